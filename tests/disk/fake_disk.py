@@ -116,6 +116,9 @@ class FakeDisk(FileSystem):
             code = self.random.choice([errno.ENOSPC, errno.EIO])
             raise OSError(code, os.strerror(code))
 
+    def put(self, path, data):
+        self.paths[path] = self.stored_paths[path] = Inode(data)
+
     def lose_power(self):
         for change in self.unsynced_changes:
             if self.random.random() < 0.5:

@@ -8,6 +8,7 @@ sequence of lives on one disk; each is cut short by kill -9 or by a loss of powe
 
 import sys
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 from respstore.clock import Clock
@@ -20,6 +21,7 @@ from tests.disk.fake_disk import Crash, FakeDisk, FakeLoop
 
 LIVES = 6
 MOVES = 120
+EMPTY_REDIS_DUMP = b"REDIS0012\xff" + bytes(8)
 
 
 def encode(*commands):
@@ -94,6 +96,9 @@ class World:
     def __init__(self, seed):
         self.random = Random(seed)
         self.files = FakeDisk(self.random)
+        if seed % 3 == 0:
+            # Beside a dump that Redis wrote, save points go to the data folder.
+            self.files.put(Path("/data/dump.rdb"), EMPTY_REDIS_DUMP)
         self.clock = Clock()
         self.clock.freeze()
         self.clock.set(1_800_000_000_000)
@@ -112,7 +117,7 @@ class World:
             for _ in range(MOVES):
                 self.move()
             if random.random() < 0.5:
-                self.disk.prepare_shutdown(random.choice([True, False]))
+                self.disk.prepare_shutdown(random.choice([True, False, None]))
                 self.disk.close()
         except Crash:
             self.counts["crashes inside a disk call"] += 1
@@ -132,6 +137,8 @@ class World:
         config.appendonly = self.random.random() < 0.85
         config.appendfsync = self.random.choice(["always", "always", "everysec", "no"])
         config.auto_aof_rewrite_min_size = self.random.choice([2000, 10**9])
+        config.save = self.random.choice([[], [(0, 2)]])
+        config.stop_writes_on_bgsave_error = False
         self.loop = FakeLoop()
         self.engine = Engine(config, self.clock, Host())
         self.disk = Disk(self.engine, self.loop, self.files, self.loop.make_worker)

@@ -11,7 +11,7 @@ from respstore.server.disk import DiskError
 from tests.disk.samples import write_after_compaction
 from tests.disk.support import DATA, DiskRig, contents, describe, fill, fill_stores
 from tests.support.processes import needs_reference, redis_process, wait_until
-from tests.support.rig import Rig
+from tests.support.rig import Rig, RigClient
 from tests.support.wire import stream_of
 
 
@@ -206,3 +206,25 @@ def test_once_loaded_redis_files_may_be_removed_in_part(tmp_path):
     next(tmp_path.rglob("*.base.rdb")).unlink()
     with DiskRig(tmp_path) as send:
         assert send("GET late") == b"2"
+
+
+@pytest.mark.parametrize("appendfsync", ["always", "everysec"])
+def test_a_save_point_beside_redis_dump_waits_for_a_sync_under_way(tmp_path, appendfsync):
+    copy_sample("redis-8.0", tmp_path, "appendonlydir")
+    send = DiskRig(tmp_path, appendonly="yes", appendfsync=appendfsync, save="1 1")
+    send.loop.settle()
+    send.client("INCR count")
+    send.loop.callbacks.popleft()()
+    send.disk.each_second()
+    send.clock.advance(2000)
+    send.engine.tick()
+    log_worker = send.loop.workers[0]
+    log_worker.run_job()
+    log_worker.report()
+    RigClient(send)("INCR count")
+    send.loop.settle()
+    assert (send.info("rdb_saves"), send.info("rdb_last_bgsave_status")) == (1, "ok")
+    assert RigClient(send)("GET count") == b"2"
+    send.kill()
+    with DiskRig(tmp_path) as send:
+        assert send("GET count") == b"2"

@@ -66,6 +66,8 @@ class Saver:
         self._gate = _FailedSaveGate(saving.instance)
         self._log: LogWriter | None = None
         self._job: SnapshotJob | None = None
+        # The `done` of a snapshot that cannot begin until the log's running sync has ended.
+        self._deferred: Done | None = None
         self._saves = _Activity("Saving")
         self._compactions = _Activity("Compaction")
         self._error: OSError | None = None
@@ -125,11 +127,6 @@ class Saver:
 
     def save_now(self, asked: bool) -> None:
         """Raises OSError."""
-        if self._log is not None:
-            # The next start reads the log, so a save promises nothing unless that is whole.
-            self._log.sync_now()
-            if self._log.failure is not None:
-                raise OSError(self._log.failure)
         self._finish_job()
         self._start_save(asked)
         self._finish_job()
@@ -149,11 +146,12 @@ class Saver:
             self._job.cancel()
 
     def cancel_compaction(self) -> None:
-        if self._compactions.running and self._job is not None:
-            self._job.cancel()
-        elif self._log is not None:
+        if self._log is not None and self._deferred is not None:
+            done, self._deferred = self._deferred, None
             self._log.after_sync = None
-        self._compactions.running = False
+            done(InterruptedError())
+        elif self._compactions.running and self._job is not None:
+            self._job.cancel()
 
     def close(self) -> None:
         self.cancel()
@@ -247,31 +245,36 @@ class Saver:
                 self._write_dump(existing, done)
             else:
                 self._write_generation(done)
-        except (OSError, DiskError) as error:
-            done(error if isinstance(error, OSError) else OSError(str(error)))
+        except OSError as error:
+            done(error)
 
     def _start_compaction(self) -> None:
         self._begin(self._compactions)
+        self._write_generation(lambda error: self._end(self._compactions, error))
 
+    def _write_generation(self, done: Done) -> None:
         def start() -> None:
+            self._deferred = None
             try:
-                self._write_generation(lambda error: self._end(self._compactions, error))
-            except (OSError, DiskError) as error:
-                self._end(self._compactions, OSError(str(error)))
+                self._write_to_folder(self._next_generation(), done)
+            except OSError as error:
+                done(error)
+            except DiskError as error:
+                done(OSError(str(error)))
 
         if self._log is None:
             start()
         else:
+            self._deferred = done
             self._log.after_sync = start
             self._log.sync_soon()
 
-    def _write_generation(self, done: Done) -> None:
+    def _next_generation(self) -> int:
         if self._log is None:
             self._folder.lock()
-            self._write_to_folder(self._folder.next_snapshot(), done)
-            return
+            return self._folder.next_snapshot()
         self._older_log_bytes += self._log.size
-        self._write_to_folder(self._log.rotate(), done)
+        return self._log.rotate()
 
     def _write_to_folder(self, generation: int, done: Done) -> None:
         draft = self._folder.draft(self._folder.snapshot_path(generation))
@@ -313,6 +316,11 @@ class Saver:
         self._job = SnapshotJob(writer, draft, publish, done, self._loop, self._worker)
 
     def _finish_job(self) -> None:
+        if self._log is not None:
+            # The next start reads the log, so a save promises nothing unless that is whole.
+            self._log.sync_now()
+            if self._log.failure is not None:
+                raise OSError(self._log.failure)
         if self._job is not None:
             self._job.finish_now()
 
