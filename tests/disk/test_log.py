@@ -188,3 +188,16 @@ def test_writers_wait_for_a_disk_that_falls_far_behind(tmp_path, monkeypatch):
         assert replies == ["OK", "OK", WAITING]
         send.loop.settle()
         assert send.client.read() == "OK"
+
+
+def test_a_write_that_rests_on_one_kept_from_the_log_does_not_stop_the_start(tmp_path):
+    with DiskRig(tmp_path) as send:
+        send("SET k text")
+        send("EVAL", "redis.set_repl(redis.REPL_NONE) redis.call('DEL', 'k')", 0)
+        assert send("RPUSH k element") == 1
+        send("SET later 1")
+    with pytest.raises(DiskError, match="WRONGTYPE"):
+        DiskRig(tmp_path, propagation_error_behavior="panic")
+    with DiskRig(tmp_path) as send:
+        assert send("MGET k later") == [b"text", b"1"]
+        assert send.logged("'RPUSH', which fails with 'WRONGTYPE")

@@ -124,3 +124,14 @@ def test_flushall_does_not_wait_for_a_save_point(tmp_path):
     send.kill()
     with DiskRig(tmp_path) as send:
         assert send("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_switching_the_log_inside_a_transaction_does_not_split_it(tmp_path, appendonly):
+    send = DiskRig(tmp_path, appendonly="no" if appendonly == "yes" else "yes", save="")
+    for request in ("MULTI", "SET a 1", f"CONFIG SET appendonly {appendonly}", "SET b 1", "EXEC"):
+        send.client(request)
+    assert (send.disk.synced_batch() is not None) == (appendonly == "yes")
+    send.kill()
+    with DiskRig(tmp_path) as send:
+        assert send("DBSIZE") == 2

@@ -72,6 +72,8 @@ def _check(folder: Folder, config: Config, repair: bool) -> int:
         print(f"{path}: sound")
     if recovery.torn_end is not None:
         print(f"{recovery.torn_end}. That is what a crash leaves, and a start drops it.")
+    if recovery.skipped is not None:
+        print(recovery.skipped)
     print(f"OK: {_contents(engine)}")
     return 0
 

@@ -23,6 +23,7 @@ from respstore.server.disk.sources import Source, choose_source, redis_log_field
 from respstore.server.disk.worker import Loop, Worker
 from respstore.session.saving import Loading, Saving
 from respstore.session.scripting import Scripting
+from respstore.session.session import TOP_LEVEL
 
 _LOADING_TURN_SECONDS = 0.01
 _PROGRESS_SECONDS = 1.0
@@ -60,6 +61,7 @@ class Disk(Saving):
         self._last_batch = 0
         self._last_failure: str | None = None
         self._commit_is_due = False
+        self._switch_is_due = False
         self._next_second = 0.0
         engine.instance.provide(Saving, self)
 
@@ -105,6 +107,8 @@ class Disk(Saving):
             if not self._config.aof_load_truncated:
                 raise DiskError(f"{recovery.torn_end}, and `aof-load-truncated` is no")
             self._say("warning", f"{recovery.torn_end}, which was dropped")
+        if recovery.skipped is not None:
+            self._say("warning", recovery.skipped)
         if self._config.appendonly:
             with explaining(f"write to {self._folder.path}"):
                 if self._source.chain is None:
@@ -174,8 +178,7 @@ class Disk(Saving):
 
     def data_replaced(self) -> None:
         self._in_service = True
-        if self._config.appendonly:
-            self._retry_start()
+        self._switch_log()
 
     def info(self, section: str) -> dict[str, object]:
         fields = super().info(section)
@@ -191,20 +194,27 @@ class Disk(Saving):
 
     def configure(self) -> None:
         self._saver.follow_config()
-        if not self._in_service:
+        if not self._in_service or self._config.appendonly == self._is_log_meant_to_run():
             return
-        if not self._config.appendonly:
-            if self._log is not None or self._start_failure is not None:
-                self._start_failure = None
-                self._stop_log()
-        elif self._log is None and self._start_failure is None:
+        current = self.instance.current
+        if current is not None and current.context != TOP_LEVEL:
+            # Switching now would leave half of the transaction in the files.
+            self._switch_is_due = True
+            self.instance.set_drain(self, True)
+        elif self._config.appendonly:
             try:
                 with explaining(f"write to {self._folder.path}"):
                     self._start_log()
             except DiskError as error:
                 raise ConfigError(str(error)) from None
+        else:
+            self._switch_log()
 
     def drain(self) -> None:
+        if self._switch_is_due:
+            self._switch_is_due = False
+            if self._in_service:
+                self._switch_log()
         if not self._commit_is_due and self._log is not None and self._log.has_news():
             self._commit_is_due = True
             self._loop.call_soon(self._commit)
@@ -222,7 +232,7 @@ class Disk(Saving):
         if not self._in_service:
             return
         if self._start_failure is not None:
-            self._retry_start()
+            self._switch_log()
         elif self._log is not None and (self._config.appendfsync != "no" or self._log.failure):
             self._log.sync_soon()
 
@@ -265,7 +275,18 @@ class Disk(Saving):
         self._saver.follow_log(self._log)
         self.instance.set_drain(self, True)
 
-    def _retry_start(self) -> None:
+    def _is_log_meant_to_run(self) -> bool:
+        return self._log is not None or self._start_failure is not None
+
+    def _switch_log(self) -> None:
+        """Follow `appendonly`. While a log that should run cannot start, writes are refused."""
+        if not self._config.appendonly:
+            self._start_failure = None
+            self._stop_log()
+        elif self._log is None:
+            self._try_to_start_log()
+
+    def _try_to_start_log(self) -> None:
         try:
             self._start_log()
             self._start_failure = None

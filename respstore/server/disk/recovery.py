@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from respstore.engine import Engine
-from respstore.errors import to_text
+from respstore.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
 from respstore.persistence import codes
 from respstore.persistence.encoding import DamagedError, Reader, UnsupportedError
 from respstore.persistence.log import LogHeader, LogReader
@@ -18,8 +18,22 @@ from respstore.server.disk.redis_files import CommandFile
 from respstore.server.disk.sources import Source
 from respstore.session.saving import Loading
 from respstore.snapshots import load_snapshot
+from respstore.store.journal import IN_STORE
 
 _EFFECTS_PER_SLICE = 500
+# Failures that other settings, more memory or another version may cure. Any other says that a key
+# is not as the effect found it, as after a script that kept a write from the log (redis.set_repl).
+_CURABLE = (
+    NO_SUCH_DATABASE,
+    SYNTAX,
+    "ERR unknown",
+    "ERR wrong number",
+    "ERR internal",
+    "ERR Bad data",
+    "ERR DUMP",
+    "OOM",
+    "OS:",
+)
 
 
 class DamagedFileError(DiskError):
@@ -52,6 +66,9 @@ class Recovery:
         self.log_end: LogEnd | None = None
         # A line about a last write that a crash cut short, which was left out.
         self.torn_end: str | None = None
+        # A line about the log's effects that failed and were left out.
+        self.skipped: str | None = None
+        self._skipped_count = 0
 
     def slices(self) -> Iterator[None]:
         """Raises DiskError."""
@@ -106,7 +123,9 @@ class Recovery:
             while (payload := log.next_batch()) is not None:
                 framer.feed(payload)
                 while (effect := framer.next_request()) is not None:
-                    _apply(replayer, effect)
+                    error = replayer.apply(effect)
+                    if error is not None:
+                        self._skip(path, effect, error)
                     budget -= 1
                     if not budget:
                         budget = _EFFECTS_PER_SLICE
@@ -114,10 +133,19 @@ class Recovery:
                 if framer.held_bytes():
                     raise DamagedError("a batch ends in the middle of a command")
                 offset = log.sound_bytes
-        except UnsupportedError as error:
-            raise _unsupported(path, offset, error) from None
-        except (DamagedError, ProtocolError) as error:
-            raise DamagedFileError(path, offset, str(error)) from None
+        except UnsupportedError as complaint:
+            raise _unsupported(path, offset, complaint) from None
+        except (DamagedError, ProtocolError) as complaint:
+            raise DamagedFileError(path, offset, str(complaint)) from None
+
+    def _skip(self, path: Path, effect: list[bytes], error: ReplyError) -> None:
+        failure = _describe_failure(effect, error)
+        is_definition = effect[0].upper() == b"FUNCTION" or effect[:2] == [IN_STORE, b""]
+        is_strict = self._instance.config.propagation_error_behavior == "panic"
+        if is_strict or is_definition or error.message.startswith(_CURABLE):
+            raise UnsupportedError(failure)
+        self._skipped_count += 1
+        self.skipped = f"Writes skipped: {self._skipped_count}. The last, in {path}, is {failure}"
 
     def _load_append_only_file(self, path: Path, replayer: Replayer) -> Iterator[None]:
         with reading(self._folder.files, path) as head:
@@ -129,7 +157,8 @@ class Recovery:
             try:
                 for unit in commands.units():
                     for command in unit:
-                        _apply(replayer, command)
+                        if (failure := replayer.apply(command)) is not None:
+                            raise UnsupportedError(_describe_failure(command, failure))
                     yield
             except UnsupportedError as error:
                 raise _unsupported(path, commands.sound_bytes, error) from None
@@ -153,13 +182,10 @@ class Recovery:
             raise DiskError(f"cannot read {path}: {reason(error)}") from None
 
 
-def _apply(replayer: Replayer, effect: list[bytes]) -> None:
-    error = replayer.apply(effect)
-    if error is not None:
-        name = to_text(effect[0][:64])
-        # An unknown command's error goes on to quote its arguments, which are users' data.
-        complaint = error.message.partition(", with args")[0]
-        raise UnsupportedError(f"the command {name!r}, which fails with {complaint!r}")
+def _describe_failure(effect: list[bytes], error: ReplyError) -> str:
+    # An unknown command's error goes on to quote its arguments, which are users' data.
+    complaint = error.message.partition(", with args")[0]
+    return f"the command {to_text(effect[0][:64])!r}, which fails with {complaint!r}"
 
 
 def _unsupported(path: Path, offset: int, error: UnsupportedError) -> DiskError:
