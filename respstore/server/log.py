@@ -40,9 +40,10 @@ class Log:
             f"{time.strftime('%d %b %Y %H:%M:%S', time.localtime(now))}.{int(now % 1 * 1000):03}"
         )
         role = "M" if self._config.replicaof is None else "S"
-        self._append(f"{os.getpid()}:{role} {stamp} {_MARKS[rank]} {message}\n")
+        # First, because it must still hear of a disk too full for the log file.
         if self._config.syslog_enabled:
             self._send_to_syslog(rank, message)
+        self._append(f"{os.getpid()}:{role} {stamp} {_MARKS[rank]} {message}\n")
 
     def _append(self, text: str) -> None:
         data = text.encode(errors="backslashreplace")
@@ -59,4 +60,4 @@ class Log:
         facility = getattr(syslog, f"LOG_{self._config.syslog_facility.upper()}")
         priorities = (syslog.LOG_DEBUG, syslog.LOG_INFO, syslog.LOG_NOTICE, syslog.LOG_WARNING)
         syslog.openlog(self._config.syslog_ident, syslog.LOG_PID, facility)
-        syslog.syslog(priorities[rank], ascii(message)[1:-1])
+        syslog.syslog(priorities[rank], message.encode(errors="backslashreplace").decode())
