@@ -54,5 +54,8 @@ HIDDEN_RECORDS: Final = b"respstore-records"
 DEADLINE_ORIGIN: Final = b"respstore-ttl"
 # No lock token above this has been given out.
 TOKEN_CEILING: Final = b"respstore-fence"
+# Where the data stands in its replication history. Under Redis's own names for this, a Redis would
+# take itself for a whole copy, named stores and all.
+POSITION: Final = b"respstore-position"
 # The version of respstore that wrote the file.
 WRITER: Final = b"respstore-ver"

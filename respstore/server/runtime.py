@@ -76,9 +76,7 @@ class Runtime(Host):
         try:
             if not self._started:
                 self.log("notice", "Server initialized")
-                if self._disk is not None:
-                    await self._load(self._disk)
-                self.start()
+                await self._start_unless_stopped()
             if not self.stopping:
                 on_ready()
             await self._stopped
@@ -91,8 +89,12 @@ class Runtime(Host):
         if self.stopping:
             return
         self._started = True
+        changes = self.engine.keyspace.stats.changes
         self.engine.start()
-        self._replication.start(self._make_links)
+        # The config file's stores may have made the data another than the one that was saved.
+        is_as_saved = changes == self.engine.keyspace.stats.changes
+        position = self._disk.position if self._disk is not None and is_as_saved else None
+        self._replication.start(self._make_links, position)
         self.controls.remember_settings()
         self.wake_in(0)
         for kind in self.listeners.kinds():
@@ -106,8 +108,14 @@ class Runtime(Host):
         self._closers.close()
         self.clients.drop_all()
 
-    async def _load(self, disk: Disk) -> None:
-        loading = self.loop.create_task(disk.load())
+    async def _start_unless_stopped(self) -> None:
+        async def load_and_start() -> None:
+            if self._disk is not None:
+                await self._disk.load()
+            # No turn of the loop may come between: clients would meet a server without its stores.
+            self.start()
+
+        loading = self.loop.create_task(load_and_start())
         await asyncio.wait([loading, self._stopped], return_when=asyncio.FIRST_COMPLETED)
         loading.cancel()
         with suppress(asyncio.CancelledError):
@@ -136,10 +144,13 @@ class Runtime(Host):
         self.stopping = True
         if self.is_running_script():
             self._scripting.abandon()
-        # What has been saved is final, so no further request may run.
+        # What has been saved is final, so no further request may run, not even one that waits.
         self.listeners.close()
         for session in self.instance.sessions.values():
             session.closing = True
+            if session.waiter is not None:
+                self.engine.keyspace.waiters.remove(session.waiter)
+                session.waiter = None
         self._stopped.set_result(None)
 
     def request_shutdown(self, options: str) -> None:

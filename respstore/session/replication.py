@@ -11,7 +11,7 @@ from respstore.errors import ReplyError
 from respstore.session.hooks import Service
 from respstore.session.instance import Instance
 from respstore.session.replication_gate import ReplicationGate
-from respstore.session.replication_history import History
+from respstore.session.replication_history import History, Position
 from respstore.session.session import Session
 
 Address = tuple[str, int]
@@ -81,6 +81,9 @@ class Links(Protocol):
     def follow_config(self) -> None:
         """Take the role that `config.replicaof` gives, if it is new."""
 
+    def resume_as_primary(self, is_whole: bool) -> None:
+        """Carry on, after a restart, the history that the loaded data ends."""
+
     def serve(self, replica: Replica, history_id: str | None, next_byte: int) -> None:
         """Answer PSYNC or, with no id, SYNC."""
 
@@ -110,6 +113,8 @@ class Replication(Service):
         self.history = History()
         # The offset of the last effect, which leaves out the primary's PINGs and questions.
         self.written_offset = 0
+        # Whether this replica's data may differ from what its history says, since its full sync.
+        self.may_have_strayed = False
         self.replicas: dict[Session, Replica] = {}
         self.link = LinkStatus()
         self.failover_state = NO_FAILOVER
@@ -119,10 +124,22 @@ class Replication(Service):
         self._make_links: Callable[[], Links] | None = None
         self._links: Links | None = None
 
-    def start(self, make_links: Callable[[], Links]) -> None:
-        """Call this once the data is loaded."""
+    def start(self, make_links: Callable[[], Links], position: Position | None) -> None:
+        """Call this once the data is loaded, with its position if that is known."""
         self._make_links = make_links
+        if position is not None and (position.is_whole or not self.is_replica()):
+            self.history.begin(position.history_id, position.offset, position.stream_db)
+            if not self.is_replica():
+                self.links().resume_as_primary(position.is_whole)
         self.configure()
+
+    def position(self) -> Position | None:
+        """That of the data in memory, between commands."""
+        history = self.history
+        if history.backlog is None or self.may_have_strayed:
+            return None
+        is_whole = all(db.persistent or not db.data for db in self.instance.keyspace.named.values())
+        return Position(history.id, self.offset(), history.stream_db, is_whole)
 
     def links(self) -> Links:
         if self._links is None:

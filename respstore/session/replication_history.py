@@ -5,12 +5,37 @@ still answers to the old one up to the offset at which they parted.
 """
 
 import os
+import re
+from typing import NamedTuple
 
 NO_ID = "0" * 40
+
+_POSITION = rb"(\w{40}) (\d{1,18}) (\d{1,10}) (whole|partial)"
 
 
 def new_id() -> str:
     return os.urandom(20).hex()
+
+
+class Position(NamedTuple):
+    """Where in a history the data in a server's files stands."""
+
+    history_id: str
+    offset: int
+    stream_db: int
+    # False if there were transient entries, which the files lack.
+    is_whole: bool
+
+    def encode(self) -> bytes:
+        extent = "whole" if self.is_whole else "partial"
+        return f"{self.history_id} {self.offset} {self.stream_db} {extent}".encode()
+
+
+def decode_position(text: bytes) -> Position | None:
+    match = re.fullmatch(_POSITION, text) if text else None
+    if match is None:
+        return None
+    return Position(match[1].decode(), int(match[2]), int(match[3]), match[4] == b"whole")
 
 
 class History:
@@ -22,9 +47,11 @@ class History:
         self.earlier_end = -1
         # The last bytes of the stream. While it is None, writes are not counted and the id is void.
         self.backlog: bytearray | None = None
+        # On a replica, the database that the stream has selected at this offset.
+        self.stream_db = 0
 
-    def begin(self, history_id: str, offset: int) -> None:
-        self.id, self.offset = history_id, offset
+    def begin(self, history_id: str, offset: int, stream_db: int = 0) -> None:
+        self.id, self.offset, self.stream_db = history_id, offset, stream_db
         self.earlier_id, self.earlier_end = NO_ID, -1
         self.backlog = bytearray()
 

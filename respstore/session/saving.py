@@ -1,5 +1,6 @@
 """Saving and loading, as the engine sees them."""
 
+from collections.abc import Callable
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
@@ -46,6 +47,10 @@ class Saving(Service):
 
     def will_replace_data(self) -> None:
         """All data is about to be replaced by means that the journal does not see."""
+
+    def save_new_data(self, done: Callable[[], None]) -> None:
+        """Do in slices what would make `data_replaced` slow. The data must stand still until it."""
+        done()
 
     def data_replaced(self) -> None:
         """It has been. The files now hold the new data, or else writes are refused."""

@@ -5,7 +5,8 @@ import pytest
 
 from respstore.server.disk import DiskError
 from respstore.server.disk.files import FileSystem
-from tests.disk.support import DiskRig
+from respstore.snapshots import forget_everything
+from tests.disk.support import DiskRig, contents
 
 
 def test_with_no_persistence_nothing_is_written(tmp_path):
@@ -135,3 +136,22 @@ def test_switching_the_log_inside_a_transaction_does_not_split_it(tmp_path, appe
     send.kill()
     with DiskRig(tmp_path) as send:
         assert send("DBSIZE") == 2
+
+
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_a_replica_s_new_data_is_saved_between_requests_and_only_once(tmp_path, is_finished):
+    send = DiskRig(tmp_path)
+    send("SET k old")
+    forget_everything(send.engine.instance)
+    send("SET k new")
+    ends = []
+    send.disk.save_new_data(lambda: ends.append(contents(tmp_path)))
+    assert (send.client("PING"), ends) == ("PONG", [])
+    if is_finished:
+        send.loop.settle()
+        send.disk.data_replaced()
+        assert ends[0].items() < contents(tmp_path).items()
+        send("APPEND k er")
+    send.kill()
+    with DiskRig(tmp_path) as send:
+        assert send("GET k") == (b"newer" if is_finished else b"old")

@@ -36,6 +36,11 @@ class Member:
         wait_until(self.is_linked)
         return self
 
+    def stop(self, *options):
+        """Shut its process down cleanly."""
+        self.connection.send("SHUTDOWN", *options)
+        assert self.server.process.wait(30) == 0
+
     def position(self):
         fields = self.info()
         return fields["master_replid"], int(fields["master_repl_offset"])

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import respstore
+from respstore.session.host import Link
 from tests.replication.support import contents
 from tests.support.processes import CHILD_ENVIRONMENT, free_port, wait_until
 
@@ -273,6 +274,19 @@ def test_failover_swaps_roles_and_loses_nothing(fleet, pair):
     other.catch_up(new)
     assert contents(old) == contents(other) == contents(new)
     assert (new.syncs(), old.info()["master_failover_state"]) == ((0, 1), "no-failover")
+
+
+def test_failover_waits_for_the_question_that_it_has_yet_to_send(pair):
+    old, new = pair
+    old("SET k 1")
+    old("WAIT 1 0")
+    with old.server._embedded.borrowed() as runtime:
+        runtime.engine.receive(runtime.engine.connect(Link()), b"CLIENT REPLY OFF\r\nFAILOVER\r\n")
+        runtime.engine.tick()
+        assert runtime.config.replicaof is None
+    wait_until(lambda: new("ROLE")[0] == b"master")
+    old.catch_up(new)
+    assert new.syncs() == (0, 1)
 
 
 @pytest.mark.parametrize("ending", ["abort", "timeout", "refusal"])

@@ -1,5 +1,7 @@
+import contextlib
 import os
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -22,6 +24,11 @@ def run(folder, *arguments):
     return subprocess.run(
         command, cwd=folder, env=CHILD_ENVIRONMENT, capture_output=True, text=True
     )
+
+
+def try_to_connect(server):
+    with contextlib.suppress(ConnectionError):
+        return server.connect()
 
 
 def test_the_version_reads_as_redis_servers_does(tmp_path):
@@ -67,6 +74,33 @@ def test_it_stops_cleanly_and_saves(tmp_path, how):
             assert re.match(r"\d+:M \d\d \w{3} \d{4} \d\d:\d\d:\d\d\.\d{3} [*#] ", line)
     with server, server.connect() as connection:
         assert connection("GET k") == b"v"
+
+
+def test_a_waiting_write_does_not_run_once_the_shutdown_has_saved(tmp_path):
+    server = ServerProcess(tmp_path, "--appendonly", "no")
+    with server, server.connect() as holder, server.connect() as writer:
+        holder("OS.LOCK default k BOUND")
+        writer.send("SET k v")
+        wait_until(lambda: b"blocked_clients:1" in holder("INFO clients"))
+        holder.send("SHUTDOWN")
+        assert writer.stream.read() == b""
+
+
+def test_the_first_request_served_after_loading_finds_the_configured_stores(tmp_path):
+    with ServerProcess(tmp_path, "--enable-debug-command", "yes") as server:
+        with server.connect() as connection:
+            connection("DEBUG POPULATE 50000")
+            connection("SAVE")
+        shutil.rmtree(tmp_path / "respstore-data")
+    command = [*server.command, "--store", "declared"]
+    with subprocess.Popen(command, cwd=tmp_path, env=CHILD_ENVIRONMENT) as process:
+        try:
+            with wait_until(lambda: try_to_connect(server)) as connection:
+                while str(reply := connection("OS.RETRIEVEALLKEYS declared")).startswith("LOADING"):
+                    pass
+            assert reply == []
+        finally:
+            process.kill()
 
 
 def test_sigterm_ends_an_endless_script_and_keeps_none_of_it(tmp_path):

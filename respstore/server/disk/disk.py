@@ -3,16 +3,20 @@
 Whenever the log is on, the data folder alone holds all the data. So the log starts by carrying on
 the folder's newest log if memory was just loaded from it, and otherwise with a fresh snapshot that
 is written before anything else happens.
+
+A clean stop leaves the data's replication position beside it: in a file of its own after a log, or
+else in the snapshot that it saves. A position counts only for exactly the data it was taken from.
 """
 
 import asyncio
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 from respstore.config import ConfigError
 from respstore.engine import Engine
+from respstore.persistence import codes
 from respstore.persistence.log import HEADER_BYTES
 from respstore.server.disk.files import DiskError, FileSystem, explaining, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Folder
@@ -21,6 +25,8 @@ from respstore.server.disk.recovery import DamagedFileError, LogEnd, Recovery
 from respstore.server.disk.saver import Saver
 from respstore.server.disk.sources import Source, choose_source, redis_log_field
 from respstore.server.disk.worker import Loop, Worker
+from respstore.session.replication import Replication
+from respstore.session.replication_history import Position, decode_position
 from respstore.session.saving import Loading, Saving
 from respstore.session.scripting import Scripting
 from respstore.session.session import TOP_LEVEL
@@ -52,9 +58,13 @@ class Disk(Saving):
         self._saver = Saver(self, self._folder, loop, make_worker())
         self._loading = engine.instance.service(Loading)
         self._source = Source()
+        # That of the data as it was loaded.
+        self.position: Position | None = None
         self._log: LogWriter | None = None
         # False until the data is loaded, while it is being replaced, and after `abandon`.
         self._in_service = False
+        # True while the folder's newest snapshot is known to hold what is in memory.
+        self._is_saved = False
         # Why the log should be on and is not.
         self._start_failure: str | None = None
         # What a log that has stopped leaves to report: its last batch, and why it was not written.
@@ -109,12 +119,15 @@ class Disk(Saving):
             self._say("warning", f"{recovery.torn_end}, which was dropped")
         if recovery.skipped is not None:
             self._say("warning", recovery.skipped)
-        if self._config.appendonly:
-            with explaining(f"write to {self._folder.path}"):
-                if self._source.chain is None:
-                    self._start_log()
-                else:
-                    self._resume_log(self._source.chain.newest(), recovery.log_end)
+        with explaining(f"write to {self._folder.path}"):
+            if recovery.log_end is None:
+                self.position = decode_position(recovery.fields.get(codes.POSITION, b""))
+            else:
+                self.position = decode_position(self._folder.take_position())
+            if self._config.appendonly and self._source.chain is not None:
+                self._resume_log(self._source.chain.newest(), recovery.log_end)
+            elif self._config.appendonly:
+                self._start_log()
         self.saved_changes = self.instance.keyspace.stats.changes
         self._in_service = True
         self._loading.end()
@@ -138,7 +151,16 @@ class Disk(Saving):
             self._log.sync_now()
         if wants_save:
             with explaining("save before shutting down"):
-                self._saver.save_now(asked=bool(save))
+                self._save_with_position(asked=bool(save))
+
+    def _save_with_position(self, asked: bool) -> None:
+        position = self.instance.service(Replication).position()
+        if position is not None and self._log is None:
+            self._saver.fields[codes.POSITION] = position.encode()
+        try:
+            self._saver.save_now(asked)
+        finally:
+            self._saver.fields.pop(codes.POSITION, None)
 
     def abandon(self) -> None:
         """Write nothing more. Call it before stopping a script midway, so that none of it lasts."""
@@ -147,9 +169,17 @@ class Disk(Saving):
             self._log.abandon()
 
     def close(self) -> None:
+        log = self._log if self._in_service else None
         self._in_service = False
         self._saver.close()
+        position = self.instance.service(Replication).position()
+        changes = self.instance.keyspace.stats.changes
         self._stop_log()
+        is_logged = log is not None and log.failure is None
+        # As the last replies go out, clients leave and their locks end, which may evict entries.
+        if position is not None and is_logged and changes == self.instance.keyspace.stats.changes:
+            with suppress(OSError):  # It would only have spared a full sync.
+                self._folder.write_position(position.encode())
         self._log_worker.close()
         self._folder.unlock()
 
@@ -174,11 +204,25 @@ class Disk(Saving):
     def will_replace_data(self) -> None:
         self._in_service = False
         self._saver.cancel()
+        self._is_saved = False
         self._stop_log()
+
+    def save_new_data(self, done: Callable[[], None]) -> None:
+        def end(error: OSError | None) -> None:
+            self._is_saved = error is None
+            done()
+
+        if self._config.appendonly:
+            self._saver.snapshot(end)
+            return
+        if self._config.save:
+            self._saver.save_soon()
+        done()
 
     def data_replaced(self) -> None:
         self._in_service = True
         self._switch_log()
+        self._is_saved = False
 
     def info(self, section: str) -> dict[str, object]:
         fields = super().info(section)
@@ -247,10 +291,9 @@ class Disk(Saving):
         """Begin a new generation from what is in memory."""
         self._saver.cancel()
         self._folder.lock()
-        generation = FIRST_GENERATION
-        if self._in_service or self._source.paths(self._folder):
-            generation = self._folder.next_snapshot()
-            self._saver.snapshot_now(generation)
+        if not self._is_saved and (self._in_service or self._source.paths(self._folder)):
+            self._saver.snapshot_now()
+        generation = self._folder.chain().snapshot or FIRST_GENERATION
         self._use_log(self._folder.create_log(generation, 0), HEADER_BYTES)
 
     def _resume_log(self, generation: int, end: LogEnd | None) -> None:

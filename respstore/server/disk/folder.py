@@ -20,6 +20,7 @@ from respstore.server.disk.files import DiskError, Draft, File, FileSystem
 FOLDER_NAME = "respstore-data"
 FIRST_GENERATION = 1
 
+_POSITION_NAME = "position"
 _DATA_FILE = re.compile(r"(?:snapshot-(\d+)\.rdb|log-(\d+)\.log)")
 _SNAPSHOT_HEAD_BYTES = 256
 _COPY_BYTES = 1 << 20
@@ -109,6 +110,25 @@ class Folder:
         with closing(self.files.open_to_read(self.paths(chain)[-1])) as file:
             # A log's header has a random salt, and a snapshot's head has a random id.
             return file.read_at(0, HEADER_BYTES if chain.logs else _SNAPSHOT_HEAD_BYTES)
+
+    def write_position(self, position: bytes) -> None:
+        """Say where in a replication history the newest log, which is closed, ends."""
+        with self.drafting(self.path / _POSITION_NAME) as draft:
+            draft.append(self._stamp() + position)
+
+    def take_position(self) -> bytes:
+        """What `write_position` said, or nothing if the files have changed since."""
+        if _POSITION_NAME not in self.files.names(self.path):
+            return b""
+        with reading(self.files, self.path / _POSITION_NAME) as reader:
+            text = reader.raw(reader.remaining())
+        self.files.remove(self.path / _POSITION_NAME)
+        stamp = self._stamp()
+        return text[len(stamp) :] if text.startswith(stamp) else b""
+
+    def _stamp(self) -> bytes:
+        size = self.files.size(self.paths(self.chain())[-1])
+        return f"{self.fingerprint().hex()} {size}\n".encode()
 
     def draft(self, path: Path) -> Draft:
         return Draft(self.files, path, path.with_name(f"{path.name}.{os.getpid()}.tmp"))

@@ -64,6 +64,8 @@ class Recovery:
         self._source = source
         self.paths = source.paths(folder)
         self.log_end: LogEnd | None = None
+        # The snapshot's AUX fields that are not about the data.
+        self.fields: dict[bytes, bytes] = {}
         # A line about a last write that a crash cut short, which was left out.
         self.torn_end: str | None = None
         # A line about the log's effects that failed and were left out.
@@ -94,7 +96,7 @@ class Recovery:
 
     def _load_snapshot(self, path: Path) -> Iterator[None]:
         with self._opened(path) as reader:
-            yield from load_snapshot(self._instance, reader)
+            yield from load_snapshot(self._instance, reader, self.fields)
 
     def _load_log(self, generation: int) -> Iterator[None]:
         path = self._folder.log_path(generation)

@@ -71,7 +71,8 @@ class Saver:
         self._saves = _Activity("Saving")
         self._compactions = _Activity("Compaction")
         self._error: OSError | None = None
-        self._emptied = False
+        # The data has been emptied or replaced, which does not wait for a save point.
+        self._is_overdue = False
         # AUX fields for every snapshot.
         self.fields: dict[bytes, bytes] = {}
         self._snapshot_bytes = 0
@@ -112,17 +113,21 @@ class Saver:
 
     def save_emptiness(self, must_wait: bool) -> None:
         self.cancel()
-        self._emptied = must_wait
-        if not must_wait:
+        if must_wait:
+            self.save_soon()
+        else:
             with suppress(OSError):  # It is logged, and writes stop.
                 self.save_now(asked=False)
+
+    def save_soon(self) -> None:
+        self._is_overdue = True
 
     def start_what_is_due(self) -> None:
         if self._saves.running or self._compactions.running:
             return
         if self._compactions.scheduled or self._log_has_outgrown_snapshot():
             self._start_compaction()
-        elif self._saves.scheduled or self._emptied or self._is_at_save_point():
+        elif self._saves.scheduled or self._is_overdue or self._is_at_save_point():
             self._start_save(asked=self._saves.scheduled)
 
     def save_now(self, asked: bool) -> None:
@@ -133,9 +138,18 @@ class Saver:
         if self._error is not None:
             raise self._error
 
-    def snapshot_now(self, generation: int) -> None:
-        """Write the data folder's snapshot while there is no log. Raises OSError."""
-        self._write_to_folder(generation, self._end_job)
+    def snapshot(self, done: Done) -> None:
+        """Start to write the data folder's snapshot while there is no log."""
+
+        def end(error: OSError | None) -> None:
+            self._end_job(error)
+            done(error)
+
+        self._write_generation(end)
+
+    def snapshot_now(self) -> None:
+        """Raises OSError."""
+        self.snapshot(lambda _: None)
         self._finish_job()
         if self._error is not None:
             raise self._error
@@ -229,7 +243,7 @@ class Saver:
 
     def _start_save(self, asked: bool) -> None:
         self._begin(self._saves)
-        self._emptied = False
+        self._is_overdue = False
         changes = self._instance.keyspace.stats.changes
 
         def done(error: OSError | None) -> None:

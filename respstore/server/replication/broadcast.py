@@ -32,8 +32,6 @@ def is_paused(instance: Instance) -> bool:
 class Broadcast(Service):
     def __init__(self, engine: Engine, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(engine.instance)
-        # The database that a primary's stream has selected at the end of the history.
-        self.stream_db = 0
         self._engine = engine
         self._loop = loop
         self._replication = engine.instance.service(Replication)
@@ -179,7 +177,7 @@ class Broadcast(Service):
             self._journal.replicas.forget_selection()
         if replica.acknowledges:
             replica.session.push_bytes(f"+FULLRESYNC {history.id} {history.offset}\r\n".encode())
-        self._syncs[replica] = FullSync(self._engine, self._loop, replica, self.stream_db)
+        self._syncs[replica] = FullSync(self._engine, self._loop, replica, history.stream_db)
         self._replication.counters["sync_full"] += 1
         self._log(f"Full sync of replica {replica.session.address}")
 

@@ -192,8 +192,13 @@ class Follower:
             self._forget_data()
             self._end_loading()
             raise
-        self._history.begin(history_id, offset)
-        self._broadcast.stream_db = max(parse_int(fields.get(b"repl-stream-db", b"0")) or 0, 0)
+        saved = asyncio.Event()
+        instance.service(Saving).save_new_data(saved.set)
+        self._engine.finish()
+        await saved.wait()
+        self._engine.begin()
+        stream_db = max(parse_int(fields.get(b"repl-stream-db", b"0")) or 0, 0)
+        self._history.begin(history_id, offset, stream_db)
         self._end_loading()
         self._log("notice", f"Full sync with {self._name()} finished")
 
@@ -242,7 +247,7 @@ class Follower:
 
     def _select(self, session: Session) -> None:
         try:
-            session.select(self._broadcast.stream_db)
+            session.select(self._history.stream_db)
         except ReplyError:
             self._history.end()
             raise LinkError(TOO_FEW_DATABASES) from None
@@ -253,7 +258,7 @@ class Follower:
         applied = inflow.apply(data)
         self._status.unapplied_bytes = inflow.unapplied_bytes
         if applied:
-            self._broadcast.stream_db = session.db_number
+            self._history.stream_db = session.db_number
             self._broadcast.send(applied)
             progress.applied()
         try:
@@ -268,6 +273,7 @@ class Follower:
     def _handle_failures(self, failures: list[tuple[bytes, ReplyError]]) -> None:
         name, error = failures[0]
         self._replication.counters["unexpected_error_replies"] += len(failures)
+        self._replication.may_have_strayed = True
         failures.clear()
         self._complain(f"its {to_text(name[:64])!r} failed here: {error.message[:200]}")
         if self._instance.config.propagation_error_behavior != "ignore":

@@ -37,9 +37,7 @@ class Failover:
         self._instance.host.log("notice", "FAILOVER started")
 
     def advance(self) -> None:
-        replication = self._replication
-        if replication.failover_state != AWAITING_TARGET:
-            return
+        """Call this while a target is awaited."""
         target = self._find_level_replica()
         now_ms = self._instance.clock.monotonic_ms()
         if target is None and self._deadline_ms is not None and now_ms >= self._deadline_ms:
@@ -48,7 +46,7 @@ class Failover:
                 return
             target = self._target
         if target is not None:
-            replication.failover_state = HANDING_OVER
+            self._replication.failover_state = HANDING_OVER
             self._hand_over(target)
 
     def end(self, failure: str | None) -> None:

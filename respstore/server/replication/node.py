@@ -16,7 +16,7 @@ from respstore.server.replication.local_expiry import LocalExpiry
 from respstore.session.confirmations import CONFIRMATION_WAIT
 from respstore.session.definitions import declare_store, find_defined
 from respstore.session.hooks import Service
-from respstore.session.replication import Address, Replica, Replication
+from respstore.session.replication import AWAITING_TARGET, Address, Replica, Replication
 from respstore.session.replication_history import new_id
 from respstore.store.policy import Policy
 
@@ -39,8 +39,6 @@ class Node(Service):
         self._failover = Failover(engine.instance, self._hand_over)
         self._shutdown = LateShutdown(engine.instance)
         self._local_expiry = LocalExpiry(engine.keyspace)
-        # Whether clients may have changed this replica's data since its last full sync.
-        self._was_writable = False
         self._heartbeat = loop.call_later(1, self._each_second)
         engine.instance.provide(Node, self)
 
@@ -66,15 +64,23 @@ class Node(Service):
                 if present is None:
                     self._demote()
         self._local_expiry.set_watching(self._is_writable_replica())
-        self._was_writable |= self._is_writable_replica()
+        self._replication.may_have_strayed |= self._is_writable_replica()
         self._replication.update_gate()
+
+    def resume_as_primary(self, is_whole: bool) -> None:
+        self._engine.begin()
+        self._branch_history()
+        for db in self.instance.keyspace.named.values():
+            if not (is_whole or db.persistent):
+                db.record([b"FLUSHDB"])
+        self._engine.finish()
 
     def forget_history(self) -> None:
         self._broadcast.drop_replicas()
         self._broadcast.stop_journal()
         self._replication.history.end()
         self._local_expiry.forget()
-        self._was_writable = self._is_writable_replica()
+        self._replication.may_have_strayed = self._is_writable_replica()
         follower = self._follower
         if follower is not None and not follower.is_replacing_data:
             follower.stop()
@@ -108,16 +114,20 @@ class Node(Service):
         self._broadcast.drop_replicas()
         # The next token then raises the ceiling, which the replicas thereby hear of.
         keyspace.locks.raise_ceiling(keyspace.locks.ceiling)
-        if self._was_writable:
+        if self._replication.may_have_strayed:
             self.forget_history()
         elif self._replication.history.backlog is not None:
-            self._replication.history.branch(new_id())
-            self._broadcast.start_journal()
+            self._branch_history()
         self._declare_missing_stores()
         for db in keyspace.named.values():
             if db.store is not None:
                 db.store.settle_later()
         instance.host.log("notice", "Now a primary")
+
+    def _branch_history(self) -> None:
+        """Another server may have carried the same history on, so what follows gets a new id."""
+        self._replication.history.branch(new_id())
+        self._broadcast.start_journal()
 
     def _declare_missing_stores(self) -> None:
         """A full sync replaced the config file's stores with those of the primary."""
@@ -174,7 +184,10 @@ class Node(Service):
             self._follower.progress.report_if_awaited()
 
     def tick(self) -> bool:
-        self._failover.advance()
+        if self._replication.failover_state == AWAITING_TARGET:
+            # A replica is level only with all of the stream, even a question that is yet to go.
+            self._broadcast.flush()
+            self._failover.advance()
         self._shutdown.advance()
         return self._local_expiry.tick()
 
