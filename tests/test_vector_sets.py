@@ -5,11 +5,15 @@ import json
 import math
 import random
 import struct
+from array import array
 
 import pytest
 
 from respstore.persistence.encoding import crc64
 from respstore.snapshots import restore_snapshot, start_snapshot
+from respstore.values import vectors
+from respstore.values.vector_filter import Filter
+from respstore.values.vector_set import VectorSetValue
 from tests.disk.support import DiskRig
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig
@@ -128,13 +132,13 @@ def test_missing_keys_wrong_types_and_wrong_counts(same_as_redis):
 
 
 def test_bad_vectors_and_options(same_as_redis):
-    vectors = ["VALUES 2 1", "VALUES 0 1", "VALUES x 1", "VALUES 1 x", "VALUES 1 nan", "FP32 abc"]
-    vectors += ['FP32 ""', "NOPE abcd", "REDUCE 0 VALUES 1 1", "REDUCE 1", "VALUES 2 1 1"]
+    forms = ["VALUES 2 1", "VALUES 0 1", "VALUES x 1", "VALUES 1 x", "VALUES 1 nan", "FP32 abc"]
+    forms += ['FP32 ""', "NOPE abcd", "REDUCE 0 VALUES 1 1", "REDUCE 1", "VALUES 2 1 1"]
     adding = ["nope", "EF", "EF 0", "EF 1000001", "M 3", "M 4097", "M 8", "M", "SETATTR", "BIN"]
     searching = ["nope", "COUNT", "COUNT 0", "EF 0", "FILTER-EF x", "EPSILON 0", "EPSILON x"]
     same_as_redis(
         ["VADD k VALUES 1 1 a", "SET text x", "VADD text VALUES 1 1 a", "VSIM k ELE nobody nope"]
-        + [f"{name} k {vector} b" for name in ("VADD", "VSIM") for vector in vectors]
+        + [f"{name} k {vector} b" for name in ("VADD", "VSIM") for vector in forms]
         + [f"VADD k VALUES 1 1 b {option}" for option in adding]
         + [f"VSIM k ELE a {option}" for option in searching]
         + ["VADD text VALUES 1 1 a nope", "VEMB k a nope", "VCARD k"]
@@ -258,6 +262,51 @@ def test_search_is_exact(rig):
     name, vector = model.popitem()
     assert client("VLINKS", "k", name) == [ranked(vector)[:8]]
     assert client("VEMB", "k", name) == pytest.approx(vector, abs=1e-5)
+
+
+@pytest.mark.parametrize("quantization", [vectors.FLOAT32, vectors.INT8, vectors.BINARY])
+@pytest.mark.parametrize("dimensions", [1, 2, 7, 16, 65, 200])
+def test_the_index_loses_no_neighbour(quantization, dimensions):
+    chance = random.Random(dimensions)
+    value = VectorSetValue(dimensions, quantization, 16, b"")
+    centre = gaussian(chance, dimensions)
+
+    def vector():
+        spread = chance.choice([0, 0.001, 0.1, 10])
+        coordinates = [each + chance.gauss(0, spread) for each in centre]
+        if chance.random() < 0.002:
+            coordinates[0] = chance.choice([math.nan, math.inf, 1e30])
+        size = chance.choice([1] * 40 + [-1, 0, 3e-23])
+        return vectors.pack(blob([each * size for each in coordinates]), quantization)
+
+    def rank(query, name):
+        apart = vectors.distance(query, value.entries[name], quantization, dimensions)
+        return math.inf if math.isnan(apart) else apart, name
+
+    pool = [vector() for _ in range(300)]
+    for changes in [3, 3000, 1, 1, 1, 5, 50, 500]:
+        for _ in range(changes):
+            name = b"%d" % chance.randrange(1600)
+            if chance.random() < 0.15:
+                value.remove(name)
+                continue
+            value.put(name, chance.choice(pool))
+            value.set_attributes(name, chance.choice([b"", b'{"n":1}', b'{"n":2}']))
+        query = vector()
+        ranked = sorted(value.entries, key=lambda name: rank(query, name))
+        ones = [name for name in ranked if value.attributes.get(name) == b'{"n":1}']
+        for count in (1, 10, 1200):
+            assert [name for _, name in value.nearest(query, count)] == ranked[:count]
+            found = value.nearest(query, count, Filter(b".n == 1"))
+            assert [name for _, name in found] == ones[:count]
+
+
+def test_rounding_to_32_bits_is_the_processors():
+    chance = random.Random(8)
+    for _ in range(5000):
+        halfway = chance.getrandbits(25) + chance.choice([0, 0, 2**-27, -(2**-27), chance.random()])
+        number = math.ldexp(halfway, chance.randrange(-180, 110)) * chance.choice([1, -1, 0, -0.0])
+        assert repr(vectors.single(number)) == repr(array("f", [number])[0])
 
 
 @needs_reference

@@ -4,8 +4,9 @@ Redis has them from a module, which counts each command's arguments itself. So a
 error when the command runs, not when MULTI queues it, and every handler gets all its words.
 """
 
-from collections.abc import Callable
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
+
+from librt.strings import BytesWriter, write_f32_le
 
 from respstore.arguments.collections import pick_names
 from respstore.errors import WRONG_TYPE, ReplyError, wrong_arity
@@ -19,6 +20,9 @@ from respstore.store.partition import Partition
 from respstore.values import vectors
 from respstore.values.vector_set import DEFAULT_LINKS, FEWEST_LINKS, MOST_LINKS, VectorSetValue
 from respstore.words import keyword
+
+if TYPE_CHECKING:
+    from respstore.values.vector_filter import Filter
 
 family: Final = Family("vector-set")
 
@@ -47,25 +51,25 @@ def _changed(db: Partition, key: bytes) -> None:
     db.changed(key, MODULE, b"")
 
 
-def _read_vector(words: list[bytes], start: int) -> tuple[list[float], int]:
+def _read_vector(words: list[bytes], start: int) -> tuple[bytes, int]:
     """The coordinates in `FP32 blob` or `VALUES n value...`, and where the next word stands."""
     if start + 2 > len(words):
         raise ReplyError(_BAD_VECTOR)
     form, given = keyword(words[start]), words[start + 1]
     if form == b"FP32" and given and len(given) % 4 == 0:
         _check_dimensions(len(given) // 4)
-        return vectors.read_floats(given), start + 2
+        return given, start + 2
     count = parse_int(given)
     if form != b"VALUES" or count is None or not 0 < count <= len(words) - start - 2:
         raise ReplyError(_BAD_VECTOR)
     _check_dimensions(count)
-    coordinates: list[float] = []
+    coordinates = BytesWriter()
     for word in words[start + 2 : start + 2 + count]:
         coordinate = parse_float(word)
         if coordinate is None:
             raise ReplyError(_BAD_VECTOR)
-        coordinates.append(coordinate)
-    return vectors.singles(coordinates), start + 2 + count
+        write_f32_le(coordinates, coordinate)
+    return coordinates.getvalue(), start + 2 + count
 
 
 def _check_dimensions(count: int) -> None:
@@ -115,7 +119,7 @@ class _Addition:
                 raise ReplyError("ERR invalid option after element")
 
     def new_set(self) -> VectorSetValue:
-        given = len(self.coordinates)
+        given = len(self.coordinates) // 4
         _check_dimensions(self.reduced)
         if given * self.reduced > _MOST_PROJECTION_CELLS:
             raise ReplyError(
@@ -126,7 +130,7 @@ class _Addition:
         return VectorSetValue(self.reduced or given, self.quantization, self.links, projection)
 
     def check_fits(self, value: VectorSetValue) -> None:
-        given = len(self.coordinates)
+        given = len(self.coordinates) // 4
         if self.quantization != value.quantization:
             raise ReplyError("ERR asked quantization mismatch with existing vector set")
         if self.links != value.links:
@@ -176,7 +180,7 @@ class _Search:
         self.with_scores = False
         self.count = _DEFAULT_COUNT
         self.farthest = 2.0
-        self.accepts: Callable[[bytes], bool] | None = None
+        self.condition: Filter | None = None
         options = words[::-1]
         while options:
             option = keyword(options.pop())
@@ -191,9 +195,9 @@ class _Search:
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
             elif option == b"FILTER" and options:
-                from respstore.values.vector_filter import Filter
+                from respstore.values import vector_filter
 
-                self.accepts = Filter(options.pop()).accepts
+                self.condition = vector_filter.Filter(options.pop())
             elif option not in (b"TRUTH", b"NOTHREAD"):
                 raise ReplyError("ERR syntax error in VSIM command")
 
@@ -207,11 +211,12 @@ def _read_query(words: list[bytes], value: VectorSetValue) -> tuple[bytes, int]:
         coordinates, position = vectors.unpack(packed, value.quantization, value.dimensions), 3
     else:
         coordinates, position = _read_vector(words, 1)
-    if len(coordinates) != value.dimensions:
+    given = len(coordinates) // 4
+    if given != value.dimensions:
         if not value.projection:
-            raise _dimension_mismatch(len(coordinates), value)
-        if len(coordinates) != value.input_dimensions():
-            raise _projection_mismatch(len(coordinates), value)
+            raise _dimension_mismatch(given, value)
+        if given != value.input_dimensions():
+            raise _projection_mismatch(given, value)
         coordinates = vectors.project(coordinates, value.projection)
     return vectors.pack(coordinates, value.quantization), position
 
@@ -237,8 +242,9 @@ def vsim(session: Session, words: list[bytes]) -> object:
         return []
     query, position = _read_query(words, value)
     search = _Search(words[position:])
-    found = value.nearest(query, search.count, search.accepts)
-    near = [pair for pair in found if not pair[0] > vectors.single(search.farthest)]
+    found = value.nearest(query, search.count, search.condition)
+    farthest = vectors.single(search.farthest)
+    near = [pair for pair in found if not pair[0] > farthest]
     return _neighbours_reply(near, search.with_scores)
 
 
@@ -307,7 +313,7 @@ def vemb(session: Session, words: list[bytes]) -> object:
         return None
     packed = value.entries[words[1]]
     if len(words) == 2:
-        return vectors.unpack(packed, value.quantization, value.dimensions)
+        return vectors.read_floats(vectors.unpack(packed, value.quantization, value.dimensions))
     name = Status(_QUANTIZATION_NAMES[value.quantization])
     reply = [name, packed[: -vectors.TRAILER_BYTES], vectors.length_of(packed)]
     return [*reply, vectors.range_of(packed)] if value.quantization == vectors.INT8 else reply

@@ -13,6 +13,7 @@ from respstore.store.partition import Partition
 from respstore.values.base import Value
 from respstore.values.stream import StreamValue
 from respstore.values.table import Table
+from respstore.values.vector_set import VectorSetValue
 
 # Overheads in bytes, measured on 64-bit CPython 3.11.
 _KEY: Final = 80
@@ -20,7 +21,7 @@ _STRING: Final = 40
 _DEADLINE: Final = 180
 _PLACE_IN_WRITE_ORDER: Final = 90
 _COLLECTION: Final = 250
-_ELEMENT: Final = {"list": 50, "set": 80, "hash": 120, "zset": 140, "stream": 130, "vectorset": 130}
+_ELEMENT: Final = {"list": 50, "set": 80, "hash": 120, "zset": 140, "stream": 130, "vectorset": 230}
 _PENDING_ENTRY: Final = 170
 # What the ledger and eviction keep about each key.
 _BOOKKEEPING: Final = 130
@@ -42,6 +43,8 @@ def entry_bytes(db: Partition, key: bytes, value: object, samples: int) -> int:
     if isinstance(value, StreamValue):
         for group in value.groups.values():
             size += _COLLECTION * (1 + len(group.consumers)) + _PENDING_ENTRY * len(group.pending)
+    if isinstance(value, VectorSetValue):
+        size += value.index.payload_bytes()
     elements_bytes = _ELEMENT[value.type_name()] * value.size() + value.payload_bytes(samples)
     return size + _COLLECTION + elements_bytes
 

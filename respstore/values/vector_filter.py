@@ -1,14 +1,16 @@
 """VSIM's FILTER language: an expression over the top-level fields of an element's JSON attributes.
 
 An expression is turned into postfix steps and run on a stack, so nothing here recurses. A value is
-a float, a str, None (JSON's null) or `_Items`. An element that lacks a field which the expression
-names, or has an object there, is left out whatever the rest says.
+a float, a bool, a str, None (JSON's null) or `_Items`. An element that lacks a field which the
+expression names, or has an object there, is left out whatever the rest says.
 """
 
 import json
 import math
 import re
 from typing import Final, final
+
+from mypy_extensions import i64
 
 from respstore.errors import ReplyError, to_bytes, to_text
 from respstore.numbers import parse_float
@@ -22,6 +24,25 @@ _PRECEDENCE: Final = {
         ["(", "or", "and", "== != < <= > >= in", "+ -", "* / %", "**", "not"]
     )
     for operator in operators.split()
+}
+_OR: Final = 0
+_AND: Final = 1
+_NOT: Final = 2
+_EQUAL: Final = 3
+_UNEQUAL: Final = 4
+_IN: Final = 5
+_LESS: Final = 6
+_AT_MOST: Final = 7
+_GREATER: Final = 8
+_AT_LEAST: Final = 9
+_PLUS: Final = 10
+_MINUS: Final = 11
+_TIMES: Final = 12
+_OVER: Final = 13
+_MODULO: Final = 14
+# In the order of the numbers above, which are quicker to tell apart than names.
+_CODES: Final = {
+    name: code for code, name in enumerate("or and not == != in < <= > >= + - * / % **".split())
 }
 _SYNONYMS: Final = {"||": "or", "&&": "and", "!": "not"}
 # So that a long string in a filter is not read again for each element.
@@ -43,31 +64,37 @@ class _Items:
     """A list, kept so that `in` takes constant time and agrees with `_equal`."""
 
     def __init__(self, items: list[object]) -> None:
-        self._strings = {item for item in items if isinstance(item, str)}
-        self._spelled_numbers = {_to_number(text) for text in self._strings}
-        others = [item for item in items if not isinstance(item, str)]
-        self._numbers = {_to_number(item) for item in others if item is not None}
-        self._has_null = None in others
+        # The number that a string spells is in a tuple, because only a number may match it.
+        self._keys: set[object] = set()
+        for item in items:
+            if isinstance(item, str):
+                self._keys.add(item)
+                self._keys.add((_to_number(item),))
+            else:
+                self._keys.add(None if item is None else _to_number(item))
 
     def has(self, value: object) -> bool:
         if value is None:
-            return self._has_null
-        number = _to_number(value)
+            return None in self._keys
         if isinstance(value, str):
-            return value in self._strings or number in self._numbers
-        return number in self._numbers or number in self._spelled_numbers
+            return value in self._keys or _to_number(value) in self._keys
+        number = _to_number(value)
+        return number in self._keys or (number,) in self._keys
 
 
 @final
 class _Field:
     def __init__(self, name: str) -> None:
         self.name = name
+        # Among its filter's `field_names`.
+        self.position = 0
 
 
 @final
 class _Operator:
     def __init__(self, name: str) -> None:
         self.name = name
+        self.code = _CODES.get(name, -1)
 
 
 @final
@@ -193,23 +220,38 @@ class Filter:
         if steps is None or not _leaves_one_value(steps):
             raise _syntax_error(text)
         self._steps = steps
-        self._field_names = {step.name for step in steps if isinstance(step, _Field)}
+        fields = [step for step in steps if isinstance(step, _Field)]
+        self.field_names = sorted({field.name for field in fields})
+        self._positions = {name: position for position, name in enumerate(self.field_names)}
+        for field in fields:
+            field.position = self._positions[field.name]
+        self._stack = steps.copy()
 
-    def accepts(self, attributes: bytes) -> bool:
-        fields = _read_fields(attributes, self._field_names) if self._field_names else {}
-        if fields is None:
-            return False
-        stack: list[object] = []
+    def read(self, attributes: bytes) -> tuple[object, ...] | None:
+        """The first value of each of `field_names`, or None if one has none that can be used."""
+        fields: dict[str, object] = {}
+        for name, value in _read_object(attributes) if self.field_names else ():
+            if name in self._positions and name not in fields:
+                if _holds_object(value):
+                    return None
+                fields[name] = _Items(value) if isinstance(value, list) else value
+        if len(fields) < len(self.field_names):
+            return None
+        return tuple([fields[name] for name in self.field_names])
+
+    def accepts(self, values: tuple[object, ...]) -> bool:
+        """Takes what `read` gave."""
+        stack = self._stack
+        top: i64 = -1
         for step in self._steps:
-            if isinstance(step, _Field):
-                stack.append(fields[step.name])
-            elif not isinstance(step, _Operator):
-                stack.append(step)
-            elif step.name == "not":
-                stack.append(0.0 if stack.pop() else 1.0)
+            if not isinstance(step, _Operator):
+                top += 1
+                stack[top] = values[step.position] if isinstance(step, _Field) else step
+            elif step.code == _NOT:
+                stack[top] = not stack[top]
             else:
-                right = stack.pop()
-                stack.append(_apply(step.name, stack.pop(), right))
+                top -= 1
+                stack[top] = _apply(step.code, stack[top], stack[top + 1])
         return bool(stack[0])
 
 
@@ -223,21 +265,13 @@ _DECODER: Final = json.JSONDecoder(
 )
 
 
-def _read_fields(attributes: bytes, names: set[str]) -> dict[str, object] | None:
-    """The first value of each name, or None if one has no value that an expression can use."""
+def _read_object(attributes: bytes) -> tuple[tuple[str, object], ...]:
+    """No pairs, if this is no JSON object."""
     try:
         document = _DECODER.raw_decode(to_text(attributes.lstrip()))[0]
     except (ValueError, RecursionError):
-        return None
-    if not isinstance(document, tuple):
-        return None
-    fields: dict[str, object] = {}
-    for name, value in document:
-        if name in names and name not in fields:
-            if _holds_object(value):
-                return None
-            fields[name] = _Items(value) if isinstance(value, list) else value
-    return fields if len(fields) == len(names) else None
+        return ()
+    return document if isinstance(document, tuple) else ()
 
 
 def _holds_object(value: object) -> bool:
@@ -268,41 +302,38 @@ def _equal(left: object, right: object) -> bool:
     return _to_number(left) == _to_number(right)
 
 
-def _apply(operator: str, left: object, right: object) -> float:
-    if operator == "and":
-        holds = bool(left) and bool(right)
-    elif operator == "or":
-        holds = bool(left) or bool(right)
-    elif operator == "==":
-        holds = _equal(left, right)
-    elif operator == "!=":
-        holds = not _equal(left, right)
-    elif operator == "in":
-        holds = isinstance(right, _Items) and right.has(left)
-    elif operator == "<":
-        holds = _to_number(left) < _to_number(right)
-    elif operator == "<=":
-        holds = _to_number(left) <= _to_number(right)
-    elif operator == ">":
-        holds = _to_number(left) > _to_number(right)
-    elif operator == ">=":
-        holds = _to_number(left) >= _to_number(right)
-    else:
-        return _calculate(operator, _to_number(left), _to_number(right))
-    return 1.0 if holds else 0.0
+def _apply(code: i64, left: object, right: object) -> object:
+    if code == _AND:
+        return bool(left) and bool(right)
+    if code == _OR:
+        return bool(left) or bool(right)
+    if code == _EQUAL or code == _UNEQUAL:
+        return _equal(left, right) == (code == _EQUAL)
+    if code == _IN:
+        return isinstance(right, _Items) and right.has(left)
+    first, second = _to_number(left), _to_number(right)
+    if code == _LESS:
+        return first < second
+    if code == _AT_MOST:
+        return first <= second
+    if code == _GREATER:
+        return first > second
+    if code == _AT_LEAST:
+        return first >= second
+    return _calculate(code, first, second)
 
 
-def _calculate(operator: str, left: float, right: float) -> float:
+def _calculate(code: i64, left: float, right: float) -> float:
     """As IEEE 754 has it: an infinity or NaN where Python would raise."""
-    if operator == "+":
+    if code == _PLUS:
         return left + right
-    if operator == "-":
+    if code == _MINUS:
         return left - right
-    if operator == "*":
+    if code == _TIMES:
         return left * right
-    if operator == "/":
+    if code == _OVER:
         return left / right if right else left * math.copysign(math.inf, right)
-    if operator == "%":
+    if code == _MODULO:
         return math.fmod(left, right) if right and math.isfinite(left) else math.nan
     try:
         return math.pow(left, right)

@@ -1,23 +1,25 @@
 """A vector set: named vectors of one shape, each with optional attributes.
 
 `entries` maps a name to its packed vector. Only names in `entries` have attributes, and those are
-never empty. There is no index: a search compares the query with every vector, and so is exact.
+never empty. The index hears of every change to either.
 """
 
 import math
-from collections.abc import Callable
 from itertools import count, islice
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from respstore.values.table import Table
-from respstore.values.vectors import cosine, distance
+from respstore.values.vector_index import VectorIndex
+from respstore.values.vectors import distance
+
+if TYPE_CHECKING:
+    from respstore.values.vector_filter import Filter
 
 FEWEST_LINKS: Final = 4
 MOST_LINKS: Final = 4096
 DEFAULT_LINKS: Final = 16
 
 _SERIAL_NUMBERS: Final = count()
-_NO_ATTRIBUTES: Final = b""
 
 
 @final
@@ -32,14 +34,16 @@ class VectorSetValue(Table):
         self.attributes: dict[bytes, bytes] = {}
         self.serial_number = next(_SERIAL_NUMBERS)
         self.vectors_stored = 0
+        self.index = VectorIndex(dimensions, quantization, self.attributes)
 
     def type_name(self) -> str:
         return "vectorset"
 
     def copy(self) -> "VectorSetValue":
         twin = VectorSetValue(self.dimensions, self.quantization, self.links, self.projection)
-        twin.entries = self.entries.copy()
-        twin.attributes = self.attributes.copy()
+        for name, packed in self.entries.items():
+            twin.put(name, packed)
+        twin.attributes.update(self.attributes)
         twin.vectors_stored = self.vectors_stored
         return twin
 
@@ -55,47 +59,37 @@ class VectorSetValue(Table):
 
     def put(self, name: bytes, value: bytes) -> bool:
         self.vectors_stored += 1
+        self.index.put(name, value)
         return super().put(name, value)
 
     def remove(self, name: bytes) -> bool:
+        if not super().remove(name):
+            return False
         self.attributes.pop(name, None)
-        return super().remove(name)
+        self.index.remove(name)
+        return True
 
     def set_attributes(self, name: bytes, text: bytes) -> None:
         if text:
             self.attributes[name] = text
         else:
             self.attributes.pop(name, None)
+        self.index.attributes_changed(name)
 
     def nearest(
-        self, query: bytes, wanted: int, accepts: Callable[[bytes], bool] | None = None
+        self, query: bytes, wanted: int, condition: "Filter | None" = None
     ) -> list[tuple[float, bytes]]:
-        """Distances and names, nearest first and ties by name. NaN is farthest.
-
-        Given `accepts`, only elements whose attributes it accepts are found. It is asked only about
-        those that are near enough to matter.
-        """
-        best: list[tuple[float, bytes]] = []
-        cutoff = math.inf
-        for name, packed in self.entries.items():
-            rank = _nan_last(-cosine(query, packed, self.quantization, self.dimensions))
-            if rank > cutoff:
+        """Distances and names, nearest first and ties by name. NaN is farthest."""
+        entries = self.entries
+        best: list[tuple[float, bytes, float]] = []
+        last_rank, last_name = math.nan, b""
+        for name in self.index.shortlist(query, wanted, condition):
+            apart = distance(query, entries[name], self.quantization, self.dimensions)
+            rank = math.inf if math.isnan(apart) else apart
+            if rank > last_rank or (rank == last_rank and name > last_name):
                 continue
-            if accepts is not None:
-                text = self.attributes.get(name, _NO_ATTRIBUTES)
-                if not text or not accepts(text):
-                    continue
-            best.append((rank, name))
+            best.append((rank, name, apart))
             if len(best) == 2 * wanted:
                 best = sorted(best)[:wanted]
-                cutoff = best[-1][0]
-        # Rounding can swap near ties, and a reply's scores must be in order.
-        rounded: list[tuple[float, bytes, float]] = []
-        for _, name in sorted(best)[:wanted]:
-            apart = distance(query, self.entries[name], self.quantization, self.dimensions)
-            rounded.append((_nan_last(apart), name, apart))
-        return [(apart, name) for _, name, apart in sorted(rounded)]
-
-
-def _nan_last(rank: float) -> float:
-    return math.inf if math.isnan(rank) else rank
+                last_rank, last_name, _ = best[-1]
+        return [(apart, name) for _, name, apart in sorted(best)[:wanted]]

@@ -4,15 +4,16 @@ A vector is scaled to length 1 and quantized. Its packed form is those codes and
 floats: the length it had, and for int8 the coordinate that 127 stands for. Storing rounds to 32
 bits at each step, as Redis does, so that both make the same codes. NaN and infinity pass through.
 
+Coordinates are passed as FP32 has them, in little-endian 32-bit floats.
+
 A distance is 1 less the cosine, from 0 to 2. For bits it is twice the share that differ.
 """
 
 import math
-from array import array
 from typing import Final
 
 from librt.strings import BytesWriter, read_f32_le, read_i8, write_f32_le
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 # The quantizations, by their numbers in an RDB file.
 FLOAT32: Final = 0
@@ -21,26 +22,29 @@ BINARY: Final = 2
 
 TRAILER_BYTES: Final = 8
 _LARGEST_CODE: Final = 127.0
-
-
-def singles(numbers: list[float]) -> list[float]:
-    """Each rounded to 32 bits."""
-    return array("f", numbers).tolist()
+# Splits a double after its 24th bit (Veltkamp's method).
+_SPLITTER: Final = 536_870_913.0
+# What rounding can make of a length of 1.
+_LONGEST_UNIT: Final = 1.01
+_BITS_SET: Final = bytes([byte.bit_count() for byte in range(256)])
 
 
 def single(number: float) -> float:
-    return array("f", [number])[0]
+    """Rounded to 32 bits."""
+    if 1e-37 < abs(number) < 1e38 or number == 0.0:
+        scaled = number * _SPLITTER
+        return math.copysign(scaled - (scaled - number), number)
+    return read_f32_le(_write_float(number), 0)
+
+
+def _write_float(number: float) -> bytes:
+    out = BytesWriter()
+    write_f32_le(out, number)
+    return out.getvalue()
 
 
 def read_floats(data: bytes) -> list[float]:
     return [read_f32_le(data, offset) for offset in range(0, len(data), 4)]
-
-
-def write_floats(numbers: list[float]) -> bytes:
-    out = BytesWriter()
-    for number in singles(numbers):
-        write_f32_le(out, number)
-    return out.getvalue()
 
 
 def code_bytes(quantization: int, dimensions: int) -> int:
@@ -49,31 +53,76 @@ def code_bytes(quantization: int, dimensions: int) -> int:
     return dimensions if quantization == INT8 else 4 * dimensions
 
 
-def pack(coordinates: list[float], quantization: int) -> bytes:
-    squares = array("f", [0.0])
-    for coordinate in coordinates:
-        squares[0] += coordinate * coordinate
-    length = single(math.sqrt(squares[0])) or 1.0
-    unit = singles([coordinate / length for coordinate in coordinates])
+def pack(coordinates: bytes, quantization: int) -> bytes:
+    dimensions: i64 = len(coordinates) // 4
+    squares = 0.0
+    for axis in range(dimensions):
+        coordinate = read_f32_le(coordinates, 4 * axis)
+        squares = single(squares + coordinate * coordinate)
+    length = single(math.sqrt(squares)) or 1.0
+    out = BytesWriter()
+    for axis in range(dimensions):
+        write_f32_le(out, read_f32_le(coordinates, 4 * axis) / length)
     largest = 0.0
-    if quantization == FLOAT32:
-        codes = write_floats(unit)
-    elif quantization == BINARY:
-        digits = "".join(["1" if coordinate > 0 else "0" for coordinate in reversed(unit)])
-        codes = int(digits, 2).to_bytes(code_bytes(BINARY, len(unit)), "little")
-    else:
-        for coordinate in unit:
-            if abs(coordinate) > largest:
-                largest = abs(coordinate)
-        scale = single(_LARGEST_CODE / largest) if largest else 0.0
-        codes = bytes([_to_code(scaled) for scaled in singles([each * scale for each in unit])])
-    return codes + write_floats([length, largest])
+    if quantization != FLOAT32:
+        unit = out.getvalue()
+        out.truncate(0)
+        if quantization == BINARY:
+            _write_signs(out, unit, dimensions)
+        else:
+            largest = _write_codes(out, unit, dimensions)
+    write_f32_le(out, length)
+    write_f32_le(out, largest)
+    return out.getvalue()
 
 
-def _to_code(scaled: float) -> int:
-    if not math.isfinite(scaled):
-        return 0
-    return int(scaled + 0.5 if scaled > 0 else scaled - 0.5) & 0xFF
+def _write_signs(out: BytesWriter, unit: bytes, dimensions: i64) -> None:
+    out.write(bytes(code_bytes(BINARY, dimensions)))
+    for axis in range(dimensions):
+        if read_f32_le(unit, 4 * axis) > 0:
+            out[axis >> 3] |= u8(1 << (axis & 7))
+
+
+def _write_codes(out: BytesWriter, unit: bytes, dimensions: i64) -> float:
+    """Returns the coordinate that 127 stands for."""
+    largest = 0.0
+    for axis in range(dimensions):
+        size = abs(read_f32_le(unit, 4 * axis))
+        if size > largest:
+            largest = size
+    scale = single(_LARGEST_CODE / largest) if largest else 0.0
+    for axis in range(dimensions):
+        scaled = single(read_f32_le(unit, 4 * axis) * scale)
+        code: i64 = int(scaled + math.copysign(0.5, scaled)) if abs(scaled) < 128.0 else 0
+        out.append(u8(code & 0xFF))
+    return largest
+
+
+def sketch(packed: bytes) -> bytes:
+    """A vector of floats as int8. In place of its length it has its distance from the original."""
+    dimensions: i64 = (len(packed) - TRAILER_BYTES) // 4
+    out = BytesWriter()
+    largest = _write_codes(out, packed, dimensions)
+    codes, step = out.getvalue(), largest / _LARGEST_CODE
+    squares = misses = 0.0
+    for axis in range(dimensions):
+        coordinate = read_f32_le(packed, 4 * axis)
+        miss = coordinate - float(read_i8(codes, axis)) * step
+        squares += coordinate * coordinate
+        misses += miss * miss
+    # `product_error` rests on the length.
+    write_f32_le(out, math.sqrt(misses) if math.sqrt(squares) < _LONGEST_UNIT else math.inf)
+    write_f32_le(out, largest)
+    return out.getvalue()
+
+
+def error_of(sketch: bytes) -> float:
+    return length_of(sketch)
+
+
+def product_error(left_error: float, right_error: float) -> float:
+    """The most by which the product of two sketches differs from that of their originals."""
+    return (left_error + right_error) * _LONGEST_UNIT + left_error * right_error
 
 
 def length_of(packed: bytes) -> float:
@@ -82,6 +131,11 @@ def length_of(packed: bytes) -> float:
 
 def range_of(packed: bytes) -> float:
     return read_f32_le(packed, len(packed) - 4)
+
+
+def step_of(packed: bytes) -> float:
+    """The coordinate that an int8 code of 1 stands for."""
+    return range_of(packed) / _LARGEST_CODE
 
 
 def coordinate_of(packed: bytes, quantization: i64, axis: i64) -> float:
@@ -93,36 +147,28 @@ def coordinate_of(packed: bytes, quantization: i64, axis: i64) -> float:
     return 1.0 if packed[axis >> 3] >> (axis & 7) & 1 else -1.0
 
 
-def unpack(packed: bytes, quantization: int, dimensions: int) -> list[float]:
-    """The vector at its first length, as nearly as its codes allow."""
-    if quantization == INT8:
-        largest = range_of(packed)
-        spread = singles([int(read_i8(packed, axis)) * largest for axis in range(dimensions)])
-        unit = singles([each / _LARGEST_CODE for each in spread])
-    else:
-        unit = [coordinate_of(packed, quantization, axis) for axis in range(dimensions)]
+def unpack(packed: bytes, quantization: i64, dimensions: i64) -> bytes:
+    """The coordinates at their first length, as nearly as the codes allow."""
     length = 1.0 if quantization == BINARY else length_of(packed)
-    return singles([coordinate * length for coordinate in unit])
+    largest = range_of(packed)
+    out = BytesWriter()
+    for axis in range(dimensions):
+        if quantization == INT8:
+            unit = single(single(float(read_i8(packed, axis)) * largest) / _LARGEST_CODE)
+        else:
+            unit = coordinate_of(packed, quantization, axis)
+        write_f32_le(out, unit * length)
+    return out.getvalue()
 
 
-def cosine(left: bytes, right: bytes, quantization: i64, dimensions: i64) -> float:
-    """In double precision, which is quick. `distance` is what replies show."""
-    if quantization == INT8:
-        scale = range_of(left) * range_of(right) / (_LARGEST_CODE * _LARGEST_CODE)
-        return float(_code_product(left, right, dimensions)) * scale
+def distance(left: bytes, right: bytes, quantization: i64, dimensions: i64) -> float:
     if quantization == BINARY:
-        return 1.0 - 2.0 * _differing_bits(left, right) / float(dimensions)
-    return _float_product(left, 0, right, dimensions)
-
-
-def distance(left: bytes, right: bytes, quantization: int, dimensions: int) -> float:
-    if quantization == BINARY:
-        return single(2.0 * _differing_bits(left, right) / dimensions)
+        return single(2.0 * float(_differing_bits(left, right)) / float(dimensions))
     if quantization == FLOAT32:
         return single(1.0 - single(_float_product(left, 0, right, dimensions)))
-    steps = singles([range_of(left) / _LARGEST_CODE, range_of(right) / _LARGEST_CODE])
-    product = single(float(_code_product(left, right, dimensions)))
-    return single(1.0 - max(-1.0, min(single(product * single(steps[0] * steps[1])), 1.0)))
+    scale = single(single(step_of(left)) * single(step_of(right)))
+    cosine = single(single(float(_code_product(left, right, dimensions))) * scale)
+    return single(1.0 - max(-1.0, min(cosine, 1.0)))
 
 
 def _code_product(left: bytes, right: bytes, dimensions: i64) -> i64:
@@ -142,15 +188,18 @@ def _float_product(left: bytes, left_offset: i64, right: bytes, dimensions: i64)
     return total
 
 
-def _differing_bits(left: bytes, right: bytes) -> int:
-    difference = int.from_bytes(left, "big") ^ int.from_bytes(right, "big")
-    return (difference >> 8 * TRAILER_BYTES).bit_count()
+def _differing_bits(left: bytes, right: bytes) -> i64:
+    total: i64 = 0
+    size: i64 = len(left) - TRAILER_BYTES
+    for index in range(size):
+        total += _BITS_SET[left[index] ^ right[index]]
+    return total
 
 
 def projection_matrix(inputs: int, outputs: int) -> bytes:
     """REDUCE's matrix, row by row: the corner of a Hadamard matrix, over the root of `inputs`."""
     weight = 1.0 / single(math.sqrt(inputs))
-    plus, minus = write_floats([weight]), write_floats([-weight])
+    plus, minus = _write_float(weight), _write_float(-weight)
     rows: list[bytes] = []
     for number in range(outputs):
         row, negated = plus, minus
@@ -163,7 +212,8 @@ def projection_matrix(inputs: int, outputs: int) -> bytes:
     return b"".join(rows)
 
 
-def project(coordinates: list[float], matrix: bytes) -> list[float]:
-    column = write_floats(coordinates)
-    starts = range(0, len(matrix), len(column))
-    return singles([_float_product(matrix, start, column, len(coordinates)) for start in starts])
+def project(coordinates: bytes, matrix: bytes) -> bytes:
+    out = BytesWriter()
+    for start in range(0, len(matrix), len(coordinates)):
+        write_f32_le(out, _float_product(matrix, start, coordinates, len(coordinates) // 4))
+    return out.getvalue()

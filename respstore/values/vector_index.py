@@ -1,0 +1,204 @@
+"""Narrows a search to the few vectors that can be among the nearest, without ever missing one.
+
+Each element has a row, and each row a sketch: its vector in bits or int8, which numkong's SIMD
+kernels compare with a query at the speed of memory. Quantized vectors are their own sketches. One
+of floats is rounded, and knows its error. So every similarity is estimated within a known margin,
+and a row is dropped only if enough others are nearer even at the worst of both margins.
+
+Rows have no gaps: the last one takes the place of one removed. Blocks and readings are caches,
+filled by searches and forgotten for the rows that change.
+"""
+
+import math
+from heapq import heappush, heapreplace
+from typing import TYPE_CHECKING, Any, Final, final
+
+from librt.strings import read_i32_le
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from respstore.values import vectors
+from respstore.values.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
+
+if TYPE_CHECKING:
+    from respstore.values.vector_filter import Filter
+
+# A block is what the first search after a write has to lay out again.
+_BLOCK_BYTES: Final = 1 << 18
+_MOST_BLOCK_ROWS: Final = 1024
+# More than a distance loses by being rounded to 32 bits.
+_ROUNDING: Final = 1e-6
+_MOST_READINGS: Final = 4
+_UNREAD: Final = object()
+
+
+@final
+class _Block:
+    """Consecutive sketches, laid out for the kernels."""
+
+    def __init__(self, sketches: list[bytes], quantization: int) -> None:
+        import numkong
+
+        codes = b"".join([sketch[:-TRAILER_BYTES] for sketch in sketches])
+        rows = _as_matrix(codes, len(sketches), quantization)
+        self.error = 0.0
+        self._matrix: Any
+        self._kernel: Any
+        if quantization == BINARY:
+            self._matrix = numkong.hammings_pack(rows, dtype="uint1")
+            self._kernel = numkong.hammings_packed
+            self.weights = vec[float]([1.0] * len(sketches))
+        else:
+            self._matrix = numkong.dots_pack(rows, dtype="int8")
+            self._kernel = numkong.dots_packed
+            self.weights = vec[float]([vectors.step_of(sketch) for sketch in sketches])
+        if quantization == FLOAT32:
+            self.error = max([vectors.error_of(sketch) for sketch in sketches])
+
+    def compare(self, query: object) -> bytes:
+        """An int32 for each row: its product with the query, or how many of their bits differ."""
+        return bytes(self._kernel(query, self._matrix))
+
+
+def _as_matrix(codes: bytes, rows: int, quantization: int) -> Any:
+    view: Any = memoryview(codes)
+    return view.cast("B" if quantization == BINARY else "b", (rows, len(codes) // rows))
+
+
+@final
+class VectorIndex:
+    def __init__(self, dimensions: int, quantization: int, attributes: dict[bytes, bytes]) -> None:
+        """`attributes` is the set's own dict, which is only read here."""
+        self._dimensions = dimensions
+        self._quantization = quantization
+        self._attributes = attributes
+        self._sketch_bytes = vectors.code_bytes(
+            BINARY if quantization == BINARY else INT8, dimensions
+        )
+        self._block_rows = max(1, min(_BLOCK_BYTES // self._sketch_bytes, _MOST_BLOCK_ROWS))
+        self._rows: dict[bytes, int] = {}
+        self._names: list[bytes] = []
+        self._sketches: list[bytes] = []
+        self._blocks: dict[int, _Block] = {}
+        # For the field names of a recent filter, what each row's attributes hold in those fields.
+        self._readings: dict[str, list[object]] = {}
+
+    def payload_bytes(self) -> int:
+        """What it holds beyond the set's own strings, once it has been searched."""
+        return len(self._names) * self._sketch_bytes * (2 if self._quantization == FLOAT32 else 1)
+
+    def put(self, name: bytes, packed: bytes) -> None:
+        row = self._rows.setdefault(name, len(self._names))
+        if row < len(self._names):
+            self._sketches[row] = self._sketch(packed)
+        else:
+            self._names.append(name)
+            self._sketches.append(self._sketch(packed))
+            for readings in self._readings.values():
+                readings.append(_UNREAD)
+        self._blocks.pop(row // self._block_rows, None)
+
+    def remove(self, name: bytes) -> None:
+        row = self._rows[name]
+        self._rows[self._names[-1]] = row
+        del self._rows[name]
+        _fill_with_last(self._names, row)
+        _fill_with_last(self._sketches, row)
+        for readings in self._readings.values():
+            _fill_with_last(readings, row)
+        self._blocks.pop(row // self._block_rows, None)
+        self._blocks.pop(len(self._names) // self._block_rows, None)
+
+    def attributes_changed(self, name: bytes) -> None:
+        for readings in self._readings.values():
+            readings[self._rows[name]] = _UNREAD
+
+    def shortlist(self, packed: bytes, wanted: int, condition: "Filter | None") -> list[bytes]:
+        """Names that pass the filter, among them the `wanted` nearest and all that tie with one."""
+        sketch = self._sketch(packed)
+        query = _as_matrix(sketch[:-TRAILER_BYTES], 1, self._quantization)
+        # A similarity is 1 less the distance, and about `base + scale * weight * compared`.
+        base, scale = 0.0, vectors.step_of(sketch)
+        if self._quantization == BINARY:
+            base, scale = 1.0, -2.0 / self._dimensions
+        query_error = vectors.error_of(sketch) if self._quantization == FLOAT32 else 0.0
+        readings = [] if condition is None else self._readings_for(condition)
+        contest = _Contest(wanted)
+        for first in range(0, len(self._names), self._block_rows):
+            block = self._block_at(first)
+            compared, weights = block.compare(query), block.weights
+            margin = vectors.product_error(query_error, block.error) + _ROUNDING
+            least = contest.floor - margin - base
+            for index in range(len(weights)):
+                estimate = float(read_i32_le(compared, 4 * index)) * weights[index] * scale
+                if estimate < least:
+                    continue
+                row = first + index
+                if condition is None or self._passes(row, condition, readings):
+                    contest.enter(self._names[row], base + estimate, margin)
+                    least = contest.floor - margin - base
+        return contest.finalists()
+
+    def _sketch(self, packed: bytes) -> bytes:
+        return vectors.sketch(packed) if self._quantization == FLOAT32 else packed
+
+    def _block_at(self, first_row: int) -> _Block:
+        block = self._blocks.get(first_row // self._block_rows)
+        if block is None:
+            sketches = self._sketches[first_row : first_row + self._block_rows]
+            block = _Block(sketches, self._quantization)
+            self._blocks[first_row // self._block_rows] = block
+        return block
+
+    def _readings_for(self, condition: "Filter") -> list[object]:
+        fields = " ".join([f".{name}" for name in condition.field_names])
+        readings = self._readings.pop(fields, None) or [_UNREAD] * len(self._names)
+        self._readings[fields] = readings
+        if len(self._readings) > _MOST_READINGS:
+            del self._readings[next(iter(self._readings))]
+        return readings
+
+    def _passes(self, row: i64, condition: "Filter", readings: list[object]) -> bool:
+        values = readings[row]
+        if values is _UNREAD:
+            text = self._attributes.get(self._names[row])
+            values = readings[row] = None if text is None else condition.read(text)
+        return isinstance(values, tuple) and condition.accepts(values)
+
+
+def _fill_with_last(items: list[Any], position: int) -> None:
+    items[position] = items[-1]
+    items.pop()
+
+
+@final
+class _Contest:
+    """Names whose similarity is known within a margin. NaN stands for one that is not known."""
+
+    def __init__(self, places: int) -> None:
+        # Enough names to fill the places are surely this similar.
+        self.floor = -math.inf
+        self._places = places
+        self._names: list[bytes] = []
+        self._ceilings: list[float] = []
+        self._best_floors: list[float] = []
+
+    def enter(self, name: bytes, estimate: float, margin: float) -> None:
+        self._names.append(name)
+        self._ceilings.append(estimate + margin)
+        floor = estimate - margin
+        # Distances are cut off at both ends, so all beyond an end may tie.
+        if floor > 1.0 - _ROUNDING:
+            floor = 1.0 - _ROUNDING
+        if not (floor > self.floor and floor > -1.0):
+            return
+        if len(self._best_floors) < self._places:
+            heappush(self._best_floors, floor)
+        else:
+            heapreplace(self._best_floors, floor)
+        if len(self._best_floors) == self._places:
+            self.floor = self._best_floors[0]
+
+    def finalists(self) -> list[bytes]:
+        names, ceilings = self._names, self._ceilings
+        return [names[index] for index in range(len(names)) if not ceilings[index] < self.floor]
