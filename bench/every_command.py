@@ -161,20 +161,26 @@ def prepare(connection, requests):
         raise BadSample(f"while preparing: {error}")
 
 
+def cpu_seconds(server):
+    """Finer than `Server.cpu_seconds`, which counts in steps of 10 ms."""
+    # The kernel brings a process's clock up to date when the process goes to sleep.
+    time.sleep(0.0003)
+    return time.clock_gettime(~server.process.pid << 3 | 2)
+
+
 def time_batches(server, connections, batches, requests):
     """Each connection has one batch under way at a time."""
-    # Linux's name for another process's CPU clock. /proc counts only in steps of 10 ms.
-    cpu_clock = ~server.process.pid << 3 | 2
     width = min(len(connections), len(batches))
-    cpu_before, started = time.clock_gettime(cpu_clock), time.perf_counter()
+    cpu_before, started = cpu_seconds(server), time.perf_counter()
     for index in range(len(batches) + width):
         connection = connections[index % width]
         if index >= width:
             replies = receive(connection)
         if index < len(batches):
             connection.sendall(batches[index])
-    seconds, cpu_seconds = time.perf_counter() - started, time.clock_gettime(cpu_clock) - cpu_before
-    return Timing(requests / seconds, cpu_seconds / requests * 1e6, first_error(replies))
+    per_second = requests / (time.perf_counter() - started)
+    cpu_us = (cpu_seconds(server) - cpu_before) / requests * 1e6
+    return Timing(per_second, cpu_us, first_error(replies))
 
 
 class Bench:
