@@ -9,11 +9,14 @@ from setuptools import setup
 
 # Only what runs for each request or each key: the compiler's time is paid at every install.
 COMPILED = """
-errors clock numbers words glob wheel binding dispatch replay engine
+errors process clock numbers words glob wheel binding dispatch replay engine
 resp/* values/* store/* persistence/* arguments/* server/connection server/replication/inflow
 spec/{command,flags,keys,usage}
 scripting/{tokens,interpreter,lazy,cache}
 session/{host,hooks,stats,output,session,instance,requests}
+session/{activity,client_list,client_memory,histogram,pause,tracking,cluster}
+access/{checks,control,selectors,users}
+config/changes commands/{info,clients,config,databases,tracking}
 session/{lock_gate,quota_gate,memory_limit,replication_gate,script_run,scripting}
 commands/{strings,keys,expiry,transactions,objectstore,locks,connection,pubsub,scripts}
 commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}

@@ -280,7 +280,7 @@ class Dispatcher(Caller):
                 bits = duration_us.bit_length()
                 stats.slower_calls[bits] = stats.slower_calls.get(bits, 0) + 1
             if duration_us >= instance.slow_threshold_us:
-                for service in instance.services:
+                for service in instance.services_with("slow_command"):
                     service.slow_command(session, binding.command, args, duration_us)
         for tap in instance.taps:
             tap.finished(session, binding.command, args, reply)
@@ -339,6 +339,8 @@ class Dispatcher(Caller):
                 refusal = ReplyError(f"EXECABORT Transaction discarded because of: {reason}")
         elif session.transaction is not None:
             session.transaction.doomed = True
+        for tap in self._instance.taps:
+            tap.refused(session)
         self._answer(session, self._reject(binding, refusal))
 
     def _reject(self, binding: Binding | None, refusal: object) -> object:

@@ -185,7 +185,7 @@ class Engine:
             session = self.instance.sessions.get(client_id)
             if session is not None:
                 self._dispatcher.time_out(session)
-        for service in self.instance.services:
+        for service in self.instance.services_with("tick"):
             busy = service.tick() or busy
         self.finish()
         due_ms = min(keyspace.waiters.timeouts.next_ms, keyspace.locks.leases.next_ms)

@@ -24,7 +24,7 @@ class ReplyError(Exception):
     """
 
     def __init__(self, message: str) -> None:
-        super().__init__(message)
+        # BaseException has kept the argument already, so its initialiser is not called.
         self.message = message
         # Set once INFO has counted it, so that a script passing it on does not count it twice.
         self.counted = False

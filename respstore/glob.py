@@ -7,6 +7,8 @@ So one pass over the subject decides.
 
 from typing import Final, final
 
+from librt.strings import BytesWriter
+
 from respstore.errors import ReplyError
 from respstore.limits import GLOB_STARS, GLOB_WILD_STRETCH
 
@@ -21,18 +23,25 @@ class _Stretch:
     def __init__(self, text: bytes, sets: dict[int, int]) -> None:
         self.text = text
         self.sets = sets
+        self.is_literal = not sets
         self._places: dict[int, int] = {}
 
-    def matches_at(self, subject: bytes, start: int) -> bool:
-        if not self.sets:
-            return subject.startswith(self.text, start)
+    def begins(self, subject: bytes) -> bool:
+        return subject.startswith(self.text) if self.is_literal else self._is_at(subject, 0)
+
+    def ends(self, subject: bytes) -> bool:
+        if self.is_literal:
+            return subject.endswith(self.text)
+        return self._is_at(subject, len(subject) - len(self.text))
+
+    def _is_at(self, subject: bytes, start: int) -> bool:
         for place in range(len(self.text)):
             if not self._accepts(place, subject[start + place]):
                 return False
         return True
 
     def find(self, subject: bytes, start: int, end: int) -> int:
-        if not self.sets:
+        if self.is_literal:
             return subject.find(self.text, start, end)
         # Bit n of `alive` says that the last n + 1 bytes match the stretch's first n + 1.
         alive = 0
@@ -69,10 +78,13 @@ class Glob:
         self._first = stretches[0]
         self._between = stretches[1:-1]
         self._last = stretches[-1] if len(stretches) > 1 else None
-        self._least_bytes = sum([len(stretch.text) for stretch in stretches])
-        self._hopeless = len([each for each in stretches[1:] if each.text]) > GLOB_STARS
+        self._least_bytes = 0
+        for stretch in stretches:
+            self._least_bytes += len(stretch.text)
+        # Only the first and the last stretch can be empty.
+        self._hopeless = len(self._between) + int(len(stretches[-1].text) > 0) > GLOB_STARS
         for stretch in self._between:
-            if stretch.sets and len(stretch.text) > GLOB_WILD_STRETCH:
+            if not stretch.is_literal and len(stretch.text) > GLOB_WILD_STRETCH:
                 raise ReplyError(
                     f"ERR pattern has over {GLOB_WILD_STRETCH} characters with ? or [ between stars"
                 )
@@ -85,14 +97,14 @@ class Glob:
             return not self.pattern
         if self._ignore_case:
             subject = subject.lower()
-        if not self._first.matches_at(subject, 0):
+        if not self._first.begins(subject):
             return False
         last = self._last
         if last is None:
             return len(subject) == self._least_bytes
         start = len(self._first.text)
         end = len(subject) - len(last.text)
-        if not last.matches_at(subject, end):
+        if not last.ends(subject):
             return False
         for stretch in self._between:
             start = stretch.find(subject, start, end)
@@ -110,16 +122,16 @@ class Glob:
 
 def _parse(pattern: bytes) -> list[_Stretch]:
     stretches: list[_Stretch] = []
-    text = bytearray()
+    text = BytesWriter()
     sets: dict[int, int] = {}
     position = 0
     while position < len(pattern) and len(stretches) <= GLOB_STARS + 1:
         byte = pattern[position]
         position += 1
         if byte == ord("*"):
-            if text or not stretches:
-                stretches.append(_Stretch(bytes(text), sets))
-                text = bytearray()
+            if len(text) or not stretches:
+                stretches.append(_Stretch(text.getvalue(), sets))
+                text.truncate(0)
                 sets = {}
             continue
         if byte == ord("?"):
@@ -131,7 +143,7 @@ def _parse(pattern: bytes) -> list[_Stretch]:
             byte = pattern[position]
             position += 1
         text.append(byte)
-    stretches.append(_Stretch(bytes(text), sets))
+    stretches.append(_Stretch(text.getvalue(), sets))
     return stretches
 
 

@@ -190,6 +190,20 @@ def test_clients_with_the_largest_buffers_are_dropped():
     assert b"evicted_clients:1\r\n" in rig.connect()("INFO stats")
 
 
+def test_a_clients_backlog_takes_room_from_the_data_only_while_it_lasts():
+    rig, client = limited("allkeys-random")
+    fill(client, "key", 100)
+    slow = rig.connect()
+    slow.buffered_bytes = lambda: 120_000
+    rig.advance(100)
+    kept = client("DBSIZE")
+    assert 40 < kept < 70
+    assert b"used_memory_overhead:124096\r\n" in client("INFO memory")
+    slow.buffered_bytes = lambda: 0
+    fill(client, "more", 50)
+    assert client("DBSIZE") == kept + 50
+
+
 def test_evictions_are_durable_and_loaded_keys_are_counted(tmp_path):
     options = ("--maxmemory", "100kb", "--maxmemory-policy", "allkeys-random")
     with ServerProcess(tmp_path, *options) as server, server.connect() as connection:

@@ -26,6 +26,27 @@ def invalidated(client):
     return messages
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        "NOSUCH",
+        "GET",
+        "CLIENT",
+        "CLIENT NOSUCH",
+        "CLIENT GETNAME",
+        "CLIENT ID 1",
+        "CLIENT SETINFO a b",
+    ],
+)
+def test_which_requests_use_up_client_caching(same_as_redis, between):
+    same_as_redis(f"""
+        CLIENT TRACKING on OPTIN
+        CLIENT CACHING yes
+        {between}
+        CLIENT TRACKINGINFO
+    """)
+
+
 def test_options(same_as_redis):
     same_as_redis("""
         CLIENT TRACKINGINFO

@@ -1,6 +1,6 @@
 """Whether a user may make a request, and if not, why."""
 
-from typing import Final, NamedTuple
+from typing import Final, final
 
 from respstore.access.selectors import READS, WRITES, Selector
 from respstore.access.stores import allows_store, store_patterns, stores_reached
@@ -29,10 +29,12 @@ _CHANNEL_WORDS: Final = {
 }
 
 
-class Denial(NamedTuple):
-    reason: str
-    subject: bytes
-    position: int = 0
+@final
+class Denial:
+    def __init__(self, reason: str, subject: bytes, position: int = 0) -> None:
+        self.reason = reason
+        self.subject = subject
+        self.position = position
 
     def progress(self) -> tuple[int, int]:
         return REASONS.index(self.reason), self.position
@@ -58,13 +60,14 @@ def find_denial(
     """None if some selector allows it all. With no `db`, the stores are left unchecked."""
     if command.flags & NO_AUTH:
         return None
-    denials: list[Denial] = []
+    furthest: Denial | None = None
     for selector in user.selectors:
         denial = selector_denial(user, selector, db, command, args)
         if denial is None:
             return None
-        denials.append(denial)
-    return max(denials, key=Denial.progress)
+        if furthest is None or denial.progress() > furthest.progress():
+            furthest = denial
+    return furthest
 
 
 def selector_denial(

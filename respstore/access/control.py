@@ -6,7 +6,7 @@ wakes, so a change of rules applies at once. A connection that is sent things un
 may be, is closed.
 """
 
-from typing import Final
+from typing import Final, final
 
 from respstore.access.checks import Denial, find_denial, selector_denial
 from respstore.access.log import DenialLog
@@ -48,6 +48,7 @@ _LOST_PERMISSIONS: Final = {
 }
 
 
+@final
 class AccessControl(Service):
     def __init__(self, instance: Instance) -> None:
         """Raises ConfigError if the users that the config declares cannot be read."""
@@ -90,14 +91,14 @@ class AccessControl(Service):
     def set_user(self, name: bytes, rules: list[bytes]) -> None:
         """Raises RuleError, and then changes nothing."""
         self._put(self._changed(self.users.get(name) or self._new_user(name), rules))
-        self._users_changed()
+        self._users_changed({name})
 
     def delete_users(self, names: list[bytes]) -> int:
         count_before = len(self.users)
         for name in names:
             self.users.pop(name, None)
             self._restricted.discard(name)
-        self._users_changed()
+        self._users_changed(set(names))
         return count_before - len(self.users)
 
     def load_file(self) -> None:
@@ -105,9 +106,7 @@ class AccessControl(Service):
         self._replace_users(self._read_users(read_acl_file(self.instance.config)))
 
     def listing(self) -> list[bytes]:
-        return [
-            b" ".join([b"user", name, *self.users[name].rules()]) for name in sorted(self.users)
-        ]
+        return [self.users[name].line() for name in sorted(self.users)]
 
     def config_lines(self) -> list[list[bytes]]:
         """The words of the `user` lines that the config file needs to declare today's users."""
@@ -172,11 +171,12 @@ class AccessControl(Service):
         return {DEFAULT_USER: self._implied_default()} | users
 
     def _replace_users(self, users: dict[bytes, User]) -> None:
+        names = {*self.users, *users}
         self.users = {}
         self._restricted = set()
         for user in users.values():
             self._put(user)
-        self._users_changed()
+        self._users_changed(names)
 
     def _put(self, user: User) -> None:
         self.users[user.name] = user
@@ -185,9 +185,9 @@ class AccessControl(Service):
         else:
             self._restricted.discard(user.name)
 
-    def _users_changed(self) -> None:
+    def _users_changed(self, names: set[bytes]) -> None:
         is_open = not self.needs_login()
-        for session in list(self.instance.sessions.values()):
+        for session in [each for each in self.instance.sessions.values() if each.user in names]:
             if session.user not in self.users:
                 dismiss(session)
             elif is_open and not session.authenticated:
@@ -215,6 +215,8 @@ class AccessControl(Service):
     # The gate
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+        if self._reselecting and session.transaction is None:
+            self._reselecting.pop(session, None)
         if not self.limits(session):
             return None
         denial = find_denial(self.user_of(session), self._db_for(session, command), command, args)
@@ -241,14 +243,17 @@ class AccessControl(Service):
     def info(self, section: str) -> dict[str, object]:
         if section != "stats":
             return {}
+        counts = self.log.counts_by_reason
         return {
-            f"acl_access_denied_{reason.replace('command', 'cmd')}": self.log.counts_by_reason[
-                reason
-            ]
-            for reason in ("auth", "command", "key", "channel", "store")
+            "acl_access_denied_auth": counts.get("auth", 0),
+            "acl_access_denied_cmd": counts.get("command", 0),
+            "acl_access_denied_key": counts.get("key", 0),
+            "acl_access_denied_channel": counts.get("channel", 0),
+            "acl_access_denied_store": counts.get("store", 0),
         }
 
 
+@final
 class _UserPermissions(Permissions):
     def __init__(self, control: AccessControl) -> None:
         self._control = control

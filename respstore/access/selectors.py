@@ -26,7 +26,9 @@ _SYNONYMS: Final = {
 class RuleError(Exception):
     """Why a rule cannot be applied. `rule` may hold a password; the message never does."""
 
-    rule = b""
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.rule = b""
 
 
 @final

@@ -57,7 +57,7 @@ def stores_reached(db: Partition, command: Command, args: list[bytes]) -> list[b
 def store_patterns(user: User, selector: Selector) -> dict[bytes, Glob]:
     """Empty where the selector reaches every store."""
     patterns = selector.stores or user.selectors[0].stores
-    return {} if EVERY_STORE in patterns else patterns
+    return {} if patterns and EVERY_STORE in patterns else patterns
 
 
 def allows_store(patterns: dict[bytes, Glob], keyspace: Keyspace, name: bytes) -> bool:

@@ -20,6 +20,7 @@ class User:
         """As after `reset`. `all_channels` is what `acl-pubsub-default` says."""
         self.name = name
         self._table = table
+        self._line = b""
         self._reset(all_channels)
 
     def _reset(self, all_channels: bool) -> None:
@@ -52,10 +53,12 @@ class User:
 
     def accepts(self, password_hash: bytes) -> bool:
         """The time this takes does not depend on how much of a password is right."""
-        from hmac import compare_digest
+        import hmac
 
-        matches = [compare_digest(password_hash, each) for each in self.password_hashes]
-        return self.enabled and (self.needs_no_password or any(matches))
+        is_accepted = self.needs_no_password
+        for each in self.password_hashes:
+            is_accepted |= hmac.compare_digest(password_hash, each)
+        return self.enabled and is_accepted
 
     def flags(self) -> list[bytes]:
         no_password = [b"nopass"] * self.needs_no_password
@@ -68,6 +71,12 @@ class User:
         for selector in self.selectors[1:]:
             words += (b"(" + b" ".join(selector.rules()) + b")").split()
         return words
+
+    def line(self) -> bytes:
+        """As ACL LIST and an ACL file have it."""
+        if not self._line:
+            self._line = b" ".join([b"user", self.name, *self.rules()])
+        return self._line
 
     def _apply(self, rule: bytes, all_channels: bool) -> None:
         lowered = rule.lower()
@@ -108,9 +117,9 @@ def check_user_name(name: bytes) -> None:
 
 
 def hash_password(password: bytes) -> bytes:
-    from hashlib import sha256
+    import hashlib
 
-    return sha256(password).hexdigest().encode()
+    return hashlib.sha256(password).hexdigest().encode()
 
 
 def join_selectors(words: list[bytes]) -> list[bytes]:

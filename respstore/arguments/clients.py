@@ -3,6 +3,7 @@
 from typing import Final
 
 from respstore.errors import SYNTAX, ReplyError
+from respstore.words import keyword
 
 _VISIBLE: Final = bytes(range(ord("!"), ord("~") + 1))
 
@@ -19,6 +20,7 @@ def to_client_name(word: bytes) -> bytes:
 
 
 def is_on(switch: bytes) -> bool:
-    if switch.upper() not in (b"ON", b"OFF"):
+    switch = keyword(switch)
+    if switch not in (b"ON", b"OFF"):
         raise ReplyError(SYNTAX)
-    return switch.upper() == b"ON"
+    return switch == b"ON"

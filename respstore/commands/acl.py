@@ -13,10 +13,10 @@ from respstore.config.acl_file import write_acl_file
 from respstore.errors import ReplyError, to_text, wrong_arity
 from respstore.numbers import to_int
 from respstore.resp.replies import OK, SetReply
+from respstore.session.catalogue import Catalogue
 from respstore.session.session import Session
-from respstore.spec.command import CATEGORIES, Family
+from respstore.spec.command import Family
 from respstore.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
-from respstore.spec.lookup import with_subcommands
 from respstore.spec.tips import ON_ALL_NODES
 
 acl = Family("server")
@@ -91,18 +91,14 @@ def acl_whoami(session: Session) -> bytes:
 
 
 @acl.command("ACL|CAT [category]", _OPEN, "List the categories, or the commands in one.")
-def acl_cat(session: Session, words: list[bytes]) -> list[str]:
+def acl_cat(session: Session, words: list[bytes]) -> object:
     word = optional_word(session, words)
+    names_by_category = session.instance.service(Catalogue).names_by_category
     if word is None:
-        return CATEGORIES
-    category = to_text(word.lower())
-    if category not in CATEGORIES:
+        return list(names_by_category)
+    if word.lower() not in names_by_category:
         raise ReplyError(f"ERR Unknown category '{to_text(word[:128])}'")
-    return [
-        command.name
-        for command in with_subcommands(list(session.instance.table.values()))
-        if category in command.categories()
-    ]
+    return names_by_category[word.lower()]
 
 
 @acl.command("ACL|GENPASS [bits:int]", _OPEN, "Make a random password.")

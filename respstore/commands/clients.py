@@ -7,7 +7,7 @@ from respstore.arguments.subcommands import optional_word
 from respstore.errors import SYNTAX, ReplyError, to_text
 from respstore.numbers import INT64_MAX, to_int, to_int_between, to_wait_ms
 from respstore.resp.replies import NO_REPLY, OK, Verbatim
-from respstore.session.client_list import age_seconds, client_type, describe_client, dismiss
+from respstore.session.client_list import age_seconds, client_type, describe_clients, dismiss
 from respstore.session.monitors import Monitors
 from respstore.session.pause import PAUSED, Pause
 from respstore.session.session import NORMAL, TOP_LEVEL, Session
@@ -15,6 +15,7 @@ from respstore.spec.command import Family
 from respstore.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.spec.tips import VARIES
 from respstore.store.waiters import RUN_AGAIN
+from respstore.words import keyword
 
 clients = Family("connection")
 monitoring = Family("server")
@@ -56,10 +57,7 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
 )
 def client_kill(session: Session, words: list[bytes]) -> object:
     is_old_form = len(words) == 1
-    filters = _read_filters(session, [b"ADDR", *words, b"SKIPME", b"no"] if is_old_form else words)
-    victims = [
-        each for each in session.instance.sessions.values() if _matches(each, filters, session)
-    ]
+    victims = _chosen(session, [b"ADDR", *words, b"SKIPME", b"no"] if is_old_form else words)
     for victim in victims:
         dismiss(victim)
     if is_old_form and not victims:
@@ -118,7 +116,7 @@ def monitor(session: Session) -> object:
 
 
 def _listing(sessions: list[Session]) -> Verbatim:
-    return Verbatim(b"".join([describe_client(each) + b"\n" for each in sessions]))
+    return Verbatim(describe_clients(sessions))
 
 
 def _to_type(word: bytes) -> str:
@@ -128,48 +126,48 @@ def _to_type(word: bytes) -> str:
     return name
 
 
-def _read_filters(session: Session, words: list[bytes]) -> dict[bytes, object]:
-    filters: dict[bytes, object] = {}
+def _chosen(session: Session, words: list[bytes]) -> list[Session]:
+    """The clients that match CLIENT KILL's filters. Of two of a kind, the later counts."""
+    client_id = least_age = 0
+    kind = ""
+    user: bytes | None = None
+    address: str | None = None
+    local_address: str | None = None
+    skips_caller = True
     for position in range(0, len(words), 2):
         if position + 1 == len(words):
             raise ReplyError(SYNTAX)
-        name = words[position].upper()
-        filters[name] = _filter_value(session, name, words[position + 1])
-    return filters
-
-
-def _filter_value(session: Session, name: bytes, word: bytes) -> object:
-    if name == b"ID":
-        return to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
-    if name == b"MAXAGE":
-        seconds = to_int(word, "ERR maxage is not an integer or out of range")
-        if seconds <= 0:
-            raise ReplyError("ERR maxage should be greater than 0")
-        return seconds
-    if name == b"TYPE":
-        return _to_type(word)
-    if name in (b"ADDR", b"LADDR"):
-        return to_text(word)
-    if name == b"USER":
-        if word not in session.instance.service(AccessControl).users:
-            raise ReplyError(f"ERR No such user '{to_text(word)}'")
-        return word
-    if name == b"SKIPME" and word.upper() in (b"YES", b"NO"):
-        return word.upper() == b"YES"
-    raise ReplyError(SYNTAX)
-
-
-def _matches(session: Session, filters: dict[bytes, object], caller: Session) -> bool:
-    if session is caller and filters.get(b"SKIPME", True):
-        return False
-    least_age = filters.get(b"MAXAGE")
-    if isinstance(least_age, int) and age_seconds(session) < least_age:
-        return False
-    traits = {
-        b"ID": session.id,
-        b"TYPE": client_type(session),
-        b"USER": session.user,
-        b"ADDR": session.address,
-        b"LADDR": session.local_address,
-    }
-    return all(filters.get(name, trait) == trait for name, trait in traits.items())
+        name, word = keyword(words[position]), words[position + 1]
+        if name == b"ID":
+            client_id = to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
+        elif name == b"MAXAGE":
+            least_age = to_int(word, "ERR maxage is not an integer or out of range")
+            if least_age <= 0:
+                raise ReplyError("ERR maxage should be greater than 0")
+        elif name == b"TYPE":
+            kind = _to_type(word)
+        elif name == b"ADDR":
+            address = to_text(word)
+        elif name == b"LADDR":
+            local_address = to_text(word)
+        elif name == b"USER":
+            if word not in session.instance.service(AccessControl).users:
+                raise ReplyError(f"ERR No such user '{to_text(word)}'")
+            user = word
+        elif name == b"SKIPME" and keyword(word) in (b"YES", b"NO"):
+            skips_caller = keyword(word) == b"YES"
+        else:
+            raise ReplyError(SYNTAX)
+    sessions = session.instance.sessions
+    if client_id:
+        sessions = {client_id: sessions[client_id]} if client_id in sessions else {}
+    return [
+        each
+        for each in sessions.values()
+        if (address is None or each.address == address)
+        and (local_address is None or each.local_address == local_address)
+        and (user is None or each.user == user)
+        and (not kind or client_type(each) == kind)
+        and age_seconds(each) >= least_age
+        and not (skips_caller and each is session)
+    ]

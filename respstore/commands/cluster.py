@@ -44,10 +44,6 @@ def _endpoint(session: Session) -> str | None:
     }.get(config.cluster_preferred_endpoint_type)
 
 
-def _keys_in(session: Session, slot: int) -> list[bytes]:
-    return [key for key in session.db.live_keys() if key_slot(key) == slot]
-
-
 def _check_known(session: Session, node_id: bytes) -> None:
     if to_text(node_id) != _node(session).node_id:
         raise ReplyError(f"ERR Unknown node {to_text(node_id)}")
@@ -153,22 +149,22 @@ def keyslot(session: Session, key: bytes) -> object:
 
 @cluster.command("CLUSTER|COUNTKEYSINSLOT slot:int", WHILE_STALE, "Count the keys in a slot.")
 def count_keys_in_slot(session: Session, slot_word: bytes) -> object:
-    _node(session)
+    index = _node(session).index
     slot = to_int(slot_word)
     if not 0 <= slot < SLOTS:
         raise ReplyError("ERR Invalid slot")
-    return len(_keys_in(session, slot))
+    return len(index.keys_in(session.db, slot))
 
 
 @cluster.command(
     "CLUSTER|GETKEYSINSLOT slot:int count:int", WHILE_STALE, "List keys in a slot.", tips=VARIES
 )
 def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> object:
-    _node(session)
+    index = _node(session).index
     slot, count = to_int(slot_word), to_int(count_word)
     if not 0 <= slot < SLOTS or count < 0:
         raise ReplyError("ERR Invalid slot or number of keys")
-    return _keys_in(session, slot)[:count]
+    return index.keys_in(session.db, slot)[:count]
 
 
 def _keep_shape(session: Session, *arguments: object) -> object:

@@ -1,12 +1,13 @@
 """COMMAND."""
 
-from respstore.errors import SYNTAX, ReplyError, to_bytes, to_text
+from respstore.errors import SYNTAX, ReplyError
 from respstore.glob import Glob
+from respstore.session.catalogue import Catalogue
 from respstore.session.session import Session
 from respstore.spec.command import Command, Family
 from respstore.spec.describe import command_docs, command_info, key_flags
 from respstore.spec.flags import ANY_TIME, KEYS_OPTIONAL
-from respstore.spec.lookup import find_named, with_subcommands
+from respstore.spec.lookup import find_named
 from respstore.spec.tips import ANY_ORDER
 
 command_table = Family("server")
@@ -26,7 +27,7 @@ def command_(session: Session, _: list[bytes]) -> object:
 
 @command_table.command("COMMAND|COUNT", ANY_TIME, "Count the commands.", categories="connection")
 def count(session: Session) -> int:
-    return len(_offered(session))
+    return len(session.instance.service(Catalogue).offered)
 
 
 @command_table.command(
@@ -48,8 +49,7 @@ def info(session: Session, names: list[bytes]) -> object:
     tips=ANY_ORDER,
 )
 def docs(session: Session, names: list[bytes]) -> object:
-    chosen = dict.fromkeys(_chosen(session, names))
-    return {each.name: command_docs(each) for each in chosen if each is not None}
+    return {each.name: command_docs(each) for each in _chosen(session, names) if each is not None}
 
 
 @command_table.command(
@@ -60,19 +60,18 @@ def docs(session: Session, names: list[bytes]) -> object:
     tips=ANY_ORDER,
 )
 def list_(session: Session, words: list[bytes]) -> object:
-    commands = with_subcommands(_offered(session))
+    catalogue = session.instance.service(Catalogue)
     if not words:
-        return [each.name for each in commands]
+        return catalogue.names
     if len(words) != 3 or words[0].upper() != b"FILTERBY":
         raise ReplyError(SYNTAX)
     match words[1].upper():
         case b"MODULE":
             return []
         case b"ACLCAT":
-            category = to_text(words[2].lower())
-            return [each.name for each in commands if category in each.categories()]
+            return catalogue.names_by_category.get(words[2].lower(), [])
         case b"PATTERN":
-            return Glob(words[2], ignore_case=True).select([to_bytes(c.name) for c in commands])
+            return Glob(words[2], ignore_case=True).select(catalogue.names)
     raise ReplyError(SYNTAX)
 
 
@@ -98,25 +97,22 @@ def _keys_of(session: Session, args: list[bytes]) -> list[tuple[bytes, str]]:
     if command is None:
         raise ReplyError("ERR Invalid command specified")
     signature = command.signature()
-    if all([spec.kind == "shard" for spec in signature.key_specs]) and command.find_keys is None:
+    has_keys = command.find_keys is not None
+    lacks_counted_keys = False
+    for spec in signature.key_specs:
+        has_keys = has_keys or spec.kind != "shard"
+        lacks_counted_keys = lacks_counted_keys or (spec.counted and not spec.positions(args))
+    if not has_keys:
         raise ReplyError("ERR The command has no key arguments")
     if not signature.fits(len(args)):
         raise ReplyError("ERR Invalid number of arguments specified for command")
     keys = [(args[position], kind) for position, kind in command.key_uses(args)]
-    lacks_counted_keys = any(
-        [spec.counted and not spec.positions(args) for spec in signature.key_specs]
-    )
     if (not keys or lacks_counted_keys) and not command.flags & KEYS_OPTIONAL:
         raise ReplyError("ERR Invalid arguments specified for command")
     return keys
 
 
-def _offered(session: Session) -> list[Command]:
-    renamed = session.instance.config.renamed_commands
-    return [each for name, each in session.instance.table.items() if renamed.get(name) != b""]
-
-
 def _chosen(session: Session, names: list[bytes]) -> list[Command | None]:
     if not names:
-        return list(_offered(session))
+        return list(session.instance.service(Catalogue).offered)
     return [find_named(session.instance.table, name) for name in names]

@@ -1,19 +1,22 @@
 """CONFIG."""
 
+from typing import Final
+
 from respstore.access.control import AccessControl
 from respstore.config import ConfigError
 from respstore.config.changes import change
 from respstore.config.settings import BY_NAME
-from respstore.errors import SYNTAX, ReplyError, to_bytes, to_text
+from respstore.errors import SYNTAX, ReplyError, to_text
 from respstore.glob import Glob
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, MapReply
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.spec.tips import ON_ALL_NODES
 
-_FLAGS = ADMIN | NO_SCRIPT | ANY_TIME
-_LISTED = [to_bytes(name) for name, directive in BY_NAME.items() if not directive.hidden]
+_FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
+_BY_WORD: Final = {name.encode(): directive for name, directive in BY_NAME.items()}
+_LISTED: Final = [word for word, directive in _BY_WORD.items() if not directive.hidden]
 
 settings = Family("server")
 settings.container("CONFIG", "Read and change the server's settings.")
@@ -23,13 +26,19 @@ settings.container("CONFIG", "Read and change the server's settings.")
     "CONFIG|GET parameter:pattern...", _FLAGS, "Give the directives that match, with their values."
 )
 def get(session: Session, patterns: list[bytes]) -> object:
-    spellings: dict[str, bytes] = {}
-    for pattern in patterns:
-        is_name = to_text(pattern).lower() in BY_NAME
-        for name in [pattern] if is_name else Glob(pattern, ignore_case=True).select(_LISTED):
-            spellings.setdefault(to_text(name).lower(), name)
     config = session.instance.config
-    return {spelling: config.show(BY_NAME[name]) for name, spelling in spellings.items()}
+    shown: set[bytes] = set()
+    fields: list[object] = []
+    for pattern in patterns:
+        name = pattern.lower()
+        is_name = name in _BY_WORD
+        for word in [name] if is_name else Glob(name).select(_LISTED):
+            if word not in shown:
+                shown.add(word)
+                # Redis repeats a name as it was spelled.
+                fields.append(pattern if is_name else word)
+                fields.append(config.show(_BY_WORD[word]))
+    return MapReply(fields)
 
 
 @settings.command(
@@ -41,8 +50,7 @@ def get(session: Session, patterns: list[bytes]) -> object:
 def set_(session: Session, words: list[bytes]) -> object:
     if len(words) % 2:
         raise ReplyError(SYNTAX)
-    texts = [to_text(word) for word in words]
-    pairs = list(zip(texts[::2], texts[1::2], strict=True))
+    pairs = [(to_text(words[at]), to_text(words[at + 1])) for at in range(0, len(words), 2)]
     try:
         change(session.instance.config, pairs, session.instance.configure)
     except ConfigError as error:

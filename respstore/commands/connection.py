@@ -7,7 +7,7 @@ from respstore.access.users import DEFAULT_USER
 from respstore.arguments.clients import is_on, to_client_name, to_label
 from respstore.errors import SYNTAX, ReplyError, to_text, wrong_arity
 from respstore.numbers import to_int
-from respstore.resp.replies import OK, Status
+from respstore.resp.replies import OK, MapReply, Status
 from respstore.session.session import MONITOR, NORMAL, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import (
@@ -28,6 +28,8 @@ connection = Family("connection")
 connection.container("CLIENT", "Inspect and control connections.")
 
 _PONG: Final = Status("PONG")
+_RESET: Final = Status("RESET")
+_VERSION: Final = REDIS_VERSION.encode()
 _OWN: Final = NO_SCRIPT | ANY_TIME
 _HANDSHAKE: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY
 _ENDING: Final = _HANDSHAKE | NOT_QUEUED | WHILE_SUBSCRIBED
@@ -63,7 +65,7 @@ def reset(session: Session) -> object:
     if session.role not in (NORMAL, MONITOR):
         raise ReplyError("ERR can only reset normal client connections")
     session.instance.reset_session(session)
-    return Status("RESET")
+    return _RESET
 
 
 @connection.command("AUTH [username] password", _HANDSHAKE, "Log in.")
@@ -116,15 +118,11 @@ def hello(session: Session, words: list[bytes]) -> object:
     session.name = name
     session.resp3 = protocol == 3
     config = session.instance.config
-    return {
-        b"server": b"redis",
-        b"version": REDIS_VERSION,
-        b"proto": protocol,
-        b"id": session.id,
-        b"mode": b"cluster" if config.cluster_enabled else b"standalone",
-        b"role": b"master" if config.replicaof is None else b"replica",
-        b"modules": [],
-    }
+    fields: list[object] = [b"server", b"redis", b"version", _VERSION]
+    fields += [b"proto", protocol, b"id", session.id]
+    fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
+    fields += [b"role", b"master" if config.replicaof is None else b"replica", b"modules", []]
+    return MapReply(fields)
 
 
 @connection.command("CLIENT|ID", _OWN, "Give this connection's number.")

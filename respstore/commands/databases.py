@@ -1,7 +1,5 @@
 """Commands on whole databases."""
 
-from typing import Final
-
 from respstore.errors import SYNTAX, ReplyError
 from respstore.numbers import INT32_MAX, INT32_MIN, to_int_between
 from respstore.resp.replies import OK
@@ -11,12 +9,11 @@ from respstore.session.saving import Saving
 from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, FAST, READ, WRITE
+from respstore.spec.tips import ON_ALL_SHARDS
 from respstore.store.partition import Partition
 
 selection = Family("connection")
 databases = Family("server")
-
-_ON_ALL_SHARDS: Final = "request_policy:all_shards response_policy:all_succeeded"
 
 
 def _all(db: Partition, args: list[bytes]) -> list[Target]:
@@ -61,7 +58,7 @@ def _is_lazy(session: Session, words: list[bytes]) -> bool:
     WRITE,
     "Delete every key in the database.",
     categories="keyspace dangerous",
-    tips=_ON_ALL_SHARDS,
+    tips=ON_ALL_SHARDS,
     reaches=whole_partition,
 )
 def flushdb(session: Session, words: list[bytes]) -> object:
@@ -74,7 +71,7 @@ def flushdb(session: Session, words: list[bytes]) -> object:
     WRITE,
     "Delete every key in every database and store. Definitions stay.",
     categories="keyspace dangerous",
-    tips=_ON_ALL_SHARDS,
+    tips=ON_ALL_SHARDS,
     reaches=_all,
 )
 def flushall(session: Session, words: list[bytes]) -> object:

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import Final
+from typing import Final, final
+
+from librt.strings import BytesWriter
 
 from respstore.arguments.subcommands import subcommand_error
 from respstore.errors import NO_SUCH_KEY, ReplyError, to_text
-from respstore.numbers import parse_float, parse_int, to_count
+from respstore.numbers import INT64_MAX, parse_float, parse_int, to_count
+from respstore.persistence.value_writer import write_value
 from respstore.resp.replies import (
     FALSE,
     OK,
@@ -50,8 +53,20 @@ _PROTOCOL_SAMPLES: Final[dict[str, object]] = {
     "false": FALSE,
 }
 
-# Redis's table shows DEBUG as one command, so its subcommands are kept here: usage, summary, code.
-_SUBCOMMANDS: Final[dict[str, tuple[str, str, Subcommand]]] = {}
+
+@final
+class _Declared:
+    def __init__(self, usage: str, summary: str, code: Subcommand) -> None:
+        parts = usage.split()[1:]
+        self.usage = usage
+        self.summary = summary
+        self.code = code
+        self.least_words = len([part for part in parts if not part.startswith("[")])
+        self.most_words = INT64_MAX if "..." in usage else len(parts)
+
+
+# Redis's table shows DEBUG as one command, so its subcommands are kept here.
+_SUBCOMMANDS: Final[dict[bytes, _Declared]] = {}
 
 debug = Family("server")
 debug.container("MODULE", "Modules are not supported.")
@@ -62,10 +77,10 @@ debug.container("MODULE", "Modules are not supported.")
 )
 def debug_(session: Session, name: bytes, words: list[bytes]) -> object:
     _check_allowed(session, "debug", session.instance.config.enable_debug_command)
-    entry = _SUBCOMMANDS.get(to_text(name).upper())
-    if entry is None or not _fits(entry[0], len(words)):
+    declared = _SUBCOMMANDS.get(name.upper())
+    if declared is None or not declared.least_words <= len(words) <= declared.most_words:
         raise subcommand_error(session)
-    return entry[2](session, words)
+    return declared.code(session, words)
 
 
 @debug.command("MODULE|LIST", ADMIN | NO_SCRIPT, "List modules: none.", tips=ANY_ORDER)
@@ -89,9 +104,11 @@ def module_unload(session: Session, name: bytes) -> object:
 
 
 def _check_allowed(session: Session, name: str, who: str) -> None:
+    if who == "yes":
+        return
     host = session.address.rpartition(":")[0]
     is_local = host in ("127.0.0.1", "[::1]", session.instance.config.unixsocket)
-    if who == "no" or (who == "local" and not is_local):
+    if who == "no" or not is_local:
         raise ReplyError(
             f"ERR {name.upper()} command not allowed. If the enable-{name}-command option is set "
             'to "local", you can run it from a local connection, otherwise you need to set this '
@@ -101,16 +118,10 @@ def _check_allowed(session: Session, name: str, who: str) -> None:
 
 def _subcommand(usage: str, summary: str) -> Callable[[Subcommand], Subcommand]:
     def register(code: Subcommand) -> Subcommand:
-        _SUBCOMMANDS[usage.split()[0]] = (usage, summary, code)
+        _SUBCOMMANDS[usage.split()[0].encode()] = _Declared(usage, summary, code)
         return code
 
     return register
-
-
-def _fits(usage: str, count: int) -> bool:
-    parts = usage.split()[1:]
-    required = [part for part in parts if not part.startswith("[")]
-    return len(required) <= count and (count <= len(parts) or "..." in usage)
 
 
 @_subcommand("DIGEST", "Give a fingerprint of all data.")
@@ -140,10 +151,6 @@ def _log(session: Session, words: list[bytes]) -> object:
 
 @_subcommand("OBJECT key", "Describe how a value is held.")
 def _object(session: Session, words: list[bytes]) -> object:
-    from librt.strings import BytesWriter
-
-    from respstore.persistence.value_writer import write_value
-
     db = session.db
     value = db.find(words[0])
     if value is None:
@@ -230,8 +237,8 @@ def _without_effect(session: Session, words: list[bytes]) -> object:
 @_subcommand("HELP", "Print this help. Redis's other subcommands are unsupported.")
 def _help(session: Session, words: list[bytes]) -> object:
     lines = ["DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
-    for usage, summary, _ in _SUBCOMMANDS.values():
-        lines += [usage, f"    {summary}"]
+    for declared in _SUBCOMMANDS.values():
+        lines += [declared.usage, f"    {declared.summary}"]
     return [Status(line) for line in lines]
 
 

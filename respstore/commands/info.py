@@ -1,6 +1,6 @@
 """INFO, TIME and LOLWUT.
 
-A section of INFO is the core's fields, updated with those that each service adds.
+A section of INFO is the core's fields, followed by those that each service adds.
 """
 
 import os
@@ -8,17 +8,20 @@ import re
 import sys
 from collections.abc import Callable
 from itertools import islice
-from typing import Final
+from typing import Final, final
+
+from librt.strings import BytesWriter
 
 from respstore import process
-from respstore.errors import to_bytes, to_text
-from respstore.numbers import format_int, to_int
+from respstore.errors import to_bytes
+from respstore.numbers import format_int, to_int, write_int
+from respstore.process import human_size, two_decimals
 from respstore.resp.replies import Verbatim
 from respstore.session.activity import Activity
-from respstore.session.client_list import memory_bytes
-from respstore.session.client_memory import ClientMemoryLimit
-from respstore.session.histogram import percentile_us
-from respstore.session.memory_limit import CONNECTION_BYTES, MemoryLimit
+from respstore.session.client_memory import ClientMemory
+from respstore.session.histogram import percentiles_us
+from respstore.session.hooks import SERVICE_SECTIONS
+from respstore.session.memory_limit import MemoryLimit
 from respstore.session.session import REPLICA, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, FAST, READ
@@ -27,20 +30,64 @@ from respstore.store.key_wait import KeyWait
 from respstore.store.partition import Partition
 from respstore.version import REDIS_VERSION, VERSION
 
-Fields = dict[str, object]
-
 _TTL_SAMPLES: Final = 100
-_ONLY_ON_REQUEST: Final = ("commandstats", "latencystats")
+_ARCHITECTURE_BITS: Final = sys.maxsize.bit_length() + 1
 # In a name, these would read as the start of another line, field or number.
 _SYNTAX_BYTES: Final = rb"[^!-~]|[,=:%#]"
+_AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
 
 info_family = Family("server")
-info_family.services += [Activity, MemoryLimit, ClientMemoryLimit]
+info_family.services += [Activity, MemoryLimit]
+
+
+@final
+class _Report:
+    """The text of INFO as it is written."""
+
+    def __init__(self) -> None:
+        self.out = BytesWriter()
+
+    def number(self, name: bytes, value: int) -> None:
+        self._begin(name)
+        write_int(self.out, value)
+        self.out.write(b"\r\n")
+
+    def text(self, name: bytes, value: str) -> None:
+        self._begin(name)
+        self.out.write(to_bytes(value.replace("\r", " ").replace("\n", " ")))
+        self.out.write(b"\r\n")
+
+    def size(self, name: bytes, value: int) -> None:
+        self.number(name, value)
+        self.text(name + b"_human", human_size(value))
+
+    def fields(self, fields: dict[str, object]) -> None:
+        for name, value in fields.items():
+            if isinstance(value, int):
+                self.number(name.encode(), value)
+            else:
+                self.text(name.encode(), _spell(value))
+
+    def _begin(self, name: bytes) -> None:
+        self.out.write(name)
+        self.out.append(ord(":"))
+
+
+@final
+class _Section:
+    def __init__(self, title: str, write: Callable[[_Report, Session], None] | None) -> None:
+        self.name = title.lower()
+        self.heading = f"# {title}\r\n".encode()
+        self.write = write
+        self.is_default = self.name not in ("commandstats", "latencystats")
+        self.asks_services = self.name in SERVICE_SECTIONS
+        self.word = self.name.encode()
 
 
 @info_family.command("TIME", ANY_TIME | FAST, "Give the server's time.", tips=VARIES)
 def time(session: Session) -> object:
-    return [format_int(part) for part in divmod(session.instance.now_us, 1_000_000)]
+    now_us = session.instance.now_us
+    return [format_int(now_us // 1_000_000), format_int(now_us % 1_000_000)]
 
 
 @info_family.command("LOLWUT [VERSION version:int]", READ | FAST, "Give the server's version.")
@@ -58,196 +105,212 @@ def lolwut(session: Session, words: list[bytes]) -> object:
     tips=SHARD_REPORT,
 )
 def info(session: Session, words: list[bytes]) -> object:
-    asked = {to_text(word).lower() for word in words} or {"default"}
-    blocks = []
-    for title, build in _SECTIONS.items():
-        section = title.lower()
-        is_default = "default" in asked and section not in _ONLY_ON_REQUEST
-        if is_default or asked & {section, "all", "everything"}:
-            fields = build(session)
-            for service in session.instance.services:
-                fields.update(service.info(section))
-            lines = [f"{name}:{_spell(value)}\r\n" for name, value in fields.items()]
-            blocks.append(f"# {title}\r\n" + "".join(lines))
-    return Verbatim(to_bytes("\r\n".join(blocks)))
+    asked = {word.lower() for word in words}
+    wants_all = b"all" in asked or b"everything" in asked
+    wants_default = not words or b"default" in asked
+    report = _Report()
+    for section in _SECTIONS:
+        if wants_all or (wants_default and section.is_default) or section.word in asked:
+            if len(report.out):
+                report.out.write(b"\r\n")
+            report.out.write(section.heading)
+            if section.write is not None:
+                section.write(report, session)
+            if section.asks_services:
+                for service in session.instance.services_with("info"):
+                    report.fields(service.info(section.name))
+    return Verbatim(report.out.getvalue())
 
 
 def _spell(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
     if isinstance(value, dict):
         return ",".join([f"{name}={_spell(each)}" for name, each in value.items()])
-    if isinstance(value, float):
-        return f"{value:.2f}"
     if isinstance(value, bytes):
         return re.sub(_SYNTAX_BYTES, lambda match: b"%%%02X" % match[0][0], value).decode()
-    return (
-        str(int(value) if isinstance(value, bool) else value).replace("\r", " ").replace("\n", " ")
-    )
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
-def _server(session: Session) -> Fields:
-    import platform
-
+def _server(report: _Report, session: Session) -> None:
     instance = session.instance
     config = instance.config
     uptime_seconds = max(instance.keyspace.now_ms - instance.started_ms, 0) // 1000
-    return {
-        "redis_version": REDIS_VERSION,
-        "respstore_version": VERSION,
-        "respstore_build": process.build(),
-        "redis_mode": "cluster" if config.cluster_enabled else "standalone",
-        "os": f"{platform.system()} {platform.release()} {platform.machine()}",
-        "arch_bits": sys.maxsize.bit_length() + 1,
-        "python_version": platform.python_version(),
-        "process_id": os.getpid(),
-        "tcp_port": config.port or config.tls_port,
-        "server_time_usec": instance.now_us,
-        "uptime_in_seconds": uptime_seconds,
-        "uptime_in_days": uptime_seconds // 86400,
-        "hz": config.hz,
-        "configured_hz": config.hz,
-        "executable": sys.executable,
-        "config_file": config.file or "",
-        "io_threads_active": 0,
-    }
+    system, python_version = process.platform_names()
+    report.text(b"redis_version", REDIS_VERSION)
+    report.text(b"respstore_version", VERSION)
+    report.text(b"respstore_build", process.build())
+    report.text(b"redis_mode", "cluster" if config.cluster_enabled else "standalone")
+    report.text(b"os", system)
+    report.number(b"arch_bits", _ARCHITECTURE_BITS)
+    report.text(b"python_version", python_version)
+    report.number(b"process_id", os.getpid())
+    report.text(b"run_id", instance.service(Activity).run_id)
+    report.number(b"tcp_port", config.port or config.tls_port)
+    report.number(b"server_time_usec", instance.now_us)
+    report.number(b"uptime_in_seconds", uptime_seconds)
+    report.number(b"uptime_in_days", uptime_seconds // 86400)
+    report.number(b"hz", config.hz)
+    report.number(b"configured_hz", config.hz)
+    report.text(b"executable", sys.executable or "")
+    report.text(b"config_file", config.file or "")
+    report.number(b"io_threads_active", 0)
 
 
-def _clients(session: Session) -> Fields:
+def _clients(report: _Report, session: Session) -> None:
     instance = session.instance
-    clients = [each for each in instance.sessions.values() if each.role != REPLICA]
-    waits = [each.waiter.wait for each in clients if each.waiter is not None]
-    key_waits = [wait for wait in waits if isinstance(wait, KeyWait)]
-    return {
-        "connected_clients": len(clients),
-        "cluster_connections": 0,
-        "maxclients": instance.config.maxclients,
-        "client_recent_max_input_buffer": max(
-            [each.framer.held_bytes() for each in clients], default=0
-        ),
-        "client_recent_max_output_buffer": max(
-            [each.output.pending_bytes() for each in clients], default=0
-        ),
-        "blocked_clients": len(waits),
-        "watching_clients": sum([each.watch is not None for each in clients]),
-        "clients_in_timeout_table": len(instance.keyspace.waiters.timeouts.timers),
-        "total_watched_keys": sum([len(db.watches) for db in instance.keyspace.partitions()]),
-        "total_blocking_keys": len({topic for wait in key_waits for topic in wait.topics}),
-        "total_blocking_keys_on_nokey": len(
-            {topic for wait in key_waits if wait.wake_when_gone for topic in wait.topics}
-        ),
-    }
+    buffers = instance.service(ClientMemory)
+    buffers.refresh()
+    connected = blocked = subscribed = watching = watched_keys = 0
+    awaited: set[object] = set()
+    awaited_while_present: set[object] = set()
+    for each in instance.sessions.values():
+        if each.role == REPLICA:
+            continue
+        connected += 1
+        subscribed += int(each.subscribed)
+        watching += int(each.watch is not None)
+        if each.waiter is not None:
+            blocked += 1
+            wait = each.waiter.wait
+            if isinstance(wait, KeyWait):
+                awaited.update(wait.topics)
+                if wait.wake_when_gone:
+                    awaited_while_present.update(wait.topics)
+    if watching:
+        watched_keys = sum([len(db.watches) for db in instance.keyspace.partitions()])
+    report.number(b"connected_clients", connected)
+    report.number(b"cluster_connections", 0)
+    report.number(b"maxclients", instance.config.maxclients)
+    report.number(b"client_recent_max_input_buffer", buffers.largest_input_bytes)
+    report.number(b"client_recent_max_output_buffer", buffers.largest_output_bytes)
+    report.number(b"blocked_clients", blocked)
+    report.number(b"pubsub_clients", subscribed)
+    report.number(b"watching_clients", watching)
+    report.number(b"clients_in_timeout_table", len(instance.keyspace.waiters.timeouts.timers))
+    report.number(b"total_watched_keys", watched_keys)
+    report.number(b"total_blocking_keys", len(awaited))
+    report.number(b"total_blocking_keys_on_nokey", len(awaited_while_present))
 
 
-def _memory(session: Session) -> Fields:
+def _memory(report: _Report, session: Session) -> None:
     instance = session.instance
     limit = instance.service(MemoryLimit)
+    buffers = limit.clients
+    buffers.refresh()
     used = limit.used_bytes()
-    overhead = CONNECTION_BYTES * len(instance.sessions)
-    resident = process.resident_bytes()
-    buffered = {False: 0, True: 0}
-    for each in instance.sessions.values():
-        buffered[each.role == REPLICA] += memory_bytes(each)
-    return {
-        **process.with_human("used_memory", used),
-        **process.with_human("used_memory_rss", resident),
-        **process.with_human("used_memory_peak", limit.peak_bytes),
-        "used_memory_peak_perc": f"{used / max(limit.peak_bytes, 1):.2%}",
-        "used_memory_overhead": overhead,
-        "used_memory_dataset": used - overhead,
-        "used_memory_dataset_perc": f"{(used - overhead) / max(used, 1):.2%}",
-        **process.with_human("total_system_memory", process.system_bytes()),
-        **process.with_human("maxmemory", instance.config.maxmemory),
-        "maxmemory_policy": instance.config.maxmemory_policy,
-        "allocator_allocated": resident,
-        "mem_fragmentation_ratio": resident / max(used, 1),
-        "mem_fragmentation_bytes": resident - used,
-        "mem_not_counted_for_evict": 0,
-        "mem_clients_slaves": buffered[True],
-        "mem_clients_normal": buffered[False] + overhead,
-        "mem_allocator": "pymalloc",
-        "lazyfree_pending_objects": sum([len(data) for data in instance.keyspace.garbage]),
-    }
+    overhead = limit.overhead_bytes()
+    resident = instance.service(Activity).resident_bytes()
+    report.size(b"used_memory", used)
+    report.size(b"used_memory_rss", resident)
+    report.size(b"used_memory_peak", limit.peak_bytes)
+    report.text(b"used_memory_peak_perc", two_decimals(100 * used, limit.peak_bytes) + "%")
+    report.number(b"used_memory_overhead", overhead)
+    report.number(b"used_memory_dataset", used - overhead)
+    report.text(b"used_memory_dataset_perc", two_decimals(100 * (used - overhead), used) + "%")
+    report.size(b"total_system_memory", process.system_bytes())
+    report.size(b"maxmemory", instance.config.maxmemory)
+    report.text(b"maxmemory_policy", instance.config.maxmemory_policy)
+    report.number(b"allocator_allocated", resident)
+    report.text(b"mem_fragmentation_ratio", two_decimals(resident, used))
+    report.number(b"mem_fragmentation_bytes", resident - used)
+    report.number(b"mem_not_counted_for_evict", 0)
+    report.number(b"mem_clients_slaves", buffers.replica_bytes)
+    report.number(b"mem_clients_normal", overhead - buffers.backlog_bytes + buffers.normal_bytes)
+    report.text(b"mem_allocator", "pymalloc")
+    report.number(
+        b"lazyfree_pending_objects", sum([len(data) for data in instance.keyspace.garbage])
+    )
 
 
-def _stats(session: Session) -> Fields:
-    stats = session.instance.stats
-    keyspace = session.instance.keyspace
-    return {
-        "total_connections_received": stats.connections,
-        "total_net_input_bytes": stats.input_bytes,
-        "total_net_output_bytes": stats.output_bytes,
-        "rejected_connections": stats.rejected_connections,
-        "expired_subkeys": keyspace.stats.expired_members,
-        "expired_keys": keyspace.stats.expired,
-        "evicted_keys": keyspace.stats.evicted,
-        "keyspace_hits": keyspace.stats.hits,
-        "keyspace_misses": keyspace.stats.misses,
-        "latest_fork_usec": 0,
-        "total_forks": 0,
-        "total_error_replies": stats.error_replies,
-        "total_reads_processed": stats.reads,
-        "total_writes_processed": stats.writes,
-        "client_query_buffer_limit_disconnections": stats.input_limit_disconnections,
-        "client_output_buffer_limit_disconnections": stats.output_limit_disconnections,
-    }
+def _stats(report: _Report, session: Session) -> None:
+    instance = session.instance
+    stats = instance.stats
+    keyspace = instance.keyspace
+    activity = instance.service(Activity)
+    command_rate, input_rate, output_rate = activity.rates()
+    report.number(b"total_connections_received", stats.connections)
+    report.number(b"total_commands_processed", activity.commands())
+    report.number(b"instantaneous_ops_per_sec", int(command_rate + 0.5))
+    report.number(b"total_net_input_bytes", stats.input_bytes)
+    report.number(b"total_net_output_bytes", stats.output_bytes)
+    report.text(b"instantaneous_input_kbps", two_decimals(int(input_rate), 1024))
+    report.text(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
+    report.number(b"rejected_connections", stats.rejected_connections)
+    report.number(b"expired_subkeys", keyspace.stats.expired_members)
+    report.number(b"expired_keys", keyspace.stats.expired)
+    report.number(b"evicted_keys", keyspace.stats.evicted)
+    report.number(b"evicted_clients", instance.service(ClientMemory).evicted)
+    report.number(b"keyspace_hits", keyspace.stats.hits)
+    report.number(b"keyspace_misses", keyspace.stats.misses)
+    report.number(b"pubsub_channels", len(keyspace.channels.plain.by_name))
+    report.number(b"pubsub_patterns", len(keyspace.channels.patterns.by_name))
+    report.number(b"pubsubshard_channels", len(keyspace.channels.shards.by_name))
+    report.number(b"latest_fork_usec", 0)
+    report.number(b"total_forks", 0)
+    report.number(b"total_error_replies", stats.error_replies)
+    report.number(b"total_reads_processed", stats.reads)
+    report.number(b"total_writes_processed", stats.writes)
+    report.number(b"client_query_buffer_limit_disconnections", stats.input_limit_disconnections)
+    report.number(b"client_output_buffer_limit_disconnections", stats.output_limit_disconnections)
 
 
-def _cpu(session: Session) -> Fields:
+def _cpu(report: _Report, session: Session) -> None:
     times = os.times()
-    return {
-        "used_cpu_sys": f"{times.system:.6f}",
-        "used_cpu_user": f"{times.user:.6f}",
-        "used_cpu_sys_children": f"{times.children_system:.6f}",
-        "used_cpu_user_children": f"{times.children_user:.6f}",
-    }
+    report.text(b"used_cpu_sys", f"{times.system:.6f}")
+    report.text(b"used_cpu_user", f"{times.user:.6f}")
+    report.text(b"used_cpu_sys_children", f"{times.children_system:.6f}")
+    report.text(b"used_cpu_user_children", f"{times.children_user:.6f}")
 
 
-def _commandstats(session: Session) -> Fields:
-    return {
-        f"cmdstat_{command.name}": {
-            "calls": stats.calls,
-            "usec": round(stats.seconds * 1e6),
-            "usec_per_call": stats.seconds * 1e6 / max(stats.calls, 1),
-            "rejected_calls": stats.rejected_calls,
-            "failed_calls": stats.failed_calls,
-        }
-        for command, stats in session.instance.command_stats.items()
-        if stats.calls or stats.rejected_calls
-    }
+def _commandstats(report: _Report, session: Session) -> None:
+    for command, stats in session.instance.command_stats.items():
+        if stats.calls or stats.rejected_calls:
+            total_us = max(int(stats.seconds * 1e6 + 0.5), 0)
+            report.text(
+                b"cmdstat_" + command.name.encode(),
+                f"calls={stats.calls},usec={total_us},"
+                f"usec_per_call={two_decimals(total_us, stats.calls)},"
+                f"rejected_calls={stats.rejected_calls},failed_calls={stats.failed_calls}",
+            )
 
 
-def _errorstats(session: Session) -> Fields:
+def _errorstats(report: _Report, session: Session) -> None:
     counts = session.instance.stats.errors_by_code
-    return {
-        "errorstat_" + re.sub(r"[#:\r\n]", "_", code): {"count": counts[code]}
-        for code in sorted(counts)
-    }
+    for code in sorted(counts):
+        report.text(b"errorstat_" + to_bytes(code).translate(_AS_NAME), f"count={counts[code]}")
 
 
-def _latencystats(session: Session) -> Fields:
+def _latencystats(report: _Report, session: Session) -> None:
     config = session.instance.config
-    percentiles = config.latency_tracking_info_percentiles if config.latency_tracking else []
-    return {
-        f"latency_percentiles_usec_{command.name}": {
-            f"p{percent:.9g}": f"{percentile_us(stats, percent):.3f}" for percent in percentiles
-        }
-        for command, stats in session.instance.command_stats.items()
-        if stats.calls and percentiles
-    }
+    percents = config.latency_tracking_info_percentiles if config.latency_tracking else []
+    labels = [f"p{percent:.9g}" for percent in percents]
+    for command, stats in session.instance.command_stats.items():
+        if stats.calls and percents:
+            bounds_us = percentiles_us(stats, percents)
+            report.text(
+                b"latency_percentiles_usec_" + command.name.encode(),
+                ",".join([f"{label}={bounds_us[at]}.000" for at, label in enumerate(labels)]),
+            )
 
 
-def _keyspace(session: Session) -> Fields:
+def _cluster(report: _Report, session: Session) -> None:
+    report.number(b"cluster_enabled", int(session.instance.config.cluster_enabled))
+
+
+def _keyspace(report: _Report, session: Session) -> None:
     keyspace = session.instance.keyspace
     keyspace.durability.saw_everything()
-    return {
-        f"db{number}": {
-            "keys": len(db.data),
-            "expires": len(db.deadlines.timers),
-            "avg_ttl": _average_ttl_ms(db),
-            "subexpiry": len(db.member_deadlines.timers),
-        }
-        for number, db in sorted(keyspace.numbered.items())
-        if db.data and (db.store is None or session.instance.permissions.reaches(session, db.name))
-    }
+    for number in sorted(keyspace.numbered):
+        db = keyspace.numbered[number]
+        if len(db.data) and (db.store is None or session.reaches(db.name)):
+            report.text(
+                b"db" + format_int(number),
+                f"keys={len(db.data)},expires={len(db.deadlines.timers)},"
+                f"avg_ttl={_average_ttl_ms(db)},subexpiry={len(db.member_deadlines.timers)}",
+            )
 
 
 def _average_ttl_ms(db: Partition) -> int:
@@ -256,49 +319,39 @@ def _average_ttl_ms(db: Partition) -> int:
     return total_ms // max(len(timers), 1)
 
 
-def _stores(session: Session) -> Fields:
+def _stores(report: _Report, session: Session) -> None:
     keyspace = session.instance.keyspace
-    permissions = session.instance.permissions
     keyspace.durability.saw_everything()
-    rows = []
+    report.number(b"stores", len(keyspace.named))
+    report.number(b"store_entries", sum([len(db.data) for db in keyspace.named.values()]))
+    report.number(b"locks_held", keyspace.locks.held)
+    report.number(b"cache_fills", len(keyspace.locks.by_token) - keyspace.locks.held)
+    shown = 0
     for db in keyspace.named.values():
         store = db.store
-        if store is not None and not store.private and permissions.reaches(session, db.name):
-            rows.append(
-                {
-                    "name": db.name,
-                    "persistent": db.persistent,
-                    "entries": len(db.data),
-                    "max_entries": store.policy.max_entries,
-                    "hits": db.hits,
-                    "misses": db.misses,
-                    "expired": db.expired,
-                    "evicted": db.evicted,
-                    "locks": db.lock_count(),
-                }
+        if store is not None and not store.private and session.reaches(db.name):
+            report.text(
+                b"store" + format_int(shown),
+                f"name={_spell(db.name)},persistent={int(db.persistent)},entries={len(db.data)},"
+                f"max_entries={store.policy.max_entries},hits={db.hits},misses={db.misses},"
+                f"expired={db.expired},evicted={db.evicted},locks={db.lock_count()}",
             )
-    return {
-        "stores": len(keyspace.named),
-        "store_entries": sum([len(db.data) for db in keyspace.named.values()]),
-        "locks_held": keyspace.locks.held,
-        "cache_fills": len(keyspace.locks.by_token) - keyspace.locks.held,
-        **{f"store{number}": row for number, row in enumerate(rows)},
-    }
+            shown += 1
 
 
-_SECTIONS: Final[dict[str, Callable[[Session], Fields]]] = {
-    "Server": _server,
-    "Clients": _clients,
-    "Memory": _memory,
-    "Persistence": lambda session: {},
-    "Stats": _stats,
-    "Replication": lambda session: {},
-    "CPU": _cpu,
-    "Modules": lambda session: {},
-    "Commandstats": _commandstats,
-    "Errorstats": _errorstats,
-    "Latencystats": _latencystats,
-    "Cluster": lambda session: {"cluster_enabled": session.instance.config.cluster_enabled},
-    "Stores": _stores,
-    "Keyspace": _keyspace,
-}
+_SECTIONS: Final = [
+    _Section("Server", _server),
+    _Section("Clients", _clients),
+    _Section("Memory", _memory),
+    _Section("Persistence", None),
+    _Section("Stats", _stats),
+    _Section("Replication", None),
+    _Section("CPU", _cpu),
+    _Section("Modules", None),
+    _Section("Commandstats", _commandstats),
+    _Section("Errorstats", _errorstats),
+    _Section("Latencystats", _latencystats),
+    _Section("Cluster", _cluster),
+    _Section("Stores", _stores),
+    _Section("Keyspace", _keyspace),
+]

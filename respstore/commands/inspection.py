@@ -6,7 +6,8 @@ from respstore import process
 from respstore.errors import SYNTAX, ReplyError, to_bytes
 from respstore.numbers import to_int
 from respstore.resp.replies import OK, Verbatim
-from respstore.session.memory_limit import CONNECTION_BYTES, MemoryLimit
+from respstore.session.activity import Activity
+from respstore.session.memory_limit import MemoryLimit
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import READ
@@ -90,10 +91,11 @@ def usage(session: Session, key: bytes, options: list[bytes]) -> object:
 def stats(session: Session) -> object:
     instance = session.instance
     limit = instance.service(MemoryLimit)
+    limit.clients.refresh()
     used = limit.used_bytes()
-    overhead = CONNECTION_BYTES * len(instance.sessions)
+    overhead = limit.overhead_bytes()
     keys = sum([db.size() for db in instance.keyspace.partitions()])
-    resident = process.resident_bytes()
+    resident = instance.service(Activity).resident_bytes()
     return {
         "peak.allocated": limit.peak_bytes,
         "total.allocated": used,
@@ -113,13 +115,14 @@ def stats(session: Session) -> object:
 def doctor(session: Session) -> object:
     config = session.instance.config
     used = session.instance.service(MemoryLimit).used_bytes()
+    resident = session.instance.service(Activity).resident_bytes()
     limit = "No maxmemory is set."
     if config.maxmemory:
         limit = f"That is {used / config.maxmemory:.0%} of maxmemory ({config.maxmemory_policy})."
     return Verbatim(
         to_bytes(
             f"Data and connections take about {process.human_size(used)}. {limit}\n"
-            f"The whole process holds {process.human_size(process.resident_bytes())}.\n"
+            f"The whole process holds {process.human_size(resident)}.\n"
         )
     )
 

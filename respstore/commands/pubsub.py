@@ -6,36 +6,14 @@ from respstore.arguments.subcommands import optional_word
 from respstore.errors import ReplyError
 from respstore.glob import Glob
 from respstore.resp.replies import Push, Replies
-from respstore.session.hooks import Service
 from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, FAST, MAY_REPLICATE, NO_SCRIPT, PUBSUB, WHILE_SUBSCRIBED
 from respstore.store.channels import Channels, Subscriptions
 from respstore.store.journal import EVERYWHERE
 
-
-class PubSubInfo(Service):
-    def info(self, section: str) -> dict[str, object]:
-        channels = self.instance.keyspace.channels
-        if section == "clients":
-            subscribers = {
-                *channels.plain.by_subscriber,
-                *channels.patterns.by_subscriber,
-                *channels.shards.by_subscriber,
-            }
-            return {"pubsub_clients": len(subscribers)}
-        if section == "stats":
-            return {
-                "pubsub_channels": len(channels.plain.by_name),
-                "pubsub_patterns": len(channels.patterns.by_name),
-                "pubsubshard_channels": len(channels.shards.by_name),
-            }
-        return {}
-
-
 pubsub = Family("pubsub")
 pubsub.container("PUBSUB", "Inspect channels and their subscribers.")
-pubsub.services.append(PubSubInfo)
 
 _INSPECTS: Final = PUBSUB | ANY_TIME
 _SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED
@@ -169,11 +147,14 @@ def _confirm(session: Session, kind: Subscriptions, verb: bytes, name: bytes | N
 def _matching(kind: Subscriptions, pattern: bytes | None) -> list[bytes]:
     if pattern is None:
         return list(kind.by_name)
-    return list(filter(Glob(pattern).matches, kind.by_name))
+    glob = Glob(pattern)
+    return [name for name in kind.by_name if glob.matches(name)]
 
 
 def _listener_counts(kind: Subscriptions, names: list[bytes]) -> list[object]:
     counts: list[object] = []
     for name in names:
-        counts += [name, len(kind.by_name.get(name, ()))]
+        listeners = kind.by_name.get(name)
+        counts.append(name)
+        counts.append(0 if listeners is None else len(listeners))
     return counts

@@ -11,6 +11,7 @@ from respstore.session.session import Session
 from respstore.session.tracking import Tracker, Tracking
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, NO_SCRIPT
+from respstore.words import keyword
 
 tracking = Family("connection")
 tracking.services.append(Tracking)
@@ -35,8 +36,8 @@ def client_tracking(session: Session, switch: bytes, words: list[bytes]) -> obje
     present = _tracker_of(session)
     _check_modes(wanted, present)
     held = [] if present is None else present.prefixes
-    _check_overlaps(wanted.prefixes, held)
     if wanted.broadcast:
+        _check_overlaps(wanted.prefixes, held)
         wanted.prefixes = sorted({*held, *(wanted.prefixes or [b""])})
     session.instance.service(Tracking).start(wanted)
     return OK
@@ -52,14 +53,13 @@ def client_caching(session: Session, answer: bytes) -> object:
             "ERR CLIENT CACHING can be called only when the client is in tracking mode "
             "with OPTIN or OPTOUT mode enabled"
         )
-    answers = {b"YES": ("OPTIN", tracker.opt_in), b"NO": ("OPTOUT", tracker.opt_out)}
-    if answer.upper() not in answers:
+    answer = keyword(answer)
+    if answer not in (b"YES", b"NO"):
         raise ReplyError(SYNTAX)
-    mode, is_in_mode = answers[answer.upper()]
-    if not is_in_mode:
+    if not (tracker.opt_in if answer == b"YES" else tracker.opt_out):
         raise ReplyError(
-            f"ERR CLIENT CACHING {to_text(answer.upper())} is only valid "
-            f"when tracking is enabled in {mode} mode."
+            f"ERR CLIENT CACHING {to_text(answer)} is only valid "
+            f"when tracking is enabled in {'OPTIN' if answer == b'YES' else 'OPTOUT'} mode."
         )
     tracker.excepted = True
     return OK

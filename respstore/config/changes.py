@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from respstore.config.directive import PROTECTED, ConfigError
+from respstore.config.directive import IMMUTABLE, PROTECTED, ConfigError, Directive
 from respstore.config.settings import BY_NAME, Config
 
 SECRETS: Final = frozenset(
@@ -12,61 +12,65 @@ SECRETS: Final = frozenset(
 
 
 def change(config: Config, pairs: list[tuple[str, str]], apply: Callable[[], None]) -> None:
-    """Set every directive, then call `apply`. Errors have CONFIG SET's wording.
+    """Set every directive, then call `apply` if any changed. Errors have CONFIG SET's wording.
 
     If `apply` raises ConfigError, the old values come back and are applied again.
     """
-    _check_names(pairs)
-    before = config.copy()
-    proposed = config.copy()
-    for spelling, text in pairs:
-        _parse_into(proposed, spelling, text)
-    names = [BY_NAME[spelling.lower()].name for spelling, _ in pairs]
-    _take(config, proposed, names)
-    config.given.update(names)
-    try:
-        apply()
-    except ConfigError as error:
-        _take(config, before, names)
-        config.given = before.given
-        apply()
-        # Where the message names none of them, Redis's "possibly related" covers the guess.
-        blamed = next((name for name in names if name in str(error)), names[0])
-        raise _refusal(blamed, str(error)) from None
+    directives = _directives_of(pairs)
+    before: dict[Directive, object] = {}
+    after: dict[Directive, object] = {}
+    needs_applying = False
+    for index, directive in enumerate(directives):
+        spelling, text = pairs[index]
+        before[directive] = getattr(config, directive.attribute)
+        after[directive] = _parse(config, directive, spelling, text)
+        # Naming the same file again is how a renewed certificate is loaded.
+        if after[directive] != before[directive] or directive.access == PROTECTED:
+            needs_applying = True
+    if needs_applying:
+        _take(config, after)
+        try:
+            apply()
+        except ConfigError as error:
+            _take(config, before)
+            apply()
+            # Where the message names none of them, Redis's "possibly related" covers the guess.
+            named = [each for each in directives if each.name in str(error)]
+            raise _refusal((named or directives)[0].name, str(error)) from None
+    for directive in directives:
+        config.given.add(directive.name)
 
 
-def _check_names(pairs: list[tuple[str, str]]) -> None:
-    seen = set()
+def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
+    by_name: dict[str, Directive] = {}
     for spelling, _ in pairs:
-        directive = BY_NAME.get(spelling.lower())
+        name = spelling.lower()
+        directive = BY_NAME.get(name)
         if directive is None:
             raise ConfigError(
                 f"Unknown option or number of arguments for CONFIG SET - '{spelling}'"
             )
-        if directive.access and directive.access != PROTECTED:
-            raise _refusal(spelling, directive.access)
-        if spelling.lower() in seen:
+        if directive.access == IMMUTABLE:
+            raise _refusal(spelling, IMMUTABLE)
+        if name in by_name:
             raise _refusal(spelling, "duplicate parameter")
-        seen.add(spelling.lower())
+        by_name[name] = directive
+    return list(by_name.values())
 
 
-def _parse_into(config: Config, spelling: str, text: str) -> None:
-    directive = BY_NAME[spelling.lower()]
-    # Naming the same file again is allowed: that is how a renewed certificate is loaded.
+def _parse(config: Config, directive: Directive, spelling: str, text: str) -> object:
     if directive.access == PROTECTED and text != config.show(directive):
         raise _refusal(spelling, PROTECTED)
     words = text.split() if directive.kind.takes_many_words else [text]
     try:
-        value = directive.kind.parse(words, getattr(config, directive.attribute))
+        return directive.kind.parse(words, getattr(config, directive.attribute))
     except ValueError as error:
         raise _refusal(spelling.lower(), str(error)) from None
-    setattr(config, directive.attribute, value)
 
 
-def _take(config: Config, source: Config, names: list[str]) -> None:
-    for name in names:
-        attribute = BY_NAME[name].attribute
-        setattr(config, attribute, getattr(source, attribute))
+def _take(config: Config, values: dict[Directive, object]) -> None:
+    for directive, value in values.items():
+        setattr(config, directive.attribute, value)
 
 
 def _refusal(name: str, reason: str) -> ConfigError:

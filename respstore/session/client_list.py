@@ -1,8 +1,15 @@
 """Clients as the CLIENT and ACL commands describe, select and close them."""
 
-from respstore.errors import to_bytes, to_text
-from respstore.session.session import MONITOR, PRIMARY, REPLICA, Session
+from typing import Final
+
+from librt.strings import BytesWriter
+
+from respstore.errors import to_bytes
+from respstore.numbers import write_digits
+from respstore.session.session import MONITOR, NORMAL, PRIMARY, REPLICA, Session
 from respstore.session.tracking import Tracker, Tracking
+
+_ROLE_LETTERS: Final = {NORMAL: b"", MONITOR: b"O", REPLICA: b"S", PRIMARY: b"M"}
 
 
 def is_on_unix_socket(session: Session) -> bool:
@@ -17,10 +24,14 @@ def age_seconds(session: Session) -> int:
     return _seconds_since(session, session.created_ms)
 
 
-def memory_bytes(session: Session) -> int:
-    """What the client's unread requests, open transaction and unsent replies take."""
+def input_bytes(session: Session) -> int:
+    """What the client's unread requests and open transaction take."""
     queued_bytes = 0 if session.transaction is None else session.transaction.queued_bytes
-    return session.framer.held_bytes() + queued_bytes + session.output.pending_bytes()
+    return session.framer.held_bytes() + queued_bytes
+
+
+def memory_bytes(session: Session) -> int:
+    return input_bytes(session) + session.output.pending_bytes()
 
 
 def dismiss(session: Session) -> None:
@@ -32,69 +43,95 @@ def dismiss(session: Session) -> None:
 
 
 def describe_client(session: Session) -> bytes:
+    return describe_clients([session])[:-1]
+
+
+def describe_clients(sessions: list[Session]) -> bytes:
+    """A line for each."""
+    out = BytesWriter()
+    if sessions:
+        trackers = sessions[0].instance.service(Tracking).trackers
+        for session in sessions:
+            _describe(out, session, trackers.get(session.id))
+    return out.getvalue()
+
+
+def _describe(out: BytesWriter, session: Session, tracker: Tracker | None) -> None:
     """Redis's fields in Redis's order. Those for buffers that we do not have are 0."""
     channels = session.instance.keyspace.channels
-    tracker = session.instance.service(Tracking).trackers.get(session.id)
     transaction = session.transaction
     output = session.output
     unsent_bytes = output.pending_bytes() - len(output.buffer)
-    waiting_args = [] if session.waiter is None else session.waiter.args
-    fields = {
-        "id": session.id,
-        "addr": session.address,
-        "laddr": session.local_address,
-        "fd": session.descriptor,
-        "name": to_text(session.name),
-        "age": age_seconds(session),
-        "idle": _seconds_since(session, session.active_ms),
-        "flags": _flags(session, tracker),
-        "db": session.db_number,
-        "sub": channels.plain.count_of(session),
-        "psub": channels.patterns.count_of(session),
-        "ssub": channels.shards.count_of(session),
-        "multi": -1 if transaction is None else len(transaction.queue),
-        "watch": 0 if session.watch is None else len(session.watch.keys),
-        "qbuf": session.framer.buffer_bytes(),
-        "qbuf-free": 0,
-        "argv-mem": sum(map(len, waiting_args)),
-        "multi-mem": 0 if transaction is None else transaction.queued_bytes,
-        "rbs": 0,
-        "rbp": 0,
-        "obl": len(output.buffer),
-        "oll": len(output.held) + (output.link.buffered_bytes() > 0),
-        "omem": unsent_bytes,
-        "tot-mem": memory_bytes(session),
-        "events": "rw" if unsent_bytes else "r",
-        "cmd": "NULL" if session.last_command is None else session.last_command.name,
-        "user": to_text(session.user),
-        "redir": -1 if tracker is None else tracker.redirect_id,
-        "resp": 3 if session.resp3 else 2,
-        "lib-name": to_text(session.library_name),
-        "lib-ver": to_text(session.library_version),
-        "io-thread": 0,
-    }
-    return to_bytes(" ".join([f"{name}={value}" for name, value in fields.items()]))
+    argument_bytes = 0
+    if session.waiter is not None:
+        for word in session.waiter.args:
+            argument_bytes += len(word)
+    _number(out, b"id=", session.id)
+    _text(out, b" addr=", to_bytes(session.address))
+    _text(out, b" laddr=", to_bytes(session.local_address))
+    _number(out, b" fd=", session.descriptor)
+    _text(out, b" name=", session.name)
+    _number(out, b" age=", age_seconds(session))
+    _number(out, b" idle=", _seconds_since(session, session.active_ms))
+    _text(out, b" flags=", _flags(session, tracker))
+    _number(out, b" db=", session.db_number)
+    _number(out, b" sub=", channels.plain.count_of(session))
+    _number(out, b" psub=", channels.patterns.count_of(session))
+    _number(out, b" ssub=", channels.shards.count_of(session))
+    _number(out, b" multi=", -1 if transaction is None else len(transaction.queue))
+    _number(out, b" watch=", 0 if session.watch is None else len(session.watch.keys))
+    _number(out, b" qbuf=", session.framer.buffer_bytes())
+    _number(out, b" qbuf-free=0 argv-mem=", argument_bytes)
+    _number(out, b" multi-mem=", 0 if transaction is None else transaction.queued_bytes)
+    _number(out, b" rbs=0 rbp=0 obl=", len(output.buffer))
+    _number(out, b" oll=", len(output.held) + int(unsent_bytes > output.held_bytes))
+    _number(out, b" omem=", unsent_bytes)
+    _number(out, b" tot-mem=", input_bytes(session) + len(output.buffer) + unsent_bytes)
+    _text(out, b" events=", b"rw" if unsent_bytes else b"r")
+    command = session.last_command
+    _text(out, b" cmd=", b"NULL" if command is None else command.name.encode())
+    _text(out, b" user=", session.user)
+    _number(out, b" redir=", -1 if tracker is None else tracker.redirect_id)
+    _number(out, b" resp=", 3 if session.resp3 else 2)
+    _text(out, b" lib-name=", session.library_name)
+    _text(out, b" lib-ver=", session.library_version)
+    out.write(b" io-thread=0\n")
+
+
+def _text(out: BytesWriter, label: bytes, text: bytes) -> None:
+    out.write(label)
+    out.write(text)
+
+
+def _number(out: BytesWriter, label: bytes, number: int) -> None:
+    out.write(label)
+    if number < 0:
+        out.append(ord("-"))
+    write_digits(out, abs(number))
 
 
 def _seconds_since(session: Session, moment_ms: int) -> int:
     return max(session.instance.keyspace.now_ms - moment_ms, 0) // 1000
 
 
-def _flags(session: Session, tracker: Tracker | None) -> str:
-    letters = {
-        "O": session.role == MONITOR,
-        "S": session.role == REPLICA,
-        "M": session.role == PRIMARY,
-        "P": session.subscribed,
-        "x": session.transaction is not None,
-        "b": session.waiter is not None and not session.executing,
-        "t": tracker is not None,
-        "R": tracker is not None and tracker.redirect_broken,
-        "B": tracker is not None and tracker.broadcast,
-        "d": session.watch is not None and session.watch.broken,
-        "c": session.closing,
-        "U": is_on_unix_socket(session),
-        "e": session.no_evict,
-        "T": session.no_touch,
-    }
-    return "".join([letter for letter, applies in letters.items() if applies]) or "N"
+def _flags(session: Session, tracker: Tracker | None) -> bytes:
+    letters = _ROLE_LETTERS[session.role]
+    if session.subscribed:
+        letters += b"P"
+    if session.transaction is not None:
+        letters += b"x"
+    if session.waiter is not None and not session.executing:
+        letters += b"b"
+    if tracker is not None:
+        letters += b"t" + b"R" * tracker.redirect_broken + b"B" * tracker.broadcast
+    if session.watch is not None and session.watch.broken:
+        letters += b"d"
+    if session.closing:
+        letters += b"c"
+    if is_on_unix_socket(session):
+        letters += b"U"
+    if session.no_evict:
+        letters += b"e"
+    if session.no_touch:
+        letters += b"T"
+    return letters or b"N"

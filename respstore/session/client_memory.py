@@ -1,47 +1,103 @@
-"""`maxmemory-clients`: a limit on all clients' buffers together, checked at each tick."""
+"""What clients' buffers take: for INFO, for `maxmemory`, and for `maxmemory-clients`.
 
-from typing import final
+Counting visits every client, so as in Redis it happens once a tick at most, and only if a limit or
+a reader needs it. The few clients that held much at that count can be recounted at any time, so a
+buffer that has been drained never causes an eviction.
+"""
 
-from respstore.session.client_list import memory_bytes
+from typing import Final, final
+
+from respstore.session.client_list import input_bytes, memory_bytes
 from respstore.session.hooks import Service
 from respstore.session.instance import Instance
-from respstore.session.session import NORMAL
+from respstore.session.session import MONITOR, NORMAL, REPLICA, Session
 
 # So that a limit meant as a percentage and typed as bytes does not lock everyone out.
-_LEAST_LIMIT_BYTES = 128 * 1024
+_LEAST_LIMIT_BYTES: Final = 128 * 1024
+# Less than this is a request or a reply in passing, which is no reason to evict a key.
+_BACKLOG_BYTES: Final = 16 * 1024
 
 
 @final
-class ClientMemoryLimit(Service):
+class ClientMemory(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self._evicted = 0
+        self.normal_bytes = 0
+        self.replica_bytes = 0
+        self.largest_input_bytes = 0
+        self.largest_output_bytes = 0
+        # The part of `normal_bytes` that counts as used memory. A replica's buffers never do, as
+        # each eviction would add to them.
+        self.backlog_bytes = 0
+        self.evicted = 0
+        self._backlogged: list[Session] = []
+        self._is_counted = False
+
+    def refresh(self) -> None:
+        if self._is_counted:
+            self.recount_backlogs()
+        else:
+            self._count()
+
+    def recount_backlogs(self) -> None:
+        if self._backlogged:
+            self.normal_bytes -= self.backlog_bytes
+            clients, self._backlogged = self._backlogged, []
+            self.backlog_bytes = 0
+            for client in clients:
+                self._note_backlog(client, 0 if client.closed else memory_bytes(client))
+            self.normal_bytes += self.backlog_bytes
 
     def tick(self) -> bool:
         config = self.instance.config
         limit = config.maxmemory_clients
         limit_bytes = limit if limit >= 0 else config.maxmemory * -limit // 100
-        if limit_bytes:
-            self._drop_largest(max(limit_bytes, _LEAST_LIMIT_BYTES))
+        self._is_counted = False
+        if limit_bytes or config.maxmemory:
+            self._count()
+        else:
+            self.recount_backlogs()
+        if limit_bytes and self.normal_bytes > max(limit_bytes, _LEAST_LIMIT_BYTES):
+            self._drop_largest(self.normal_bytes - max(limit_bytes, _LEAST_LIMIT_BYTES))
+            self._count()
         return False
 
     def reset_stats(self) -> None:
-        self._evicted = 0
+        self.evicted = 0
 
-    def info(self, section: str) -> dict[str, object]:
-        return {"evicted_clients": self._evicted} if section == "stats" else {}
+    def _count(self) -> None:
+        self._is_counted = True
+        self._backlogged = []
+        self.normal_bytes = self.replica_bytes = self.backlog_bytes = 0
+        self.largest_input_bytes = self.largest_output_bytes = 0
+        for client in self.instance.sessions.values():
+            unread_bytes, unsent_bytes = input_bytes(client), client.output.pending_bytes()
+            if client.role == REPLICA:
+                self.replica_bytes += unread_bytes + unsent_bytes
+                continue
+            self.normal_bytes += unread_bytes + unsent_bytes
+            self.largest_input_bytes = max(self.largest_input_bytes, unread_bytes)
+            self.largest_output_bytes = max(self.largest_output_bytes, unsent_bytes)
+            self._note_backlog(client, unread_bytes + unsent_bytes)
 
-    def _drop_largest(self, limit_bytes: int) -> None:
-        clients = [each for each in self.instance.sessions.values() if each.role == NORMAL]
-        sizes = {each: memory_bytes(each) for each in clients}
-        excess = sum(sizes.values()) - limit_bytes
-        for client in sorted(sizes, key=sizes.__getitem__, reverse=True):
-            if excess <= 0 or not sizes[client]:
+    def _note_backlog(self, client: Session, size: int) -> None:
+        if size >= _BACKLOG_BYTES:
+            self._backlogged.append(client)
+            self.backlog_bytes += size
+
+    def _drop_largest(self, excess_bytes: int) -> None:
+        clients = [
+            each
+            for each in self.instance.sessions.values()
+            if each.role in (NORMAL, MONITOR) and not each.no_evict
+        ]
+        for client in sorted(clients, key=memory_bytes, reverse=True):
+            size = memory_bytes(client)
+            if excess_bytes <= 0 or not size:
                 return
-            if not client.no_evict:
-                excess -= sizes[client]
-                self._evicted += 1
-                self.instance.host.log(
-                    "notice", f"Client id={client.id} addr={client.address} hit maxmemory-clients"
-                )
-                client.kill()
+            excess_bytes -= size
+            self.evicted += 1
+            self.instance.host.log(
+                "notice", f"Client id={client.id} addr={client.address} hit maxmemory-clients"
+            )
+            client.kill()

@@ -16,6 +16,8 @@ from respstore.session.scripting import Scripting
 from respstore.session.session import IN_SCRIPT, Session
 from respstore.spec.command import Command
 from respstore.spec.options import SORT_OPERANDS
+from respstore.store.keyspace import Observer
+from respstore.store.partition import Partition
 
 SLOTS: Final = 16384
 
@@ -31,6 +33,8 @@ def key_slot(key: bytes) -> int:
 
 
 def _hash_tag(key: bytes) -> bytes:
+    if b"{" not in key:
+        return b""
     tag, brace, _ = key.partition(b"{")[2].partition(b"}")
     return tag if brace else b""
 
@@ -40,11 +44,53 @@ def _slots_of(command: Command, args: list[bytes]) -> set[int]:
 
 
 @final
+class _SlotIndex(Observer):
+    """The keys of each slot, kept for a partition from the first time that it is asked."""
+
+    def __init__(self) -> None:
+        self._slots: dict[Partition, dict[int, set[bytes]]] = {}
+        self._sizes: dict[Partition, int] = {}
+
+    def keys_in(self, db: Partition, slot: int) -> list[bytes]:
+        # A snapshot's keys arrive without telling observers.
+        if self._sizes.get(db) != len(db.data):
+            self._slots[db] = {}
+            self._sizes[db] = 0
+            db.keyspace.set_observer(self, True)
+            for key in db.data:
+                self.changed(db, key)
+        db.keyspace.durability.saw_everything()
+        keys = self._slots[db].get(slot)
+        return [] if keys is None else [key for key in list(keys) if db.find(key) is not None]
+
+    def changed(self, db: Partition, key: bytes) -> None:
+        slots = self._slots.get(db)
+        if slots is not None:
+            keys = slots.setdefault(key_slot(key), set())
+            size_before = len(keys)
+            if key in db.data:
+                keys.add(key)
+            else:
+                keys.discard(key)
+            self._sizes[db] += len(keys) - size_before
+
+    def emptied(self, db: Partition) -> None:
+        self._slots.pop(db, None)
+        self._sizes.pop(db, None)
+
+    def swapped(self, db: Partition, other: Partition) -> None:
+        self.emptied(db)
+        self.emptied(other)
+
+
+@final
 class Cluster(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self.node_id = os.urandom(20).hex()
         self.shard_id = os.urandom(20).hex()
+        self.index = _SlotIndex()
+        self._scripting = instance.service(Scripting)
         # Those that the running script has declared or touched.
         self._script_slots: set[int] = set()
         if instance.config.cluster_enabled:
@@ -63,7 +109,7 @@ class Cluster(Service):
                 return refusal
         elif len(slots) > 1:
             return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
-        elif self.instance.service(Scripting).current.session is None:
+        elif self._scripting.current.session is None:
             self._script_slots = slots
         return _sort_refusal(args) if command.name in ("sort", "sort_ro") else None
 
@@ -73,7 +119,7 @@ class Cluster(Service):
                 f"ERR Command '{command.name}' in script attempted to access keys "
                 "that don't hash to the same slot"
             )
-        flags = self.instance.service(Scripting).current.program.flags
+        flags = self._scripting.current.program.flags
         if flags & (ALLOW_CROSS_SLOT_KEYS | UNDECLARED):
             return None
         if len(self._script_slots | slots) > 1:

@@ -15,7 +15,10 @@ def cumulative_calls(stats: CommandStats) -> dict[int, int]:
     return calls
 
 
-def percentile_us(stats: CommandStats, percent: float) -> int:
-    """A time that this share of the calls stayed under. There must have been a call."""
+def percentiles_us(stats: CommandStats, percents: list[float]) -> list[int]:
+    """For each share of the calls, a time that they stayed under. There must have been a call."""
     calls = cumulative_calls(stats)
-    return next(bound for bound, count in calls.items() if count * 100 >= percent * stats.calls)
+    return [
+        next(bound for bound, count in calls.items() if count * 100 >= percent * stats.calls)
+        for percent in percents
+    ]

@@ -29,6 +29,9 @@ PAUSE_RANK: Final = 90
 LOCK_RANK: Final = 100
 QUOTA_RANK: Final = 110
 
+# The sections of INFO to which a service may add.
+SERVICE_SECTIONS: Final = ("server", "clients", "memory", "persistence", "stats", "replication")
+
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Service:
@@ -60,7 +63,7 @@ class Service:
         """CONFIG RESETSTAT."""
 
     def info(self, section: str) -> dict[str, object]:
-        """This service's fields in a section of INFO, named in lower case."""
+        """This service's fields in one of `SERVICE_SECTIONS`."""
         return {}
 
     def slow_command(
@@ -90,6 +93,9 @@ class Service:
         self, session: "Session", command: Command, args: list[bytes], reply: object
     ) -> None:
         """A command has its reply, which is not written yet."""
+
+    def refused(self, session: "Session") -> None:
+        """A top-level request is about to be answered without having run."""
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

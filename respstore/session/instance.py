@@ -65,6 +65,7 @@ class Instance:
         self.taps: list[Service] = []
         self.drains: list[Service] = []
         self._services_by_class: dict[type, Service] = {}
+        self._services_by_hook: dict[str, list[Service]] = {}
         self._expiry_holders: set[str] = set()
 
     # Services
@@ -83,6 +84,16 @@ class Instance:
         replaced = self._services_by_class.get(kind)
         self._services_by_class[kind] = service
         self.services = [each for each in self.services if each is not replaced] + [service]
+        self._services_by_hook = {}
+
+    def services_with(self, hook: str) -> list[Service]:
+        """Those that override this method of `Service`. Calling the rest would cost the most."""
+        found = self._services_by_hook.get(hook)
+        if found is None:
+            default = getattr(Service, hook)
+            found = [each for each in self.services if getattr(type(each), hook) is not default]
+            self._services_by_hook[hook] = found
+        return found
 
     def set_gate(
         self, service: Service, on: bool, rank: int, queued: bool = True, nested: bool = False
@@ -136,7 +147,7 @@ class Instance:
                 config.lfu_log_factor, config.lfu_decay_time, keyspace.random
             )
         self.max_request_bytes = config.client_query_buffer_limit
-        for service in self.services:
+        for service in self.services_with("configure"):
             service.configure()
 
     def stores_changed(self) -> None:
@@ -186,7 +197,7 @@ class Instance:
 
     def reset_session(self, session: Session) -> None:
         """RESET."""
-        for service in self.services:
+        for service in self.services_with("reset_session"):
             service.reset_session(session)
         session.end_transaction()
         self.keyspace.channels.remove_all(session)
@@ -216,5 +227,5 @@ class Instance:
     def finish_disconnecting(self, session: Session) -> None:
         self.keyspace.locks.release_bound_to(session.id)
         self.reset_session(session)
-        for service in self.services:
+        for service in self.services_with("disconnected"):
             service.disconnected(session)

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from respstore.errors import OUT_OF_MEMORY, ReplyError
+from respstore.session.client_memory import ClientMemory
 from respstore.session.hooks import MEMORY_RANK, Service
 from respstore.session.instance import Instance
 from respstore.session.requests import flags_of
@@ -13,8 +14,8 @@ from respstore.spec.flags import GROWS
 from respstore.store.eviction import Evictor
 from respstore.store.memory import Ledger, sampled_bytes
 
-# An idle connection. What waits in its buffers has limits of its own.
-CONNECTION_BYTES: Final = 2048
+# An idle connection.
+_CONNECTION_BYTES: Final = 2048
 _EVICTIONS_PER_TENACITY: Final = 10
 
 
@@ -25,6 +26,7 @@ class MemoryLimit(Service):
         # Whether the running top-level command began over the limit. Scripts go by this.
         self.is_exceeded = False
         self.peak_bytes = 0
+        self.clients = instance.service(ClientMemory)
         self._limit_bytes = 0
         self._ledger: Ledger | None = None
         self._evictor: Evictor | None = None
@@ -36,8 +38,11 @@ class MemoryLimit(Service):
             return sampled_bytes(self.instance.keyspace)
         return self._ledger.used_bytes()
 
+    def overhead_bytes(self) -> int:
+        return _CONNECTION_BYTES * len(self.instance.sessions) + self.clients.backlog_bytes
+
     def used_bytes(self) -> int:
-        used = self.dataset_bytes() + CONNECTION_BYTES * len(self.instance.sessions)
+        used = self.dataset_bytes() + self.overhead_bytes()
         self.peak_bytes = max(self.peak_bytes, used)
         return used
 
@@ -91,6 +96,9 @@ class MemoryLimit(Service):
         """Evict what was added since the last call, and a bounded amount more. True if not done."""
         keyspace = self.instance.keyspace
         used = self.used_bytes()
+        if used > self._limit_bytes and self.clients.backlog_bytes:
+            self.clients.recount_backlogs()
+            used = self.used_bytes()
         budget = _EVICTIONS_PER_TENACITY * self.instance.config.maxmemory_eviction_tenacity
         has_work_left = self.is_exceeded = False
         # On a replica and in a pause, data changes only as it is told to.

@@ -4,7 +4,7 @@ Each reason has its own pause, and the strictest applies. While any lasts, nothi
 evicted, so the data stands still. Replicas are never held.
 """
 
-from typing import Final
+from typing import Final, final
 
 from respstore.session.hooks import PAUSE_RANK, Service
 from respstore.session.instance import Instance
@@ -18,6 +18,7 @@ from respstore.wheel import NEVER
 PAUSED: Final = "pause"
 
 
+@final
 class Pause(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
@@ -41,8 +42,9 @@ class Pause(Service):
         self.instance.keyspace.waiters.signal(self)
 
     def tick(self) -> bool:
-        for reason, end_ms in list(self._ends_ms.items()):
-            if end_ms <= self.instance.clock.monotonic_ms():
+        if self._ends_ms:
+            now_ms = self.instance.clock.monotonic_ms()
+            for reason in [each for each, end_ms in self._ends_ms.items() if end_ms <= now_ms]:
                 self.release(reason)
         return False
 

@@ -44,7 +44,15 @@ class Tracker:
             return self.excepted
         return not self.broadcast and not (self.opt_out and self.excepted)
 
+    def command_ended(self, command: Command | None) -> None:
+        """Any command, even a refused one, uses an exception up. As in Redis, CLIENT does not."""
+        session = self.session
+        if self.excepted and session.context == TOP_LEVEL and session.transaction is None:
+            name = "" if command is None else command.name
+            self.excepted = name.startswith("client|") and name != "client|setinfo"
 
+
+@final
 class Tracking(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
@@ -52,6 +60,7 @@ class Tracking(Service):
         self.trackers: dict[int, Tracker] = {}
         # For each key, oldest first, the ids of its readers, some of whom may have left.
         self._readers: OrderedDict[bytes, set[int]] = OrderedDict()
+        self._reader_count = 0
         self._listeners: dict[bytes, dict[int, Tracker]] = {}
         self._prefix_sizes: set[int] = set()
         # Changed keys not yet broadcast, by client id and prefix.
@@ -81,7 +90,7 @@ class Tracking(Service):
         if tracker.prefixes:
             self._prefix_sizes = {len(prefix) for prefix in self._listeners}
         if not self.trackers:
-            self._readers.clear()
+            self._forget_readers()
             self._switch(False)
 
     def reset_session(self, session: Session) -> None:
@@ -90,7 +99,8 @@ class Tracking(Service):
     def finished(
         self, session: Session, command: Command, args: list[bytes], reply: object
     ) -> None:
-        self._told_of_flush.clear()
+        if self._told_of_flush:
+            self._told_of_flush.clear()
         tracker = self.trackers.get(session.id)
         if tracker is None:
             return
@@ -98,16 +108,22 @@ class Tracking(Service):
         if command.flags & READ and command.group != "scripting" and tracker.wants_reads():
             keys = command.keys(args)
             for key in keys:
-                self._readers.setdefault(key, set()).add(session.id)
+                self._add_reader(key, session.id)
             self._forget_excess(len(keys))
-        if tracker.excepted and session.context == TOP_LEVEL and session.transaction is None:
-            tracker.excepted = command.name.startswith("client|")
+        tracker.command_ended(command)
+
+    def refused(self, session: Session) -> None:
+        tracker = self.trackers.get(session.id)
+        if tracker is not None:
+            tracker.command_ended(session.last_command)
 
     def tick(self) -> bool:
         return self._forget_excess(TIMERS_PER_TICK)
 
     def drain(self) -> None:
         self._told_of_flush.clear()
+        if not self._unsent:
+            return
         unsent, self._unsent = self._unsent, {}
         for client_id, prefix in sorted(unsent):
             self._send(self.trackers[client_id], sorted(unsent[client_id, prefix]))
@@ -118,7 +134,7 @@ class Tracking(Service):
         if section == "stats":
             return {
                 "tracking_total_keys": len(self._readers),
-                "tracking_total_items": sum(map(len, self._readers.values())),
+                "tracking_total_items": self._reader_count,
                 "tracking_total_prefixes": len(self._listeners),
             }
         return {}
@@ -129,9 +145,11 @@ class Tracking(Service):
                 for client_id, tracker in self._listeners.get(key[:size], {}).items():
                     if self._reaches(tracker, db) and not self._is_own_change(tracker):
                         self._unsent.setdefault((client_id, key[:size]), set()).add(key)
+        if key not in self._readers:
+            return
         for tracker in self._take_readers(key):
             if not self._reaches(tracker, db):
-                self._readers.setdefault(key, set()).add(tracker.session.id)
+                self._add_reader(key, tracker.session.id)
             elif not self._is_own_change(tracker):
                 self._send(tracker, [key])
 
@@ -141,7 +159,7 @@ class Tracking(Service):
                 self._told_of_flush.add(client_id)
                 self._send(tracker, None)
         if self._told_of_flush.issuperset(self.trackers):
-            self._readers.clear()
+            self._forget_readers()
 
     def _switch(self, on: bool) -> None:
         self.instance.keyspace.set_observer(self._observer, on)
@@ -158,8 +176,24 @@ class Tracking(Service):
                 self._send(tracker, [key])
         return excess > most_keys
 
+    def _add_reader(self, key: bytes, client_id: int) -> None:
+        readers = self._readers.get(key)
+        if readers is None:
+            self._readers[key] = {client_id}
+        elif client_id in readers:
+            return
+        else:
+            readers.add(client_id)
+        self._reader_count += 1
+
+    def _forget_readers(self) -> None:
+        self._readers.clear()
+        self._reader_count = 0
+
     def _take_readers(self, key: bytes) -> list[Tracker]:
-        trackers = [self.trackers.get(client_id) for client_id in self._readers.pop(key, ())]
+        readers = self._readers.pop(key)
+        self._reader_count -= len(readers)
+        trackers = [self.trackers.get(client_id) for client_id in readers]
         return [each for each in trackers if each is not None and not each.broadcast]
 
     def _reaches(self, tracker: Tracker, db: Partition) -> bool:
@@ -186,6 +220,7 @@ class Tracking(Service):
             receiver.push(Push([b"message", _CHANNEL, keys]))
 
 
+@final
 class _Changes(Observer):
     def __init__(self, tracking: Tracking) -> None:
         self._tracking = tracking

@@ -1,8 +1,12 @@
-"""Declarations in the shapes of COMMAND INFO and COMMAND DOCS."""
+"""Declarations in the shapes of COMMAND INFO and COMMAND DOCS.
 
+A declaration never changes, so each reply is built once and shared: nobody may alter one.
+"""
+
+from functools import cache
 from typing import Final
 
-from respstore.resp.replies import SetReply, Status
+from respstore.resp.replies import MapReply, SetReply, Status
 from respstore.spec.command import CATEGORIES, Command
 from respstore.spec.flags import FLAG_NAMES
 from respstore.spec.keys import KEY_KINDS, KeySpec
@@ -19,14 +23,15 @@ _ARGUMENT_TYPES: Final = {
 } | {kind: "key" for kind in KEY_KINDS if kind != "shard"}
 
 
-def command_info(command: Command) -> list[object]:
+@cache
+def command_info(command: Command) -> object:
     signature = command.signature()
     first, last, step, is_complete = _key_range(signature.key_specs)
     flags = [name for bit, name in FLAG_NAMES.items() if command.flags & bit]
     categories = command.categories()
     ordered = sorted(categories, key=CATEGORIES.index)
     subcommands = [command_info(each) for each in command.subcommands.values()]
-    return [
+    info = [
         command.name,
         signature.arity,
         _status_set(flags if is_complete else [*flags, "movablekeys"]),
@@ -38,13 +43,16 @@ def command_info(command: Command) -> list[object]:
         SetReply([_describe_keys(spec) for spec in signature.key_specs]),
         subcommands or SetReply([]),
     ]
+    return _ready_to_write(info)
 
 
+@cache
 def key_flags(kind: str) -> SetReply:
     return _status_set(KEY_KINDS[kind].split())
 
 
-def command_docs(command: Command) -> dict[str, object]:
+@cache
+def command_docs(command: Command) -> object:
     docs: dict[str, object] = {"summary": command.summary, "group": command.group}
     arguments = _arguments(command.signature().parts)
     if arguments:
@@ -53,7 +61,18 @@ def command_docs(command: Command) -> dict[str, object]:
         docs["subcommands"] = {
             each.name: command_docs(each) for each in command.subcommands.values()
         }
-    return docs
+    return _ready_to_write(docs)
+
+
+def _ready_to_write(reply: object) -> object:
+    """The same reply, with the conversions done that the writer would otherwise do each time."""
+    if isinstance(reply, str):
+        return reply.encode()
+    if isinstance(reply, dict):
+        return MapReply([_ready_to_write(item) for pair in reply.items() for item in pair])
+    if isinstance(reply, list):
+        return [_ready_to_write(item) for item in reply]
+    return SetReply(_ready_to_write(reply.items)) if isinstance(reply, SetReply) else reply
 
 
 def _status_set(names: list[str]) -> SetReply:

@@ -1,6 +1,6 @@
 """The command table."""
 
-from functools import partial
+from functools import cache, partial
 
 from respstore.resp.replies import Status
 from respstore.spec.command import Command, Family
@@ -51,6 +51,11 @@ def _help_command(container: Command) -> Command:
 
 
 def _help(container: Command, session: object) -> list[Status]:
+    return _help_lines(container)
+
+
+@cache
+def _help_lines(container: Command) -> list[Status]:
     lines = [f"{container.name.upper()} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
     for subcommand in container.subcommands.values():
         lines += [syntax_of(subcommand).partition(" ")[2], f"    {subcommand.summary}"]

@@ -1,8 +1,12 @@
+import random
+import re
+
 import pytest
 import redis
 
 import respstore
 from tests.support.processes import free_port, needs_reference, redis_process, wait_until
+from tests.support.rig import Rig
 from tests.support.wire import Connection
 
 REQUESTS = r"""
@@ -81,3 +85,17 @@ def test_without_a_cluster(same_as_redis):
         SHUTDOWN SAVE NOSAVE
         SHUTDOWN ABORT NOW
     """)
+
+
+def test_the_keys_of_a_slot_follow_every_kind_of_change():
+    rig = Rig(cluster_enabled=True, enable_debug_command="yes")
+    client = rig.connect()
+    chance = random.Random(0)
+    requests = ["SET # v", "SET # v PX 150", "DEL #", "RENAME # #", "RPUSH # v", "LPOP #"]
+    for _ in range(500):
+        request = chance.choice(requests * 10 + ["FLUSHALL", "DEBUG RELOAD"])
+        client(re.sub("#", lambda _: f"{{a}}{chance.randrange(8)}", request))
+        rig.advance(20)
+        keys = sorted(client("KEYS *"))
+        assert sorted(client("CLUSTER GETKEYSINSLOT 15495 100")) == keys
+        assert client("CLUSTER COUNTKEYSINSLOT 15495") == len(keys)
