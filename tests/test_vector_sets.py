@@ -262,6 +262,10 @@ def test_search_is_exact(rig):
     name, vector = model.popitem()
     assert client("VLINKS", "k", name) == [ranked(vector)[:8]]
     assert client("VEMB", "k", name) == pytest.approx(vector, abs=1e-5)
+    client("VREM", "k", ranked(vector)[0])
+    assert client("VLINKS", "k", name) == [ranked(vector)[1:9]]
+    client("VADD", "k", "FP32", blob(vector), "twin", "NOQUANT", "M", 4)
+    assert client("VLINKS", "k", name) == [[b"twin", *ranked(vector)[1:8]]]
 
 
 @pytest.mark.parametrize("quantization", [vectors.FLOAT32, vectors.INT8, vectors.BINARY])

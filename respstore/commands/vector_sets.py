@@ -221,10 +221,8 @@ def _read_query(words: list[bytes], value: VectorSetValue) -> tuple[bytes, int]:
     return vectors.pack(coordinates, value.quantization), position
 
 
-def _neighbours_reply(found: list[tuple[float, bytes]], with_scores: bool) -> object:
-    if not with_scores:
-        return [name for _, name in found]
-    return {name: 1.0 - distance / 2.0 for distance, name in found}
+def _score(distance: float) -> float:
+    return 1.0 - distance / 2.0
 
 
 @family.command(
@@ -245,7 +243,9 @@ def vsim(session: Session, words: list[bytes]) -> object:
     found = value.nearest(query, search.count, search.condition)
     farthest = vectors.single(search.farthest)
     near = [pair for pair in found if not pair[0] > farthest]
-    return _neighbours_reply(near, search.with_scores)
+    if search.with_scores:
+        return {name: _score(distance) for distance, name in near}
+    return [name for _, name in near]
 
 
 @family.command(
@@ -260,9 +260,10 @@ def vlinks(session: Session, words: list[bytes]) -> object:
     value = _as_vector_set(session.db.read(words[0]))
     if value is None or words[1] not in value.entries:
         return None
-    found = value.nearest(value.entries[words[1]], 2 * value.links + 1)
-    others = [pair for pair in found if pair[1] != words[1]]
-    return [_neighbours_reply(others[: 2 * value.links], with_scores)]
+    others, packed = value.neighbours(words[1]), value.entries[words[1]]
+    if not with_scores:
+        return [others]
+    return [{other: _score(value.distance_to(packed, other)) for other in others}]
 
 
 @family.command("VREM key:trim element", WRITE, "Remove an element from a vector set.", arity=-1)

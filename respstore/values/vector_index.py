@@ -13,8 +13,7 @@ import math
 from heapq import heappush, heapreplace
 from typing import TYPE_CHECKING, Any, Final, final
 
-from librt.strings import read_i32_le
-from librt.vecs import vec
+from librt.strings import BytesWriter, read_f32_le, write_f32_le
 from mypy_extensions import i64
 
 from respstore.values import vectors
@@ -47,17 +46,19 @@ class _Block:
         if quantization == BINARY:
             self._matrix = numkong.hammings_pack(rows, dtype="uint1")
             self._kernel = numkong.hammings_packed
-            self.weights = vec[float]([1.0] * len(sketches))
         else:
             self._matrix = numkong.dots_pack(rows, dtype="int8")
             self._kernel = numkong.dots_packed
-            self.weights = vec[float]([vectors.step_of(sketch) for sketch in sketches])
+        weights = BytesWriter()
+        for sketch in sketches:
+            write_f32_le(weights, 1.0 if quantization == BINARY else vectors.step_of(sketch))
+        self.weights = weights.getvalue()
         if quantization == FLOAT32:
             self.error = max([vectors.error_of(sketch) for sketch in sketches])
 
     def compare(self, query: object) -> bytes:
-        """An int32 for each row: its product with the query, or how many of their bits differ."""
-        return bytes(self._kernel(query, self._matrix))
+        """A float32 for each row: its product with the query, or how many of their bits differ."""
+        return bytes(self._kernel(query, self._matrix).astype("float32"))
 
 
 def _as_matrix(codes: bytes, rows: int, quantization: int) -> Any:
@@ -129,8 +130,11 @@ class VectorIndex:
             compared, weights = block.compare(query), block.weights
             margin = vectors.product_error(query_error, block.error) + _ROUNDING
             least = contest.floor - margin - base
-            for index in range(len(weights)):
-                estimate = float(read_i32_le(compared, 4 * index)) * weights[index] * scale
+            rows: i64 = len(weights) // 4
+            for index in range(rows):
+                estimate = (
+                    read_f32_le(compared, 4 * index) * read_f32_le(weights, 4 * index) * scale
+                )
                 if estimate < least:
                     continue
                 row = first + index

@@ -20,6 +20,7 @@ MOST_LINKS: Final = 4096
 DEFAULT_LINKS: Final = 16
 
 _SERIAL_NUMBERS: Final = count()
+_MOST_REMEMBERED_LINKS: Final = 1 << 16
 
 
 @final
@@ -35,6 +36,8 @@ class VectorSetValue(Table):
         self.serial_number = next(_SERIAL_NUMBERS)
         self.vectors_stored = 0
         self.index = VectorIndex(dimensions, quantization, self.attributes)
+        # What `neighbours` has found since the vectors last changed.
+        self._neighbours: dict[bytes, list[bytes]] = {}
 
     def type_name(self) -> str:
         return "vectorset"
@@ -60,6 +63,7 @@ class VectorSetValue(Table):
     def put(self, name: bytes, value: bytes) -> bool:
         self.vectors_stored += 1
         self.index.put(name, value)
+        self._neighbours.clear()
         return super().put(name, value)
 
     def remove(self, name: bytes) -> bool:
@@ -67,6 +71,7 @@ class VectorSetValue(Table):
             return False
         self.attributes.pop(name, None)
         self.index.remove(name)
+        self._neighbours.clear()
         return True
 
     def set_attributes(self, name: bytes, text: bytes) -> None:
@@ -76,15 +81,27 @@ class VectorSetValue(Table):
             self.attributes.pop(name, None)
         self.index.attributes_changed(name)
 
+    def neighbours(self, name: bytes) -> list[bytes]:
+        """As many of the elements nearest to this one as the lowest layer of a graph would link."""
+        others = self._neighbours.get(name)
+        if others is None:
+            found = self.nearest(self.entries[name], 2 * self.links + 1)
+            others = [other for _, other in found if other != name][: 2 * self.links]
+            if len(self._neighbours) * len(others) < _MOST_REMEMBERED_LINKS:
+                self._neighbours[name] = others
+        return others.copy()
+
+    def distance_to(self, query: bytes, name: bytes) -> float:
+        return distance(query, self.entries[name], self.quantization, self.dimensions)
+
     def nearest(
         self, query: bytes, wanted: int, condition: "Filter | None" = None
     ) -> list[tuple[float, bytes]]:
         """Distances and names, nearest first and ties by name. NaN is farthest."""
-        entries = self.entries
         best: list[tuple[float, bytes, float]] = []
         last_rank, last_name = math.nan, b""
         for name in self.index.shortlist(query, wanted, condition):
-            apart = distance(query, entries[name], self.quantization, self.dimensions)
+            apart = self.distance_to(query, name)
             rank = math.inf if math.isnan(apart) else apart
             if rank > last_rank or (rank == last_rank and name > last_name):
                 continue

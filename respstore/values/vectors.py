@@ -77,10 +77,12 @@ def pack(coordinates: bytes, quantization: int) -> bytes:
 
 
 def _write_signs(out: BytesWriter, unit: bytes, dimensions: i64) -> None:
-    out.write(bytes(code_bytes(BINARY, dimensions)))
-    for axis in range(dimensions):
-        if read_f32_le(unit, 4 * axis) > 0:
-            out[axis >> 3] |= u8(1 << (axis & 7))
+    size: i64 = code_bytes(BINARY, dimensions)
+    for index in range(size):
+        byte: i64 = 0
+        for axis in range(8 * index, min(8 * index + 8, dimensions)):
+            byte |= i64(read_f32_le(unit, 4 * axis) > 0) << (axis & 7)
+        out.append(u8(byte))
 
 
 def _write_codes(out: BytesWriter, unit: bytes, dimensions: i64) -> float:
@@ -192,7 +194,9 @@ def _differing_bits(left: bytes, right: bytes) -> i64:
     total: i64 = 0
     size: i64 = len(left) - TRAILER_BYTES
     for index in range(size):
-        total += _BITS_SET[left[index] ^ right[index]]
+        first: i64 = left[index]
+        second: i64 = right[index]
+        total += _BITS_SET[first ^ second]
     return total
 
 
