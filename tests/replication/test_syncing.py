@@ -7,6 +7,9 @@ from random import Random
 
 import pytest
 
+from respstore.server.disk.files import File
+from respstore.server.disk.worker import Worker
+from respstore.server.replication import follower
 from tests.replication.support import contents, store_contents
 from tests.replication.writes import write_to
 from tests.support.processes import wait_until
@@ -175,6 +178,23 @@ def test_a_replica_confirms_nothing_while_its_disk_fails(fleet):
     assert primary("WAITAOF 0 1 0") == [0, 1]
     fleet.restart(replica)
     assert contents(replica) == contents(primary)
+
+
+def test_a_replica_takes_in_no_more_than_its_disk_keeps_up_with(fleet, tmp_path, monkeypatch):
+    primary = fleet.embedded()
+    replica = fleet.embedded(dir=tmp_path).follow(primary)
+    monkeypatch.setattr(follower, "_MOST_UNWRITTEN_BYTES", 1000)
+    monkeypatch.setattr(Worker, "run_or_submit", Worker.submit)
+    is_free = threading.Event()
+    monkeypatch.setattr(File, "sync", lambda _: is_free.wait(30))
+    for _ in range(30):
+        primary("SET", "k", "x" * 100_000)
+    wait_until(lambda: int(replica.info("persistence")["aof_buffer_length"]) > 100_000)
+    assert primary("WAIT 1 200") == 0
+    unwritten_bytes = int(replica.info("persistence")["aof_buffer_length"])
+    is_free.set()
+    assert unwritten_bytes < 1_500_000
+    assert primary("WAIT 1 0") == 1
 
 
 def test_a_replica_killed_while_it_loads_has_its_old_data_or_the_new(fleet):

@@ -39,7 +39,8 @@ _LONGEST_RETRY_SECONDS = 1.0
 # The next snapshot is unlikely to be any better, and each one costs the primary.
 _RETRY_AFTER_BAD_SNAPSHOT_SECONDS = 30.0
 _LOADING_TURN_SECONDS = 0.01
-_PAUSE_POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.01
+_MOST_UNWRITTEN_BYTES = 64 << 20
 _CHECKSUM_BYTES = 8
 _CHECKED_AT_ONCE_BYTES = 1 << 20
 _FULL_SYNC = re.compile(r"\+FULLRESYNC (\w{40}) (\d{1,18})", re.ASCII)
@@ -237,8 +238,8 @@ class Follower:
         self._engine.finish()
         while not session.closing:
             data = await uplink.read()
-            while is_paused(self._instance):
-                await asyncio.sleep(_PAUSE_POLL_SECONDS)
+            while is_paused(self._instance) or self._is_disk_behind():
+                await asyncio.sleep(_POLL_SECONDS)
                 uplink.heard()
             self._check_disk()
             if not session.closing:
@@ -279,6 +280,13 @@ class Follower:
         if self._instance.config.propagation_error_behavior != "ignore":
             self._log("warning", "Shutting down, as `propagation-error-behavior` asks")
             self._instance.host.shut_down(False, True, True)
+
+    def _is_disk_behind(self) -> bool:
+        """A primary does not wait for replies, so nothing else slows it to the disk's pace."""
+        keyspace = self._instance.keyspace
+        feed = keyspace.journal.disk
+        is_behind = feed is not None and feed.pending_bytes() > _MOST_UNWRITTEN_BYTES
+        return is_behind and keyspace.durability.failure is None
 
     def _check_disk(self) -> None:
         failure = self._instance.keyspace.durability.failure
