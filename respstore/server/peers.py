@@ -1,7 +1,7 @@
 """MIGRATE's connections. They block the server, as Redis's do, which makes a move atomic."""
 
 import socket
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from librt.strings import BytesWriter
 
@@ -17,8 +17,7 @@ _LONGEST_TIMEOUT_MS = 86_400_000
 _SEND_BYTES = 1 << 16
 
 
-@dataclass
-class _Idle:
+class _Idle(NamedTuple):
     connection: socket.socket
     since_ms: int
 

@@ -9,9 +9,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from respstore.persistence.encoding import Reader
 from respstore.persistence.log import HEADER_BYTES, LogHeader
@@ -38,8 +38,7 @@ def identity() -> dict[bytes, bytes]:
     return {b"respstore-id": os.urandom(8).hex().encode()}
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(NamedTuple):
     """The generations of the files that make up the data."""
 
     snapshot: int | None

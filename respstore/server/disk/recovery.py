@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from respstore.engine import Engine
 from respstore.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
@@ -46,8 +46,7 @@ class DamagedFileError(DiskError):
         self.is_in_log = is_in_log
 
 
-@dataclass(frozen=True)
-class LogEnd:
+class LogEnd(NamedTuple):
     """How the newest log ends."""
 
     header: LogHeader

@@ -6,7 +6,6 @@ first keeps a copy.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from respstore.errors import ReplyError
 from respstore.server.disk.files import DiskError, Draft, reason
@@ -34,17 +33,17 @@ _CANNOT_SAVE = (
 )
 
 
-@dataclass
 class _Activity:
     """The record of one kind of snapshot."""
 
-    name: str
-    running: bool = False
-    scheduled: bool = False
-    started_ms: int = 0
-    last_seconds: int = -1
-    starts: int = 0
-    failures_in_a_row: int = 0
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.running = False
+        self.scheduled = False
+        self.started_ms = 0
+        self.last_seconds = -1
+        self.starts = 0
+        self.failures_in_a_row = 0
 
 
 class _FailedSaveGate(Service):

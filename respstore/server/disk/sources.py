@@ -6,8 +6,9 @@ append-only files wins. If Redis has written since we last did, two histories ex
 must choose.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from respstore.config import Config
 from respstore.persistence import codes
@@ -25,8 +26,7 @@ REPLACES = b"respstore-replaces"
 _REDIS_LOG_BYTES = b"respstore-aof-size"
 
 
-@dataclass(frozen=True)
-class Dump:
+class Dump(NamedTuple):
     """The file that `dbfilename` names."""
 
     path: Path
@@ -35,20 +35,19 @@ class Dump:
     written_seconds: float
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """What to load: at most one of the first three."""
 
     chain: Chain | None = None
     dump: Path | None = None
-    append_only_files: list[Path] = field(default_factory=list)
+    append_only_files: Sequence[Path] = ()
     # An older file of Redis's, which the operator may have expected to be loaded.
     passed_over: Path | None = None
 
     def paths(self, folder: Folder) -> list[Path]:
         if self.chain is not None:
             return folder.paths(self.chain)
-        return self.append_only_files if self.dump is None else [self.dump]
+        return list(self.append_only_files) if self.dump is None else [self.dump]
 
     def total_bytes(self, folder: Folder) -> int:
         return sum(folder.files.size(path) for path in self.paths(folder))
