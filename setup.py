@@ -9,7 +9,7 @@ from setuptools import setup
 
 # Only what runs for each request or each key: the compiler's time is paid at every install.
 COMPILED = """
-errors process clock numbers words glob wheel binding dispatch replay engine
+errors process clock numbers words glob wheel binding prefetch dispatch replay engine
 resp/* values/* store/* persistence/* arguments/* server/connection server/replication/inflow
 spec/{command,flags,keys,usage}
 scripting/{tokens,interpreter,lazy,cache}

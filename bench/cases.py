@@ -34,6 +34,7 @@ class Case:
     clients: int = 50
     pipeline: int = 16
     log: bool = False
+    directives: str = ""
     # For the peers, where they lack the command.
     peer_command: str = ""
     # A second load that runs beside the measured one.
@@ -84,6 +85,13 @@ CASES = [
     *sized("1 MB", 1 << 20, keys=100, pipeline=1),
     Case("SET with a TTL", f"{SET} EX 600", f"{SET} EX 600"),
     Case("GET with a TTL", GET, f"{SET} EX 600"),
+    Case(
+        "SET that evicts",
+        SET,
+        SET,
+        keys=300_000,
+        directives="--maxmemory 12mb --maxmemory-policy allkeys-lru",
+    ),
     Case("SET, synced log", SET, log=True),
     Case("GET beside synced writers", GET, SET, log=True, beside=f"SET other:# {VALUE}"),
     Case(

@@ -56,7 +56,7 @@ def measure(case, seconds, rounds):
     with ExitStack() as stack:
         runs = {}
         for kind in kinds:
-            server = stack.enter_context(Server(kind, case.log))
+            server = stack.enter_context(Server(kind, case.log, case.directives.split()))
             words = prepare(server, case)
             least = case.clients * case.pipeline * 4
             trial = load(server, case, words, least if kind == "fakeredis" else max(least, 3000))

@@ -24,6 +24,8 @@ class Binding:
         self.arity = signature.arity
         self.is_container = len(command.subcommands) > 0
         self.is_store_command = command.group == "objectstore"
+        self.store_position = signature.store_position
+        self.first_keys = signature.key_specs[0] if signature.key_specs else None
         self._signature = signature
         self._handler = command.handler
         self._first = signature.name_words

@@ -9,6 +9,7 @@ from typing import Final, final
 
 from respstore.binding import Binding, Bindings
 from respstore.errors import ReplyError
+from respstore.prefetch import REQUESTS_AT_ONCE, prefetch
 from respstore.resp.framer import ProtocolError
 from respstore.resp.replies import Push, Replies, Status
 from respstore.session.hooks import Caller
@@ -53,6 +54,7 @@ class Dispatcher(Caller):
         framer.max_bulk_bytes = self._keyspace.max_string_bytes
         session.flush_later()
         self._keyspace.durability.needed_batch = 0
+        prefetched = 0
         while session.waiter is None and not session.closing and not session.executing:
             try:
                 args = framer.next_request()
@@ -64,6 +66,11 @@ class Dispatcher(Caller):
                 return
             if args is None:
                 return
+            if prefetched:
+                prefetched -= 1
+            elif len(args) > 4 or framer.unread_bytes():
+                prefetched = REQUESTS_AT_ONCE - 1
+                prefetch(session, self._bindings, args)
             self._execute(session, args)
             if self._keyspace.waiters.signalled:
                 self._serve_waiters()

@@ -25,8 +25,5 @@ WATERMARK_BYTES: Final = 4096
 # Timers that one tick looks at, which bounds how long expiry can delay a reply.
 TIMERS_PER_TICK: Final = 1000
 
-# A partition records when each key was last used only up to this size, unless asked to.
-KEYS_WITH_FREE_USAGE_RECORD: Final = 10_000
-
 # The longest reply, beside a single string, which `proto-max-bulk-len` bounds.
 REPLY_BYTES: Final = 1 << 30

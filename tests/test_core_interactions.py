@@ -80,7 +80,8 @@ def test_the_config_file_may_pass_a_number_from_one_store_to_another(rig, stores
         client(request)
     keyspace = restarted(log, stores).engine.keyspace
     assert keyspace.database(2).name == stores[0][:1].encode()
-    assert keyspace.store(b"b").data == {b"key": b"kept"}
+    table = keyspace.store(b"b").data
+    assert (table.keys(), table[b"key"]) == ([b"key"], b"kept")
 
 
 def test_the_config_file_may_not_bind_a_number_twice():

@@ -34,7 +34,7 @@ MALFORMED = {
 malformed = pytest.mark.parametrize("data", MALFORMED, ids=lambda data: repr(data[:20]))
 
 
-def frame(data, sizes):
+def frame(data, sizes, ahead=0):
     """All requests in the data, then the error if there is one, when it is fed in such pieces."""
     framer, results, position = Framer(), [], 0
     try:
@@ -42,7 +42,9 @@ def frame(data, sizes):
             sizes = sizes[1:] + sizes[:1]
             framer.feed(data[position : position + sizes[0]])
             position += sizes[0]
-            results += iter(framer.next_request, None)
+            for request in iter(framer.next_request, None):
+                results.append(request)
+                framer.read_ahead(ahead)
     except ProtocolError as error:
         return [*results, str(error)]
     return results
@@ -52,6 +54,16 @@ def frame(data, sizes):
 @given(st.lists(st.lists(st.binary(max_size=30), min_size=1, max_size=12)), cuts)
 def test_requests_survive_any_split(requests, sizes):
     assert frame(b"".join(map(encode_request, requests)), sizes) == requests
+
+
+@quick
+@given(
+    st.lists(st.sampled_from([b"*1\r\n$1\r\na\r\n", b"*0\r\n", b"b c\r\n", b"*2\r\n", b"*-1\r\n"])),
+    st.lists(st.integers(1, 60), min_size=1),
+)
+def test_reading_ahead_changes_nothing(pieces, sizes):
+    data = b"".join(pieces)
+    assert frame(data, sizes, ahead=3) == frame(data, sizes)
 
 
 @quick

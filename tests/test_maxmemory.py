@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from respstore.session.memory_limit import MemoryLimit
-from respstore.store.memory import Ledger
+from respstore.store.memory import entry_bytes
 from tests.support.processes import ServerProcess, wait_until
 from tests.support.rig import Rig
 from tests.support.wire import Error
@@ -23,6 +23,11 @@ def limited(policy, maxmemory=200_000, **directives):
 
 def used(rig):
     return rig.engine.instance.service(MemoryLimit).used_bytes()
+
+
+def measured_afresh(keyspace):
+    tables = [db.data for db in keyspace.partitions()]
+    return sum(8 + entry_bytes(table, table.row_of(key), 64) for table in tables for key in table)
 
 
 def fill(client, prefix, count, *options):
@@ -149,7 +154,7 @@ def test_the_ledger_agrees_with_a_fresh_count(seed):
         assert not isinstance(client("EXEC"), Error)
         rig.advance(chance.randint(0, 20))
         counted = rig.engine.instance.service(MemoryLimit).dataset_bytes()
-        assert counted == Ledger(rig.engine.keyspace, False).used_bytes()
+        assert counted == measured_afresh(rig.engine.keyspace)
 
 
 @pytest.mark.parametrize(

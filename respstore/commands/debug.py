@@ -158,7 +158,7 @@ def _object(session: Session, words: list[bytes]) -> object:
     config = session.instance.config
     serialized = BytesWriter()
     write_value(serialized, value, config.rdbcompression)
-    idle_ms = db.recorded_usage().idle_ms(words[0], db.keyspace.now_ms)
+    idle_ms = db.idle_ms(words[0])
     used_at = (db.keyspace.now_ms - idle_ms) // 1000 % _LRU_CLOCK_SECONDS
     # Redis gives the value's address here, which a client has no business knowing.
     return Status(

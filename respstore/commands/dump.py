@@ -15,6 +15,7 @@ from respstore.spec.options import MIGRATE_LOGIN_WORDS
 from respstore.spec.tips import VARIES
 from respstore.store import events
 from respstore.store.partition import NO_DEADLINE, Partition
+from respstore.store.usage import NEW_KEY_FREQUENCY
 
 family: Final = Family("generic")
 family.services.append(Peers)
@@ -70,11 +71,13 @@ class _RestoreOptions:
 
     def apply_usage(self, db: Partition, key: bytes) -> None:
         """Each option counts only under the kind of eviction that it is for."""
+        row = db.data.row_of(key)
+        now_ms = db.keyspace.now_ms
         if db.keyspace.frequency_rule is not None:
             if self.frequency != _NOT_GIVEN:
-                db.recorded_usage().frequencies[key] = self.frequency
+                db.data.usage.record(row, now_ms, self.frequency)
         elif self.idle_seconds != _NOT_GIVEN:
-            db.recorded_usage().used_ms[key] = max(db.keyspace.now_ms - self.idle_seconds * 1000, 0)
+            db.data.usage.record(row, max(now_ms - self.idle_seconds * 1000, 0), NEW_KEY_FREQUENCY)
 
 
 @family.command(

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from itertools import islice
 from typing import Final, final
 
 from librt.strings import BytesWriter
@@ -30,7 +29,6 @@ from respstore.store.key_wait import KeyWait
 from respstore.store.partition import Partition
 from respstore.version import REDIS_VERSION, VERSION
 
-_TTL_SAMPLES: Final = 100
 _ARCHITECTURE_BITS: Final = sys.maxsize.bit_length() + 1
 # In a name, these would read as the start of another line, field or number.
 _SYNTAX_BYTES: Final = rb"[^!-~]|[,=:%#]"
@@ -308,15 +306,14 @@ def _keyspace(report: _Report, session: Session) -> None:
         if len(db.data) and (db.store is None or session.reaches(db.name)):
             report.text(
                 b"db" + format_int(number),
-                f"keys={len(db.data)},expires={len(db.deadlines.timers)},"
+                f"keys={len(db.data)},expires={db.data.deadlines.count},"
                 f"avg_ttl={_average_ttl_ms(db)},subexpiry={len(db.member_deadlines.timers)}",
             )
 
 
 def _average_ttl_ms(db: Partition) -> int:
-    timers = list(islice(db.deadlines.timers.values(), _TTL_SAMPLES))
-    total_ms = sum([max(timer.deadline_ms - db.keyspace.now_ms, 0) for timer in timers])
-    return total_ms // max(len(timers), 1)
+    deadlines = db.data.deadlines
+    return max(deadlines.mean_ms() - db.keyspace.now_ms, 0) if deadlines.count else 0
 
 
 def _stores(report: _Report, session: Session) -> None:

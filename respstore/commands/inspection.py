@@ -53,7 +53,7 @@ def idletime(session: Session, key: bytes) -> object:
         raise ReplyError(
             f"ERR An LFU maxmemory policy is selected, idle time not tracked. {_SWITCHING_NOTE}"
         )
-    return db.recorded_usage().idle_ms(key, db.keyspace.now_ms) // 1000
+    return db.idle_ms(key) // 1000
 
 
 @objects.command(
@@ -69,7 +69,7 @@ def freq(session: Session, key: bytes) -> object:
             "ERR An LFU maxmemory policy is not selected, access frequency not tracked. "
             + _SWITCHING_NOTE
         )
-    return db.recorded_usage().frequency(key, db.keyspace.now_ms, rule)
+    return db.data.usage.frequency(db.data.row_of(key), db.keyspace.now_ms, rule)
 
 
 @memory.command(
@@ -84,7 +84,8 @@ def usage(session: Session, key: bytes, options: list[bytes]) -> object:
         if samples < 0:
             raise ReplyError(SYNTAX)
     value = session.db.find(key)
-    return None if value is None else entry_bytes(session.db, key, value, samples)
+    table = session.db.data
+    return None if value is None else entry_bytes(table, table.row_of(key), samples)
 
 
 @memory.command("MEMORY|STATS", 0, "Give figures on memory.", tips=SHARD_REPORT)

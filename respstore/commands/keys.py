@@ -107,7 +107,7 @@ def randomkey(session: Session) -> object:
     db = session.db
     tries = 0
     while db.size():
-        key = db.index().pick(db.keyspace.random)
+        key = db.data.key_at(db.data.random_row(db.keyspace.random))
         if db.find(key) is not None:
             return key
         tries += 1

@@ -89,7 +89,8 @@ class SnapshotReader:
         db.load(key, value)
         if deadline_ms != NO_DEADLINE:
             db.set_deadline(key, max(deadline_ms, 0), self._inherited)
-        db.loaded(key, value)
+        if code != codes.STRING:
+            db.schedule_members(key)
         self.keys_loaded += 1
 
     def _read_other_value(self, key: bytes, code: int) -> object:

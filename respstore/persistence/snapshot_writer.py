@@ -1,11 +1,7 @@
 """Writes the keyspace as it was at one instant, in slices, while commands go on changing it.
 
-The writer lists each partition's keys at the start and works through the lists. Before a key
-changes for the first time, it keeps the old value and deadline. So for every key still on a list,
-either the kept state or the partition holds what the key was at the start.
-
-It follows a partition's dict, not the partition: emptying or swapping a partition leaves the old
-dict intact, and the writer carries on with that.
+It follows a partition's table, not the partition: emptying or swapping a partition leaves the old
+table intact, and the writer carries on with that.
 """
 
 from typing import Final, final
@@ -23,15 +19,12 @@ from respstore.persistence.encoding import (
     write_string,
 )
 from respstore.persistence.value_writer import ValueWriter, type_code
+from respstore.store.frozen_table import Entry, FrozenTable
 from respstore.store.keyspace import Keyspace, Observer, definition_of
-from respstore.store.partition import Partition
-from respstore.values.base import Value, copy_value
+from respstore.store.partition import NO_DEADLINE, Partition
 from respstore.version import REDIS_VERSION, VERSION
 
 _SLICE_BYTES: Final = 32 * 1024
-# Up to this size, copying a value that was already written costs less than remembering that it was.
-_CHEAP_COPY_ELEMENTS: Final = 16
-_CHEAP_COPY_BYTES: Final = 256
 
 
 @final
@@ -45,13 +38,7 @@ class _Contents:
         # store at all, because it would not hear of their later changes.
         is_hidden = store is not None and (hides_stores or not self.number)
         self.store_name = db.name if is_hidden else None
-        self.data = db.data
-        self.timers = db.deadlines.timers
-        self.unwritten = list(db.data) if store is None else store.oldest_first()
-        self.unwritten.reverse()
-        self.old_values: dict[bytes, object] = {}
-        self.old_deadlines: dict[bytes, tuple[int, bool]] = {}
-        self.written_large: set[bytes] = set()
+        self.entries = FrozenTable(db.data)
         self.selected = False
         self.inherited = False
 
@@ -81,33 +68,25 @@ class SnapshotWriter(Observer):
             for db in reversed(keyspace.partitions())
             if db.data and (db.persistent or with_transient)
         ]
-        self._by_dict = {id(contents.data): contents for contents in self._queue}
+        self._by_table = {contents.entries.table: contents.entries for contents in self._queue}
         self.finished = False
-        self.keys_total = sum([len(contents.unwritten) for contents in self._queue])
+        self.keys_total = sum([len(table) for table in self._by_table])
         self.keys_written = 0
         self.keys_kept = 0
         self._write_head(functions, fields)
         keyspace.set_observer(self, True)
 
     def will_change(self, db: Partition, key: bytes) -> None:
-        contents = self._by_dict.get(id(db.data))
-        if contents is None or key in contents.old_values or key in contents.written_large:
-            return
-        value = contents.data.get(key)
-        if value is None:
-            return
-        self.keys_kept += 1
-        contents.old_values[key] = copy_value(value)
-        timer = contents.timers.get(key)
-        if timer is not None:
-            contents.old_deadlines[key] = (timer.deadline_ms, timer.inherited)
+        entries = self._by_table.get(db.data)
+        if entries is not None and entries.keep(key):
+            self.keys_kept += 1
 
     def next_slice(self) -> bytes:
         """The next bytes of the file, after a bounded amount of work. There may be none."""
         while self._queue and len(self._out) < _SLICE_BYTES:
             if not self._write_some(self._queue[-1]):
                 break
-            del self._by_dict[id(self._queue.pop().data)]
+            self._by_table.pop(self._queue.pop().entries.table).close()
         if not self._queue:
             self._out.append(codes.END)
         data = self._out.getvalue()
@@ -120,8 +99,10 @@ class SnapshotWriter(Observer):
         return data + self._crc.to_bytes(8, "little")
 
     def close(self) -> None:
+        for contents in self._queue:
+            contents.entries.close()
         self._queue = []
-        self._by_dict = {}
+        self._by_table = {}
         self._keyspace.set_observer(self, False)
 
     def _write_head(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
@@ -156,8 +137,8 @@ class SnapshotWriter(Observer):
                 if not unfinished.write_until(records, size):
                     break
                 self._unfinished_value = None
-            elif contents.unwritten:
-                self._start_entry(contents, contents.unwritten.pop())
+            elif contents.entries.unread:
+                self._start_entry(contents, contents.entries.read())
             else:
                 break
         if contents.store_name is None:
@@ -167,7 +148,7 @@ class SnapshotWriter(Observer):
         else:
             return False
         self._records = BytesWriter()
-        return self._unfinished_value is None and not contents.unwritten
+        return self._unfinished_value is None and not contents.entries.unread
 
     def _select(self, contents: _Contents) -> None:
         contents.selected = True
@@ -177,29 +158,22 @@ class SnapshotWriter(Observer):
         self._out.append(codes.SELECT)
         write_length(self._out, contents.number)
         self._out.append(codes.DATABASE_SIZES)
-        write_length(self._out, len(contents.unwritten))
-        write_length(self._out, min(len(contents.timers), len(contents.unwritten)))
+        entries = contents.entries
+        write_length(self._out, entries.unread)
+        write_length(self._out, min(entries.table.deadlines.count, entries.unread))
 
-    def _start_entry(self, contents: _Contents, key: bytes) -> None:
+    def _start_entry(self, contents: _Contents, entry: Entry) -> None:
         records = self._records
         self.keys_written += 1
-        value = contents.old_values.pop(key, None) if contents.old_values else None
-        if value is None:
-            value = contents.data[key]
-            timer = contents.timers.get(key) if contents.timers else None
-            if timer is not None:
-                self._write_deadline(contents, timer.deadline_ms, timer.inherited)
-        elif key in contents.old_deadlines:
-            deadline_ms, inherited = contents.old_deadlines.pop(key)
-            self._write_deadline(contents, deadline_ms, inherited)
+        if entry.deadline_ms != NO_DEADLINE:
+            self._write_deadline(contents, entry.deadline_ms, entry.inherited)
+        value = entry.value
         records.append(type_code(value))
-        write_string(records, key, False)
+        write_string(records, entry.key, False)
         if isinstance(value, bytes):
             write_string(records, value, self._compress)
-            return
-        if _is_large(value):
-            contents.written_large.add(key)
-        self._unfinished_value = ValueWriter(records, value, self._compress)
+        else:
+            self._unfinished_value = ValueWriter(records, value, self._compress)
 
     def _write_deadline(self, contents: _Contents, deadline_ms: int, inherited: bool) -> None:
         if inherited != contents.inherited:
@@ -207,12 +181,6 @@ class SnapshotWriter(Observer):
             _write_field(self._records, codes.DEADLINE_ORIGIN, b"store" if inherited else b"key")
         self._records.append(codes.DEADLINE_MS)
         write_i64_le(self._records, deadline_ms)
-
-
-def _is_large(value: object) -> bool:
-    if isinstance(value, Value):
-        return value.size() > _CHEAP_COPY_ELEMENTS
-    return isinstance(value, bytearray) and len(value) > _CHEAP_COPY_BYTES
 
 
 def _write_field(out: BytesWriter, name: bytes, value: bytes) -> None:

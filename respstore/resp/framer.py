@@ -48,6 +48,10 @@ class Framer:
         self._args_left: i64 = 0
         self._args_bytes: i64 = 0
         self._needed_bytes: i64 = 0
+        # Requests that were read ahead. They are let go of together, once all have been given out.
+        self._ahead: list[list[bytes]] = []
+        self._ahead_given: i64 = 0
+        self._ahead_bytes: i64 = 0
 
     def feed(self, data: bytes) -> None:
         self.received_bytes += len(data)
@@ -67,10 +71,12 @@ class Framer:
 
     def held_bytes(self) -> int:
         """Input that has not yet left as a request."""
-        return self.unread_bytes() + self._args_bytes
+        return self.unread_bytes() + self._args_bytes + self._ahead_bytes
 
     def next_request(self) -> list[bytes] | None:
         """The next whole request, never empty, or None until more is fed."""
+        if self._ahead:
+            return self._next_of_those_ahead()
         while True:
             if self._position < len(self._data) and self._needed_bytes == 0:
                 if self._args is not None or self._data[self._position] == ord("*"):
@@ -89,6 +95,30 @@ class Framer:
                     self._data = b""
                     self._position = 0
                 return None
+
+    def read_ahead(self, count: int) -> list[list[bytes]]:
+        """Some of the requests that `next_request` will give, up to `count`. It never raises."""
+        while len(self._ahead) < count and self._args is None and self._needed_bytes == 0:
+            start = self._position
+            if start == len(self._data) or self._data[start] != ord("*"):
+                break
+            try:
+                args = self._read_array()
+            except ProtocolError:
+                self._position = start
+                break
+            if args:
+                self._ahead.append(args)
+                self._ahead_bytes += self._position - start
+        return self._ahead
+
+    def _next_of_those_ahead(self) -> list[bytes]:
+        args = self._ahead[self._ahead_given]
+        self._ahead_given += 1
+        if self._ahead_given == len(self._ahead):
+            self._ahead = []
+            self._ahead_given = self._ahead_bytes = 0
+        return args
 
     def _read_array(self) -> list[bytes] | None:
         data = self._data

@@ -24,7 +24,7 @@ class Collector(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self._started = 0.0
-        self._had_many_keys = False
+        self._frozen_keys = 0
         gc.freeze()
         gc.set_threshold(*_THRESHOLDS)
         gc.callbacks.append(self._on_collection)
@@ -32,10 +32,12 @@ class Collector(Service):
 
     def tick(self) -> bool:
         keys = sum(len(db.data) for db in self.instance.keyspace.partitions())
-        if keys > _MANY_KEYS:
-            self._had_many_keys = True
-        elif keys < _FEW_KEYS and self._had_many_keys:
-            self._had_many_keys = False
+        if keys > max(_MANY_KEYS, 2 * self._frozen_keys):
+            # Strings set off no collection, but the next one would walk their table.
+            self._frozen_keys = keys
+            gc.freeze()
+        elif keys < _FEW_KEYS and self._frozen_keys:
+            self._frozen_keys = 0
             gc.unfreeze()
         return False
 

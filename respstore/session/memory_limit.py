@@ -12,7 +12,7 @@ from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Command
 from respstore.spec.flags import GROWS
 from respstore.store.eviction import Evictor
-from respstore.store.memory import Ledger, sampled_bytes
+from respstore.store.memory import Ledger, Sampler
 
 # An idle connection.
 _CONNECTION_BYTES: Final = 2048
@@ -28,6 +28,7 @@ class MemoryLimit(Service):
         self.peak_bytes = 0
         self.clients = instance.service(ClientMemory)
         self._limit_bytes = 0
+        self._sampler = Sampler(instance.keyspace)
         self._ledger: Ledger | None = None
         self._evictor: Evictor | None = None
         # Above the limit while a lowered one is being reached in steps.
@@ -35,7 +36,7 @@ class MemoryLimit(Service):
 
     def dataset_bytes(self) -> int:
         if self._ledger is None:
-            return sampled_bytes(self.instance.keyspace)
+            return self._sampler.used_bytes()
         return self._ledger.used_bytes()
 
     def overhead_bytes(self) -> int:
@@ -48,24 +49,19 @@ class MemoryLimit(Service):
 
     def configure(self) -> None:
         config = self.instance.config
-        keyspace = self.instance.keyspace
         policy = config.maxmemory_policy
         self._limit_bytes = config.maxmemory
         self.is_exceeded = False
+        if self._ledger is not None and not config.maxmemory:
+            self._ledger.close()
+            self._ledger = None
+        elif self._ledger is None and config.maxmemory:
+            self._ledger = Ledger(self.instance.keyspace)
         ledger = self._ledger
-        is_volatile = policy.startswith("volatile-")
-        if ledger is not None and (not config.maxmemory or ledger.lists_volatile != is_volatile):
-            keyspace.set_observer(ledger, False)
-            ledger = None
-        if ledger is None and config.maxmemory:
-            ledger = Ledger(keyspace, is_volatile)
-            keyspace.set_observer(ledger, True)
-        self._ledger = ledger
         self._evictor = None
         if ledger is not None and policy != "noeviction":
             self._evictor = Evictor(ledger, policy, config.maxmemory_samples)
             self._reached_bytes = self.used_bytes()
-            self._record_usage()
         self.instance.set_gate(self, ledger is not None, MEMORY_RANK)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
@@ -81,16 +77,10 @@ class MemoryLimit(Service):
             return False
         if not self.instance.service(Loading).active:
             self._ledger.count_loaded_keys()
-        self._record_usage()
         return self._make_room()
 
     def reset_stats(self) -> None:
         self.peak_bytes = 0
-
-    def _record_usage(self) -> None:
-        if self.instance.config.maxmemory_policy.endswith(("-lru", "-lfu")):
-            for db in self.instance.keyspace.partitions():
-                db.recorded_usage()
 
     def _make_room(self) -> bool:
         """Evict what was added since the last call, and a bounded amount more. True if not done."""

@@ -55,21 +55,22 @@ class KeySpec:
 
     def positions(self, args: list[bytes]) -> list[int]:
         """Empty where the request is malformed; its handler will say how."""
+        first, end = self.span(args)
+        return list(range(first, end, self.step))
+
+    def span(self, args: list[bytes]) -> tuple[int, int]:
+        """Where the run begins and ends."""
         first = self._after_keyword(args) if self.keyword else self.start
         if not 0 < first < len(args):
-            return []
+            return 0, 0
         if self.counted:
             count = parse_int(args[first])
             if count is None or not 0 <= count < len(args) - first:
-                return []
-            return list(range(first + 1, first + 1 + count))
-        if self.last == 0:
-            return [first]
-        if self.last > 0:
-            end = min(first + self.last + 1, len(args))
-        else:
-            end = first + (len(args) - first) // self.share + self.last + 1
-        return list(range(first, end, self.step))
+                return 0, 0
+            return first + 1, first + 1 + count
+        if self.last >= 0:
+            return first, min(first + self.last + 1, len(args))
+        return first, first + (len(args) - first) // self.share + self.last + 1
 
     def _after_keyword(self, args: list[bytes]) -> int:
         forward = self.start > 0

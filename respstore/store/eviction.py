@@ -1,10 +1,12 @@
 """Chooses what `maxmemory` removes.
 
 Like Redis, it approximates: it draws a few keys at random, and keeps the best of earlier draws for
-the next time. A persistent named store and a locked key are never drawn.
+the next time. A persistent named store and a locked key are never evicted.
 """
 
 from typing import Final, final
+
+from mypy_extensions import i64
 
 from respstore.store.memory import Ledger
 from respstore.store.partition import Partition
@@ -13,78 +15,96 @@ _POOL_KEYS: Final = 16
 
 
 @final
+class _Candidate:
+    """By the time it is used, the row may be free or another key's. It is then ranked anew."""
+
+    def __init__(self, db: Partition, row: i64, rank: int) -> None:
+        self.db = db
+        self.row = row
+        self.rank = rank
+
+
+@final
 class Evictor:
     def __init__(self, ledger: Ledger, policy: str, samples: int) -> None:
         """The policy is any of Redis's but `noeviction`."""
         self._ledger = ledger
         self._keyspace = ledger.keyspace
-        self._order = policy.partition("-")[2]
-        self._samples = 1 if self._order == "random" else samples
-        self._pool: list[tuple[Partition, bytes]] = []
+        self._only_volatile = policy.startswith("volatile-")
+        self._is_random = policy.endswith("-random")
+        self._by_deadline = policy.endswith("-ttl")
+        self._samples = 1 if self._is_random else samples
+        # The best is last.
+        self._pool: list[_Candidate] = []
 
     def evict_one(self) -> bool:
         """False if nothing may be removed. The ledger must have been read since the last write."""
-        sources = [db for db in self._ledger.accounts if self._candidate_count(db)]
-        if not sources:
+        total: i64 = 0
+        for db in self._ledger.accounts:
+            total += self._candidate_count(db)
+        if not total:
             return False
-        pool = [entry for entry in self._pool if self._may_evict(entry[0], entry[1])]
         for _ in range(self._samples):
-            db = self._draw_partition(sources)
-            entry = (db, self._draw_key(db))
-            if entry not in pool and self._may_evict(db, entry[1]):
-                pool.append(entry)
-        if not pool and not self._add_any_unlocked(sources, pool):
-            return False
-        ranking = sorted([(-self._score(db, key), place) for place, (db, key) in enumerate(pool)])
-        self._pool = [pool[place] for _, place in ranking[1:_POOL_KEYS]]
-        db, key = pool[ranking[0][1]]
-        db.evict(key)
-        return True
+            self._draw(self._keyspace.random.randrange(total))
+        while self._pool:
+            best = self._pool.pop()
+            if self._may_evict(best.db, best.row) and self._rank(best.db, best.row) <= best.rank:
+                best.db.evict(best.db.data.key_at(best.row))
+                return True
+        return self._evict_any()
 
-    def _candidate_count(self, db: Partition) -> int:
+    def _candidate_count(self, db: Partition) -> i64:
         if (db.store is not None and db.persistent) or db.store_lock is not None:
             return 0
-        return len(db.deadlines.timers) if self._ledger.lists_volatile else len(db.data)
+        return db.data.deadlines.count if self._only_volatile else db.data.count
 
-    def _may_evict(self, db: Partition, key: bytes) -> bool:
-        is_candidate = key in db.deadlines.timers if self._ledger.lists_volatile else key in db.data
-        return is_candidate and key not in db.locks and self._candidate_count(db) > 0
+    def _may_evict(self, db: Partition, row: i64) -> bool:
+        if not db.data.is_live(row) or not self._candidate_count(db):
+            return False
+        if self._only_volatile and db.data.deadlines.timer(row) is None:
+            return False
+        return not db.locks or db.data.key_at(row) not in db.locks
 
-    def _draw_partition(self, sources: list[Partition]) -> Partition:
-        """In proportion to its candidates, so that every key has the same chance."""
-        if len(sources) > 1:
-            counts = [self._candidate_count(db) for db in sources]
-            ticket: int = self._keyspace.random.randrange(sum(counts))
-            for place in range(len(sources)):
-                ticket -= counts[place]
-                if ticket < 0:
-                    return sources[place]
-        return sources[0]
+    def _draw(self, ticket: i64) -> None:
+        """From a partition in proportion to its candidates, so that each has the same chance."""
+        for db in self._ledger.accounts:
+            count = self._candidate_count(db)
+            if ticket < count:
+                if self._only_volatile:
+                    self._offer(db, i64(db.data.deadlines.nth(ticket).row))
+                else:
+                    self._offer(db, db.data.random_row(self._keyspace.random))
+                return
+            ticket -= count
 
-    def _draw_key(self, db: Partition) -> bytes:
-        if not self._ledger.lists_volatile:
-            return db.index().pick(self._keyspace.random)
-        volatile = self._ledger.accounts[db].volatile
-        # Just after a snapshot has loaded, the ledger may not have listed any yet.
-        return volatile.pick(self._keyspace.random) if volatile.size() else b""
+    def _offer(self, db: Partition, row: i64) -> None:
+        pool = self._pool
+        rank = self._rank(db, row)
+        place = 0
+        while place < len(pool) and pool[place].rank > rank:
+            place += 1
+        if place or len(pool) < _POOL_KEYS:
+            pool.insert(place, _Candidate(db, row, rank))
+            if len(pool) > _POOL_KEYS:
+                pool.pop(0)
 
-    def _add_any_unlocked(
-        self, sources: list[Partition], pool: list[tuple[Partition, bytes]]
-    ) -> bool:
-        for db in sources:
-            for key in db.deadlines.timers if self._ledger.lists_volatile else db.data:
-                if key not in db.locks:
-                    pool.append((db, key))
-                    return True
+    def _evict_any(self) -> bool:
+        """All that was drawn is locked."""
+        for db in self._ledger.accounts:
+            if self._candidate_count(db):
+                for row in range(db.data.rows):
+                    if self._may_evict(db, row):
+                        db.evict(db.data.key_at(row))
+                        return True
         return False
 
-    def _score(self, db: Partition, key: bytes) -> int:
-        """The highest goes first."""
-        if self._order == "random":
+    def _rank(self, db: Partition, row: i64) -> int:
+        """The lowest goes first."""
+        if self._is_random:
             return 0
-        if self._order == "ttl":
-            return -db.deadline_ms(key)
-        now_ms = self._keyspace.now_ms
+        if self._by_deadline:
+            return db.data.deadlines.deadline_ms(row)
         rule = self._keyspace.frequency_rule
-        usage = db.recorded_usage()
-        return usage.idle_ms(key, now_ms) if rule is None else -usage.frequency(key, now_ms, rule)
+        if rule is None:
+            return db.data.usage.used_ms(row)
+        return db.data.usage.frequency(row, self._keyspace.now_ms, rule)

@@ -12,6 +12,7 @@ from respstore.numbers import format_int, parse_int
 from respstore.store.channels import Channels
 from respstore.store.durability import Durability
 from respstore.store.journal import DEFINITION, OURS_ONLY, UNDEFINE, Address, Journal
+from respstore.store.key_table import KeyTable
 from respstore.store.locks import Locks
 from respstore.store.named import Store, store_error
 from respstore.store.partition import Partition
@@ -35,7 +36,7 @@ class Observer:
         """The key was written, removed, expired or evicted. One command may say so twice."""
 
     def emptied(self, db: Partition) -> None:
-        """The partition has new dicts and wheels. The old ones stay as they were."""
+        """The partition has a new table. The old one stays as it was."""
 
     def swapped(self, db: Partition, other: Partition) -> None:
         pass
@@ -88,7 +89,7 @@ class Keyspace:
         self.named: dict[bytes, Partition] = {}
         # The stores that limit their rate, their values or their keys.
         self.with_quotas: set[bytes] = set()
-        self.garbage: list[dict[bytes, object]] = []
+        self.garbage: list[KeyTable] = []
         self._sweeps: Wheel[bytes] = Wheel()
         self.locks = Locks(self)
 
@@ -210,12 +211,8 @@ class Keyspace:
         return busy or self._sweeps.next_ms <= now_ms
 
     def _free_garbage(self) -> bool:
-        if self.garbage:
-            data = self.garbage[-1]
-            for _ in range(min(len(data), 10 * TIMERS_PER_TICK)):
-                data.popitem()
-            if not data:
-                self.garbage.pop()
+        if self.garbage and not self.garbage[-1].free_some(10 * TIMERS_PER_TICK):
+            self.garbage.pop()
         return len(self.garbage) > 0
 
     def _check_binding(self, db: Partition | None, number: int) -> None:

@@ -2,43 +2,48 @@
 
 Sizes are estimates: the bytes of the strings, plus what CPython spends around each key and element.
 A `Ledger` keeps the total current by observing writes, so it exists only under `maxmemory`. Without
-one, `sampled_bytes` gives a figure on demand and writes cost nothing.
+one, a `Sampler` gives a figure on demand and writes cost nothing.
 """
 
-from itertools import islice
 from typing import Final, final
 
+from mypy_extensions import i64
+
+from respstore.process import build
+from respstore.store.key_table import KeyTable
 from respstore.store.keyspace import Keyspace, Observer
 from respstore.store.partition import Partition
+from respstore.store.row_index import NO_ROW
+from respstore.store.sizes import Sizes
 from respstore.values.base import Value
 from respstore.values.stream import StreamValue
-from respstore.values.table import Table
 from respstore.values.vector_set import VectorSetValue
 
 # Overheads in bytes, measured on 64-bit CPython 3.11.
 _KEY: Final = 80
-_STRING: Final = 40
-_DEADLINE: Final = 180
-_PLACE_IN_WRITE_ORDER: Final = 90
+_SEPARATE_STRING: Final = 40
+_DEADLINE: Final[int] = 80 if build() == "compiled" else 250
+_COLUMN: Final = 8
 _COLLECTION: Final = 250
 _ELEMENT: Final = {"list": 50, "set": 80, "hash": 120, "zset": 140, "stream": 130, "vectorset": 230}
 _PENDING_ENTRY: Final = 170
-# What the ledger and eviction keep about each key.
-_BOOKKEEPING: Final = 130
 
 _SAMPLED_ELEMENTS: Final = 64
 _SAMPLED_KEYS: Final = 1024
 
 
-def entry_bytes(db: Partition, key: bytes, value: object, samples: int) -> int:
+def entry_bytes(table: KeyTable, row: i64, samples: int) -> int:
     """A key with its value, judged by `samples` elements of a collection (0: all of them)."""
-    size = _KEY + len(key)
-    if key in db.deadlines.timers:
+    size = _KEY + len(table.head_at(row))
+    if table.deadlines.timer(row) is not None:
         size += _DEADLINE
-    if db.store is not None:
-        size += _PLACE_IN_WRITE_ORDER
+    if table.order is not None:
+        size += _COLUMN
+    if table.is_joined(row):
+        return size
+    value = table.value_at(row)
     if isinstance(value, (bytes, bytearray)):
-        return size + _STRING + len(value)
+        return size + _SEPARATE_STRING + len(value)
     assert isinstance(value, Value)
     if isinstance(value, StreamValue):
         for group in value.groups.values():
@@ -49,50 +54,61 @@ def entry_bytes(db: Partition, key: bytes, value: object, samples: int) -> int:
     return size + _COLLECTION + elements_bytes
 
 
-def sampled_bytes(keyspace: Keyspace) -> int:
-    """All the data, judged by a bounded number of the oldest and newest keys."""
-    partitions = [db for db in keyspace.partitions() if db.data]
-    total = 0
-    for db in partitions:
-        count = max(_SAMPLED_KEYS // len(partitions) // 2, 1)
-        keys = set(islice(db.data, count)) | set(islice(reversed(db.data), count))
-        sizes = sorted([entry_bytes(db, key, db.data[key], _SAMPLED_ELEMENTS) for key in keys])
-        # A giant that happens to be in the sample counts once, and stands for no other key.
-        typical = sizes[: len(sizes) - len(sizes) // 50]
-        total += sum(sizes) + (len(db.data) - len(sizes)) * sum(typical) // len(typical)
-    return total
-
-
 @final
-class Account:
-    """One partition's part of the ledger."""
+class Sampler:
+    """Judges all the data by a bounded number of the first and last keys of each table."""
 
-    def __init__(self) -> None:
-        self.sizes: dict[bytes, int] = {}
-        self.total_bytes = 0
-        # The keys that have a deadline, if the ledger was asked to list them.
-        self.volatile = Table()
-        self.written: set[bytes] = set()
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._keyspace = keyspace
+        self._total_bytes = 0
+        # Loading adds keys and counts no changes.
+        self._sampled_at = (0, 0)
+
+    def used_bytes(self) -> int:
+        tables = [db.data for db in self._keyspace.partitions() if db.data.count]
+        state = (self._keyspace.stats.changes, sum([len(table) for table in tables]))
+        if state != self._sampled_at:
+            self._sampled_at = state
+            share = max(_SAMPLED_KEYS // max(len(tables), 1), 2)
+            self._total_bytes = sum([_sampled_bytes(table, share) for table in tables])
+        return self._total_bytes
+
+
+def _sampled_bytes(table: KeyTable, samples: int) -> int:
+    sizes: list[int] = []
+    first: i64 = 0
+    last = table.rows - 1
+    while first <= last and len(sizes) < samples:
+        if table.is_live(first):
+            sizes.append(entry_bytes(table, first, _SAMPLED_ELEMENTS))
+        if last != first and table.is_live(last):
+            sizes.append(entry_bytes(table, last, _SAMPLED_ELEMENTS))
+        first += 1
+        last -= 1
+    sizes.sort()
+    # A giant that happens to be in the sample counts once, and stands for no other key.
+    typical = sizes[: len(sizes) - len(sizes) // 50]
+    return sum(sizes) + (len(table) - len(sizes)) * sum(typical) // len(typical)
 
 
 @final
 class Ledger(Observer):
     """Notes which keys may have changed, and measures them when it is next asked."""
 
-    def __init__(self, keyspace: Keyspace, lists_volatile: bool) -> None:
+    def __init__(self, keyspace: Keyspace) -> None:
         self.keyspace = keyspace
-        self.lists_volatile = lists_volatile
-        self.accounts: dict[Partition, Account] = {}
+        # The bytes of each partition that has keys.
+        self.accounts: dict[Partition, int] = {}
         self._total_bytes = 0
-        self._unsettled: list[Partition] = []
-        self._uncounted: list[Partition] = keyspace.partitions()
+        self._unsettled: list[Partition] = keyspace.partitions()
+        keyspace.set_observer(self, True)
+
+    def close(self) -> None:
+        self.keyspace.set_observer(self, False)
+        for db in self.keyspace.partitions():
+            db.data.forget_sizes()
 
     def used_bytes(self) -> int:
-        while self._uncounted:
-            db = self._uncounted.pop()
-            self._close(db)
-            for key in db.data:
-                self.will_change(db, key)
         while self._unsettled:
             self._settle(self._unsettled.pop())
         return self._total_bytes
@@ -101,53 +117,43 @@ class Ledger(Observer):
         """Catch up with a snapshot, whose keys arrive without telling observers."""
         self.used_bytes()
         for db in self.keyspace.partitions():
-            account = self.accounts.get(db)
-            if len(db.data) != (0 if account is None else len(account.sizes)):
-                self._uncounted.append(db)
+            if db.data.sizes is None or db.data.sizes.measured_rows != db.data.count:
+                db.data.forget_sizes()
+                self._unsettled.append(db)
 
     def will_change(self, db: Partition, key: bytes) -> None:
-        account = self.accounts.get(db)
-        if account is None:
-            account = Account()
-            self.accounts[db] = account
-        if not account.written:
+        sizes = db.data.sizes or _measure_all(db.data)
+        if not sizes.written:
             self._unsettled.append(db)
-        account.written.add(key)
+        sizes.written.add(key)
 
     def emptied(self, db: Partition) -> None:
-        self._uncounted.append(db)
+        self._unsettled.append(db)
 
     def swapped(self, db: Partition, other: Partition) -> None:
-        mine = self.accounts.get(db) or Account()
-        self.accounts[db] = self.accounts.get(other) or Account()
-        self.accounts[other] = mine
         self._unsettled += [db, other]
-        if db in self._uncounted or other in self._uncounted:
-            self._uncounted += [db, other]
-
-    def _close(self, db: Partition) -> None:
-        account = self.accounts.pop(db, None)
-        if account is not None:
-            self._total_bytes -= account.total_bytes
 
     def _settle(self, db: Partition) -> None:
-        account = self.accounts.get(db)
-        if account is None:
-            return
-        growth = 0
-        for key in account.written:
-            value = db.data.get(key)
-            if value is None:
-                growth -= account.sizes.pop(key, 0)
-            else:
-                size = _BOOKKEEPING + entry_bytes(db, key, value, _SAMPLED_ELEMENTS)
-                growth += size - account.sizes.get(key, 0)
-                account.sizes[key] = size
-            if self.lists_volatile:
-                if key in db.deadlines.timers:
-                    account.volatile.put(key, b"")
-                else:
-                    account.volatile.remove(key)
-        account.written.clear()
-        account.total_bytes += growth
-        self._total_bytes += growth
+        table = db.data
+        sizes = table.sizes or _measure_all(table)
+        for key in sizes.written:
+            _measure(table, sizes, table.row_of(key))
+        sizes.written.clear()
+        total_bytes: int = sizes.total_bytes
+        self._total_bytes += total_bytes - self.accounts.get(db, 0)
+        if total_bytes:
+            self.accounts[db] = total_bytes
+        else:
+            self.accounts.pop(db, None)
+
+
+def _measure_all(table: KeyTable) -> Sizes:
+    sizes = table.keep_sizes()
+    for row in range(table.rows):
+        _measure(table, sizes, row)
+    return sizes
+
+
+def _measure(table: KeyTable, sizes: Sizes, row: i64) -> None:
+    if row != NO_ROW and table.is_live(row):
+        sizes.record(row, _COLUMN + entry_bytes(table, row, _SAMPLED_ELEMENTS))

@@ -13,7 +13,7 @@ from respstore.numbers import format_int
 from respstore.store.journal import DEADLINE
 from respstore.store.partition import Partition
 from respstore.store.policy import Policy
-from respstore.store.write_order import WriteOrder
+from respstore.store.row_index import NO_ROW
 
 _RATE_PERIOD_MS: Final = 1000
 
@@ -42,7 +42,7 @@ class Store:
         self.policy = policy
         self.private = private
         # Kept even with no bound, as OS.ALTER may set one.
-        self.write_order = WriteOrder()
+        self._order = db.data.keep_order()
         # For `max-value-size`: a collection, and a size that it is known not to exceed.
         self.size_bounds: dict[bytes, tuple[object, int]] = {}
         self._restarting: list[bytes] = []
@@ -51,21 +51,27 @@ class Store:
         self._period_operations = 0
 
     def oldest_first(self) -> list[bytes]:
-        return self.write_order.oldest_first()
+        keys: list[bytes] = []
+        row = self._order.oldest
+        while row != NO_ROW:
+            keys.append(self.db.data.key_at(row))
+            row = self._order.newer(row)
+        return keys
 
     def forget(self, key: bytes) -> None:
-        self.write_order.forget(key)
         if self.size_bounds:
             self.size_bounds.pop(key, None)
 
     def forget_all(self) -> None:
-        self.write_order = WriteOrder()
+        """The partition has a new table."""
+        self._order = self.db.data.keep_order()
         self.size_bounds = {}
 
     def was_written(self, key: bytes, restarts_ttl: bool) -> None:
-        if key in self.db.data:
-            self.write_order.make_newest(key)
-            if restarts_ttl or key not in self.db.deadlines.timers:
+        row = self.db.data.row_of(key)
+        if row != NO_ROW:
+            self._order.make_newest(row)
+            if restarts_ttl or self.db.timer(key) is None:
                 self.restart_ttl(key)
             self.settle_later()
 
@@ -78,7 +84,7 @@ class Store:
     def was_read(self, key: bytes) -> None:
         keyspace = self.db.keyspace
         if self.policy.rolling_window_ms and keyspace.removes_expired and not keyspace.replaying:
-            timer = self.db.deadlines.timers.get(key)
+            timer = self.db.timer(key)
             if (
                 timer is not None
                 and timer.deadline_ms - keyspace.now_ms <= self.policy.rolling_window_ms
@@ -115,7 +121,7 @@ class Store:
         if db.expire_due(TIMERS_PER_TICK) and self.policy.sweep_interval_ms:
             return True
         while len(db.data) > bound and budget > 0:
-            key = self.write_order.next_to_go(db.locks)
+            key = self._next_to_go()
             if key is None:
                 return False
             db.evict(key)
@@ -145,10 +151,19 @@ class Store:
             raise store_error("STORE_NOT_AVAILABLE", self.db.name, complaint)
         self._period_operations += 1
 
+    def _next_to_go(self) -> bytes | None:
+        row = self._order.oldest
+        while row != self._order.newest:
+            key = self.db.data.key_at(row)
+            if not self.db.locks or key not in self.db.locks:
+                return key
+            row = self._order.newer(row)
+        return None
+
     def _apply_ttl(self, key: bytes) -> None:
         db = self.db
         deadline_ms = db.keyspace.now_ms + self.policy.ttl_ms if self.policy.ttl_ms else 0
-        timer = db.deadlines.timers.get(key)
+        timer = db.timer(key)
         if timer is None:
             if not deadline_ms:
                 return

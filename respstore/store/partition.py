@@ -2,7 +2,7 @@
 
 Two rules keep handlers simple:
 
-- Every lookup goes through `find`, which owns expiry. No handler sees an expired key or field.
+- Every lookup goes through `_live_row`, which owns expiry. No handler sees an expired key or field.
 - Every write is followed by `changed`, which owns its consequences: WATCH, waiters, notifications,
   fills, observers, store policy, durability and the journal.
 
@@ -10,26 +10,27 @@ A value may be mutated only after `write` returned it, because that is where a s
 saves the old one.
 """
 
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, final
+
+from mypy_extensions import i64
 
 from respstore.errors import STRING_TOO_LONG, ReplyError
-from respstore.limits import KEYS_WITH_FREE_USAGE_RECORD, TIMERS_PER_TICK
+from respstore.limits import TIMERS_PER_TICK
 from respstore.numbers import format_int
 from respstore.store import events
+from respstore.store.deadlines import NO_DEADLINE as NO_DEADLINE
 from respstore.store.journal import LAPSED, Address
-from respstore.store.usage import Usage
+from respstore.store.key_table import KeyTable
+from respstore.store.row_index import NO_ROW
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
-from respstore.values.scan_index import ScanIndex
-from respstore.wheel import NEVER, Wheel
+from respstore.wheel import NEVER, Timer, Wheel
 
 if TYPE_CHECKING:
     from respstore.store.keyspace import Keyspace
     from respstore.store.locks import Lock
     from respstore.store.named import Store
     from respstore.store.watch import Watch
-
-NO_DEADLINE: Final = -1
 
 
 @final
@@ -46,11 +47,8 @@ class Partition:
         # A dropped store, or a database whose number a store has taken.
         self.retired = False
 
-        self.data: dict[bytes, object] = {}
-        self.deadlines: Wheel[bytes] = Wheel()
+        self.data = KeyTable(keyspace.now_ms)
         self.member_deadlines: Wheel[bytes] = Wheel()
-        self.usage: Usage | None = Usage(keyspace.now_ms)
-        self._index: ScanIndex | None = None
 
         self.watches: dict[bytes, set[Watch]] = {}
         self.locks: dict[bytes, Lock] = {}
@@ -73,20 +71,12 @@ class Partition:
 
     def find(self, key: bytes) -> object:
         """The live value or None, without counting as a use."""
-        keyspace = self.keyspace
-        if keyspace.durability.unsynced_batch > keyspace.durability.needed_batch:
-            keyspace.durability.saw(key)
-        value = self.data.get(key)
-        if value is None:
+        row = self._live_row(key)
+        if row == NO_ROW:
             return None
-        if self.deadlines.next_ms <= keyspace.horizon_ms:
-            timer = self.deadlines.timers.get(key)
-            if timer is not None and timer.deadline_ms <= keyspace.horizon_ms:
-                if keyspace.removes_expired:
-                    self._expire(key)
-                return None
-        if self.member_deadlines.next_ms <= keyspace.horizon_ms and isinstance(value, Value):
-            return self._without_expired_members(key, value)
+        value = self.data.value_at(row)
+        if not self.keyspace.removes_expired and isinstance(value, Value):
+            return self._with_expired_members_hidden(value)
         return value
 
     def peek(self, key: bytes) -> object:
@@ -104,40 +94,55 @@ class Partition:
     def read(self, key: bytes) -> object:
         value = self.peek(key)
         if value is not None:
-            if self.usage is not None and self.keyspace.touching:
-                self.touch(key)
+            self._touch(self.data.row_of(key))
             if self.store is not None:
                 self.store.was_read(key)
         return value
 
     def write(self, key: bytes) -> object:
         """The live value or None, for a command that may go on to change it."""
+        row = self._row_to_write(key)
+        return None if row == NO_ROW else self.data.value_at(row)
+
+    def _live_row(self, key: bytes) -> i64:
+        keyspace = self.keyspace
+        if keyspace.durability.unsynced_batch > keyspace.durability.needed_batch:
+            keyspace.durability.saw(key)
+        row = self.data.row_of(key)
+        if self.data.deadlines.next_ms <= keyspace.horizon_ms:
+            timer = self.data.deadlines.timer(row)
+            if timer is not None and timer.deadline_ms <= keyspace.horizon_ms:
+                if keyspace.removes_expired:
+                    self._expire(key)
+                return NO_ROW
+        if self.member_deadlines.next_ms <= keyspace.horizon_ms and keyspace.removes_expired:
+            self._expire_members(key)
+            return self.data.row_of(key)
+        return row
+
+    def _row_to_write(self, key: bytes) -> i64:
         keyspace = self.keyspace
         if self.persistent:
             # Its reply will most likely wait for the log anyway, so which keys it saw is not asked.
             keyspace.durability.saw_everything()
-        if keyspace.removes_expired:
-            value = self.find(key)
-        else:
-            # A write on a replica cannot build on a value that is only hidden.
-            keyspace.removes_expired = True
-            value = self.find(key)
-            keyspace.removes_expired = False
+        # A write on a replica cannot build on a value that is only hidden.
+        removes_expired = keyspace.removes_expired
+        keyspace.removes_expired = True
+        row = self._live_row(key)
+        keyspace.removes_expired = removes_expired
         self.preserve(key)
-        if self.usage is not None and value is not None and keyspace.touching:
-            self.touch(key)
-        return value
+        if row != NO_ROW:
+            self._touch(row)
+        return row
 
-    def touch(self, key: bytes) -> None:
-        if self.usage is not None:
-            self.usage.touch(key, self.keyspace.now_ms, self.keyspace.frequency_rule)
+    def _touch(self, row: i64) -> None:
+        keyspace = self.keyspace
+        if keyspace.touching:
+            self.data.usage.touch(row, keyspace.now_ms, keyspace.frequency_rule)
 
-    def recorded_usage(self) -> Usage:
-        """The record of when keys were used, which from now on is kept whatever its size."""
-        if self.usage is None:
-            self.usage = Usage(self.keyspace.now_ms)
-        self.usage.wanted = True
-        return self.usage
+    def idle_ms(self, key: bytes) -> int:
+        """Of a key that exists."""
+        return self.data.usage.idle_ms(self.data.row_of(key), self.keyspace.now_ms)
 
     # Listings
 
@@ -145,26 +150,23 @@ class Partition:
         self.keyspace.durability.saw_everything()
         if self.keyspace.sweeps_expired:
             self.expire_due(TIMERS_PER_TICK)
-        return len(self.data)
+        return self.data.count
 
     def live_keys(self) -> list[bytes]:
         self.keyspace.durability.saw_everything()
-        return self._live(list(self.data))
+        return self._live(self.data.keys())
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
         self.keyspace.durability.saw_everything()
-        cursor, keys = self.index().scan(cursor, count)
+        cursor, keys = self.data.scan(cursor, count)
         return cursor, self._live(keys)
 
-    def index(self) -> ScanIndex:
-        if self._index is None:
-            self._index = ScanIndex(self.data)
-        return self._index
-
     def _live(self, keys: list[bytes]) -> list[bytes]:
-        if min(self.deadlines.next_ms, self.member_deadlines.next_ms) > self.keyspace.horizon_ms:
-            return keys
-        return [key for key in keys if self.find(key) is not None]
+        return [key for key in keys if self.find(key) is not None] if self._has_due() else keys
+
+    def _has_due(self) -> bool:
+        due_ms = min(self.data.deadlines.next_ms, self.member_deadlines.next_ms)
+        return due_ms <= self.keyspace.horizon_ms
 
     # Writes. Each follows `write(key)` and is followed by `changed`.
 
@@ -175,50 +177,31 @@ class Partition:
 
     def replace(self, key: bytes, value: object) -> None:
         """Give an existing key a new value and leave its TTL."""
-        self.data[key] = value
+        self.data.replace(self.data.row_of(key), key, value)
 
     def put(self, key: bytes, value: object, deadline_ms: int = NO_DEADLINE) -> None:
         """Set a key and its TTL, whatever it held. It does its own `write`."""
-        if self.write(key) is None:
+        row = self._row_to_write(key)
+        if row == NO_ROW:
             self.add(key, value)
         else:
-            self.data[key] = value
-            if deadline_ms == NO_DEADLINE:
-                self.clear_deadline(key)
+            self.data.replace(row, key, value)
         if deadline_ms != NO_DEADLINE:
             self.set_deadline(key, deadline_ms)
+        elif row != NO_ROW and self.data.deadlines.count:
+            self.data.deadlines.remove(row)
 
     def remove(self, key: bytes) -> None:
         """Remove an existing key."""
-        del self.data[key]
-        self.clear_deadline(key)
+        self.data.remove(key)
         if self.member_deadlines.timers:
             self.member_deadlines.cancel(key)
-        if self.usage is not None:
-            self.usage.forget(key)
-        if self._index is not None:
-            self._index.removed(key)
         if self.store is not None:
             self.store.forget(key)
 
     def load(self, key: bytes, value: object) -> None:
-        """Create an absent key and tell nobody. Loading a snapshot follows it with `loaded`."""
-        self.data[key] = value
-        if self._index is not None:
-            self._index.added(key)
-        usage = self.usage
-        if usage is not None:
-            if len(self.data) <= KEYS_WITH_FREE_USAGE_RECORD or usage.wanted:
-                self.touch(key)
-            else:
-                self.usage = None
-
-    def loaded(self, key: bytes, value: object) -> None:
-        """Schedule a loaded key's member deadlines, and make it its store's newest entry."""
-        if isinstance(value, Value):
-            self._schedule_members(key, value)
-        if self.store is not None:
-            self.store.write_order.make_newest(key)
+        """Create an absent key and tell nobody. Follow a collection with `schedule_members`."""
+        self.data.add(key, value, self.keyspace.now_ms)
 
     def check_string_size(self, size: int) -> None:
         """Refuse a string that a command is about to grow to this size."""
@@ -232,21 +215,22 @@ class Partition:
 
     # Deadlines, in wall time
 
+    def timer(self, key: bytes) -> Timer | None:
+        return self.data.deadlines.timer(self.data.row_of(key))
+
     def deadline_ms(self, key: bytes) -> int:
-        timer = self.deadlines.timers.get(key)
-        return NO_DEADLINE if timer is None else timer.deadline_ms
+        return self.data.deadlines.deadline_ms(self.data.row_of(key))
 
     def own_deadline_ms(self, key: bytes) -> int:
         """The deadline, unless it comes from the store's policy."""
-        timer = self.deadlines.timers.get(key)
+        timer = self.timer(key)
         return NO_DEADLINE if timer is None or timer.inherited else timer.deadline_ms
 
     def set_deadline(self, key: bytes, deadline_ms: int, inherited: bool = False) -> None:
-        self.deadlines.set(key, deadline_ms, self.keyspace.now_ms).inherited = inherited
+        self.data.deadlines.set(self.data.row_of(key), deadline_ms, self.keyspace.now_ms, inherited)
 
     def clear_deadline(self, key: bytes) -> None:
-        if self.deadlines.timers:
-            self.deadlines.cancel(key)
+        self.data.deadlines.remove(self.data.row_of(key))
 
     def expire_at(self, key: bytes, deadline_ms: int) -> None:
         """EXPIRE for a key that `write` found, with its consequences and its effect."""
@@ -304,7 +288,7 @@ class Partition:
 
     def delete(self, key: bytes) -> bool:
         """DEL for one key. It cancels a fill even when there is nothing to remove."""
-        if self.write(key) is None:
+        if self._row_to_write(key) == NO_ROW:
             self._cancel_fill(key)
             return False
         self.remove(key)
@@ -344,9 +328,7 @@ class Partition:
         keyspace = self.keyspace
         keyspace.stats.changes += 1
         if kind & (events.HASH | events.GENERIC):
-            value = self.data.get(key)
-            if isinstance(value, Value):
-                self._schedule_members(key, value)
+            self.schedule_members(key)
         if self.watches:
             self.break_watches(key)
         if keyspace.waiters.count:
@@ -377,18 +359,14 @@ class Partition:
         now_ms = self.keyspace.horizon_ms
         if not self.keyspace.removes_expired:
             return False
-        if self.deadlines.next_ms <= now_ms:
-            for key in self.deadlines.due(now_ms, budget):
-                self._expire(key)
+        if self.data.deadlines.next_ms <= now_ms:
+            for timer in self.data.deadlines.due(now_ms, budget):
+                self._expire(self.data.key_at(i64(timer.row)))
         if self.member_deadlines.next_ms <= now_ms:
-            for key in self.member_deadlines.due(now_ms, budget):
-                self.member_deadlines.cancel(key)
-                value = self.data[key]
-                if isinstance(value, Value):
-                    self._without_expired_members(key, value)
-                    if key in self.data:
-                        self._schedule_members(key, value)
-        return min(self.deadlines.next_ms, self.member_deadlines.next_ms) <= now_ms
+            for key in self.member_deadlines.pop_due(now_ms, budget):
+                self._expire_members(key)
+                self.schedule_members(key)
+        return self._has_due()
 
     def _expire(self, key: bytes) -> None:
         self.expired += 1
@@ -402,23 +380,27 @@ class Partition:
             self.record([b"DEL", key])
         self._announce(key, kind, event)
 
-    def _schedule_members(self, key: bytes, value: Value) -> None:
-        deadline_ms = value.next_member_deadline_ms()
+    def schedule_members(self, key: bytes) -> None:
+        value = self.data.collection_at(self.data.row_of(key))
+        deadline_ms = NEVER if value is None else value.next_member_deadline_ms()
         if deadline_ms != NEVER:
             self.member_deadlines.set(key, deadline_ms, self.keyspace.now_ms)
         elif self.member_deadlines.timers:
             self.member_deadlines.cancel(key)
 
-    def _without_expired_members(self, key: bytes, value: Value) -> Value | None:
-        keyspace = self.keyspace
-        if value.next_member_deadline_ms() > keyspace.horizon_ms:
+    def _expire_members(self, key: bytes) -> None:
+        now_ms = self.keyspace.horizon_ms
+        value = self.data.collection_at(self.data.row_of(key))
+        if value is not None and value.next_member_deadline_ms() <= now_ms:
+            self.preserve(key)
+            self._report_lapse(key, value, value.pop_expired_members(now_ms))
+
+    def _with_expired_members_hidden(self, value: Value) -> Value | None:
+        if value.next_member_deadline_ms() > self.keyspace.horizon_ms:
             return value
-        if not keyspace.removes_expired:
-            visible = value.copy()
-            visible.pop_expired_members(keyspace.horizon_ms)
-            return visible if visible.size() else None
-        self.preserve(key)
-        return self._report_lapse(key, value, value.pop_expired_members(keyspace.horizon_ms))
+        visible = value.copy()
+        visible.pop_expired_members(self.keyspace.horizon_ms)
+        return visible if visible.size() else None
 
     def replay_lapse(self, key: bytes, fields: list[bytes]) -> None:
         value = self.data.get(key)
@@ -427,16 +409,14 @@ class Partition:
             value.remove_all(fields)
             self._report_lapse(key, value, fields)
 
-    def _report_lapse(self, key: bytes, value: Value, members: list[bytes]) -> Value | None:
+    def _report_lapse(self, key: bytes, value: Value, members: list[bytes]) -> None:
         if members:
             self.keyspace.stats.expired_members += len(members)
             self.record([b"HDEL" if self.store is None else LAPSED, key, *members])
             self._announce(key, events.HASH, b"hexpired")
-        if value.size():
-            return value
-        self.remove(key)
-        self._announce(key, events.GENERIC, b"del")
-        return None
+        if not value.size():
+            self.remove(key)
+            self._announce(key, events.GENERIC, b"del")
 
     # The partition as a whole
 
@@ -447,13 +427,8 @@ class Partition:
         self.keyspace.stats.changes += len(self.data)
         if lazily and len(self.data) > TIMERS_PER_TICK and not self.keyspace.observers:
             self.keyspace.garbage.append(self.data)
-        self.data = {}
-        self.deadlines = Wheel()
+        self.data = KeyTable(self.keyspace.now_ms)
         self.member_deadlines = Wheel()
-        wanted = self.usage is not None and self.usage.wanted
-        self.usage = Usage(self.keyspace.now_ms)
-        self.usage.wanted = wanted
-        self._index = None
         if self.store is not None:
             self.store.forget_all()
         for observer in self.keyspace.observers:
@@ -467,13 +442,10 @@ class Partition:
         other._will_replace_contents()
         self.keyspace.stats.changes += 1
         self.data, other.data = other.data, self.data
-        self.deadlines, other.deadlines = other.deadlines, self.deadlines
         self.member_deadlines, other.member_deadlines = (
             other.member_deadlines,
             self.member_deadlines,
         )
-        self.usage, other.usage = other.usage, self.usage
-        self._index, other._index = other._index, self._index
         for observer in self.keyspace.observers:
             observer.swapped(self, other)
 

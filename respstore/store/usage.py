@@ -1,11 +1,15 @@
-"""When and how often each key of a partition was used, for OBJECT and for eviction."""
+"""When and how often each key was used, for OBJECT and for eviction."""
 
-from typing import Any, Final, final
+from typing import Final, final
 
 from librt.random import Random
+from mypy_extensions import i64
+
+from respstore.store.column import Column
 
 NEW_KEY_FREQUENCY: Final = 5
 _MAX_FREQUENCY: Final = 255
+_FREQUENCY_BITS: Final = 8
 
 
 @final
@@ -19,39 +23,27 @@ class FrequencyRule:
 
 
 @final
-class Usage:
-    def __init__(self, since_ms: int) -> None:
-        # A key with no record was last used before this.
-        self.since_ms = since_ms
-        self.used_ms: dict[bytes, Any] = {}
-        # One shared object for the current time, so that a use allocates nothing.
-        self._stamp_ms = since_ms
-        self._stamp: object = since_ms
-        self.frequencies: dict[bytes, int] = {}
-        # True once somebody has asked, after which the record is kept at any size.
-        self.wanted = False
+class Usage(Column):
+    """A cell is the time of the last use, above the frequency."""
 
-    def touch(self, key: bytes, now_ms: int, rule: FrequencyRule | None) -> None:
-        if rule is not None and key in self.used_ms:
-            frequency = self.frequency(key, now_ms, rule)
-            odds = max(frequency - NEW_KEY_FREQUENCY, 0) * rule.log_factor + 1
+    def record(self, row: i64, used_ms: i64, frequency: i64) -> None:
+        self.cells[row] = used_ms << _FREQUENCY_BITS | frequency
+
+    def touch(self, row: i64, now_ms: i64, rule: FrequencyRule | None) -> None:
+        frequency: i64 = NEW_KEY_FREQUENCY
+        if rule is not None:
+            frequency = self.frequency(row, now_ms, rule)
+            odds: int = max(int(frequency) - NEW_KEY_FREQUENCY, 0) * rule.log_factor + 1
             if frequency < _MAX_FREQUENCY and rule.random.random() * odds < 1:
                 frequency += 1
-            self.frequencies[key] = frequency
-        if now_ms != self._stamp_ms:
-            self._stamp = self._stamp_ms = now_ms
-        self.used_ms[key] = self._stamp
+        self.cells[row] = now_ms << _FREQUENCY_BITS | frequency
 
-    def forget(self, key: bytes) -> None:
-        if key in self.used_ms:
-            del self.used_ms[key]
-        if self.frequencies:
-            self.frequencies.pop(key, None)
+    def used_ms(self, row: i64) -> i64:
+        return self.cells[row] >> _FREQUENCY_BITS
 
-    def idle_ms(self, key: bytes, now_ms: int) -> int:
-        used_ms: int = self.used_ms.get(key, self.since_ms)
-        return max(now_ms - used_ms, 0)
+    def idle_ms(self, row: i64, now_ms: i64) -> int:
+        return max(int(now_ms - self.used_ms(row)), 0)
 
-    def frequency(self, key: bytes, now_ms: int, rule: FrequencyRule) -> int:
-        decay = self.idle_ms(key, now_ms) // rule.decay_ms if rule.decay_ms else 0
-        return max(self.frequencies.get(key, NEW_KEY_FREQUENCY) - decay, 0)
+    def frequency(self, row: i64, now_ms: i64, rule: FrequencyRule) -> int:
+        decay = self.idle_ms(row, now_ms) // rule.decay_ms if rule.decay_ms else 0
+        return max(int(self.cells[row] & _MAX_FREQUENCY) - decay, 0)

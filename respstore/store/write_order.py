@@ -1,58 +1,67 @@
-"""A store's keys, oldest write first.
+"""A store's rows, oldest write first: a list linked both ways through their cells."""
 
-A dict keeps that order, but finding its first key means passing every slot that was deleted before
-it. So the oldest keys are copied out a batch at a time. Each key carries a stamp, which tells
-whether it has been written again since the batch was taken.
-"""
+from typing import Final, final
 
-from itertools import islice
-from typing import Any, Final, final
+from mypy_extensions import i64
 
-_SMALLEST_BATCH: Final = 64
-_BATCHES_PER_STORE: Final = 16
+from respstore.store.column import Column
+from respstore.store.row_index import NO_ROW
+
+_LINK_BITS: Final = 32
+_LINK_MASK: Final = (1 << 32) - 1
 
 
 @final
-class WriteOrder:
-    def __init__(self) -> None:
-        self._stamps: dict[bytes, object] = {}
-        self._fresh = object()
-        self._newest = b""
-        # Oldest last.
-        self._batch: list[bytes] = []
+class WriteOrder(Column):
+    """A cell is the older neighbour above the newer one, each plus one."""
 
-    def oldest_first(self) -> list[bytes]:
-        return list(self._stamps)
+    def __init__(self, rows: i64) -> None:
+        super().__init__(rows)
+        self.oldest: i64 = NO_ROW
+        self.newest: i64 = NO_ROW
 
-    def make_newest(self, key: bytes) -> None:
-        self.forget(key)
-        self._stamps[key] = self._fresh
-        self._newest = key
+    def copy(self) -> "WriteOrder":
+        twin = WriteOrder(0)
+        twin.cells = self.cells[:]
+        twin.oldest = self.oldest
+        twin.newest = self.newest
+        return twin
 
-    def forget(self, key: bytes) -> None:
-        if key in self._stamps:
-            del self._stamps[key]
+    def newer(self, row: i64) -> i64:
+        return (self.cells[row] & _LINK_MASK) - 1
 
-    def next_to_go(self, spared: dict[bytes, Any]) -> bytes | None:
-        """The oldest key that is neither spared nor the last one written."""
-        key = self._oldest_in_batch(spared)
-        if key is None:
-            size = max(len(self._stamps) // _BATCHES_PER_STORE, _SMALLEST_BATCH) + len(spared)
-            self._batch = list(islice(self._stamps, size))
-            self._batch.reverse()
-            self._fresh = object()
-            key = self._oldest_in_batch(spared)
-        return None if key is None or key == self._newest else key
+    def has(self, row: i64) -> bool:
+        return row < len(self.cells) and (self.cells[row] != 0 or row == self.oldest)
 
-    def _oldest_in_batch(self, spared: dict[bytes, Any]) -> bytes | None:
-        batch = self._batch
-        position = len(batch) - 1
-        while position >= 0:
-            key = batch[position]
-            stamp = self._stamps.get(key)
-            if stamp is None or stamp is self._fresh:
-                batch.pop(position)
-            elif key not in spared:
-                return key
-            position -= 1
-        return None
+    def add(self, row: i64) -> None:
+        self._join(self.newest, row)
+        self.newest = row
+
+    def make_newest(self, row: i64) -> None:
+        if row != self.newest:
+            self.remove(row)
+            self.add(row)
+
+    def move(self, source: i64, target: i64) -> None:
+        newer = self.newer(source)
+        self._join(self._older(source), target)
+        self._join(target, newer)
+        self.cells[source] = 0
+
+    def remove(self, row: i64) -> None:
+        self._join(self._older(row), self.newer(row))
+        self.cells[row] = 0
+
+    def _older(self, row: i64) -> i64:
+        return (self.cells[row] >> _LINK_BITS) - 1
+
+    def _join(self, older: i64, newer: i64) -> None:
+        cells = self.cells
+        if older == NO_ROW:
+            self.oldest = newer
+        else:
+            cells[older] = cells[older] >> _LINK_BITS << _LINK_BITS | newer + 1
+        if newer == NO_ROW:
+            self.newest = older
+        else:
+            cells[newer] = older + 1 << _LINK_BITS | cells[newer] & _LINK_MASK

@@ -91,7 +91,8 @@ def state_in(instance):
     for db in instance.keyspace.partitions():
         if db.store is not None:
             state[db.name] = (db.store.policy.words(), db.store.oldest_first())
-        for key, value in db.data.items():
+        for key in db.data:
+            value = db.data[key]
             deadlines = db.deadline_ms(key), db.own_deadline_ms(key)
             state[db.name or db.label, key] = Entry(
                 _content(value), payload_bytes(value), *deadlines

@@ -1,0 +1,44 @@
+"""Looks ahead in a pipeline, so that the memory reads of its keys overlap.
+
+It only warms the processor's cache, so a wrong guess about a request's keys costs nothing but time.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from respstore.binding import Bindings
+from respstore.process import build
+from respstore.session.session import Session
+
+REQUESTS_AT_ONCE: Final = 32
+# A smaller table stays in the cache. The interpreter is too slow for any reads to overlap.
+_FEWEST_KEYS: Final[int] = 10_000 if build() == "compiled" else 1 << 60
+_MOST_KEYS: Final = 1024
+
+
+def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
+    """For a request that is about to run, and those that the client has sent behind it."""
+    db = session.db
+    binding = bindings.find(first)
+    if binding is not None and 0 < binding.store_position < len(first):
+        db = db.keyspace.named.get(first[binding.store_position], db)
+    if db.data.count < _FEWEST_KEYS:
+        return
+    keys: list[bytes] = []
+    _add_keys(keys, bindings, first)
+    for args in session.framer.read_ahead(REQUESTS_AT_ONCE - 1):
+        _add_keys(keys, bindings, args)
+    if len(keys) > 1:
+        db.data.prefetch(keys)
+
+
+def _add_keys(keys: list[bytes], bindings: Bindings, args: list[bytes]) -> None:
+    binding = bindings.find(args)
+    spec = None if binding is None else binding.first_keys
+    if spec is not None:
+        position: i64
+        position, end = spec.span(args)
+        while position < end and len(keys) < _MOST_KEYS:
+            keys.append(args[position])
+            position += spec.step

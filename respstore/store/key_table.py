@@ -1,0 +1,290 @@
+"""A partition's keys and values, and all that is kept about each.
+
+Each key has a row, and its deadline, usage and place in the write order are found by that number.
+It is not a dict because a dict cannot be prefetched, is resized in one long step, and would need
+another dict beside it for each of those facts.
+
+A key keeps its row until three quarters of the rows are free. Then each removal moves a few keys
+from the last rows to free ones. Keys only ever move down, so a cursor that walks down misses none.
+"""
+
+from collections.abc import Iterator
+from typing import Final, cast, final
+
+from librt.random import Random
+from librt.vecs import append, pop, vec
+from mypy_extensions import i64
+
+from respstore.store.column import Column
+from respstore.store.deadlines import Deadlines
+from respstore.store.row_index import NO_ROW, RowIndex, tag_of
+from respstore.store.sizes import Sizes
+from respstore.store.usage import NEW_KEY_FREQUENCY, Usage
+from respstore.store.write_order import WriteOrder
+from respstore.values.base import Value
+
+# Up to this size in all, a key and its string share one object. Python keeps integers up to 256.
+_MOST_JOINED_BYTES: Final = 256
+_FREE_ROW: Final = (None, None)
+_MOST_UNCOMPACTED_ROWS: Final = 1024
+_COMPACTION_STEPS: Final = 8
+_LOOKS_PER_SCANNED_KEY: Final = 10
+
+
+@final
+class KeyTable:
+    def __init__(self, now_ms: int) -> None:
+        self.count: i64 = 0
+        self.rows: i64 = 0
+        self.deadlines = Deadlines(now_ms)
+        self.usage = Usage(0)
+        # For a named store, and under `maxmemory`.
+        self.order: WriteOrder | None = None
+        self.sizes: Sizes | None = None
+        self._columns: list[Column] = [self.usage]
+        self._index = RowIndex()
+        # Two to a row: a key and its value, or a key joined to its string and the key's length.
+        self._cells: list[object] = []
+        # It may also name rows that have since been taken or cut off.
+        self._free = vec[i64]()
+        self._is_compacting = False
+        self._holders = 0
+        self._held_free: i64 = 0
+        # A command asks for the same key object many times.
+        self._last_key: bytes | None = None
+        self._last_row: i64 = NO_ROW
+
+    def keep_order(self) -> WriteOrder:
+        """Call it while the table is empty."""
+        self.order = WriteOrder(self.rows)
+        self._columns.append(self.order)
+        return self.order
+
+    def keep_sizes(self) -> Sizes:
+        self.sizes = Sizes(self.rows)
+        self._columns.append(self.sizes)
+        return self.sizes
+
+    def forget_sizes(self) -> None:
+        self._columns = [column for column in self._columns if column is not self.sizes]
+        self.sizes = None
+
+    # By key
+
+    def row_of(self, key: bytes) -> i64:
+        if key is not self._last_key:
+            tag = tag_of(key)
+            row = self._index.find(tag, NO_ROW)
+            while row != NO_ROW and not self._has_key(row, key):
+                row = self._index.find(tag, row)
+            self._last_key = key
+            self._last_row = row
+        return self._last_row
+
+    def get(self, key: bytes) -> object:
+        row = self.row_of(key)
+        return None if row == NO_ROW else self.value_at(row)
+
+    def add(self, key: bytes, value: object, now_ms: i64) -> None:
+        """For a key that is absent."""
+        row = self._take_free_row()
+        if row == NO_ROW:
+            row = self.rows
+            for column in self._columns:
+                column.reserve(row)
+            self._cells.extend(_FREE_ROW)
+            self.rows += 1
+        self.replace(row, key, value)
+        try:
+            self._index.add(tag_of(key), row)
+        except MemoryError:
+            self._cells[2 * row] = self._cells[2 * row + 1] = None
+            raise
+        self.count += 1
+        self.usage.record(row, now_ms, NEW_KEY_FREQUENCY)
+        if self.order is not None:
+            self.order.add(row)
+        self._last_key = key
+        self._last_row = row
+
+    def replace(self, row: i64, key: bytes, value: object) -> None:
+        if isinstance(value, bytes) and len(key) + len(value) <= _MOST_JOINED_BYTES:
+            self._cells[2 * row] = key + value
+            self._cells[2 * row + 1] = len(key)
+        else:
+            self._cells[2 * row] = key
+            self._cells[2 * row + 1] = value
+
+    def remove(self, key: bytes) -> None:
+        """For a key that is present."""
+        row = self.row_of(key)
+        self._free = append(self._free, row)
+        self._index.remove(tag_of(key), row)
+        self._last_row = NO_ROW
+        self._cells[2 * row] = self._cells[2 * row + 1] = None
+        self.count -= 1
+        self.deadlines.remove(row)
+        for column in self._columns:
+            column.remove(row)
+        if self.count * 4 < self.rows and self.rows > _MOST_UNCOMPACTED_ROWS:
+            self._is_compacting = True
+        if self._is_compacting and not self._holders:
+            self._compact()
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __contains__(self, key: bytes) -> bool:
+        return self.row_of(key) != NO_ROW
+
+    def __getitem__(self, key: bytes) -> object:
+        value = self.get(key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.keys())
+
+    # By row
+
+    def is_live(self, row: i64) -> bool:
+        return row < self.rows and self._cells[2 * row + 1] is not None
+
+    def is_joined(self, row: i64) -> bool:
+        return isinstance(self._cells[2 * row + 1], int)
+
+    def head_at(self, row: i64) -> bytes:
+        """The key, with its string if the two are joined."""
+        return cast(bytes, self._cells[2 * row])
+
+    def key_at(self, row: i64) -> bytes:
+        tail = self._cells[2 * row + 1]
+        return self.head_at(row)[:tail] if isinstance(tail, int) else self.head_at(row)
+
+    def value_at(self, row: i64) -> object:
+        tail = self._cells[2 * row + 1]
+        if not isinstance(tail, int):
+            return tail
+        head = self.head_at(row)
+        return head[tail : len(head)]
+
+    def collection_at(self, row: i64) -> Value | None:
+        tail = None if row == NO_ROW else self._cells[2 * row + 1]
+        return tail if isinstance(tail, Value) else None
+
+    # Many at once
+
+    def keys(self) -> list[bytes]:
+        return [self.key_at(row) for row in range(self.rows) if self.is_live(row)]
+
+    def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
+        """The next cursor and up to `count` keys. Cursor 0 starts and ends a scan."""
+        end: i64 = min(cursor or int(self.rows), int(self.rows))
+        wanted: i64 = min(count, int(self.count))
+        lowest = end - wanted * _LOOKS_PER_SCANNED_KEY - _MOST_UNCOMPACTED_ROWS
+        found: list[bytes] = []
+        while wanted and end > 0 and end > lowest:
+            if self.is_live(end - 1):
+                if len(found) == wanted:
+                    break
+                found.append(self.key_at(end - 1))
+            end -= 1
+        found.reverse()
+        return end if wanted else 0, found
+
+    def random_row(self, random: Random) -> i64:
+        """There must be a key."""
+        while True:
+            row: i64 = random.randrange(self.rows)
+            if self.is_live(row):
+                return row
+
+    def prefetch(self, keys: list[bytes]) -> i64:
+        """Bring what these keys' lookups will read into the processor's cache.
+
+        A lookup is a chain of reads that each wait for memory. Here each loop is one link of every
+        key's chain, and is short enough for the processor to overlap the waits. The result only
+        keeps the reads from being optimised away.
+        """
+        rows = vec[i64]([tag_of(key) for key in keys])
+        seen = self._index.prefetch(rows)
+        for place in range(len(rows)):
+            rows[place] = self._index.find(rows[place], NO_ROW)
+        cells = self._cells
+        stamps = self.usage.cells
+        for row in rows:
+            if row != NO_ROW and cells[2 * row] is not None:
+                seen |= stamps[row]
+        for row in rows:
+            if row != NO_ROW:
+                head = cells[2 * row]
+                tail = cells[2 * row + 1]
+                if isinstance(head, bytes) and len(head):
+                    seen += head[len(head) >> 1] + head[-1]
+                seen += isinstance(tail, bytes)
+        if self.deadlines.count:
+            for row in rows:
+                seen += self.deadlines.timer(row) is None
+            for row in rows:
+                seen += self.deadlines.deadline_ms(row) < 0
+        return seen
+
+    # For a reader that walks the rows over many commands
+
+    def hold(self) -> None:
+        """Until `release`, no key moves and no row that is now free is taken."""
+        self._holders += 1
+        self._held_free = len(self._free)
+
+    def release(self) -> None:
+        self._holders -= 1
+        if not self._holders:
+            self._held_free = 0
+
+    def free_some(self, rows: int) -> bool:
+        """Let go of the last rows of a table that is no longer used. True while any are left."""
+        del self._cells[-2 * rows :]
+        self.count = min(self.count, len(self._cells) // 2)
+        return len(self._cells) > 0
+
+    def _has_key(self, row: i64, key: bytes) -> bool:
+        head = self.head_at(row)
+        tail = self._cells[2 * row + 1]
+        return (tail if isinstance(tail, int) else len(head)) == len(key) and head.startswith(key)
+
+    def _take_free_row(self) -> i64:
+        while len(self._free) > self._held_free:
+            self._free, row = pop(self._free)
+            if row < self.rows and not self.is_live(row):
+                return row
+        return NO_ROW
+
+    def _compact(self) -> None:
+        self._last_key = None
+        for _ in range(_COMPACTION_STEPS):
+            last = self.rows - 1
+            if last < 0 or (self.is_live(last) and not self._move_down(last)):
+                self._finish_compacting()
+                return
+            del self._cells[-2:]
+            self.rows = last
+
+    def _move_down(self, source: i64) -> bool:
+        target = self._take_free_row()
+        if target == NO_ROW:
+            return False
+        self._index.move(tag_of(self.key_at(source)), source, target)
+        self._cells[2 * target] = self._cells[2 * source]
+        self._cells[2 * target + 1] = self._cells[2 * source + 1]
+        self.deadlines.move(source, target)
+        for column in self._columns:
+            column.move(source, target)
+        return True
+
+    def _finish_compacting(self) -> None:
+        self._is_compacting = False
+        self._free = vec[i64]()
+        self.deadlines.trim(self.rows)
+        for column in self._columns:
+            column.trim(self.rows)

@@ -1,0 +1,152 @@
+"""The table of keys against a dict, as it grows, shrinks, is scanned and is read frozen."""
+
+import itertools
+import random
+
+import pytest
+
+from respstore.resp.writer import encode_request
+from respstore.store.deadlines import NO_DEADLINE
+from respstore.store.frozen_table import FrozenTable
+from respstore.store.key_table import KeyTable
+from respstore.store.row_index import NO_ROW, RowIndex, tag_of
+from tests.support.rig import WAITING, Rig
+from tests.support.wire import Error
+
+NOW_MS = 1_700_000_000_000
+
+
+class Pair:
+    """A table, and a dict of each key's value and deadline in the order of writing."""
+
+    def __init__(self, seed, ordered):
+        self.chance = random.Random(seed)
+        self.table = KeyTable(NOW_MS)
+        self.order = self.table.keep_order() if ordered else None
+        self.model = {}
+        self.readers = []
+
+    def write(self, key):
+        value = self.chance.choice([b"", key, b"v" * 250, b"w" * 300, bytearray(key)])
+        self.will_change(key)
+        if self.model.pop(key, None) is None:
+            self.table.add(key, value, NOW_MS)
+        else:
+            self.table.replace(self.table.row_of(key), key, value)
+        row = self.table.row_of(key)
+        deadline_ms = self.chance.choice([NO_DEADLINE, NOW_MS + self.chance.randrange(10**6)])
+        if deadline_ms == NO_DEADLINE:
+            self.table.deadlines.remove(row)
+        else:
+            self.table.deadlines.set(row, deadline_ms, NOW_MS, False)
+        if self.order is not None:
+            self.order.make_newest(row)
+        self.model[key] = (value, deadline_ms)
+
+    def remove(self, key):
+        assert (key in self.table) == (key in self.model)
+        self.will_change(key)
+        if self.model.pop(key, None) is not None:
+            self.table.remove(key)
+
+    def will_change(self, key):
+        for reader in self.readers:
+            reader.keep(key)
+
+    def steps(self):
+        """Tides of keys, high and low enough for the rows to be compacted."""
+        for odds_of_writing in (0.9, 0.02, 0.02, 0.5, 0.9, 0.02, 0.02):
+            for number in self.chance.sample(range(2000), 2000):
+                key = b"%d" % number if number else b""
+                (self.write if self.chance.random() < odds_of_writing else self.remove)(key)
+                yield
+
+
+def triple(entry):
+    return entry.key, (entry.value, entry.deadline_ms)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_frozen_table_gives_what_there_was(seed, ordered):
+    pair = Pair(seed, ordered)
+    walks = {}
+    for _ in pair.steps():
+        if pair.chance.random() < 0.001:
+            reader = FrozenTable(pair.table)
+            pair.readers.append(reader)
+            walks[reader] = (list(pair.model.items()), [])
+        for reader in list(pair.readers):
+            expected, seen = walks[reader]
+            seen += [triple(reader.read()) for _ in range(min(reader.unread, 2))]
+            if not reader.unread:
+                assert seen == expected if ordered else sorted(seen) == sorted(expected)
+                reader.close()
+                pair.readers.remove(reader)
+    assert len(walks) > 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scan_misses_no_key_that_stays(seed):
+    pair = Pair(seed, ordered=True)
+    table, cursor, owed = pair.table, 0, set()
+    for step, _ in enumerate(pair.steps()):
+        owed &= pair.model.keys()
+        if step % 20 == 0:
+            owed = set(pair.model) if cursor == 0 else owed
+            cursor, keys = table.scan(cursor, 15)
+            assert set(keys) <= pair.model.keys()
+            owed -= set(keys)
+            assert cursor or not owed
+            table.prefetch([*keys, b"absent"])
+    assert sorted(table) == sorted(pair.model)
+    assert table.rows <= 1024
+    deadlines = [deadline for _, deadline in pair.model.values() if deadline != NO_DEADLINE]
+    assert table.deadlines.mean_ms() == sum(deadlines) // len(deadlines)
+    due = [table.key_at(timer.row) for timer in table.deadlines.due(NOW_MS + 10**6, 10**6)]
+    assert sorted(pair.model[key][1] for key in due) == sorted(deadlines)
+
+
+def test_keys_that_share_a_tag_stay_apart():
+    by_tag = {}
+    for key in (b"%d" % number for number in itertools.count()):
+        twin = by_tag.setdefault(tag_of(key), key)
+        if twin != key:
+            break
+    table = KeyTable(NOW_MS)
+    table.add(twin, b"first", NOW_MS)
+    assert key not in table
+    table.add(key, b"second", NOW_MS)
+    assert (table[twin], table[key]) == (b"first", b"second")
+    table.remove(twin)
+    assert (table.get(twin), table[key]) == (None, b"second")
+
+
+def test_the_index_splits_into_shards_and_shrinks():
+    tags = random.Random(0).sample(range(1 << 31), 60_000)
+    index = RowIndex()
+    for row, tag in enumerate(tags):
+        index.add(tag, row)
+    for row, tag in enumerate(tags):
+        if row % 50:
+            index.remove(tag, row)
+    found = [index.find(tag, NO_ROW) for tag in tags]
+    assert found == [NO_ROW if row % 50 else row for row in range(len(tags))]
+
+
+def test_a_pipeline_on_a_large_database_runs_in_order():
+    """The compiled build reads ahead here."""
+    rig = Rig()
+    client, other = rig.connect(), rig.connect()
+    client(["MSET", *(word for number in range(11_000) for word in (f"k{number}", f"{number}"))])
+    requests = [b"GET k1", b"EVAL s 99", b"NOSUCH", b"BLPOP list 0", b"INCR k1", b"MGET k1 k2 none"]
+    stream = b"".join(encode_request(request.split()) for request in requests)
+    client.write(stream + b"GET k3\r\n*0\r\n" + stream[:12])
+    assert client.read() == b"1"
+    assert [type(client.read()), type(client.read()), client.read()] == [Error, Error, WAITING]
+    assert other("GET k1") == b"1"
+    other("RPUSH list x")
+    assert [client.read() for _ in range(4)] == [[b"list", b"x"], 2, [b"2", b"2", None], b"3"]
+    client.write(stream[12:21] + encode_request([b"PING"]) * 2 + b"*1\r\n$-5\r\n")
+    assert [client.read() for _ in range(3)] == [b"2", "PONG", "PONG"]
+    assert "invalid bulk length" in str(client.read()) and client.closed
