@@ -14,9 +14,10 @@ resp/* values/* store/* persistence/* arguments/* server/connection server/repli
 spec/{command,flags,keys,usage}
 scripting/{tokens,interpreter,lazy,cache}
 session/{host,hooks,stats,output,session,instance,requests}
-session/{activity,client_list,client_memory,histogram,pause,tracking,cluster}
-access/{checks,control,selectors,users}
-config/changes commands/{info,clients,config,databases,tracking}
+session/{activity,client_list,client_memory,histogram,pause,report,tracking,cluster}
+access/{checks,control,selectors,stores,users}
+config/{changes,directive}
+commands/{info,clients,config,databases,tracking,inspection,command_table}
 session/{lock_gate,quota_gate,memory_limit,replication_gate,script_run,scripting}
 commands/{strings,keys,expiry,transactions,objectstore,locks,connection,pubsub,scripts}
 commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}

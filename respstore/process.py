@@ -2,23 +2,16 @@
 
 import os
 import sys
-from functools import cache
+from functools import cache, lru_cache
+
+from librt.strings import BytesWriter
 
 from respstore import numbers
+from respstore.numbers import write_int
 
 
-@cache
 def build() -> str:
     return "pure" if str(numbers.__file__).endswith(".py") else "compiled"
-
-
-@cache
-def platform_names() -> tuple[str, str]:
-    """The operating system's and Python's version."""
-    import platform
-
-    system = f"{platform.system()} {platform.release()} {platform.machine()}"
-    return system, platform.python_version()
 
 
 def resident_bytes() -> int:
@@ -41,15 +34,21 @@ def system_bytes() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def two_decimals(numerator: int, denominator: int) -> str:
-    """A ratio of counts. This takes a third of the time that formatting a float does."""
+def two_decimals(numerator: int, denominator: int) -> bytes:
+    """A ratio of counts. Formatting a float takes several times as long."""
     hundredths = (numerator * 200 // max(denominator, 1) + 1) // 2
-    return f"{hundredths // 100}.{hundredths // 10 % 10}{hundredths % 10}"
+    out = BytesWriter()
+    write_int(out, hundredths // 100)
+    out.append(ord("."))
+    out.append(ord("0") + hundredths // 10 % 10)
+    out.append(ord("0") + hundredths % 10)
+    return out.getvalue()
 
 
+@lru_cache(maxsize=32)
 def human_size(size: int) -> str:
     power = min(max(size.bit_length() - 1, 0) // 10, 5)
-    return two_decimals(size, 1 << 10 * power) + "KMGTP"[power - 1] if power else f"{size}B"
+    return f"{size / 1024**power:.2f}{'KMGTP'[power - 1]}" if power else f"{size}B"
 
 
 def with_human(name: str, size: int) -> dict[str, object]:

@@ -1,4 +1,4 @@
-from respstore.config import ConfigError, load_config
+from respstore.config import Config, ConfigError, load_config
 from respstore.config.settings import BY_NAME
 from respstore.session.hooks import Service
 from tests.support.processes import needs_reference, redis_process
@@ -94,3 +94,20 @@ def test_rewrite_saves_what_was_set(tmp_path, rig):
     assert load_config([str(path)]).masterauth == 'a\nb "\udcff'
     path.unlink()
     assert client("CONFIG REWRITE") == "ERR Rewriting config file: No such file or directory"
+
+
+def test_a_service_follows_every_directive_that_it_reads():
+    read = set()
+
+    class Watched(Config):
+        def __getattribute__(self, attribute):
+            read.add(attribute.replace("_", "-"))
+            return super().__getattribute__(attribute)
+
+    rig = Rig(maxmemory="1mb", maxmemory_policy="allkeys-lfu", requirepass="secret")
+    rig.engine.instance.config.__class__ = Watched
+    for service in rig.engine.instance.services_with("configure"):
+        read.clear()
+        service.configure()
+        changeable = [name for name in read if name in BY_NAME and not BY_NAME[name].access]
+        assert all(name.startswith(service.followed_directives) for name in changeable), service

@@ -53,6 +53,8 @@ class AccessControl(Service):
     def __init__(self, instance: Instance) -> None:
         """Raises ConfigError if the users that the config declares cannot be read."""
         super().__init__(instance)
+        self.info_sections = ("stats",)
+        self.followed_directives = ("requirepass",)
         self.users: dict[bytes, User] = {}
         self.log = DenialLog()
         self._restricted: set[bytes] = set()
@@ -241,8 +243,6 @@ class AccessControl(Service):
         self.log.counts_by_reason.clear()
 
     def info(self, section: str) -> dict[str, object]:
-        if section != "stats":
-            return {}
         counts = self.log.counts_by_reason
         return {
             "acl_access_denied_auth": counts.get("auth", 0),

@@ -44,9 +44,9 @@ def _endpoint(session: Session) -> str | None:
     }.get(config.cluster_preferred_endpoint_type)
 
 
-def _check_known(session: Session, node_id: bytes) -> None:
-    if to_text(node_id) != _node(session).node_id:
-        raise ReplyError(f"ERR Unknown node {to_text(node_id)}")
+def _about_node(session: Session, node_id: bytes, reply: object) -> object:
+    name = to_text(node_id)
+    return reply if name == _node(session).node_id else ReplyError(f"ERR Unknown node {name}")
 
 
 @cluster.command("CLUSTER|INFO", WHILE_STALE, "Report the cluster's state.", tips=VARIES)
@@ -126,8 +126,7 @@ def links(session: Session) -> object:
 @cluster.command("CLUSTER|REPLICAS node-id", ADMIN | WHILE_STALE, "List replicas.", tips=VARIES)
 @cluster.command("CLUSTER|SLAVES node-id", ADMIN | WHILE_STALE, "As REPLICAS.", tips=VARIES)
 def replicas(session: Session, node_id: bytes) -> object:
-    _check_known(session, node_id)
-    return []
+    return _about_node(session, node_id, [])
 
 
 @cluster.command(
@@ -137,8 +136,7 @@ def replicas(session: Session, node_id: bytes) -> object:
     tips=VARIES,
 )
 def count_failure_reports(session: Session, node_id: bytes) -> object:
-    _check_known(session, node_id)
-    return 0
+    return _about_node(session, node_id, 0)
 
 
 @cluster.command("CLUSTER|KEYSLOT name", WHILE_STALE, "Get the slot of a key.")

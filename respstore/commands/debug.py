@@ -76,7 +76,8 @@ debug.container("MODULE", "Modules are not supported.")
     "DEBUG subcommand [arg...]", ADMIN | NO_SCRIPT | ANY_TIME, "Aids to testing: see DEBUG HELP."
 )
 def debug_(session: Session, name: bytes, words: list[bytes]) -> object:
-    _check_allowed(session, "debug", session.instance.config.enable_debug_command)
+    if not _is_allowed(session, session.instance.config.enable_debug_command):
+        return _not_allowed("debug")
     declared = _SUBCOMMANDS.get(name.upper())
     if declared is None or not declared.least_words <= len(words) <= declared.most_words:
         raise subcommand_error(session)
@@ -93,27 +94,33 @@ def module_list(session: Session) -> object:
     "MODULE|LOADEX path [CONFIG name value]... [ARGS arg...]", _MODULE_FLAGS, "Unsupported."
 )
 def module_load(session: Session, path: bytes, words: list[bytes]) -> object:
-    _check_allowed(session, "module", session.instance.config.enable_module_command)
-    raise ReplyError("ERR Error loading the extension: modules are not supported")
+    return _module_error(session, "ERR Error loading the extension: modules are not supported")
 
 
 @debug.command("MODULE|UNLOAD name", _MODULE_FLAGS, "Unsupported.")
 def module_unload(session: Session, name: bytes) -> object:
-    _check_allowed(session, "module", session.instance.config.enable_module_command)
-    raise ReplyError("ERR Error unloading module: no such module with that name")
+    return _module_error(session, "ERR Error unloading module: no such module with that name")
 
 
-def _check_allowed(session: Session, name: str, who: str) -> None:
-    if who == "yes":
-        return
+def _module_error(session: Session, message: str) -> ReplyError:
+    if _is_allowed(session, session.instance.config.enable_module_command):
+        return ReplyError(message)
+    return _not_allowed("module")
+
+
+def _is_allowed(session: Session, who: str) -> bool:
+    if who != "local":
+        return who == "yes"
     host = session.address.rpartition(":")[0]
-    is_local = host in ("127.0.0.1", "[::1]", session.instance.config.unixsocket)
-    if who == "no" or not is_local:
-        raise ReplyError(
-            f"ERR {name.upper()} command not allowed. If the enable-{name}-command option is set "
-            'to "local", you can run it from a local connection, otherwise you need to set this '
-            "option in the configuration file, and then restart the server."
-        )
+    return host in ("127.0.0.1", "[::1]", session.instance.config.unixsocket)
+
+
+def _not_allowed(name: str) -> ReplyError:
+    return ReplyError(
+        f"ERR {name.upper()} command not allowed. If the enable-{name}-command option is set "
+        'to "local", you can run it from a local connection, otherwise you need to set this '
+        "option in the configuration file, and then restart the server."
+    )
 
 
 def _subcommand(usage: str, summary: str) -> Callable[[Subcommand], Subcommand]:

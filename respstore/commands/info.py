@@ -4,23 +4,22 @@ A section of INFO is the core's fields, followed by those that each service adds
 """
 
 import os
-import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Final, final
-
-from librt.strings import BytesWriter
 
 from respstore import process
 from respstore.errors import to_bytes
-from respstore.numbers import format_int, to_int, write_int
-from respstore.process import human_size, two_decimals
+from respstore.numbers import format_int, to_int
+from respstore.process import two_decimals
 from respstore.resp.replies import Verbatim
 from respstore.session.activity import Activity
 from respstore.session.client_memory import ClientMemory
 from respstore.session.histogram import percentiles_us
 from respstore.session.hooks import SERVICE_SECTIONS
 from respstore.session.memory_limit import MemoryLimit
+from respstore.session.report import Report, ServiceReports, spell
 from respstore.session.session import REPLICA, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, FAST, READ
@@ -29,9 +28,7 @@ from respstore.store.key_wait import KeyWait
 from respstore.store.partition import Partition
 from respstore.version import REDIS_VERSION, VERSION
 
-_ARCHITECTURE_BITS: Final = sys.maxsize.bit_length() + 1
-# In a name, these would read as the start of another line, field or number.
-_SYNTAX_BYTES: Final = rb"[^!-~]|[,=:%#]"
+# Scripts can invent error codes, which must not read as the start of another line or field.
 _AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
 
 info_family = Family("server")
@@ -39,41 +36,8 @@ info_family.services += [Activity, MemoryLimit]
 
 
 @final
-class _Report:
-    """The text of INFO as it is written."""
-
-    def __init__(self) -> None:
-        self.out = BytesWriter()
-
-    def number(self, name: bytes, value: int) -> None:
-        self._begin(name)
-        write_int(self.out, value)
-        self.out.write(b"\r\n")
-
-    def text(self, name: bytes, value: str) -> None:
-        self._begin(name)
-        self.out.write(to_bytes(value.replace("\r", " ").replace("\n", " ")))
-        self.out.write(b"\r\n")
-
-    def size(self, name: bytes, value: int) -> None:
-        self.number(name, value)
-        self.text(name + b"_human", human_size(value))
-
-    def fields(self, fields: dict[str, object]) -> None:
-        for name, value in fields.items():
-            if isinstance(value, int):
-                self.number(name.encode(), value)
-            else:
-                self.text(name.encode(), _spell(value))
-
-    def _begin(self, name: bytes) -> None:
-        self.out.write(name)
-        self.out.append(ord(":"))
-
-
-@final
 class _Section:
-    def __init__(self, title: str, write: Callable[[_Report, Session], None] | None) -> None:
+    def __init__(self, title: str, write: Callable[[Report, Session], None] | None) -> None:
         self.name = title.lower()
         self.heading = f"# {title}\r\n".encode()
         self.write = write
@@ -106,7 +70,7 @@ def info(session: Session, words: list[bytes]) -> object:
     asked = {word.lower() for word in words}
     wants_all = b"all" in asked or b"everything" in asked
     wants_default = not words or b"default" in asked
-    report = _Report()
+    report = Report()
     for section in _SECTIONS:
         if wants_all or (wants_default and section.is_default) or section.word in asked:
             if len(report.out):
@@ -115,49 +79,48 @@ def info(session: Session, words: list[bytes]) -> object:
             if section.write is not None:
                 section.write(report, session)
             if section.asks_services:
-                for service in session.instance.services_with("info"):
-                    report.fields(service.info(section.name))
+                session.instance.service(ServiceReports).add_to(report, section.name)
     return Verbatim(report.out.getvalue())
 
 
-def _spell(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int):
-        return str(int(value))
-    if isinstance(value, dict):
-        return ",".join([f"{name}={_spell(each)}" for name, each in value.items()])
-    if isinstance(value, bytes):
-        return re.sub(_SYNTAX_BYTES, lambda match: b"%%%02X" % match[0][0], value).decode()
-    return f"{value:.2f}" if isinstance(value, float) else str(value)
+@cache
+def _about_program() -> bytes:
+    import platform
+
+    report = Report()
+    report.fields(
+        {
+            "redis_version": REDIS_VERSION,
+            "respstore_version": VERSION,
+            "respstore_build": process.build(),
+            "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+            "arch_bits": sys.maxsize.bit_length() + 1,
+            "python_version": platform.python_version(),
+            "executable": sys.executable,
+        }
+    )
+    return report.out.getvalue()
 
 
-def _server(report: _Report, session: Session) -> None:
+def _server(report: Report, session: Session) -> None:
     instance = session.instance
     config = instance.config
     uptime_seconds = max(instance.keyspace.now_ms - instance.started_ms, 0) // 1000
-    system, python_version = process.platform_names()
-    report.text(b"redis_version", REDIS_VERSION)
-    report.text(b"respstore_version", VERSION)
-    report.text(b"respstore_build", process.build())
-    report.text(b"redis_mode", "cluster" if config.cluster_enabled else "standalone")
-    report.text(b"os", system)
-    report.number(b"arch_bits", _ARCHITECTURE_BITS)
-    report.text(b"python_version", python_version)
+    report.out.write(_about_program())
+    report.line(b"redis_mode", b"cluster" if config.cluster_enabled else b"standalone")
     report.number(b"process_id", os.getpid())
-    report.text(b"run_id", instance.service(Activity).run_id)
+    report.line(b"run_id", instance.service(Activity).run_id)
     report.number(b"tcp_port", config.port or config.tls_port)
     report.number(b"server_time_usec", instance.now_us)
     report.number(b"uptime_in_seconds", uptime_seconds)
     report.number(b"uptime_in_days", uptime_seconds // 86400)
     report.number(b"hz", config.hz)
     report.number(b"configured_hz", config.hz)
-    report.text(b"executable", sys.executable or "")
-    report.text(b"config_file", config.file or "")
+    report.line(b"config_file", to_bytes(spell(config.file)) if config.file else b"")
     report.number(b"io_threads_active", 0)
 
 
-def _clients(report: _Report, session: Session) -> None:
+def _clients(report: Report, session: Session) -> None:
     instance = session.instance
     buffers = instance.service(ClientMemory)
     buffers.refresh()
@@ -193,7 +156,7 @@ def _clients(report: _Report, session: Session) -> None:
     report.number(b"total_blocking_keys_on_nokey", len(awaited_while_present))
 
 
-def _memory(report: _Report, session: Session) -> None:
+def _memory(report: Report, session: Session) -> None:
     instance = session.instance
     limit = instance.service(MemoryLimit)
     buffers = limit.clients
@@ -204,26 +167,26 @@ def _memory(report: _Report, session: Session) -> None:
     report.size(b"used_memory", used)
     report.size(b"used_memory_rss", resident)
     report.size(b"used_memory_peak", limit.peak_bytes)
-    report.text(b"used_memory_peak_perc", two_decimals(100 * used, limit.peak_bytes) + "%")
+    report.line(b"used_memory_peak_perc", two_decimals(100 * used, limit.peak_bytes) + b"%")
     report.number(b"used_memory_overhead", overhead)
     report.number(b"used_memory_dataset", used - overhead)
-    report.text(b"used_memory_dataset_perc", two_decimals(100 * (used - overhead), used) + "%")
+    report.line(b"used_memory_dataset_perc", two_decimals(100 * (used - overhead), used) + b"%")
     report.size(b"total_system_memory", process.system_bytes())
     report.size(b"maxmemory", instance.config.maxmemory)
-    report.text(b"maxmemory_policy", instance.config.maxmemory_policy)
+    report.line(b"maxmemory_policy", instance.config.maxmemory_policy.encode())
     report.number(b"allocator_allocated", resident)
-    report.text(b"mem_fragmentation_ratio", two_decimals(resident, used))
+    report.line(b"mem_fragmentation_ratio", two_decimals(resident, used))
     report.number(b"mem_fragmentation_bytes", resident - used)
     report.number(b"mem_not_counted_for_evict", 0)
     report.number(b"mem_clients_slaves", buffers.replica_bytes)
     report.number(b"mem_clients_normal", overhead - buffers.backlog_bytes + buffers.normal_bytes)
-    report.text(b"mem_allocator", "pymalloc")
+    report.line(b"mem_allocator", b"pymalloc")
     report.number(
         b"lazyfree_pending_objects", sum([len(data) for data in instance.keyspace.garbage])
     )
 
 
-def _stats(report: _Report, session: Session) -> None:
+def _stats(report: Report, session: Session) -> None:
     instance = session.instance
     stats = instance.stats
     keyspace = instance.keyspace
@@ -234,8 +197,8 @@ def _stats(report: _Report, session: Session) -> None:
     report.number(b"instantaneous_ops_per_sec", int(command_rate + 0.5))
     report.number(b"total_net_input_bytes", stats.input_bytes)
     report.number(b"total_net_output_bytes", stats.output_bytes)
-    report.text(b"instantaneous_input_kbps", two_decimals(int(input_rate), 1024))
-    report.text(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
+    report.line(b"instantaneous_input_kbps", two_decimals(int(input_rate), 1024))
+    report.line(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
     report.number(b"rejected_connections", stats.rejected_connections)
     report.number(b"expired_subkeys", keyspace.stats.expired_members)
     report.number(b"expired_keys", keyspace.stats.expired)
@@ -255,59 +218,69 @@ def _stats(report: _Report, session: Session) -> None:
     report.number(b"client_output_buffer_limit_disconnections", stats.output_limit_disconnections)
 
 
-def _cpu(report: _Report, session: Session) -> None:
+def _cpu(report: Report, session: Session) -> None:
     times = os.times()
-    report.text(b"used_cpu_sys", f"{times.system:.6f}")
-    report.text(b"used_cpu_user", f"{times.user:.6f}")
-    report.text(b"used_cpu_sys_children", f"{times.children_system:.6f}")
-    report.text(b"used_cpu_user_children", f"{times.children_user:.6f}")
+    report.line(b"used_cpu_sys", _seconds(times.system))
+    report.line(b"used_cpu_user", _seconds(times.user))
+    report.line(b"used_cpu_sys_children", _seconds(times.children_system))
+    report.line(b"used_cpu_user_children", _seconds(times.children_user))
 
 
-def _commandstats(report: _Report, session: Session) -> None:
+def _seconds(seconds: float) -> bytes:
+    """With Redis's six decimals, of which the system fills two."""
+    return two_decimals(int(seconds * 1000), 1000) + b"0000"
+
+
+def _commandstats(report: Report, session: Session) -> None:
     for command, stats in session.instance.command_stats.items():
         if stats.calls or stats.rejected_calls:
             total_us = max(int(stats.seconds * 1e6 + 0.5), 0)
-            report.text(
+            report.line(
                 b"cmdstat_" + command.name.encode(),
                 f"calls={stats.calls},usec={total_us},"
-                f"usec_per_call={two_decimals(total_us, stats.calls)},"
-                f"rejected_calls={stats.rejected_calls},failed_calls={stats.failed_calls}",
+                f"usec_per_call={two_decimals(total_us, stats.calls).decode()},"
+                f"rejected_calls={stats.rejected_calls},failed_calls={stats.failed_calls}".encode(),
             )
 
 
-def _errorstats(report: _Report, session: Session) -> None:
+def _errorstats(report: Report, session: Session) -> None:
     counts = session.instance.stats.errors_by_code
     for code in sorted(counts):
-        report.text(b"errorstat_" + to_bytes(code).translate(_AS_NAME), f"count={counts[code]}")
+        report.line(
+            b"errorstat_" + to_bytes(code).translate(_AS_NAME), b"count=" + format_int(counts[code])
+        )
 
 
-def _latencystats(report: _Report, session: Session) -> None:
+def _latencystats(report: Report, session: Session) -> None:
     config = session.instance.config
     percents = config.latency_tracking_info_percentiles if config.latency_tracking else []
     labels = [f"p{percent:.9g}" for percent in percents]
     for command, stats in session.instance.command_stats.items():
         if stats.calls and percents:
             bounds_us = percentiles_us(stats, percents)
-            report.text(
+            report.line(
                 b"latency_percentiles_usec_" + command.name.encode(),
-                ",".join([f"{label}={bounds_us[at]}.000" for at, label in enumerate(labels)]),
+                ",".join(
+                    [f"{label}={bounds_us[at]}.000" for at, label in enumerate(labels)]
+                ).encode(),
             )
 
 
-def _cluster(report: _Report, session: Session) -> None:
+def _cluster(report: Report, session: Session) -> None:
     report.number(b"cluster_enabled", int(session.instance.config.cluster_enabled))
 
 
-def _keyspace(report: _Report, session: Session) -> None:
+def _keyspace(report: Report, session: Session) -> None:
     keyspace = session.instance.keyspace
     keyspace.durability.saw_everything()
     for number in sorted(keyspace.numbered):
         db = keyspace.numbered[number]
         if len(db.data) and (db.store is None or session.reaches(db.name)):
-            report.text(
+            report.line(
                 b"db" + format_int(number),
                 f"keys={len(db.data)},expires={db.data.deadlines.count},"
-                f"avg_ttl={_average_ttl_ms(db)},subexpiry={len(db.member_deadlines.timers)}",
+                f"avg_ttl={_average_ttl_ms(db)},"
+                f"subexpiry={len(db.member_deadlines.timers)}".encode(),
             )
 
 
@@ -316,7 +289,7 @@ def _average_ttl_ms(db: Partition) -> int:
     return max(deadlines.mean_ms() - db.keyspace.now_ms, 0) if deadlines.count else 0
 
 
-def _stores(report: _Report, session: Session) -> None:
+def _stores(report: Report, session: Session) -> None:
     keyspace = session.instance.keyspace
     keyspace.durability.saw_everything()
     report.number(b"stores", len(keyspace.named))
@@ -327,11 +300,11 @@ def _stores(report: _Report, session: Session) -> None:
     for db in keyspace.named.values():
         store = db.store
         if store is not None and not store.private and session.reaches(db.name):
-            report.text(
+            report.line(
                 b"store" + format_int(shown),
-                f"name={_spell(db.name)},persistent={int(db.persistent)},entries={len(db.data)},"
+                f"name={spell(db.name)},persistent={int(db.persistent)},entries={len(db.data)},"
                 f"max_entries={store.policy.max_entries},hits={db.hits},misses={db.misses},"
-                f"expired={db.expired},evicted={db.evicted},locks={db.lock_count()}",
+                f"expired={db.expired},evicted={db.evicted},locks={db.lock_count()}".encode(),
             )
             shown += 1
 

@@ -80,7 +80,10 @@ def history(session: Session, event: bytes) -> object:
 )
 def reset(session: Session, events: list[bytes]) -> int:
     spikes = _spikes(session)
-    return sum([spikes.pop(event, None) is not None for event in events or list(spikes)])
+    count_before = len(spikes)
+    for event in events or list(spikes):
+        spikes.pop(event, None)
+    return count_before - len(spikes)
 
 
 @latency.command(

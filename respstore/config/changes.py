@@ -11,32 +11,34 @@ SECRETS: Final = frozenset(
 )
 
 
-def change(config: Config, pairs: list[tuple[str, str]], apply: Callable[[], None]) -> None:
-    """Set every directive, then call `apply` if any changed. Errors have CONFIG SET's wording.
+def change(
+    config: Config, pairs: list[tuple[str, str]], apply: Callable[[list[str]], None]
+) -> None:
+    """Set every directive, then `apply` those that changed. Errors have CONFIG SET's wording.
 
     If `apply` raises ConfigError, the old values come back and are applied again.
     """
     directives = _directives_of(pairs)
     before: dict[Directive, object] = {}
     after: dict[Directive, object] = {}
-    needs_applying = False
     for index, directive in enumerate(directives):
         spelling, text = pairs[index]
-        before[directive] = getattr(config, directive.attribute)
-        after[directive] = _parse(config, directive, spelling, text)
+        present = getattr(config, directive.attribute)
+        value = _parse(config, directive, spelling, text)
         # Naming the same file again is how a renewed certificate is loaded.
-        if after[directive] != before[directive] or directive.access == PROTECTED:
-            needs_applying = True
-    if needs_applying:
+        if value != present or directive.access == PROTECTED or directive in after:
+            before[directive], after[directive] = present, value
+    if after:
+        names = [directive.name for directive in after]
         _take(config, after)
         try:
-            apply()
+            apply(names)
         except ConfigError as error:
             _take(config, before)
-            apply()
+            apply(names)
             # Where the message names none of them, Redis's "possibly related" covers the guess.
-            named = [each for each in directives if each.name in str(error)]
-            raise _refusal((named or directives)[0].name, str(error)) from None
+            named = [name for name in names if name in str(error)]
+            raise _refusal((named or names)[0], str(error)) from None
     for directive in directives:
         config.given.add(directive.name)
 

@@ -102,6 +102,8 @@ class Config:
     shutdown_on_sigint = setting("default", ShutdownOptions())
     shutdown_on_sigterm = setting("default", ShutdownOptions())
     shutdown_timeout = setting(10, SMALL_COUNT)
+    oom_score_adj = setting("no", Choice("no yes relative absolute"))
+    oom_score_adj_values: list[int] = setting([0, 200, 800], OomScores())
     hz = setting(10, Clamped(1, 500))
 
     # Data and limits
@@ -227,8 +229,6 @@ class Config:
     bgsave_cpulist = setting("", TEXT, IMMUTABLE, alias="bgsave_cpulist", inert=True)
     max_new_connections_per_cycle = setting(10, Integer(1, 1000), inert=True)
     max_new_tls_connections_per_cycle = setting(1, Integer(1, 1000), inert=True)
-    oom_score_adj = setting("no", Choice("no yes relative absolute"), inert=True)
-    oom_score_adj_values: list[int] = setting([0, 200, 800], OomScores(), inert=True)
     always_show_logo = setting(False, YES_NO, IMMUTABLE, inert=True)
     set_proc_title = setting(True, YES_NO, IMMUTABLE, inert=True)
     proc_title_template = setting("{title} {listen-addr} {server-mode}", TEXT, inert=True)

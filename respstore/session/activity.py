@@ -16,7 +16,7 @@ _SAMPLE_SECONDS: Final = 0.1
 class Activity(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.run_id = os.urandom(20).hex()
+        self.run_id = os.urandom(20).hex().encode()
         self._resident_bytes: int | None = None
         # Stopwatch time, then the commands, input bytes and output bytes so far.
         self._samples: deque[tuple[float, int, int, int]] = deque(maxlen=_SAMPLES)

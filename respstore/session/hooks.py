@@ -39,6 +39,10 @@ class Service:
 
     def __init__(self, instance: "Instance") -> None:
         self.instance = instance
+        # How the directives that `configure` reads begin. CONFIG SET of another does not call it.
+        self.followed_directives: tuple[str, ...] = ("",)
+        # The sections for which `info` is called. Naming fewer saves INFO the calls.
+        self.info_sections: tuple[str, ...] = SERVICE_SECTIONS
 
     def configure(self) -> None:
         """Follow `instance.config`: at the start, and after each change. May raise ConfigError."""
@@ -63,7 +67,7 @@ class Service:
         """CONFIG RESETSTAT."""
 
     def info(self, section: str) -> dict[str, object]:
-        """This service's fields in one of `SERVICE_SECTIONS`."""
+        """This service's fields in one of its `info_sections`."""
         return {}
 
     def slow_command(

@@ -134,8 +134,8 @@ class Instance:
                 if db.store is not None:
                     db.store.settle_later()
 
-    def configure(self) -> None:
-        """Bring everything in line with `config`. May raise ConfigError."""
+    def configure(self, changed: list[str] | None = None) -> None:
+        """Follow `config`: the directives that changed, or all. May raise ConfigError."""
         config = self.config
         keyspace = self.keyspace
         keyspace.notified_events = event_bits(config.notify_keyspace_events)
@@ -148,7 +148,10 @@ class Instance:
             )
         self.max_request_bytes = config.client_query_buffer_limit
         for service in self.services_with("configure"):
-            service.configure()
+            if changed is None or any(
+                name.startswith(service.followed_directives) for name in changed
+            ):
+                service.configure()
 
     def stores_changed(self) -> None:
         """After `Keyspace.define` or `drop`, which may change what a number or name means."""

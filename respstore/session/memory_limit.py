@@ -23,6 +23,7 @@ _EVICTIONS_PER_TENACITY: Final = 10
 class MemoryLimit(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.followed_directives = ("maxmemory",)
         # Whether the running top-level command began over the limit. Scripts go by this.
         self.is_exceeded = False
         self.peak_bytes = 0

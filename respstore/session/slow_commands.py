@@ -35,6 +35,7 @@ class Spikes:
 class SlowCommands(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.followed_directives = ("slowlog-log-slower-than", "latency-monitor-threshold")
         # As SLOWLOG GET gives them, newest first.
         self.log: deque[list[object]] = deque()
         self.spikes: dict[bytes, Spikes] = {}

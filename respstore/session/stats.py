@@ -41,7 +41,9 @@ class ServerStats:
             return
         error.counted = True
         self.error_replies += 1
-        code, space, _ = error.message[:32].partition(" ")
-        code = code if space else "ERR"
-        if code in self.errors_by_code or len(self.errors_by_code) < ERROR_KINDS:
-            self.errors_by_code[code] = self.errors_by_code.get(code, 0) + 1
+        message = error.message
+        end = -1 if message.startswith("ERR ") else message.find(" ", 0, 32)
+        code = "ERR" if end < 0 else message[:end]
+        count = self.errors_by_code.get(code, 0)
+        if count or len(self.errors_by_code) < ERROR_KINDS:
+            self.errors_by_code[code] = count + 1

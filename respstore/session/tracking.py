@@ -56,6 +56,7 @@ class Tracker:
 class Tracking(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.info_sections = ("clients", "stats")
         # By client id.
         self.trackers: dict[int, Tracker] = {}
         # For each key, oldest first, the ids of its readers, some of whom may have left.
@@ -131,13 +132,11 @@ class Tracking(Service):
     def info(self, section: str) -> dict[str, object]:
         if section == "clients":
             return {"tracking_clients": len(self.trackers)}
-        if section == "stats":
-            return {
-                "tracking_total_keys": len(self._readers),
-                "tracking_total_items": self._reader_count,
-                "tracking_total_prefixes": len(self._listeners),
-            }
-        return {}
+        return {
+            "tracking_total_keys": len(self._readers),
+            "tracking_total_items": self._reader_count,
+            "tracking_total_prefixes": len(self._listeners),
+        }
 
     def key_changed(self, db: Partition, key: bytes) -> None:
         for size in self._prefix_sizes:
