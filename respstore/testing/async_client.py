@@ -78,8 +78,8 @@ class AsyncInProcessConnection(redis.asyncio.Connection):
 
     channel: Channel | None = None
     loop: asyncio.AbstractEventLoop | None = None
-    # The next reply has come already, so that reading it needs no timer.
-    _is_answered = False
+    # At least this many replies have come and are unread. Reading one needs no timer.
+    ready_replies = 0
 
     def pack_command(self, *args: Any) -> list[bytes]:
         request = pack(args, self.encoder.encoding)
@@ -88,7 +88,6 @@ class AsyncInProcessConnection(redis.asyncio.Connection):
     async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
         # Each command yields, as over a socket, or a loop that polls would starve other tasks.
         await asyncio.sleep(0)
-        self._is_answered = False
         channel, writer = self.channel, self._writer
         is_plain = isinstance(command, list) and not self.health_check_interval
         if channel is None or writer is None or not (is_plain and channel.is_idle()):
@@ -100,12 +99,14 @@ class AsyncInProcessConnection(redis.asyncio.Connection):
         except OSError as error:
             await self.disconnect(nowait=True)
             raise redis.ConnectionError(f"Error while writing: {error}") from error
-        self._is_answered = channel.taken_bytes > taken_bytes and not channel.is_blocked()
+        if channel.taken_bytes > taken_bytes and not channel.is_blocked():
+            self.ready_replies += 1
 
     async def read_response(self, *args: Any, **options: Any) -> Any:
-        is_answered, self._is_answered = self._is_answered, False
-        if is_answered and self.socket_timeout and not args:
-            options.setdefault("timeout", math.inf)
+        if self.ready_replies:
+            self.ready_replies -= 1
+            if self.socket_timeout and not args:
+                options.setdefault("timeout", math.inf)
         return await super().read_response(*args, **options)
 
     def __del__(self, *args: Any) -> None:
@@ -117,6 +118,7 @@ class AsyncInProcessConnection(redis.asyncio.Connection):
             super().__del__(*args)
 
     async def _connect(self) -> None:
+        self.ready_replies = 0
         runtime = local_server(self.host, self.port)
         if runtime is None:
             self.channel = None
@@ -146,7 +148,7 @@ class _Pool(redis.asyncio.ConnectionPool):
         return await super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
 
     async def release(self, connection: Any) -> None:
-        if not self._aside.keep(connection):
+        if getattr(connection, "ready_replies", 0) or not self._aside.keep(connection):
             await super().release(connection)
 
     async def disconnect(self, inuse_connections: bool = True) -> None:

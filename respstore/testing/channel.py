@@ -8,15 +8,26 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from threading import get_ident
+from weakref import WeakSet
 
 from respstore.server.runtime import Runtime
 from respstore.session.host import Link
 from respstore.testing.loop import SharedLoop
 
-# This process's embedded servers, by port. A forked child has none, and so connects by TCP.
+# This process's embedded servers, by port.
 LOCAL_SERVERS: dict[int, Runtime] = {}
+_channels: "WeakSet[Channel]" = WeakSet()
+
+
+def _leave_parent() -> None:
+    """A forked child has only copies of the servers, so it must connect again, by TCP."""
+    LOCAL_SERVERS.clear()
+    for channel in _channels:
+        channel.ended = True
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=LOCAL_SERVERS.clear)
+    os.register_at_fork(after_in_child=_leave_parent)
 
 
 def local_server(host: str, port: int) -> Runtime | None:
@@ -37,7 +48,7 @@ class Channel(Link):
         self._runtime = runtime
         self._engine = runtime.engine
         self._loop = runtime.loop
-        self._pid = os.getpid()
+        _channels.add(self)
         self._in_turn(self._connect)
 
     # The client's end
@@ -57,15 +68,15 @@ class Channel(Link):
             loop.lock.release()
 
     def is_idle(self) -> bool:
-        """Whether it is open, with nothing to read, and this is not a forked child's copy."""
-        return not (self.ended or self.replies) and self._pid == os.getpid()
+        """Whether it is open, with nothing to read."""
+        return not (self.ended or self.replies)
 
     def is_blocked(self) -> bool:
         return self._session.waiter is not None
 
     def hang_up(self) -> None:
         """It never waits, as a finalizer may call it in any thread at any moment."""
-        if self.ended or self._pid != os.getpid():
+        if self.ended:
             return
         self.close()
         disconnect = partial(self._engine.disconnect, self._session)

@@ -16,7 +16,7 @@ from respstore.server.runtime import Runtime
 from respstore.server.sockets import address_text
 from respstore.testing.channel import LOCAL_SERVERS
 from respstore.testing.loop import SharedLoop
-from respstore.testing.record import CommandRecord, Recorder
+from respstore.testing.recorder import Recorder, Tape
 
 _PROCESS_DIRECTIVES = ("daemonize", "pidfile")
 _LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}
@@ -55,7 +55,8 @@ class Embedded:
     def __init__(self, config: Config) -> None:
         self.config = _adapted(config, 0)
         self.clock = Clock()
-        self.record = CommandRecord()
+        self.tape = Tape()
+        self._pid = os.getpid()
         self._usual_port = 0
         self._loop: SharedLoop | None = None
         self._runtime: Runtime | None = None
@@ -100,6 +101,7 @@ class Embedded:
 
     def halt(self) -> None:
         """Shut the runtime down, but keep its thread for the next."""
+        self._check_process()
         runtime, self._runtime = self._runtime, None
         if runtime is None or self._loop is None:
             return
@@ -117,6 +119,8 @@ class Embedded:
             self._runs[-1].result()
 
     def stop(self) -> None:
+        if self._pid != os.getpid():
+            return  # A forked child that leaves a `with` block leaves its parent's server alone.
         try:
             self.halt()
         finally:
@@ -129,12 +133,17 @@ class Embedded:
     @contextmanager
     def borrowed(self) -> Iterator[Runtime]:
         """The runtime, to this thread alone."""
+        self._check_process()
         if self._loop is None or self._runtime is None:
             raise RuntimeError("the server has been stopped")
         with self._loop:
             if self._runtime.stopping:
                 raise RuntimeError("the server has been shut down")
             yield self._runtime
+
+    def _check_process(self) -> None:
+        if self._pid != os.getpid():
+            raise RuntimeError("a forked child cannot control its parent's server: send it TEST.*")
 
     def _launch(self, loop: SharedLoop) -> Future[None]:
         if self.has_disk():
@@ -144,7 +153,7 @@ class Embedded:
                 raise ConfigError(f"dir: can't use {self.config.dir!r}: {error.strerror}") from None
         config = self.config.copy()
         runtime = Runtime(config, self.clock, loop, _HostLog(config))
-        Recorder(runtime.instance, self.record)
+        Recorder(runtime.instance, self.tape)
         runtime.open(self.has_disk(), any_port=not config.port)
         self.config.port = config.port
         if "port" not in config.given:

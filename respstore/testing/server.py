@@ -31,7 +31,7 @@ class Server:
         self._embedded = Embedded(Config.from_directives(directives))
         self.clock = ServerClock(self._embedded)
         self.faults = Faults(self._embedded)
-        self.commands: CommandRecord = self._embedded.record
+        self.commands = CommandRecord(self._embedded.tape)
         self.start()
 
     # Connecting

@@ -12,7 +12,7 @@ import redis
 
 from respstore.server.runtime import Runtime
 from respstore.testing.channel import Channel, local_server
-from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle, pack
+from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle, pack, pack_all
 
 
 class _NoDescriptorError(Exception):
@@ -130,6 +130,9 @@ class InProcessConnection(redis.Connection):
             super().send_command(*args, **options)  # type: ignore[no-untyped-call]
         else:
             self.send_packed_command((request,), options.get("check_health", True))  # type: ignore[no-untyped-call]
+
+    def pack_commands(self, commands: Any) -> list[bytes]:
+        return pack_all(commands, self.encoder.encoding, self.pack_command)
 
 
 class _Pool(redis.ConnectionPool):

@@ -1,10 +1,14 @@
 import asyncio
+import multiprocessing
 import os
+import warnings
 from concurrent.futures import wait
 
 import pytest
 import redis
 import redis.asyncio
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 import respstore
 from tests.support.processes import wait_until
@@ -122,17 +126,57 @@ def test_stopping_ends_scripts_and_waits(threads):
     assert isinstance(script.exception(), redis.RedisError)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_reaches_the_parents_data(server):
-    client = server.client()
+def in_a_forked_child(work):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("is_single", [False, True])
+def test_a_forked_child_reaches_the_parents_data(server, is_single):
+    client = server.client(single_connection_client=is_single, retry=Retry(NoBackoff(), 1))
     client.set("n", 1)
-    if not (child := os.fork()):
-        try:
-            client.incr("n")
-        finally:
-            os._exit(0)
-    os.waitpid(child, 0)
+    in_a_forked_child(lambda: client.incr("n"))
     assert client.get("n") == b"2"
+
+
+def test_a_forked_child_cannot_harm_the_server(server):
+    def child():
+        for control in (server.reset, server.faults.down, lambda: server.clock.advance(1)):
+            with pytest.raises(RuntimeError, match="forked child"):
+                control()
+        server.stop()
+
+    with Connection(server.port) as connection:
+        assert connection("INCR n") == 1
+        in_a_forked_child(child)
+        assert connection("INCR n") == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_arguments_are_encoded_as_redis_py_does(connect, encoding):
+    values = ["a", "é", "\udce9", b"\xff", -7, 2**70, 0.1, 1e22, memoryview(b"m")]
+    client = connect(encoding=encoding, encoding_errors="surrogateescape")
+    batch = client.pipeline()
+    for value in values:
+        batch.echo(value)
+    batch.config_get("databases")
+    expected = [bytes(client.get_encoder().encode(value)) for value in values]
+    assert batch.execute()[:-1] == [client.echo(value) for value in values] == expected
+
+
+def test_an_async_reply_left_unread_reaches_no_later_command(server):
+    async def main():
+        async with server.async_client(protocol=2) as client:
+            connection = await client.connection_pool.get_connection()
+            await connection.send_command("ECHO", "stale")
+            await client.connection_pool.release(connection)
+            assert await client.echo("fresh") == b"fresh"
+
+    asyncio.run(main())
 
 
 def test_async_clients_block_and_subscribe(server):

@@ -1,0 +1,57 @@
+"""Notes each command as it arrives, for `Server.commands`."""
+
+from collections import deque
+from typing import Final, TypeAlias, final
+
+from respstore.session.hooks import Service
+from respstore.session.instance import Instance
+from respstore.session.session import Session
+from respstore.spec.command import Command
+
+MOST_COMMANDS: Final = 10_000
+MOST_BYTES: Final = 64 << 20
+_BYTES_AROUND_A_WORD: Final = 40
+
+# Clients send these by themselves, and what they send differs from version to version.
+_UNRECORDED: Final = frozenset({"hello", "auth", "client|setinfo"})
+
+# The command, the request, the client's id, and the bytes that the request takes.
+Entry: TypeAlias = tuple[Command, list[bytes], int, int]
+
+
+@final
+class Tape:
+    """The newest requests, oldest first. It lasts through a server's restarts."""
+
+    def __init__(self) -> None:
+        self.entries: deque[Entry] = deque()
+        self._held_bytes = 0
+
+    def clear(self) -> None:
+        self.entries = deque()
+        self._held_bytes = 0
+
+    def add(self, command: Command, args: list[bytes], client_id: int) -> None:
+        size = 0
+        for arg in args:
+            size += len(arg) + _BYTES_AROUND_A_WORD
+        self._held_bytes += size
+        entries = self.entries
+        while entries and (len(entries) >= MOST_COMMANDS or self._held_bytes > MOST_BYTES):
+            self._held_bytes -= entries.popleft()[3]
+        entries.append((command, args, client_id, size))
+
+
+@final
+class Recorder(Service):
+    """The first gate, so that it sees the commands that the others refuse."""
+
+    def __init__(self, instance: Instance, tape: Tape) -> None:
+        super().__init__(instance)
+        self._tape = tape
+        instance.set_gate(self, True, 0)
+
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+        if session.waiter is None and command.name not in _UNRECORDED:
+            self._tape.add(command, args, session.id)
+        return None
