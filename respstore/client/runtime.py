@@ -27,6 +27,8 @@ import redis.asyncio.retry
 import redis.retry
 from redis.backoff import NoBackoff
 
+from respstore.resp.packer import pack
+
 _T = TypeVar("_T")
 
 Connection: TypeAlias = Any
@@ -170,7 +172,7 @@ class BlockingRuntime(Runtime):
         return connection
 
     async def exchange(self, connection: Connection, command: Command) -> Any:
-        connection.send_command(*command, check_health=False)
+        connection.send_packed_command(_packed(connection, command), False)
         return connection.read_response(disable_decoding=True)
 
     async def has_input(self, connection: Connection) -> bool:
@@ -257,7 +259,7 @@ class AsyncRuntime(Runtime):
         return connection
 
     async def exchange(self, connection: Connection, command: Command) -> Any:
-        await connection.send_command(*command, check_health=False)
+        await connection.send_packed_command(_packed(connection, command), False)
         return await connection.read_response(disable_decoding=True)
 
     async def has_input(self, connection: Connection) -> bool:
@@ -291,6 +293,11 @@ async def _close_with_the_loop(local: Local) -> AsyncGenerator[None, None]:
     finally:
         while local.idle:
             await local.idle.pop().disconnect(nowait=True)
+
+
+def _packed(connection: Connection, command: Command) -> Any:
+    request = pack(command, connection.encoder.encoding)
+    return connection.pack_command(*command) if request is None else [request]
 
 
 def _type_name(value: object) -> str:

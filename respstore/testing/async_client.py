@@ -12,9 +12,10 @@ from typing import Any
 
 import redis.asyncio
 
+from respstore.resp.packer import pack
 from respstore.server.runtime import Runtime
 from respstore.testing.channel import Channel, local_server
-from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle, pack
+from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle
 
 
 class _Transport(asyncio.Transport):

@@ -4,10 +4,7 @@ Each handles the common case and leaves the rest to redis-py. One that a release
 longer calls makes clients slower, not wrong.
 """
 
-from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, final
-
-from respstore.resp.writer import encode_request
 
 # These options of redis-py's rely on its pool seeing every command.
 _NEED_THE_POOL: Final = {
@@ -21,41 +18,6 @@ _NEED_THE_POOL: Final = {
 
 def allows_shortcuts(options: dict[str, Any]) -> bool:
     return not options.keys() & _NEED_THE_POOL
-
-
-def pack(args: Sequence[object], encoding: str) -> bytes | None:
-    """A request made of the commonest types, or None to leave it to redis-py."""
-    if encoding != "utf-8":
-        return None
-    words: list[bytes] = []
-    for arg in args:
-        if type(arg) is str:
-            try:
-                words.append(arg.encode())
-            except UnicodeEncodeError:
-                return None
-        elif type(arg) is bytes:
-            words.append(arg)
-        elif type(arg) is int or type(arg) is float:
-            words.append(repr(arg).encode())
-        else:
-            return None
-    # A name such as "CONFIG GET" is two words.
-    return None if ord(" ") in words[0] else encode_request(words)
-
-
-def pack_all(
-    commands: Iterable[Sequence[object]], encoding: str, pack_slowly: Callable[..., Any]
-) -> list[bytes]:
-    """A pipeline in one piece."""
-    pieces: list[Any] = []
-    for args in commands:
-        request = pack(args, encoding)
-        if request is None:
-            pieces += pack_slowly(*args)
-        else:
-            pieces.append(request)
-    return [b"".join(pieces)]
 
 
 @final

@@ -10,9 +10,10 @@ from typing import Any
 
 import redis
 
+from respstore.resp.packer import pack, pack_all
 from respstore.server.runtime import Runtime
 from respstore.testing.channel import Channel, local_server
-from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle, pack, pack_all
+from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle
 
 
 class _NoDescriptorError(Exception):
