@@ -11,7 +11,9 @@ import time
 from functools import partial
 from typing import Any, Final
 
-from respstore.client.errors import LockLost
+from redis import ResponseError
+
+from respstore.client.errors import LockLost, ObjectStoreError
 from respstore.client.link import FAILURES, Effect, Link, logger
 from respstore.client.runtime import Command, Connection, Local, Runtime
 from respstore.client.settings import Duration, to_ms
@@ -54,7 +56,7 @@ class Lease:
         self._lease_ms = lease_ms
         self._pid = os.getpid()
         self._connection = connection
-        self._broken = False
+        self._lost = False
         self._turn = link.runtime.new_mutex()  # to use the connection
         self._local = local = link.runtime.local()
         with local.mutex:
@@ -82,29 +84,31 @@ class Lease:
             async with self._turn:
                 reply = await self._exchange(effect, command)
         except BaseException:
-            await self._link.runtime.disconnect(self._connection)  # if cancelled before its turn
+            await self._link.runtime.disconnect(self._connection)
             raise
         await self._link.give_back(self._connection)
         return reply
 
     async def renew(self) -> None:
         async with self._turn:
-            if self.ended or self._broken:
+            if self.ended or self._lost:
                 return
             try:
                 await self._exchange(Effect.READ, (b"OS.EXTEND", self.token, self._lease_ms))
             except LockLost:
-                pass  # its holder learns that from its next call
+                self._lost = True  # its holder learns that from its next call
             except FAILURES as error:
                 logger.warning("%s: could not renew a lease: %s", self._link, error)
 
     async def _exchange(self, effect: Effect, command: Command) -> Any:
-        if self._broken:
+        if self._lost:
             raise LockLost(f"{self._link}: the lease could not be renewed")
         try:
             return await self._link.exchange(self._connection, effect, command)
+        except (ObjectStoreError, ResponseError):
+            raise  # A refusal, such as BUSY, leaves the connection and so the lease in force.
         except BaseException:
-            self._broken = True
+            self._lost = True
             await self._link.runtime.disconnect(self._connection)
             raise
 

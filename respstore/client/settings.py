@@ -66,10 +66,10 @@ class Reconnect:
 
 def to_ms(duration: Duration) -> int:
     """Whole milliseconds, rounded away from zero so that no time turns into 0, which means none."""
-    if not isinstance(duration, timedelta) and duration % 1 == 0 and abs(duration) < 2**32:
-        return int(duration) * 1000
     if isinstance(duration, timedelta):
         span, sign = abs(duration), duration.total_seconds()
+    elif duration % 1 == 0:
+        return int(duration) * 1000
     else:
         span, sign = timedelta(seconds=abs(duration)), duration
     if not sign:

@@ -96,6 +96,22 @@ def test_the_lease_is_renewed(server, store, plain):
     assert store.retrieve("k") == 1
 
 
+def test_a_refused_renewal_does_not_end_the_lock(server, store, plain):
+    server.clock.freeze()
+    server.faults.fail("OS.EXTEND", times=1, error="BUSY running a script")
+    with store.lock("k", lease=0.06) as held:
+        wait_for_renewal(plain)
+        held.store("k", 1)
+
+
+def test_a_refused_unlock_still_ends_the_lock(server, store):
+    server.faults.fail("OS.UNLOCK", times=1)
+    with pytest.raises(LockLost), store.lock("k", lease=3600):
+        pass
+    with store.lock("k", wait=30):
+        pass
+
+
 def test_a_lost_lock_is_reported_once(server, store):
     with pytest.raises(LockLost, match="ended before its block"), store.lock("k"):
         server.clock.advance(31)
