@@ -1,5 +1,6 @@
 """The `respstore` command. Each branch imports only what it uses."""
 
+import gc
 import sys
 
 USAGE = """\
@@ -44,6 +45,8 @@ def main(argv: list[str] | None = None) -> int:
             from respstore.mule.command import main as import_mule
 
             return import_mule(rest)
+    # Collecting while modules load finds nothing. The server turns it on once it is ready.
+    gc.disable()
     from respstore.server.standalone import serve
 
     return serve(arguments)
