@@ -57,7 +57,7 @@ class Channel(Link):
         if self.ended:
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
         loop = self._loop
-        if not loop.lock.acquire(False):
+        if loop.deferred or not loop.lock.acquire(False):
             self._in_turn(partial(self._engine.receive, self._session, data))
             return
         try:
@@ -75,19 +75,23 @@ class Channel(Link):
         return self._session.waiter is not None
 
     def hang_up(self) -> None:
-        """It never waits, as a finalizer may call it in any thread at any moment."""
+        """It never waits, as a finalizer may call it in any thread at any moment.
+
+        Yet no later request overtakes it, and so feeds a BLPOP that has been given up.
+        """
         if self.ended:
             return
         self.close()
-        disconnect = partial(self._engine.disconnect, self._session)
-        if self._loop.acquire(0):
+        loop = self._loop
+        loop.deferred.append(partial(self._engine.disconnect, self._session))
+        if loop.acquire(0):
             try:
-                disconnect()
+                loop.run_deferred()
             finally:
-                self._loop.release()
+                loop.release()
         else:
             with suppress(RuntimeError):  # The server has stopped meanwhile.
-                self._runtime.submit(disconnect)
+                self._runtime.submit(loop.run_deferred)
 
     # The server's end
 
@@ -128,6 +132,7 @@ class Channel(Link):
             self._runtime.submit(partial(_settle, done, work))
             return done.result()
         try:
+            loop.run_deferred()
             work()
         finally:
             loop.release()

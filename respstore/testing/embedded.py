@@ -28,9 +28,11 @@ class _HostLog(Log):
     def emit(self, rank: int, message: str) -> None:
         if self._config.logfile:
             super().emit(rank, message)
-        else:
-            level = logging.WARNING if rank == 3 else logging.DEBUG
-            logging.getLogger("respstore").log(level, "%s", message)
+            return
+        if self._config.syslog_enabled:
+            self._send_to_syslog(rank, message)
+        level = logging.WARNING if rank == 3 else logging.DEBUG
+        logging.getLogger("respstore").log(level, "%s", message)
 
 
 def _adapted(config: Config, usual_port: int) -> Config:

@@ -8,6 +8,7 @@ client's command then costs no switch of threads.
 import asyncio
 import selectors
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,8 @@ class SharedLoop(asyncio.SelectorEventLoop):
         self.lock = threading.Lock()
         # The identity of the thread that has the lock, or 0.
         self.holder = 0
+        # Work for the next holder, from threads that could not wait for the lock.
+        self.deferred: deque[Callable[[], None]] = deque()
         self._real_clock = Clock()
         self._thread = threading.Thread(target=self._run, name="respstore", daemon=True)
         super().__init__(_Selector(self))
@@ -82,6 +85,10 @@ class SharedLoop(asyncio.SelectorEventLoop):
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+    def run_deferred(self) -> None:
+        while self.deferred:
+            self.deferred.popleft()()
 
     def wake_if_borrowed(self) -> None:
         if self.holder and self.holder != self._thread.ident:

@@ -76,6 +76,17 @@ def test_a_blocked_client_is_woken_by_one_in_process(server, connect, threads):
     assert len(popped.result()[1]) == 5_000_000
 
 
+def test_a_wait_given_up_while_the_server_is_busy_takes_nothing(server, monkeypatch):
+    client = server.client()
+    quitter = client.connection_pool.get_connection()
+    quitter.send_command("BLPOP", "q", 0)
+    with server._embedded.borrowed() as runtime:
+        monkeypatch.setattr(runtime, "submit", lambda errand: None)  # Its thread is slow to wake.
+        quitter.disconnect()
+    client.rpush("q", "x")
+    assert client.llen("q") == 1
+
+
 def test_timeouts_pass_in_real_time(server):
     assert server.client().blpop("q", 0.01) is None
     with pytest.raises(redis.TimeoutError):
