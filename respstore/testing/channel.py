@@ -14,6 +14,8 @@ from respstore.server.runtime import Runtime
 from respstore.session.host import Link
 from respstore.testing.loop import SharedLoop
 
+_READ_BYTES = 256 * 1024
+
 # This process's embedded servers, by port.
 LOCAL_SERVERS: dict[int, Runtime] = {}
 _channels: "WeakSet[Channel]" = WeakSet()
@@ -57,6 +59,11 @@ class Channel(Link):
         if self.ended:
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
         loop = self._loop
+        if len(data) > _READ_BYTES:
+            # As over a socket: the limit on input applies, and other clients get their turns.
+            for start in range(0, len(data), _READ_BYTES):
+                self.request(data[start : start + _READ_BYTES])
+            return
         if loop.deferred or not loop.lock.acquire(False):
             self._in_turn(partial(self._engine.receive, self._session, data))
             return

@@ -49,6 +49,12 @@ def test_large_values_pass_both_ways(server):
     assert asyncio.run(server.async_client().get("k")) == value
 
 
+def test_the_limit_on_input_applies(server, connect):
+    server.reset(client_query_buffer_limit="1mb")
+    with pytest.raises(redis.ConnectionError):
+        connect().set("k", bytes(3_000_000))
+
+
 def test_closing_a_client_ends_its_sessions(server):
     watcher = server.client()
     with server.client() as client:
