@@ -4,10 +4,10 @@ import decimal
 import math
 import re
 import sys
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter, write_i32_le
-from mypy_extensions import i32, i64, u8
+from mypy_extensions import i32, i64, mypyc_attr, u8
 
 from respstore.errors import NOT_FLOAT, NOT_INTEGER, NOT_POSITIVE, ReplyError
 
@@ -21,38 +21,58 @@ _DECIMAL: Final = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _HEXADECIMAL: Final = re.compile(rb"[-+]?0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(?:p[-+]?\d+)?", re.I)
 _INFINITY: Final = re.compile(rb"[-+]?inf(?:inity)?", re.I)
 _CURSOR: Final = re.compile(rb"\s*(\+?\d{1,64}|-0{1,64})")
-# A double holds any number below this exactly, so one division rounds it correctly.
-_EXACT_DIGITS: Final = 1_000_000_000_000_000
+# Any 18 digits fit a machine word. A double holds any 15 exactly, so one division rounds them well.
+_WORD_DIGITS: Final = 18
+_WORD_LIMIT: Final = 1_000_000_000_000_000_000
+_EXACT_LIMIT: Final = 1_000_000_000_000_000
+_NOT_SHORT: Final = _WORD_LIMIT
+_NOT_PLAIN: Final = -1
+_LONGEST_PLAIN_BYTES: Final = 40
 _LONGEST_FLOAT_BYTES: Final = 5119
 
 # INCRBYFLOAT works in C's long double. Thirty-four decimal digits is the 128-bit kind.
 _WIDE: Final = decimal.Context(prec=34, traps=[])
+_WIDE_PLACES: Final = 17
 _WIDE_MAX: Final = decimal.Decimal("1.189731495357231765e4932")
 _WIDE_MIN: Final = decimal.Decimal("6.5e-4966")
 
 
-def parse_int(text: bytes) -> int | None:
-    """A signed 64-bit integer in its one canonical spelling, or None."""
+def _parse_short_int(text: bytes) -> i64:
+    """`_NOT_SHORT` unless the text is a canonical integer of up to 18 characters."""
     size: i64 = len(text)
-    if size == 0 or size > 20:
-        return None
+    if size == 0 or size > _WORD_DIGITS:
+        return _NOT_SHORT
     index: i64 = 1 if text[0] == 45 else 0
     if index == size or (text[index] == 48 and size > 1):
-        return None
-    if size > 18:
-        is_valid = text[index:].isdigit() and INT64_MIN <= int(text) <= INT64_MAX
-        return int(text) if is_valid else None
+        return _NOT_SHORT
     value: i64 = 0
     while index < size:
         byte: i64 = text[index]
         if byte < 48 or byte > 57:
-            return None
+            return _NOT_SHORT
         value = value * 10 + byte - 48
         index += 1
     return -value if text[0] == 45 else value
 
 
+def parse_int(text: bytes) -> int | None:
+    """A signed 64-bit integer in its one canonical spelling, or None."""
+    short = _parse_short_int(text)
+    if short != _NOT_SHORT:
+        return int(short)
+    if not _WORD_DIGITS < len(text) <= 20:
+        return None
+    digits = text[1:] if text[0] == 45 else text
+    if not ord("1") <= digits[0] <= ord("9") or not digits.isdigit():
+        return None
+    value = int(text)
+    return value if INT64_MIN <= value <= INT64_MAX else None
+
+
 def to_int(text: bytes, error: str = NOT_INTEGER) -> int:
+    short = _parse_short_int(text)
+    if short != _NOT_SHORT:
+        return short
     value = parse_int(text)
     if value is None:
         raise ReplyError(error)
@@ -69,10 +89,16 @@ def to_int_between(text: bytes, low: int, high: int, error: str = "") -> int:
 
 def to_count(text: bytes, error: str = NOT_POSITIVE) -> int:
     """An integer that is zero or more."""
-    return to_int_between(text, 0, INT64_MAX, error)
+    count = to_int(text, error)
+    if count < 0:
+        raise ReplyError(error)
+    return count
 
 
 def to_cursor(text: bytes) -> int:
+    short = _parse_short_int(text)
+    if 0 <= short < _NOT_SHORT:
+        return short
     if not _CURSOR.fullmatch(text) or int(text) > UINT64_MAX:
         raise ReplyError("ERR invalid cursor")
     return int(text)
@@ -103,6 +129,46 @@ def write_digits(out: BytesWriter, value: i64) -> None:
     out.append(u8(48 + value % 10))
 
 
+def digit_count(value: i64) -> i64:
+    """For a value that is not negative."""
+    count: i64 = 1
+    limit: i64 = 10
+    while count <= _WORD_DIGITS and value >= limit:
+        count += 1
+        limit *= 10
+    return count
+
+
+def _power_of_ten(exponent: i64) -> i64:
+    power: i64 = 1
+    for _ in range(exponent):
+        power *= 10
+    return power
+
+
+def _write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
+    """The digits, with a point before the last `places` of them unless that is none."""
+    if places == 0:
+        write_digits(out, digits)
+        return
+    whole = digits // _power_of_ten(places) if places <= _WORD_DIGITS else 0
+    fraction = digits - whole * _power_of_ten(places) if whole else digits
+    write_digits(out, whole)
+    out.append(ord("."))
+    for _ in range(places - digit_count(fraction)):
+        out.append(ord("0"))
+    write_digits(out, fraction)
+
+
+def format_fixed(digits: i64, places: i64) -> bytes:
+    """`digits / 10 ** places`, with exactly that many places."""
+    out = BytesWriter()
+    if digits < 0:
+        out.append(ord("-"))
+    _write_decimal(out, -digits if digits < 0 else digits, places)
+    return out.getvalue()
+
+
 def format_int(value: int) -> bytes:
     out = BytesWriter()
     write_int(out, value)
@@ -112,8 +178,10 @@ def format_int(value: int) -> bytes:
 def parse_float(text: bytes) -> float | None:
     """A double, or None. Infinity may be named, but not reached by overflow; NaN is refused."""
     plain = _parse_plain_float(text)
-    if not math.isnan(plain):
-        return plain
+    return _parse_unusual_float(text) if math.isnan(plain) else plain
+
+
+def _parse_unusual_float(text: bytes) -> float | None:
     match = _DECIMAL.fullmatch(text) if len(text) <= _LONGEST_FLOAT_BYTES else None
     if match is not None:
         value = float(text)
@@ -132,34 +200,46 @@ def parse_float(text: bytes) -> float | None:
     return value
 
 
-def _parse_plain_float(text: bytes) -> float:
-    """NaN unless the text is just digits, a sign and a point, and few enough digits to be exact."""
+def _read_plain(text: bytes) -> tuple[i64, i64]:
+    """The digits of a short text of just digits, a minus sign and a point, and its decimal places.
+
+    Too many digits give `_WORD_LIMIT`. Any other text has `_NOT_PLAIN` places.
+    """
     size: i64 = len(text)
-    if size > 40:
-        return math.nan
-    index: i64 = 1 if size > 0 and text[0] == 45 else 0
+    if size == 0 or size > _LONGEST_PLAIN_BYTES:
+        return 0, _NOT_PLAIN
+    first: i64 = 1 if text[0] == 45 else 0
     digits: i64 = 0
-    digit_count: i64 = 0
-    scale: i64 = 0
-    while index < size:
+    point: i64 = -1
+    for index in range(first, size):
         byte: i64 = text[index]
-        if 48 <= byte <= 57 and digits < _EXACT_DIGITS // 10 and scale < _EXACT_DIGITS:
-            digits = digits * 10 + byte - 48
-            digit_count += 1
-            scale *= 10
-        elif byte == 46 and scale == 0:
-            scale = 1
+        if 48 <= byte <= 57:
+            digits = digits * 10 + byte - 48 if digits < _WORD_LIMIT // 10 else _WORD_LIMIT
+        elif byte == 46 and point < 0:
+            point = index
         else:
-            return math.nan
-        index += 1
-    if digit_count == 0:
+            return 0, _NOT_PLAIN
+    if size - first == (0 if point < 0 else 1):
+        return 0, _NOT_PLAIN
+    return digits, 0 if point < 0 else size - point - 1
+
+
+def _parse_plain_float(text: bytes) -> float:
+    """NaN unless the text is plain."""
+    digits, places = _read_plain(text)
+    if places == _NOT_PLAIN:
         return math.nan
-    value = float(digits) / float(scale) if scale else float(digits)
+    if digits >= _EXACT_LIMIT or places > _WORD_DIGITS:
+        return float(text)
+    value = float(digits) / float(_power_of_ten(places)) if places else float(digits)
     return -value if text[0] == 45 else value
 
 
 def to_float(text: bytes, error: str = NOT_FLOAT) -> float:
-    value = parse_float(text)
+    plain = _parse_plain_float(text)
+    if not math.isnan(plain):
+        return plain
+    value = _parse_unusual_float(text)
     if value is None:
         raise ReplyError(error)
     return value
@@ -167,78 +247,134 @@ def to_float(text: bytes, error: str = NOT_FLOAT) -> float:
 
 def format_float(value: float) -> bytes:
     """The shortest digits that read back as the same double, laid out as Redis lays them out."""
-    if math.isinf(value) or math.isnan(value) or value == 0:
-        return repr(value).removesuffix(".0").encode()
-    if abs(value) <= 4.611686018427388e18 and value == math.floor(value):
-        return format_int(int(value))
-    if 1e-3 <= abs(value) < 1e9:
-        millionths = int(abs(value) * 1e6 + 0.5)
-        if float(millionths) / 1e6 == abs(value):
-            return _format_millionths(millionths, value < 0)
-    shortest = repr(value)
-    if 1e-3 <= abs(value) < 1e4 or (1e4 <= abs(value) < 1e15 and "." in shortest[-7:]):
-        return shortest.encode()
-    negative, digit_values, power = decimal.Decimal(shortest).normalize(_WIDE).as_tuple()
-    digits = "".join([str(digit) for digit in digit_values])
-    exponent = int(power)
-    magnitude = exponent + len(digits) - 1
-    if exponent >= 0 and magnitude < len(digits) + 7:
-        text = digits + "0" * exponent
-    elif exponent < 0 and (exponent > -7 or abs(magnitude) < 4):
-        digits = digits.zfill(1 - exponent)
-        text = f"{digits[:exponent]}.{digits[exponent:]}"
-    else:
-        text = f"{digits[0]}.{digits[1:]}".removesuffix(".") + f"e{magnitude:+d}"
-    return ("-" + text if negative else text).encode()
-
-
-def _format_millionths(millionths: i64, negative: bool) -> bytes:
+    if value == 0:
+        return b"0" if math.copysign(1.0, value) > 0 else b"-0"
+    if math.isinf(value) or math.isnan(value):
+        return b"nan" if math.isnan(value) else b"inf" if value > 0 else b"-inf"
+    if abs(value) <= 4.611686018427388e18 and value == float(i64(value)):
+        return format_fixed(i64(value), 0)
+    digits, exponent = _shortest_digits(abs(value))
+    count = digit_count(digits)
+    magnitude = exponent + count - 1
     out = BytesWriter()
-    if negative:
-        out.append(45)
-    write_digits(out, millionths // 1_000_000)
-    out.append(46)
-    rest = millionths % 1_000_000
-    while rest:
-        out.append(u8(48 + rest // 100_000))
-        rest = rest % 100_000 * 10
+    if value < 0:
+        out.append(ord("-"))
+    if 0 <= exponent <= 7:
+        write_digits(out, digits)
+        out.write(b"0" * exponent)
+    elif exponent < 0 and (exponent > -7 or -4 < magnitude < 4):
+        _write_decimal(out, digits, -exponent)
+    else:
+        _write_decimal(out, digits, count - 1)
+        out.write(b"e-" if magnitude < 0 else b"e+")
+        write_digits(out, -magnitude if magnitude < 0 else magnitude)
     return out.getvalue()
 
 
-def parse_wide_float(text: bytes) -> decimal.Decimal | None:
-    """An operand of INCRBYFLOAT or a blocking timeout, which have more range than a double."""
+def _shortest_digits(value: float) -> tuple[i64, i64]:
+    """A positive double's digits, with no zero at their end, and the power of ten of the last."""
+    if 1 / 128 <= value < 1e15 and value != float(i64(value)):
+        return _shortest_fraction(value)
+    mantissa, _, power = repr(value).partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    digits = (whole + fraction).rstrip("0")
+    return int(digits), int(power or "0") + len(whole) - len(digits)
+
+
+def _shortest_fraction(value: float) -> tuple[i64, i64]:
+    """For a double that is not whole, and whose fraction and error 60 bits hold exactly.
+
+    Digits are taken from the fraction until what is left is within half the gap between doubles.
+    """
+    digits = i64(value)
+    bits: i64 = 60
+    rest = i64((value - float(digits)) * float(1 << bits))
+    half_gap: i64 = 1
+    while float(half_gap) <= value * 64:
+        half_gap *= 2
+    while rest >= half_gap and rest + half_gap <= 1 << bits:
+        # Times ten, by way of a unit half as large.
+        bits -= 1
+        half_gap *= 5
+        digits = digits * 10 + (rest * 5 >> bits)
+        rest = rest * 5 & (1 << bits) - 1
+    half = 1 << bits - 1
+    if rest > half or (rest == half and digits & 1):
+        digits += 1
+    return digits, bits - 60
+
+
+@final
+@mypyc_attr(acyclic=True)
+class WideFloat:
+    """An operand of INCRBYFLOAT or a blocking timeout, which have more range than a double.
+
+    It is `digits / 10 ** places` unless `general` is given.
+    """
+
+    def __init__(self, digits: i64, places: i64, general: decimal.Decimal | None) -> None:
+        self.digits = digits
+        self.places = places
+        self.general = general
+
+    def is_finite(self) -> bool:
+        return self.general is None or self.general.is_finite()
+
+    def as_decimal(self) -> decimal.Decimal:
+        return _WIDE.scaleb(self.digits, -self.places) if self.general is None else self.general
+
+    def fits_word(self, places: i64) -> bool:
+        return self.general is None and (
+            digit_count(-self.digits if self.digits < 0 else self.digits) + places - self.places
+            <= _WORD_DIGITS
+        )
+
+    def scaled(self, places: i64) -> i64:
+        """The digits for this many places, at least its own, given that they fit a word."""
+        return self.digits * _power_of_ten(places - self.places)
+
+
+def parse_wide_float(text: bytes) -> WideFloat | None:
+    digits, places = _read_plain(text)
+    if 0 <= places <= _WIDE_PLACES and digits < _WORD_LIMIT:
+        return WideFloat(-digits if text[0] == 45 else digits, places, None)
     if len(text) > _LONGEST_FLOAT_BYTES:
         return None
     match = _DECIMAL.fullmatch(text)
     if match is None:
         value = parse_float(text)
-        return None if value is None else _WIDE.create_decimal_from_float(value)
+        return None if value is None else WideFloat(0, 0, _WIDE.create_decimal_from_float(value))
     wide = _WIDE.create_decimal(text.decode())
     if match.group(1).strip(b"0.") and not _WIDE_MIN <= wide.copy_abs() <= _WIDE_MAX:
         return None
-    return wide
+    return WideFloat(0, 0, wide)
 
 
-def add_wide_floats(left: decimal.Decimal, right: decimal.Decimal) -> bytes:
+def add_wide_floats(left: WideFloat, right: WideFloat) -> bytes:
     """The sum as INCRBYFLOAT stores it: up to 17 decimal places, and no exponent."""
-    total = _WIDE.add(left, right)
+    places = max(left.places, right.places)
+    if left.fits_word(places) and right.fits_word(places):
+        digits = left.scaled(places) + right.scaled(places)
+        while places and digits % 10 == 0:
+            digits //= 10
+            places -= 1
+        return format_fixed(digits, places)
+    total = _WIDE.add(left.as_decimal(), right.as_decimal())
     if not total.is_finite() or total.copy_abs() > _WIDE_MAX:
         raise ReplyError("ERR increment would produce NaN or Infinity")
-    text = format(total, ".17f").rstrip("0").removesuffix(".")
+    text = format(total, f".{_WIDE_PLACES}f").rstrip("0").removesuffix(".")
     return b"0" if text == "-0" else text.encode()
 
 
 def to_timeout_ms(seconds: bytes, now_ms: int) -> int:
     """A blocking command's timeout, given in seconds. Zero means for ever."""
-    whole = parse_int(seconds)
-    if whole is not None:
-        timeout_ms = whole * 1000
-    else:
-        value = parse_wide_float(seconds)
-        if value is None:
-            raise ReplyError("ERR timeout is not a float or out of range")
-        bounded = max(-sys.float_info.max, min(float(_WIDE.scaleb(value, 3)), sys.float_info.max))
-        timeout_ms = math.ceil(bounded)
+    value = parse_wide_float(seconds)
+    if value is None:
+        raise ReplyError("ERR timeout is not a float or out of range")
+    if value.places <= 3 and value.fits_word(3):
+        return _checked_timeout_ms(value.scaled(3), now_ms)
+    unbounded_ms = float(_WIDE.scaleb(value.as_decimal(), 3))
+    timeout_ms = math.ceil(max(-sys.float_info.max, min(unbounded_ms, sys.float_info.max)))
     return _checked_timeout_ms(timeout_ms, now_ms)
 
 

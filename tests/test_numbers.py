@@ -1,6 +1,15 @@
+import decimal
+import math
 import random
 
-from respstore.numbers import format_float, format_int, parse_float, parse_int
+from respstore.numbers import (
+    add_wide_floats,
+    format_float,
+    format_int,
+    parse_float,
+    parse_int,
+    parse_wide_float,
+)
 
 
 def decimal_texts(count):
@@ -24,6 +33,24 @@ def test_doubles_read_as_python_reads_them_and_read_back():
     for text in decimal_texts(20_000):
         assert parse_float(text.encode()) == float(text), text
         assert float(format_float(float(text))) == float(text), text
+
+
+def test_doubles_get_the_same_shortest_digits_as_in_python():
+    chance = random.Random(5)
+    for _ in range(20_000):
+        value = math.ldexp(chance.getrandbits(chance.choice([8, 53])) | 1, chance.randrange(-66, 0))
+        assert decimal.Decimal(format_float(value).decode()) == decimal.Decimal(repr(value)), value
+
+
+def test_wide_sums_are_exact():
+    texts = [text for text in decimal_texts(10_000) if "e" not in text and len(text) < 20]
+    with decimal.localcontext(prec=60):
+        for left, right in zip(texts, reversed(texts), strict=True):
+            exact = decimal.Decimal(left) + decimal.Decimal(right)
+            total = add_wide_floats(
+                parse_wide_float(left.encode()), parse_wide_float(right.encode())
+            )
+            assert total.decode() == f"{exact.normalize():f}", (left, right)
 
 
 def test_doubles_are_spelled_as_redis_spells_them(same_as_redis):

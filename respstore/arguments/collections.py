@@ -3,6 +3,7 @@
 from typing import final
 
 from librt.random import Random
+from mypy_extensions import mypyc_attr
 
 from respstore.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.limits import REPEATED_PICKS, REPLY_BYTES
@@ -103,6 +104,7 @@ def is_first_of(word: bytes, first: bytes, second: bytes) -> bool:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class MultiPop:
     """`numkeys key... (first|second) [COUNT count]`, as LMPOP and ZMPOP take it."""
 
@@ -113,11 +115,11 @@ class MultiPop:
         self.keys = words[:key_count]
         self.from_first = is_first_of(words[key_count], first, second)
         self.count = 1
-        options = words[key_count + 1 :]
-        if len(options) >= 2 and keyword(options[0]) == b"COUNT":
+        end = key_count + 1
+        if end + 2 <= len(words) and keyword(words[end]) == b"COUNT":
             self.count = to_int_between(
-                options[1], 1, INT64_MAX, "ERR count should be greater than 0"
+                words[end + 1], 1, INT64_MAX, "ERR count should be greater than 0"
             )
-            options = options[2:]
-        if options:
+            end += 2
+        if end < len(words):
             raise ReplyError(SYNTAX)

@@ -1,14 +1,17 @@
 """Lookups, writes and replies that the sorted set and geo commands share."""
 
 import math
+import re
 from typing import Final
 
+from respstore.arguments.collections import recount_change, store_result
 from respstore.errors import WRONG_TYPE, ReplyError
+from respstore.numbers import parse_float
 from respstore.resp.replies import Pairs
 from respstore.store.events import SORTED_SET
 from respstore.store.partition import Partition
-from respstore.values.score_tree import ScoredMember
-from respstore.values.sorted_set import SortedSetValue
+from respstore.values.scored import Scored
+from respstore.values.sorted_set import SortedSetValue, sorted_set_of
 
 # ZADD's options, as bits.
 ONLY_NEW: Final = 1
@@ -26,6 +29,10 @@ ADD_OPTIONS: Final = {
     b"INCR": INCREMENT,
 }
 
+_LOOSE_FLOAT: Final = re.compile(
+    rb"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?)", re.I
+)
+
 
 def as_sorted_set(value: object) -> SortedSetValue | None:
     if value is None or isinstance(value, SortedSetValue):
@@ -33,7 +40,30 @@ def as_sorted_set(value: object) -> SortedSetValue | None:
     raise ReplyError(WRONG_TYPE)
 
 
-def add_members(db: Partition, key: bytes, entries: list[ScoredMember], options: int) -> object:
+def to_loose_float(word: bytes, error: str) -> float:
+    """A bound of a range, or a weight in SORT.
+
+    Unlike a score it may be empty or overflow to infinity, ends at a NUL and is never hexadecimal.
+    """
+    if word == b"-inf" or word == b"+inf":
+        return -math.inf if word == b"-inf" else math.inf
+    score = parse_float(word)
+    if score is not None and not _is_hexadecimal(word):
+        return score
+    text = word.partition(b"\0")[0] or b"0"
+    if _LOOSE_FLOAT.fullmatch(text) is None:
+        raise ReplyError(error)
+    return float(text)
+
+
+def _is_hexadecimal(word: bytes) -> bool:
+    for index in range(min(len(word), 3)):
+        if word[index] == ord("x") or word[index] == ord("X"):
+            return True
+    return False
+
+
+def add_members(db: Partition, key: bytes, entries: Scored, options: int) -> object:
     """ZADD once its arguments are read. With INCREMENT there is exactly one entry."""
     value = as_sorted_set(db.write(key))
     if value is None:
@@ -45,25 +75,27 @@ def add_members(db: Partition, key: bytes, entries: list[ScoredMember], options:
     rescored = 0
     score = 0.0
     accepted = False
-    for entry in entries:
-        score = entry.score
-        old = value.find(entry.member)
-        if old is None:
+    for index in range(len(entries.scores)):
+        member = entries.members[index]
+        score = entries.scores[index]
+        old_score = value.score(member)
+        if math.isnan(old_score):
             if not options & ONLY_EXISTING:
-                value.insert(entry.member, score)
+                value.insert(member, score)
                 added += 1
                 accepted = True
         elif not options & ONLY_NEW:
             if options & INCREMENT:
-                score += old.score
+                score += old_score
                 if math.isnan(score):
                     raise ReplyError("ERR resulting score is not a number (NaN)")
-            accepted = _may_move(old.score, score, options)
-            if accepted and score != old.score:
-                value.rescore(old, score)
+            accepted = _may_move(old_score, score, options)
+            if accepted and score != old_score:
+                value.rescore(member, old_score, score)
                 rescored += 1
     if added or rescored:
         db.changed(key, SORTED_SET, b"zincr" if options & INCREMENT else b"zadd")
+        recount_change(db, added + rescored)
     if options & INCREMENT:
         return score if accepted else None
     return added + rescored if options & COUNT_CHANGED else added
@@ -75,19 +107,15 @@ def _may_move(old_score: float, score: float, options: int) -> bool:
     return score < old_score if options & ONLY_LOWER else True
 
 
-def to_sorted_set(entries: list[ScoredMember]) -> SortedSetValue:
-    """The members must all differ."""
-    value = SortedSetValue()
-    for entry in entries:
-        value.insert(entry.member, entry.score)
-    return value
+def store_members(db: Partition, key: bytes, ordered: Scored, event: bytes) -> int:
+    return store_result(db, key, sorted_set_of(ordered), SORTED_SET, event)
 
 
-def members_reply(entries: list[ScoredMember], with_scores: bool) -> object:
+def members_reply(entries: Scored, with_scores: bool) -> object:
     if not with_scores:
-        return [entry.member for entry in entries]
+        return entries.members
     flat: list[object] = []
-    for entry in entries:
-        flat.append(entry.member)
-        flat.append(entry.score)
+    for index in range(len(entries.scores)):
+        flat.append(entries.members[index])
+        flat.append(entries.scores[index])
     return Pairs(flat)

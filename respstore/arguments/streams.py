@@ -2,11 +2,13 @@
 
 from typing import Final
 
+from respstore.arguments.collections import check_result_size
 from respstore.errors import WRONG_TYPE, ReplyError, to_text
 from respstore.numbers import UINT64_MAX, format_int
+from respstore.resp.encoded import ARRAY, Encoded
 from respstore.session.session import Session
 from respstore.store.events import STREAM
-from respstore.values.stream import Fields, StreamValue
+from respstore.values.stream import ENTRY_HEADER_BYTES, StreamValue
 from respstore.values.stream_groups import Consumer, ConsumerGroup
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
 
@@ -52,8 +54,13 @@ def to_high_bound(word: bytes) -> int:
     return high
 
 
-def entries_reply(entries: list[tuple[int, Fields]]) -> list[object]:
-    return [[format_id(entry_id), fields] for entry_id, fields in entries]
+def entry_reply(entry: bytes) -> Encoded:
+    return Encoded(ARRAY, 2, entry[ENTRY_HEADER_BYTES:])
+
+
+def entries_reply(entries: list[bytes]) -> Encoded:
+    check_result_size(entries)
+    return Encoded(ARRAY, len(entries), b"".join(entries))
 
 
 def require_group(

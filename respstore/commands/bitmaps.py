@@ -2,10 +2,20 @@
 
 from typing import Final, final
 
-from respstore.arguments.collections import is_first_of
+from mypy_extensions import i64, mypyc_attr
+
+from respstore.arguments.collections import is_first_of, recount_change
 from respstore.arguments.strings import as_buffer, make_editable
 from respstore.errors import SYNTAX, ReplyError
-from respstore.numbers import parse_int, to_int, to_int_between
+from respstore.numbers import (
+    INT64_MAX,
+    INT64_MIN,
+    UINT64_MAX,
+    fits_int64,
+    parse_int,
+    to_int,
+    to_int_between,
+)
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, GROWS, READ, WRITE
@@ -18,13 +28,26 @@ family: Final = Family("bitmap")
 
 _BAD_OFFSET: Final = "ERR bit offset is not an integer or out of range"
 _FIELD_GET: Final = "GET encoding offset:int"
-# How many words each step of BITFIELD takes.
-_STEP_WORDS: Final = {b"OVERFLOW": 2, b"GET": 3, b"SET": 4, b"INCRBY": 4}
+_OPERATIONS: Final = {b"AND": bits.AND, b"OR": bits.OR, b"XOR": bits.XOR}
+
+# The steps of BITFIELD, and what it does on overflow.
+_GET: Final = 0
+_SET: Final = 1
+_INCRBY: Final = 2
+_OVERFLOW: Final = 3
+_UNKNOWN: Final = 4
+_WRAP: Final = 0
+_SATURATE: Final = 1
+_FAIL: Final = 2
+_OVERFLOWS: Final = {b"WRAP": _WRAP, b"SAT": _SATURATE, b"FAIL": _FAIL}
+# Keeps every offset inside a machine word, whatever `proto-max-bulk-len` allows.
+_OFFSET_LIMIT: Final = 1 << 61
 
 
 def _checked_offset(db: Partition, offset: int) -> int:
     keyspace = db.keyspace
-    if offset < 0 or (offset >> 3 >= keyspace.max_string_bytes and not keyspace.replaying):
+    is_beyond = offset >> 3 >= keyspace.max_string_bytes and not keyspace.replaying
+    if is_beyond or not 0 <= offset < _OFFSET_LIMIT:
         raise ReplyError(_BAD_OFFSET)
     return offset
 
@@ -74,7 +97,7 @@ def _to_bit_span(first: int, last: int, in_bytes: bool, size_bytes: int) -> tupl
     size = size_bytes * 8 // unit_bits
     start = max(first + size, 0) if first < 0 else first
     stop = min((max(last + size, 0) if last < 0 else last) + 1, size)
-    return start * unit_bits, stop * unit_bits
+    return min(start, size) * unit_bits, stop * unit_bits
 
 
 @family.command(
@@ -126,12 +149,19 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
 )
 def bitop(session: Session, operator: bytes, destination: bytes, keys: list[bytes]) -> int:
     operation = keyword(operator)
-    if operation not in (b"AND", b"OR", b"XOR", b"NOT"):
+    if operation != b"NOT" and operation not in _OPERATIONS:
         raise ReplyError(SYNTAX)
     if operation == b"NOT" and len(keys) > 1:
         raise ReplyError("ERR BITOP NOT must be called with a single source key.")
     db = session.db
-    result = bits.combine(operation, [as_buffer(db.read(key)) or b"" for key in keys])
+    sources = [as_buffer(db.read(key)) or b"" for key in keys]
+    # From the shortest up, each step costs no more than the source that it takes in.
+    sources.sort(key=len)
+    result = bytes(sources[0])
+    for source in sources[1:]:
+        result = bits.combine(_OPERATIONS[operation], result, bytes(source))
+    if operation == b"NOT":
+        result = bits.invert(result)
     if result:
         db.check_quota(len(result))
         db.put(destination, result)
@@ -142,87 +172,119 @@ def bitop(session: Session, operator: bytes, destination: bytes, keys: list[byte
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _FieldStep:
-    """One GET, SET or INCRBY of BITFIELD, read from `words[position:]`."""
+    """One GET, SET or INCRBY of BITFIELD, whose operands start at `words[position]`."""
 
-    def __init__(self, db: Partition, words: list[bytes], position: int, overflow: bytes) -> None:
-        self.action = keyword(words[position])
-        self.writes = self.action != b"GET"
-        self._overflow = overflow
-        encoding = words[position + 1]
-        self._signed = encoding.startswith(b"i")
-        widest = 64 if self._signed else 63 if encoding.startswith(b"u") else 0
+    def __init__(
+        self, db: Partition, action: int, overflow: int, words: list[bytes], position: int
+    ) -> None:
+        encoding = words[position]
+        signed = encoding.startswith(b"i")
+        widest = 64 if signed else 63 if encoding.startswith(b"u") else 0
         width = parse_int(encoding[1:])
         if width is None or not 1 <= width <= widest:
             raise ReplyError(
                 "ERR Invalid bitfield type. Use something like i16 u8. "
                 "Note that u64 is not supported but i64 is."
             )
-        offset = words[position + 2]
-        stride = width if offset.startswith(b"#") else 1
-        self.start = _checked_offset(db, to_int(offset.removeprefix(b"#"), _BAD_OFFSET) * stride)
-        self.stop = self.start + width
-        self._operand = to_int(words[position + 3]) if self.writes else 0
-        self._modulus = 1 << width
-        self._lowest = -(self._modulus >> 1) if self._signed else 0
+        offset = words[position + 1]
+        if offset.startswith(b"#"):
+            start = _checked_offset(db, to_int(offset[1:], _BAD_OFFSET) * width)
+        else:
+            start = _checked_offset(db, to_int(offset, _BAD_OFFSET))
+        highest = i64(INT64_MAX) >> (widest - width)
+        self.writes = action != _GET
+        self.stop = start + width
+        self._start = start
+        self._action = action
+        self._overflow = overflow
+        self._operand = 0 if action == _GET else to_int(words[position + 2])
+        self._highest: i64 = highest
+        self._lowest: i64 = ~highest if signed else 0
         self.changed_data = False
 
     def read(self, data: bytes | bytearray) -> int:
-        return self._wrapped(bits.read_bits(data, self.start, self.stop))
+        return self._wrapped(bits.read_bits(data, self._start, self.stop))
 
     def apply(self, data: bytearray) -> int | None:
         previous = self.read(data)
         if not self.writes:
             return previous
-        is_set = self.action == b"SET"
+        is_set = self._action == _SET
         number = self._operand if is_set else previous + self._operand
-        if number != self._wrapped(number):
-            if self._overflow == b"FAIL":
+        if not fits_int64(number) or not self._lowest <= i64(number) <= self._highest:
+            if self._overflow == _FAIL:
                 return None
-            if self._overflow == b"WRAP":
-                number = self._wrapped(number)
+            if self._overflow == _WRAP:
+                number = self._wrapped((number - INT64_MIN & UINT64_MAX) + INT64_MIN)
             # Redis reads a negative value to SET in an unsigned field as a huge one.
-            elif number > 0 or (is_set and not self._signed):
-                number = self._lowest + self._modulus - 1
+            elif number > 0 or (is_set and self._lowest == 0):
+                number = self._highest
             else:
                 number = self._lowest
         if number != previous:
-            bits.write_bits(data, self.start, self.stop, number)
+            bits.write_bits(data, self._start, self.stop, number)
             self.changed_data = True
         return previous if is_set else number
 
-    def _wrapped(self, number: int) -> int:
-        return (number - self._lowest) % self._modulus + self._lowest
+    def _wrapped(self, number: i64) -> i64:
+        """The number that the field holds if it is given the low bits of this one."""
+        is_negative = self._lowest < 0 and number >> (self.stop - self._start - 1) & 1 == 1
+        return number | self._lowest if is_negative else number & self._highest
+
+
+def _to_action(word: bytes) -> int:
+    name = keyword(word)
+    if name == b"GET":
+        return _GET
+    if name == b"SET":
+        return _SET
+    return _INCRBY if name == b"INCRBY" else _OVERFLOW if name == b"OVERFLOW" else _UNKNOWN
+
+
+def _operand_count(action: int) -> int:
+    return 1 if action == _OVERFLOW else 2 if action == _GET else 3
 
 
 def _to_steps(db: Partition, words: list[bytes]) -> list[_FieldStep]:
     steps: list[_FieldStep] = []
-    overflow = b"WRAP"
+    overflow = _WRAP
     position = 0
     while position < len(words):
-        length = _STEP_WORDS.get(keyword(words[position]), 0)
-        if length == 0 or position + length > len(words):
+        action = _to_action(words[position])
+        position += 1
+        if action == _UNKNOWN or position + _operand_count(action) > len(words):
             raise ReplyError(SYNTAX)
-        if keyword(words[position]) == b"OVERFLOW":
-            overflow = keyword(words[position + 1])
-            if overflow not in (b"WRAP", b"SAT", b"FAIL"):
+        if action == _OVERFLOW:
+            overflow = _OVERFLOWS.get(keyword(words[position]), _UNKNOWN)
+            if overflow == _UNKNOWN:
                 raise ReplyError("ERR Invalid OVERFLOW type specified")
         else:
-            steps.append(_FieldStep(db, words, position, overflow))
-        position += length
+            steps.append(_FieldStep(db, action, overflow, words, position))
+        position += _operand_count(action)
     return steps
 
 
+def _last_written_bit(steps: list[_FieldStep]) -> int:
+    """Counted from one, so zero if no step writes."""
+    stop = 0
+    for step in steps:
+        if step.writes:
+            stop = max(stop, step.stop)
+    return stop
+
+
 def _read_fields(db: Partition, key: bytes, steps: list[_FieldStep]) -> list[int]:
-    value = as_buffer(db.read(key)) or b""
-    return [step.read(value) for step in steps]
+    value = as_buffer(db.read(key))
+    return [0 if value is None else step.read(value) for step in steps]
 
 
 def _bitfield_key(args: list[bytes]) -> list[tuple[int, str]]:
     """The key is only read if every step is a whole GET or OVERFLOW."""
     position = 2
-    while position < len(args) and keyword(args[position]) in (b"GET", b"OVERFLOW"):
-        position += _STEP_WORDS[keyword(args[position])]
+    while position < len(args) and _to_action(args[position]) in (_GET, _OVERFLOW):
+        position += 1 + _operand_count(_to_action(args[position]))
     return [(1, "read" if position == len(args) else "update")]
 
 
@@ -236,18 +298,23 @@ def _bitfield_key(args: list[bytes]) -> list[tuple[int, str]]:
 def bitfield(session: Session, key: bytes, words: list[bytes]) -> object:
     db = session.db
     steps = _to_steps(db, words)
-    stops = [step.stop for step in steps if step.writes]
-    if not stops:
+    stop = _last_written_bit(steps)
+    if stop == 0:
         return _read_fields(db, key, steps)
     value = as_buffer(db.write(key))
-    size_before = 0 if value is None else len(value)
-    data = _grown(db, key, value, max(stops))
-    replies = [step.apply(data) for step in steps]
-    grew = len(data) > size_before
-    if grew or any(step.changed_data for step in steps):
+    grows = value is None or stop > len(value) * 8
+    data = _grown(db, key, value, stop)
+    replies: list[int | None] = []
+    changes = 0
+    for step in steps:
+        reply = step.apply(data)
+        replies.append(reply)
+        if step.changed_data or (grows and step.writes and reply is not None):
+            changes += 1
+    if grows or changes:
         # Writes that all FAIL still pad the string. Redis sends no event for that.
-        wrote = any(step.writes and replies[at] is not None for at, step in enumerate(steps))
-        db.changed(key, STRING, b"setbit" if wrote else b"")
+        db.changed(key, STRING, b"setbit" if changes else b"")
+        recount_change(db, max(changes, 1))
     return replies
 
 
@@ -258,6 +325,6 @@ def bitfield(session: Session, key: bytes, words: list[bytes]) -> object:
 )
 def bitfield_ro(session: Session, key: bytes, words: list[bytes]) -> list[int]:
     steps = _to_steps(session.db, words)
-    if any(step.writes for step in steps):
+    if _last_written_bit(steps):
         raise ReplyError("ERR BITFIELD_RO only supports the GET subcommand")
     return _read_fields(session.db, key, steps)

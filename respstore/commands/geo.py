@@ -1,27 +1,30 @@
 """Places: the members of a sorted set whose scores are geohashes."""
 
+import math
 from typing import Final, final
 
-from respstore.arguments.collections import store_result
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from respstore.arguments.collections import recount_change
 from respstore.arguments.sorted_sets import (
     ADD_OPTIONS,
     ONLY_EXISTING,
     ONLY_NEW,
     add_members,
     as_sorted_set,
-    to_sorted_set,
+    store_members,
 )
 from respstore.errors import SYNTAX, ReplyError, to_text
-from respstore.numbers import to_float, to_int
+from respstore.numbers import format_fixed, to_float, to_int
 from respstore.resp.replies import NULL_ARRAY
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import GROWS, READ, WRITE
 from respstore.spec.keys import KeySpec
-from respstore.store.events import SORTED_SET
 from respstore.values import geohash
-from respstore.values.geohash import Match, Shape
-from respstore.values.score_tree import ScoredMember
+from respstore.values.geohash import Matches, Shape
+from respstore.values.scored import no_members, positions, sorted_positions
 from respstore.words import keyword
 
 geo = Family("geo")
@@ -39,13 +42,49 @@ _SEARCH: Final = (
     "[ASC|DESC] [COUNT count:int [ANY]]"
 )
 
-# The options that each kind of search takes, and how many words follow each.
-_FLAGS: Final = [b"WITHDIST", b"WITHHASH", b"WITHCOORD", b"ANY", b"ASC", b"DESC"]
-_READ_OPTIONS: Final = dict.fromkeys(_FLAGS, 0) | {b"COUNT": 1}
-_RADIUS_OPTIONS: Final = _READ_OPTIONS | {b"STORE": 1, b"STOREDIST": 1}
-_AREA_OPTIONS: Final = {b"FROMMEMBER": 1, b"FROMLONLAT": 2, b"BYRADIUS": 2, b"BYBOX": 3}
-_SEARCH_OPTIONS: Final = _READ_OPTIONS | _AREA_OPTIONS
-_SEARCH_STORE_OPTIONS: Final = _SEARCH_OPTIONS | {b"STOREDIST": 0}
+# The options of a search, as bits.
+_WITHDIST: Final = 1
+_WITHHASH: Final = 2
+_WITHCOORD: Final = 4
+_ANY: Final = 8
+_ASC: Final = 16
+_DESC: Final = 32
+_COUNT: Final = 64
+_STORE_AT: Final = 128
+_STOREDIST_AT: Final = 256
+_STOREDIST: Final = 512
+_FROMMEMBER: Final = 1024
+_FROMLONLAT: Final = 2048
+_BYRADIUS: Final = 4096
+_BYBOX: Final = 8192
+_ANY_DETAIL: Final = _WITHDIST | _WITHHASH | _WITHCOORD
+_CENTRES: Final = _FROMMEMBER | _FROMLONLAT
+_SHAPES: Final = _BYRADIUS | _BYBOX
+
+# The options that each kind of search takes.
+_READ_OPTIONS: Final = {
+    b"WITHDIST": _WITHDIST,
+    b"WITHHASH": _WITHHASH,
+    b"WITHCOORD": _WITHCOORD,
+    b"ANY": _ANY,
+    b"ASC": _ASC,
+    b"DESC": _DESC,
+    b"COUNT": _COUNT,
+}
+_RADIUS_OPTIONS: Final = _READ_OPTIONS | {b"STORE": _STORE_AT, b"STOREDIST": _STOREDIST_AT}
+_SEARCH_OPTIONS: Final = _READ_OPTIONS | {
+    b"FROMMEMBER": _FROMMEMBER,
+    b"FROMLONLAT": _FROMLONLAT,
+    b"BYRADIUS": _BYRADIUS,
+    b"BYBOX": _BYBOX,
+}
+_SEARCH_STORE_OPTIONS: Final = _SEARCH_OPTIONS | {b"STOREDIST": _STOREDIST}
+
+
+def _operand_count(option: int) -> int:
+    if option & (_COUNT | _STORE_AT | _STOREDIST_AT | _FROMMEMBER):
+        return 1
+    return 2 if option & (_FROMLONLAT | _BYRADIUS) else 3 if option == _BYBOX else 0
 
 
 def _to_position(longitude_word: bytes, latitude_word: bytes) -> tuple[float, float]:
@@ -64,7 +103,7 @@ def _to_unit_m(word: bytes) -> float:
 
 
 def _format_distance(distance: float) -> bytes:
-    return b"%d.%04d" % divmod(round(distance * 10_000), 10_000)
+    return format_fixed(round(distance * 10_000), 4)
 
 
 def _position_reply(score: float) -> list[float]:
@@ -72,9 +111,10 @@ def _position_reply(score: float) -> list[float]:
     return [longitude, latitude]
 
 
-def _find_all(session: Session, key: bytes, members: list[bytes]) -> list[ScoredMember | None]:
+def _scores_of(session: Session, key: bytes, members: list[bytes]) -> vec[float]:
+    """NaN for each that is absent."""
     places = as_sorted_set(session.db.read(key))
-    return [None if places is None else places.find(member) for member in members]
+    return vec[float]([math.nan if places is None else places.score(member) for member in members])
 
 
 @geo.command(
@@ -89,23 +129,23 @@ def geoadd(session: Session, key: bytes, words: list[bytes]) -> object:
     conflicts = options & ONLY_NEW and options & ONLY_EXISTING
     if first == len(words) or (len(words) - first) % 3 or conflicts:
         raise ReplyError(SYNTAX)
-    entries: list[ScoredMember] = []
+    entries = no_members((len(words) - first) // 3)
     for position in range(first, len(words), 3):
         longitude, latitude = _to_position(words[position], words[position + 1])
-        entries.append(ScoredMember(words[position + 2], geohash.to_score(longitude, latitude)))
+        entries.append(words[position + 2], geohash.to_score(longitude, latitude))
     return add_members(session.db, key, entries, options)
 
 
 @geo.command("GEOPOS key:read [member...]", READ, "Get the longitude and latitude of places.")
 def geopos(session: Session, key: bytes, members: list[bytes]) -> object:
-    entries = _find_all(session, key, members)
-    return [NULL_ARRAY if entry is None else _position_reply(entry.score) for entry in entries]
+    scores = _scores_of(session, key, members)
+    return [NULL_ARRAY if math.isnan(score) else _position_reply(score) for score in scores]
 
 
 @geo.command("GEOHASH key:read [member...]", READ, "Get the standard geohashes of places.")
 def geohashes(session: Session, key: bytes, members: list[bytes]) -> object:
-    entries = _find_all(session, key, members)
-    return [None if entry is None else geohash.to_geohash(entry.score) for entry in entries]
+    scores = _scores_of(session, key, members)
+    return [None if math.isnan(score) else geohash.to_geohash(score) for score in scores]
 
 
 @geo.command(
@@ -117,18 +157,14 @@ def geodist(
     if len(words) > 1:
         raise ReplyError(SYNTAX)
     unit_m = _to_unit_m(words[0]) if words else 1.0
-    start, end = _find_all(session, key, [first, second])
-    if start is None or end is None:
+    scores = _scores_of(session, key, [first, second])
+    if math.isnan(scores[0]) or math.isnan(scores[1]):
         return None
-    longitude, latitude = geohash.to_position(start.score)
-    to_longitude, to_latitude = geohash.to_position(end.score)
+    longitude, latitude = geohash.to_position(scores[0])
+    to_longitude, to_latitude = geohash.to_position(scores[1])
     return _format_distance(
         geohash.distance_m(longitude, latitude, to_longitude, to_latitude) / unit_m
     )
-
-
-def _distance_of(match: Match) -> float:
-    return match.distance_m
 
 
 @final
@@ -140,14 +176,14 @@ class _Search:
         self._typed_name = session.request[0]
         self._places = as_sorted_set(session.db.read(key))
         self._target = target
-        self._given: set[bytes] = set()
+        self._given = 0
         self._longitude = 0.0
         self._latitude = 0.0
         self._east_m = 0.0
         self._north_m = 0.0
         self._unit_m = 1.0
         self._count = 0
-        self._order = b""
+        self._order = 0
         self._stores_distance = False
 
     def from_position(self, longitude: bytes, latitude: bytes) -> None:
@@ -157,10 +193,10 @@ class _Search:
         """False if the key is absent."""
         if self._places is None:
             return False
-        entry = self._places.find(member)
-        if entry is None:
+        score = self._places.score(member)
+        if math.isnan(score):
             raise ReplyError("ERR could not decode requested zset member")
-        self._longitude, self._latitude = geohash.to_position(entry.score)
+        self._longitude, self._latitude = geohash.to_position(score)
         return True
 
     def by_radius(self, radius_word: bytes, unit: bytes) -> None:
@@ -182,96 +218,101 @@ class _Search:
     def run(self, name: str, words: list[bytes], allowed: dict[bytes, int]) -> object:
         position = 0
         while position < len(words):
-            option = keyword(words[position])
-            end = position + 1 + allowed.get(option, len(words))
-            if end > len(words):
+            option = allowed.get(keyword(words[position]), 0)
+            position += 1
+            if option == 0 or position + _operand_count(option) > len(words):
                 raise ReplyError(SYNTAX)
-            self._take(option, words[position + 1 : end])
-            position = end
+            self._take(option, words, position)
+            position += _operand_count(option)
         self._check(name)
         matches = self._matches()
+        chosen = self._chosen(matches.distances_m)
         if self._target is None:
-            return [self._describe(match) for match in matches]
+            return [self._describe(matches, index) for index in chosen]
+        stored = no_members(len(chosen))
+        for index in chosen:
+            distance = matches.distances_m[index] / self._unit_m
+            score = distance if self._stores_distance else matches.places.scores[index]
+            stored.append(matches.places.members[index], score)
         event = b"geosearchstore" if name == "GEOSEARCHSTORE" else b"georadiusstore"
-        result = to_sorted_set([self._to_stored(match) for match in matches])
-        return store_result(self._db, self._target, result, SORTED_SET, event)
+        size = store_members(self._db, self._target, stored.in_order(), event)
+        recount_change(self._db, max(size, 1))
+        return size
 
-    def _take(self, option: bytes, values: list[bytes]) -> None:
-        given = self._given
-        given.add(option)
-        if (b"FROMMEMBER" in given and b"FROMLONLAT" in given) or (
-            b"BYRADIUS" in given and b"BYBOX" in given
-        ):
+    def _take(self, option: int, words: list[bytes], position: int) -> None:
+        """Take an option whose operands start at `position`."""
+        self._given |= option
+        if self._given & _CENTRES == _CENTRES or self._given & _SHAPES == _SHAPES:
             raise ReplyError(SYNTAX)
-        if option == b"ASC" or option == b"DESC":
+        if option & (_ASC | _DESC):
             self._order = option
-        elif option == b"COUNT":
-            self._count = to_int(values[0])
+        elif option == _COUNT:
+            self._count = to_int(words[position])
             if self._count <= 0:
                 raise ReplyError("ERR COUNT must be > 0")
-        elif option == b"STORE" or option == b"STOREDIST":
-            self._stores_distance = option == b"STOREDIST"
-            self._target = values[0] if values else self._target
-        elif option == b"FROMMEMBER":
-            self.from_member(values[0])
-        elif option == b"FROMLONLAT":
-            self.from_position(values[0], values[1])
-        elif option == b"BYRADIUS":
-            self.by_radius(values[0], values[1])
-        elif option == b"BYBOX":
-            self._by_box(values[0], values[1], values[2])
+        elif option & (_STORE_AT | _STOREDIST_AT):
+            self._stores_distance = option == _STOREDIST_AT
+            self._target = words[position]
+        elif option == _STOREDIST:
+            self._stores_distance = True
+        elif option == _FROMMEMBER:
+            self.from_member(words[position])
+        elif option == _FROMLONLAT:
+            self.from_position(words[position], words[position + 1])
+        elif option == _BYRADIUS:
+            self.by_radius(words[position], words[position + 1])
+        elif option == _BYBOX:
+            self._by_box(words[position], words[position + 1], words[position + 2])
 
     def _check(self, name: str) -> None:
-        given = self._given
-        if self._target is not None and self._has_details():
+        if self._target is not None and self._given & _ANY_DETAIL:
             what = name if name == "GEOSEARCHSTORE" else "STORE option in GEORADIUS"
             raise ReplyError(
                 f"ERR {what} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
             )
         if name != "GEORADIUS":
-            self._require_either(b"FROMMEMBER", "or", b"FROMLONLAT")
-            self._require_either(b"BYRADIUS", "and", b"BYBOX")
-        if b"ANY" in given and not self._count:
+            self._require(_CENTRES, "FROMMEMBER or FROMLONLAT")
+            self._require(_SHAPES, "BYRADIUS and BYBOX")
+        if self._given & _ANY and not self._count:
             raise ReplyError("ERR the ANY argument requires COUNT argument")
 
-    def _require_either(self, first: bytes, conjunction: str, second: bytes) -> None:
-        if first not in self._given and second not in self._given:
+    def _require(self, options: int, names: str) -> None:
+        if not self._given & options:
             raise ReplyError(
-                f"ERR exactly one of {first.decode()} {conjunction} {second.decode()} "
-                f"can be specified for {to_text(self._typed_name)}"
+                f"ERR exactly one of {names} can be specified for {to_text(self._typed_name)}"
             )
 
-    def _has_details(self) -> bool:
-        given = self._given
-        return b"WITHDIST" in given or b"WITHHASH" in given or b"WITHCOORD" in given
-
-    def _matches(self) -> list[Match]:
+    def _matches(self) -> Matches:
         if self._places is None:
-            return []
-        is_box = b"BYBOX" in self._given
-        takes_any = b"ANY" in self._given
+            return Matches()
+        is_box = self._given & _BYBOX != 0
         shape = Shape(self._longitude, self._latitude, self._east_m, self._north_m, is_box)
-        matches = shape.search(self._places, self._count if takes_any else self._places.size())
-        if self._order or (self._count and not takes_any):
-            matches.sort(key=_distance_of, reverse=self._order == b"DESC")
-        return matches[: self._count] if self._count else matches
+        return shape.search(
+            self._places, self._count if self._given & _ANY else self._places.size()
+        )
 
-    def _describe(self, match: Match) -> object:
-        if not self._has_details():
-            return match.entry.member
-        details: list[object] = [match.entry.member]
-        if b"WITHDIST" in self._given:
-            details.append(_format_distance(match.distance_m / self._unit_m))
-        if b"WITHHASH" in self._given:
-            details.append(int(match.entry.score))
-        if b"WITHCOORD" in self._given:
-            details.append(_position_reply(match.entry.score))
+    def _chosen(self, distances_m: vec[float]) -> vec[i64]:
+        """The positions of the matches that the reply has, in its order."""
+        if self._order == _DESC:
+            chosen = sorted_positions(vec[float]([-distance for distance in distances_m]), None)
+        elif self._order == _ASC or (self._count and not self._given & _ANY):
+            chosen = sorted_positions(distances_m, None)
+        else:
+            chosen = positions(len(distances_m))
+        return chosen[: self._count] if self._count else chosen
+
+    def _describe(self, matches: Matches, index: i64) -> object:
+        member = matches.places.members[index]
+        if not self._given & _ANY_DETAIL:
+            return member
+        details: list[object] = [member]
+        if self._given & _WITHDIST:
+            details.append(_format_distance(matches.distances_m[index] / self._unit_m))
+        if self._given & _WITHHASH:
+            details.append(int(matches.places.scores[index]))
+        if self._given & _WITHCOORD:
+            details.append(_position_reply(matches.places.scores[index]))
         return details
-
-    def _to_stored(self, match: Match) -> ScoredMember:
-        if self._stores_distance:
-            return ScoredMember(match.entry.member, match.distance_m / self._unit_m)
-        return match.entry
 
 
 def _around_position(
@@ -303,10 +344,10 @@ def _radius_key_uses(args: list[bytes], position: int) -> list[tuple[int, str]]:
     """Of several STORE options, the last one counts."""
     target: list[tuple[int, str]] = []
     while position + 1 < len(args):
-        option = keyword(args[position])
-        if option == b"STORE" or option == b"STOREDIST":
+        option = _RADIUS_OPTIONS.get(keyword(args[position]), 0)
+        if option & (_STORE_AT | _STOREDIST_AT):
             target = [(position + 1, "overwrite")]
-        position += 1 + _RADIUS_OPTIONS.get(option, 0)
+        position += 1 + _operand_count(option)
     return [(1, "read"), *target]
 
 

@@ -6,7 +6,7 @@ passed as HDEL.
 
 from typing import Final, final
 
-from respstore.arguments.collections import as_hash, hash_or_new
+from respstore.arguments.collections import as_hash, hash_or_new, recount_change
 from respstore.arguments.deadlines import (
     CONDITIONS,
     EXPIRY_USAGE,
@@ -15,7 +15,7 @@ from respstore.arguments.deadlines import (
     to_deadline_ms,
 )
 from respstore.errors import ReplyError, to_text, wrong_arity
-from respstore.numbers import INT32_MAX, INT64_MAX, format_int, to_int, to_int_between
+from respstore.numbers import INT32_MAX, format_int, to_int, to_int_between
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, GROWS, READ, WRITE
@@ -41,13 +41,21 @@ _FIELDS: Final = "FIELDS numfields:int field..."
 _BAD_COUNT: Final = "ERR Number of fields must be a positive integer"
 
 
-def _to_fields(words: list[bytes], bad_count: str = _BAD_COUNT) -> list[bytes]:
-    """The fields in `FIELDS numfields field...`, given at least its first two words."""
-    if keyword(words[0]) != b"FIELDS":
+def _check_fields(token: bytes, count: bytes, given: int, bad_count: str = _BAD_COUNT) -> None:
+    """Check the first two words of `FIELDS numfields field...`."""
+    if keyword(token) != b"FIELDS":
         raise ReplyError("ERR Mandatory argument FIELDS is missing or not at the right position")
-    if to_int_between(words[1], 1, INT64_MAX, bad_count) != len(words) - 2:
+    number = to_int(count, bad_count)
+    if number < 1:
+        raise ReplyError(bad_count)
+    if number != given:
         raise ReplyError("ERR The `numfields` parameter must match the number of arguments")
-    return words[2:]
+
+
+def _fields_at(words: list[bytes], position: int, bad_count: str = _BAD_COUNT) -> list[bytes]:
+    fields = words[position + 2 :]
+    _check_fields(words[position], words[position + 1], len(fields), bad_count)
+    return fields
 
 
 def _to_field_deadline_ms(session: Session, word: bytes, unit: bytes, command_name: str) -> int:
@@ -81,7 +89,7 @@ def _set_deadlines(
     affected: list[bytes] = []
     for field in fields:
         present_ms = value.deadline_ms(field)
-        if field not in value.entries:
+        if not value.has(field):
             outcomes.append(_NO_FIELD)
         elif condition and not condition_holds(
             condition, present_ms != NEVER, present_ms, deadline_ms
@@ -94,12 +102,16 @@ def _set_deadlines(
                 value.expire_at(field, deadline_ms, db.keyspace.now_ms)
             outcomes.append(_DELETED if is_past else _DONE)
             affected.append(field)
-    if affected and is_past:
-        session.record([b"HDEL", key] + affected)
+    if not affected:
+        return outcomes
+    if session.is_journalled():
+        expiry = [b"HPEXPIREAT", key, format_int(deadline_ms)] + _fields_clause(affected)
+        session.record([b"HDEL", key] + affected if is_past else expiry)
+    if is_past:
         db.shrunk(key, value, HASH, b"hdel")
-    elif affected:
-        session.record([b"HPEXPIREAT", key, format_int(deadline_ms)] + _fields_clause(affected))
+    else:
         db.adjusted(key, HASH, b"hexpire")
+    recount_change(db, len(affected))
     return outcomes
 
 
@@ -107,13 +119,16 @@ def _drop_deadlines(
     session: Session, key: bytes, value: HashValue, fields: list[bytes]
 ) -> list[int]:
     outcomes: list[int] = []
+    dropped = 0
     for field in fields:
-        if field not in value.entries:
-            outcomes.append(_NO_FIELD)
+        if value.persist(field):
+            outcomes.append(_DONE)
+            dropped += 1
         else:
-            outcomes.append(_DONE if value.persist(field) else _NO_TTL)
-    if _DONE in outcomes:
-        session.record([b"HPERSIST", key] + _fields_clause(fields))
+            outcomes.append(_NO_TTL if value.has(field) else _NO_FIELD)
+    if dropped:
+        if session.is_journalled():
+            session.record([b"HPERSIST", key] + _fields_clause(fields))
         session.db.adjusted(key, HASH, b"hpersist")
     return outcomes
 
@@ -125,8 +140,9 @@ def _expire(
     deadline_ms = _to_field_deadline_ms(session, amount, unit, command_name)
     option = keyword(words[0])
     condition = option if option in CONDITIONS else b""
-    fields = _to_fields(
-        words[1:] if condition else words,
+    fields = _fields_at(
+        words,
+        1 if condition else 0,
         "ERR Parameter `numFields` should be greater than 0",
     )
     if value is None:
@@ -172,10 +188,10 @@ def hpexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) 
 
 @family.command(f"HPERSIST key:edit {_FIELDS}", WRITE | FAST, "Drop the TTLs of fields.")
 def hpersist(
-    session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
 ) -> list[int]:
     value = as_hash(session.db.write(key))
-    fields = _to_fields([token, count] + rest)
+    _check_fields(token, count, len(fields))
     if value is None:
         return [_NO_FIELD] * len(fields)
     return _drop_deadlines(session, key, value, fields)
@@ -185,18 +201,24 @@ def hpersist(
 
 
 def _deadlines(
-    session: Session, key: bytes, words: list[bytes], since_ms: int, unit_ms: int
+    session: Session,
+    key: bytes,
+    token: bytes,
+    count: bytes,
+    fields: list[bytes],
+    since_ms: int,
+    unit_ms: int,
 ) -> list[int]:
     """Each field's deadline as a time since `since_ms`, rounded up to whole units."""
     value = as_hash(session.db.read(key))
+    _check_fields(token, count, len(fields))
     times: list[int] = []
-    for field in _to_fields(words):
-        if value is None or field not in value.entries:
-            times.append(_NO_FIELD)
-        elif value.deadline_ms(field) == NEVER:
-            times.append(_NO_TTL)
+    for field in fields:
+        deadline_ms = NEVER if value is None else value.deadline_ms(field)
+        if deadline_ms != NEVER:
+            times.append((deadline_ms - since_ms + unit_ms - 1) // unit_ms)
         else:
-            times.append((value.deadline_ms(field) - since_ms + unit_ms - 1) // unit_ms)
+            times.append(_NO_TTL if value is not None and value.has(field) else _NO_FIELD)
     return times
 
 
@@ -206,8 +228,10 @@ def _deadlines(
     "Get the TTLs of fields in seconds.",
     tips=VARIES,
 )
-def httl(session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]) -> list[int]:
-    return _deadlines(session, key, [token, count] + rest, session.db.keyspace.now_ms, 1000)
+def httl(
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
+) -> list[int]:
+    return _deadlines(session, key, token, count, fields, session.db.keyspace.now_ms, 1000)
 
 
 @family.command(
@@ -216,48 +240,61 @@ def httl(session: Session, key: bytes, token: bytes, count: bytes, rest: list[by
     "Get the TTLs of fields in milliseconds.",
     tips=VARIES,
 )
-def hpttl(session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]) -> list[int]:
-    return _deadlines(session, key, [token, count] + rest, session.db.keyspace.now_ms, 1)
+def hpttl(
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
+) -> list[int]:
+    return _deadlines(session, key, token, count, fields, session.db.keyspace.now_ms, 1)
 
 
 @family.command(
     f"HEXPIRETIME key:read {_FIELDS}", READ | FAST, "Get when fields expire, in Unix seconds."
 )
 def hexpiretime(
-    session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
 ) -> list[int]:
-    return _deadlines(session, key, [token, count] + rest, 0, 1000)
+    return _deadlines(session, key, token, count, fields, 0, 1000)
 
 
 @family.command(
     f"HPEXPIRETIME key:read {_FIELDS}", READ | FAST, "Get when fields expire, in Unix milliseconds."
 )
 def hpexpiretime(
-    session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
 ) -> list[int]:
-    return _deadlines(session, key, [token, count] + rest, 0, 1)
+    return _deadlines(session, key, token, count, fields, 0, 1)
 
 
 # Values and deadlines together
 
 
-def _contents(value: HashValue, fields: list[bytes], removing: bool) -> list[bytes | None]:
-    """The fields' values. Of a field that is being removed, only the first mention gets one."""
-    remaining = {field: value.entries.get(field) for field in fields}
-    return [remaining.pop(field, None) if removing else remaining[field] for field in fields]
+def _take(value: HashValue, field: bytes) -> bytes | None:
+    content = value.get(field)
+    value.remove(field)
+    return content
+
+
+def _pop_fields(
+    session: Session, key: bytes, value: HashValue, fields: list[bytes]
+) -> list[bytes | None]:
+    size_before = value.size()
+    contents = [_take(value, field) for field in fields]
+    if value.size() < size_before:
+        if session.is_journalled():
+            session.record([b"HDEL", key] + fields)
+        session.db.shrunk(key, value, HASH, b"hdel")
+        recount_change(session.db, size_before - value.size())
+    return contents
 
 
 @family.command(f"HGETDEL key:pop {_FIELDS}", WRITE | FAST, "Get fields and remove them.")
-def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, rest: list[bytes]) -> object:
+def hgetdel(
+    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
+) -> object:
     value = as_hash(session.db.write(key))
-    fields = _to_fields([token, count] + rest)
+    _check_fields(token, count, len(fields))
     if value is None:
         return [None] * len(fields)
-    contents = _contents(value, fields, removing=True)
-    if value.remove_all(fields):
-        session.record([b"HDEL", key] + fields)
-        session.db.shrunk(key, value, HASH, b"hdel")
-    return contents
+    return _pop_fields(session, key, value, fields)
 
 
 @family.command(
@@ -270,17 +307,18 @@ def hgetex(session: Session, key: bytes, words: list[bytes]) -> object:
     value = as_hash(db.write(key))
     option = keyword(words[0])
     deadline_ms = NEVER
+    position = 1 if option == b"PERSIST" else 0
     if option in _UNITS:
         if len(words) < 4:
             raise wrong_arity("hgetex")
         deadline_ms = _to_field_deadline_ms(session, words[1], option, "hgetex")
-        words = words[2:]
-    elif option == b"PERSIST":
-        words = words[1:]
-    fields = _to_fields(words)
+        position = 2
+    fields = _fields_at(words, position)
     if value is None:
         return [None] * len(fields)
-    contents = _contents(value, fields, removing=db.is_past(deadline_ms))
+    if db.is_past(deadline_ms):
+        return _pop_fields(session, key, value, fields)
+    contents = [value.get(field) for field in fields]
     if deadline_ms != NEVER:
         _set_deadlines(session, key, value, fields, deadline_ms, b"")
     elif option == b"PERSIST":
@@ -302,11 +340,10 @@ class _Assignment:
         if position + 3 >= len(words):
             raise wrong_arity("hsetex")
         count = to_int_between(words[position + 1], 1, INT32_MAX, "ERR invalid number of fields")
-        self.clause = words[position:]
-        self.fields = words[position + 2 :: 2]
-        self.contents = words[position + 3 :: 2]
-        if len(self.fields) != count or len(self.contents) != count:
+        if len(words) != position + 2 + 2 * count:
             raise wrong_arity("hsetex")
+        self.clause_position = position
+        self.fields = [words[index] for index in range(position + 2, len(words), 2)]
 
     def _read_option(self, session: Session, words: list[bytes], position: int) -> int:
         option = keyword(words[position])
@@ -332,7 +369,7 @@ class _Assignment:
         if self.condition:
             must_exist = self.condition == b"FXX"
             for field in self.fields:
-                if (value is not None and field in value.entries) != must_exist:
+                if (value is not None and value.has(field)) != must_exist:
                     return False
         return True
 
@@ -351,11 +388,15 @@ def hsetex(session: Session, key: bytes, words: list[bytes]) -> bool:
     value = hash_or_new(db, key, value)
     drops_ttl = not request.keeps_ttl and request.deadline_ms == NEVER
     for position, field in enumerate(request.fields):
-        value.put(field, request.contents[position])
+        value.put(field, words[request.clause_position + 3 + 2 * position])
         if drops_ttl:
             value.persist(field)
     db.changed(key, HASH, b"hset")
-    session.record([b"HSETEX", key] + ([b"KEEPTTL"] if request.keeps_ttl else []) + request.clause)
+    # Where the fields get a deadline, that step counts them.
+    recount_change(db, len(request.fields) if request.deadline_ms == NEVER else 0)
+    if session.is_journalled():
+        options = [b"KEEPTTL"] if request.keeps_ttl else []
+        session.record([b"HSETEX", key] + options + words[request.clause_position :])
     if request.deadline_ms != NEVER:
         _set_deadlines(session, key, value, request.fields, request.deadline_ms, b"")
     return True

@@ -20,6 +20,7 @@ from respstore.numbers import (
     to_cursor,
     to_int,
 )
+from respstore.resp.encoded import ARRAY, MAP, Encoded
 from respstore.resp.replies import OK, MapReply, Pairs
 from respstore.session.session import Session
 from respstore.spec.command import Family
@@ -34,7 +35,7 @@ family: Final = Family("hash")
 
 
 def _get(value: HashValue | None, field: bytes) -> bytes | None:
-    return None if value is None else value.entries.get(field)
+    return None if value is None else value.get(field)
 
 
 # Writing
@@ -72,7 +73,7 @@ def hmset(session: Session, key: bytes, pairs: list[bytes]) -> object:
 def hsetnx(session: Session, key: bytes, field: bytes, content: bytes) -> bool:
     db = session.db
     value = hash_or_new(db, key, as_hash(db.write(key)))
-    if field in value.entries:
+    if value.has(field):
         return False
     value.put(field, content)
     db.changed(key, HASH, b"hset")
@@ -153,7 +154,8 @@ def hmget(session: Session, key: bytes, fields: list[bytes]) -> list[bytes | Non
 
 @family.command("HEXISTS key:peek field", READ | FAST, "Tell whether a hash has a field.")
 def hexists(session: Session, key: bytes, field: bytes) -> bool:
-    return _get(as_hash(session.db.read(key)), field) is not None
+    value = as_hash(session.db.read(key))
+    return value is not None and value.has(field)
 
 
 @family.command("HSTRLEN key:peek field", READ | FAST, "Get the length of a field's value.")
@@ -177,13 +179,16 @@ def hkeys(session: Session, key: bytes) -> list[bytes]:
 @family.command("HVALS key:read", READ, "Get all of a hash's values.", tips=ANY_ORDER)
 def hvals(session: Session, key: bytes) -> list[bytes]:
     value = as_hash(session.db.read(key))
-    return [] if value is None else list(value.entries.values())
+    return [] if value is None else value.values()
 
 
 @family.command("HGETALL key:read", READ, "Get a hash's fields and values.", tips=ANY_ORDER)
-def hgetall(session: Session, key: bytes) -> MapReply:
+def hgetall(session: Session, key: bytes) -> object:
     value = as_hash(session.db.read(key))
-    return MapReply([] if value is None else value.flat())
+    if value is None:
+        return MapReply([])
+    packed = value.packed()
+    return MapReply(value.flat()) if packed is None else Encoded(MAP, 2 * value.size(), packed)
 
 
 @family.command(
@@ -198,6 +203,9 @@ def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> ob
     if value is None:
         return scan_reply(0, [])
     options = ScanOptions(words, b"NOVALUES")
+    packed = value.packed()
+    if packed is not None and options.glob is None and not options.no_values:
+        return scan_reply(0, Encoded(ARRAY, 2 * value.size(), packed))
     position, fields = value.scan(position, options.count)
     fields = options.select(fields)
     return scan_reply(position, fields if options.no_values else value.with_values(fields))

@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from respstore.arguments.collections import recount_change
 from respstore.arguments.strings import as_string
 from respstore.errors import ReplyError, to_text
 from respstore.resp.replies import OK, Status
@@ -61,10 +62,11 @@ def _read_all(db: Partition, keys: list[bytes]) -> list[bytes]:
 def pfadd(session: Session, key: bytes, elements: list[bytes]) -> int:
     old = _as_counter(session.db.write(key))
     sparse_max_bytes = session.instance.config.hll_sparse_max_bytes
-    counter = hll.add(hll.EMPTY if old is None else old, elements, sparse_max_bytes)
-    if counter is old:
+    counter, rises = hll.add(hll.EMPTY if old is None else old, elements, sparse_max_bytes)
+    if old is not None and not rises:
         return 0
     _store(session.db, key, old is not None, counter)
+    recount_change(session.db, rises + (old is None))
     return 1
 
 
@@ -92,7 +94,7 @@ def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> object:
     registers = hll.unpack_union(sources)
     old = _as_counter(session.db.write(key))
     counter = hll.EMPTY if old is None else old
-    if any([hll.is_dense(source) for source in sources]):
+    if any(hll.is_dense(source) for source in sources):
         counter = hll.to_dense(counter)
     counter = hll.merge(counter, registers, session.instance.config.hll_sparse_max_bytes)
     _store(session.db, key, old is not None, counter)
@@ -129,8 +131,8 @@ def pfdebug(session: Session, subcommand: bytes, key: bytes) -> object:
 def pfselftest(session: Session) -> object:
     for size in _SELF_TEST_SIZES:
         elements = [b"%d" % number for number in range(size)]
-        registers = hll.unpack(hll.add(hll.to_dense(hll.EMPTY), elements, 0))
-        sparse = hll.add(hll.EMPTY, elements, session.instance.config.hll_sparse_max_bytes)
+        registers = hll.unpack(hll.add(hll.to_dense(hll.EMPTY), elements, 0)[0])
+        sparse, _ = hll.add(hll.EMPTY, elements, session.instance.config.hll_sparse_max_bytes)
         if hll.unpack(sparse) != registers:
             raise ReplyError("TESTFAILED dense/sparse disagree")
         if abs(hll.estimate(registers) - size) > size * _SELF_TEST_TOLERANCE:

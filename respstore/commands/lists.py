@@ -11,6 +11,7 @@ from respstore.arguments.collections import (
 )
 from respstore.errors import NO_SUCH_KEY, SYNTAX, WRONG_TYPE, ReplyError, wrong_arity
 from respstore.numbers import format_int, to_count, to_int, to_timeout_ms
+from respstore.resp.encoded import ARRAY, Encoded
 from respstore.resp.replies import NULL_ARRAY, OK
 from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Family
@@ -42,7 +43,10 @@ def _push(db: Partition, key: bytes, elements: list[bytes], left: bool, creates:
     if value is None:
         if not creates:
             return 0
-        value = ListValue(elements[::-1] if left else elements.copy())
+        first_elements = elements.copy()
+        if left:
+            first_elements.reverse()
+        value = ListValue(first_elements)
         db.add(key, value)
     else:
         for element in elements:
@@ -149,7 +153,8 @@ def _pop_from_first_list(session: Session, request: MultiPop) -> object:
         if value is not None:
             elements = value.pop_many(request.count, left)
             _popped(db, key, value, left, len(elements))
-            session.record([b"LPOP" if left else b"RPOP", key, format_int(len(elements))])
+            if session.is_journalled():
+                session.record([b"LPOP" if left else b"RPOP", key, format_int(len(elements))])
             return [key, elements]
     return NULL_ARRAY
 
@@ -280,14 +285,15 @@ def lindex(session: Session, key: bytes, index: bytes) -> bytes | None:
 
 
 @family.command("LRANGE key:read start:int stop:int", READ, "Get a range of a list.")
-def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> list[bytes]:
+def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> object:
     first_index = to_int(first)
     last_index = to_int(last)
     value = _as_list(session.db.read(key))
     if value is None:
         return []
     start, stop = to_span(first_index, last_index, value.size())
-    return value.slice(start, stop)
+    packed = value.packed_slice(start, stop)
+    return value.slice(start, stop) if packed is None else Encoded(ARRAY, stop - start, packed)
 
 
 @family.command(

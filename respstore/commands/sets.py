@@ -12,6 +12,8 @@ from respstore.arguments.collections import (
 from respstore.arguments.scan import ScanOptions, scan_reply
 from respstore.errors import MORE_KEYS_THAN_WORDS, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.numbers import to_count, to_cursor
+from respstore.resp import encoded
+from respstore.resp.encoded import Encoded
 from respstore.resp.replies import SetReply
 from respstore.session.session import Session
 from respstore.spec.command import Family
@@ -74,7 +76,7 @@ def smove(session: Session, source: bytes, destination: bytes, member: bytes) ->
     if value is None:
         return False
     if _as_set(target) is value:
-        return member in value.entries
+        return value.has(member)
     if not value.remove(member):
         return False
     db.shrunk(source, value, SET, b"srem")
@@ -91,19 +93,22 @@ def scard(session: Session, key: bytes) -> int:
 @family.command("SISMEMBER key:peek member", READ | FAST, "Tell whether a set has a member.")
 def sismember(session: Session, key: bytes, member: bytes) -> bool:
     value = _as_set(session.db.read(key))
-    return value is not None and member in value.entries
+    return value is not None and value.has(member)
 
 
 @family.command("SMISMEMBER key:read member...", READ | FAST, "Tell which members a set has.")
 def smismember(session: Session, key: bytes, members: list[bytes]) -> list[bool]:
     value = _as_set(session.db.read(key))
-    return [value is not None and member in value.entries for member in members]
+    return [value is not None and value.has(member) for member in members]
 
 
 @family.command("SMEMBERS key:read", READ, "Get all of a set's members.", tips=ANY_ORDER)
-def smembers(session: Session, key: bytes) -> SetReply:
+def smembers(session: Session, key: bytes) -> object:
     value = _as_set(session.db.read(key))
-    return SetReply([] if value is None else value.names())
+    if value is None:
+        return SetReply([])
+    packed = value.packed()
+    return SetReply(value.names()) if packed is None else Encoded(encoded.SET, value.size(), packed)
 
 
 @family.command(
@@ -179,7 +184,7 @@ def sinter(session: Session, keys: list[bytes]) -> SetReply:
 
 @family.command("SUNION key:read...", READ, "Get the members of any of some sets.", tips=ANY_ORDER)
 def sunion(session: Session, keys: list[bytes]) -> SetReply:
-    return SetReply(union(_operands(session.db, keys)).names())
+    return SetReply(union(_operands(session.db, keys)))
 
 
 @family.command(
@@ -218,7 +223,7 @@ def sinterstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
     "SUNIONSTORE destination:overwrite key:read...", WRITE | GROWS, "Store what SUNION gives."
 )
 def sunionstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
-    result = union(_operands(session.db, keys))
+    result = set_of(union(_operands(session.db, keys)))
     return store_result(session.db, destination, result, SET, b"sunionstore")
 
 

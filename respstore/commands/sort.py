@@ -1,9 +1,12 @@
 """SORT and SORT_RO. ALPHA compares bytes, as Redis does in the C locale."""
 
-import math
 from typing import Final, final
 
-from respstore.arguments.collections import store_result
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from respstore.arguments.collections import recount_change, store_result
+from respstore.arguments.sorted_sets import to_loose_float
 from respstore.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.limits import REPEATED_PICKS
 from respstore.numbers import to_int
@@ -16,6 +19,7 @@ from respstore.store.events import LIST
 from respstore.store.partition import Partition
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
+from respstore.values.scored import sorted_positions
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.words import keyword
@@ -34,26 +38,28 @@ _UNBOUNDED_GETS: Final = 16
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Pattern:
     """`#` for the element itself, or `prefix*suffix[->field]` for a key named after it."""
 
     def __init__(self, text: bytes) -> None:
-        self.is_element = text == b"#"
-        self.prefix, star, tail = text.partition(b"*")
+        self._is_element = text == b"#"
+        self._prefix, star, tail = text.partition(b"*")
         self.names_keys = len(star) > 0
         suffix, _, self._field = tail.partition(b"->")
         self._suffix = suffix if self._field else tail
 
     def look_up(self, db: Partition, element: bytes) -> bytes | None:
         if not self.names_keys:
-            return element if self.is_element else None
-        value = db.read(self.prefix + element + self._suffix)
+            return element if self._is_element else None
+        value = db.read(b"%b%b%b" % (self._prefix, element, self._suffix))
         if self._field:
-            return value.entries.get(self._field) if isinstance(value, HashValue) else None
+            return value.get(self._field) if isinstance(value, HashValue) else None
         return bytes(value) if isinstance(value, (bytes, bytearray)) else None
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Request:
     """`args` is the whole request, with the command's name in lower case."""
 
@@ -107,41 +113,39 @@ def _check_access(session: Session, args: list[bytes], option: str) -> None:
 
 
 def _to_score(weight: bytes | None) -> float:
-    """Unlike other numbers, a weight may be empty or overflow, and ends at a NUL."""
-    text = (weight or b"").partition(b"\0")[0] or b"0"
-    try:
-        score = float(text)
-    except ValueError:
-        score = math.nan
-    if math.isnan(score) or b"_" in text or text.strip() != text:
-        raise ReplyError("ERR One or more scores can't be converted into double")
-    return score
+    if weight is None:
+        return 0.0
+    return to_loose_float(weight, "ERR One or more scores can't be converted into double")
 
 
 def _sorted(db: Partition, elements: list[bytes], request: _Request) -> list[bytes]:
+    """Takes `elements` as its own."""
     by = request.by
-    if request.alpha and by is None:
-        return sorted(elements, reverse=request.descending)
-    weights: list[bytes | None] = [
-        element if by is None else by.look_up(db, element) for element in elements
-    ]
-    order = list(range(len(elements)))
-    if request.alpha:
-        # A missing weight sorts before an empty one.
-        texts = [b"" if weight is None else b"." + weight for weight in weights]
-        order.sort(key=texts.__getitem__, reverse=request.descending)
+    if not request.alpha:
+        scores = vec[float](
+            [_to_score(each if by is None else by.look_up(db, each)) for each in elements]
+        )
+        elements = [elements[position] for position in sorted_positions(scores, elements)]
+    elif by is None:
+        elements.sort()
     else:
-        scores = [_to_score(weight) for weight in weights]
-        # Equal scores are ordered by element, and the second sort is stable.
-        order.sort(key=elements.__getitem__, reverse=request.descending)
-        order.sort(key=scores.__getitem__, reverse=request.descending)
-    return [elements[position] for position in order]
+        # Equal weights keep their order whichever the direction.
+        if request.descending:
+            elements.reverse()
+        weights = [by.look_up(db, element) for element in elements]
+        # A missing weight sorts before an empty one.
+        presence = vec[float]([0.0 if weight is None else 1.0 for weight in weights])
+        order = sorted_positions(presence, [weight or b"" for weight in weights])
+        elements = [elements[position] for position in order]
+    if request.descending:
+        elements.reverse()
+    return elements
 
 
 def _in_own_order(value: ListValue | SortedSetValue, start: int, stop: int) -> list[bytes]:
     if isinstance(value, ListValue):
         return value.slice(start, stop)
-    return [entry.member for entry in value.span(start, stop)]
+    return value.span(start, stop).members
 
 
 def _chosen(session: Session, value: object, request: _Request) -> list[bytes]:
@@ -158,7 +162,7 @@ def _chosen(session: Session, value: object, request: _Request) -> list[bytes]:
     if isinstance(value, SetValue):
         # A set's own order is arbitrary, so it must not reach a stored list or a script.
         if request.destination is not None or session.context == IN_SCRIPT:
-            return sorted(value.entries, reverse=request.descending)[start:stop]
+            return sorted(value.walk(), reverse=request.descending)[start:stop]
         return value.names()[start:stop]
     if request.descending:
         return _in_own_order(value, size - stop, size - start)[::-1]
@@ -169,21 +173,25 @@ def _sort(session: Session, args: list[bytes]) -> object:
     request = _Request(session, args)
     db = session.db
     elements = _chosen(session, db.read(args[1]), request)
-    gets = request.gets or [_Pattern(b"#")]
+    gets = request.gets
     if len(gets) > _UNBOUNDED_GETS and len(gets) * len(elements) > REPEATED_PICKS:
         raise ReplyError(REPLY_TOO_LARGE)
-    results = [pattern.look_up(db, element) for element in elements for pattern in gets]
+    results: list[bytes | None] = (
+        [pattern.look_up(db, element) for element in elements for pattern in gets] if gets else []
+    )
     destination = request.destination
     if destination is None:
-        return results
-    stored = [result or b"" for result in results]
+        return results if gets else elements
+    stored = [result or b"" for result in results] if gets else elements
     # A quota's rehearsal does not see the keys that GET patterns name.
-    db.check_quota(sum([len(element) for element in stored]))
+    db.check_quota(sum(len(element) for element in stored))
     if stored and session.is_journalled():
         # The result is journalled, as the order of ties depends on how the source is held.
         session.record([b"DEL", destination])
         session.record([b"RPUSH", destination] + stored)
-    return store_result(db, destination, ListValue(stored), LIST, b"sortstore")
+    size = store_result(db, destination, ListValue(stored), LIST, b"sortstore")
+    recount_change(db, max(size, 1))
+    return size
 
 
 def _sort_keys(args: list[bytes]) -> list[tuple[int, str]]:

@@ -3,15 +3,16 @@
 import math
 from typing import Final, final
 
-from respstore.arguments.collections import store_result
-from respstore.arguments.sorted_sets import members_reply, to_sorted_set
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from respstore.arguments.sorted_sets import members_reply, store_members
 from respstore.errors import SYNTAX, WRONG_TYPE, ReplyError
 from respstore.numbers import to_count, to_float, to_int
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import GROWS, READ, WRITE
-from respstore.store.events import SORTED_SET
-from respstore.values.score_tree import ScoredMember
+from respstore.values.scored import Scored, no_members, sorted_positions
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.words import keyword
@@ -21,6 +22,7 @@ algebra = Family("sorted-set")
 _KEYS: Final = "numkeys:int key:read..."
 _SCORING: Final = "[WEIGHTS weight:float...] [AGGREGATE (SUM|MIN|MAX)]"
 _SCORING_OPTIONS: Final = [b"WEIGHTS", b"AGGREGATE"]
+_LISTING_OPTIONS: Final = [*_SCORING_OPTIONS, b"WITHSCORES"]
 _SUM: Final = 0
 _MIN: Final = 1
 _AGGREGATES: Final = {b"SUM": _SUM, b"MIN": _MIN, b"MAX": 2}
@@ -28,51 +30,51 @@ _COUNTED_AT_ONCE: Final = 64
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Source:
     def __init__(self, value: object) -> None:
         if not (value is None or isinstance(value, (SortedSetValue, SetValue))):
             raise ReplyError(WRONG_TYPE)
         self._scored = value if isinstance(value, SortedSetValue) else None
-        self._plain = value.entries if isinstance(value, SetValue) else {}
+        self._plain = value if isinstance(value, SetValue) else None
         self.size = 0 if value is None else value.size()
         self.weight = 1.0
 
-    def entries(self) -> list[ScoredMember]:
+    def entries(self) -> Scored:
         if self._scored is not None:
             return self._scored.entries()
-        return [ScoredMember(member, 1.0) for member in self._plain]
+        members = [] if self._plain is None else self._plain.names()
+        return Scored(members, vec[float]([1.0] * len(members)))
 
-    def find(self, member: bytes) -> ScoredMember | None:
+    def score(self, member: bytes) -> float:
+        """NaN if there is no such member."""
         if self._scored is not None:
-            return self._scored.find(member)
-        return ScoredMember(member, 1.0) if member in self._plain else None
+            return self._scored.score(member)
+        return 1.0 if self._plain is not None and self._plain.has(member) else math.nan
 
     def count_shared(self, others: "list[_Source]", limit: int) -> int:
         """How many members are in all the others too. It looks no further than `limit` needs."""
         count = 0
-        if self._scored is None:
-            for member in self._plain:
+        if self._plain is not None:
+            for member in self._plain.walk():
                 count += _is_in_all(member, others)
                 if count == limit:
                     break
-            return count
-        for start in range(0, self.size, _COUNTED_AT_ONCE):
-            for entry in self._scored.span(start, min(start + _COUNTED_AT_ONCE, self.size)):
-                count += _is_in_all(entry.member, others)
-                if count == limit:
-                    return count
+        elif self._scored is not None:
+            for start in range(0, self.size, _COUNTED_AT_ONCE):
+                stop = min(start + _COUNTED_AT_ONCE, self.size)
+                for member in self._scored.span(start, stop).members:
+                    count += _is_in_all(member, others)
+                    if count == limit:
+                        return count
         return count
 
 
 def _is_in_all(member: bytes, sources: list[_Source]) -> bool:
     for source in sources:
-        if source.find(member) is None:
+        if math.isnan(source.score(member)):
             return False
     return True
-
-
-def _size_of(source: _Source) -> int:
-    return source.size
 
 
 def _zero_if_nan(score: float) -> float:
@@ -80,6 +82,7 @@ def _zero_if_nan(score: float) -> float:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Operation:
     def __init__(
         self, session: Session, name: str, numkeys: bytes, words: list[bytes], options: list[bytes]
@@ -120,7 +123,8 @@ class _Operation:
 
     def _smallest_first(self) -> list[_Source]:
         # Redis adds scores up in this order too, which shows in their last digit.
-        return sorted(self._sources, key=_size_of)
+        sizes = vec[float]([float(source.size) for source in self._sources])
+        return [self._sources[position] for position in sorted_positions(sizes, None)]
 
     def _combine(self, total: float, score: float) -> float:
         if self._aggregate == _SUM:
@@ -128,63 +132,71 @@ class _Operation:
         replaces = score < total if self._aggregate == _MIN else score > total
         return score if replaces else total
 
-    def union(self) -> dict[bytes, float]:
-        totals: dict[bytes, float] = {}
+    def union(self) -> Scored:
+        totals = no_members()
+        positions: dict[bytes, int] = {}
         for source in self._smallest_first():
-            for entry in source.entries():
-                score = _zero_if_nan(entry.score * source.weight)
-                total = totals.get(entry.member)
-                totals[entry.member] = score if total is None else self._combine(total, score)
-        return totals
+            entries = source.entries()
+            for index, member in enumerate(entries.members):
+                score = _zero_if_nan(entries.scores[index] * source.weight)
+                position = positions.setdefault(member, len(positions))
+                if position == len(totals.members):
+                    totals.append(member, score)
+                else:
+                    totals.scores[position] = self._combine(totals.scores[position], score)
+        return totals.in_order()
 
-    def intersection(self) -> dict[bytes, float]:
-        smallest, *others = self._smallest_first()
-        totals: dict[bytes, float] = {}
-        for entry in smallest.entries():
-            total = _zero_if_nan(entry.score * smallest.weight)
+    def intersection(self) -> Scored:
+        others = self._smallest_first()
+        smallest = others.pop(0)
+        entries = smallest.entries()
+        totals = no_members()
+        for index, member in enumerate(entries.members):
+            total = _zero_if_nan(entries.scores[index] * smallest.weight)
             for source in others:
-                other = source.find(entry.member)
-                if other is None:
+                score = source.score(member)
+                if math.isnan(score):
                     break
-                total = self._combine(total, other.score * source.weight)
+                total = self._combine(total, score * source.weight)
             else:
-                totals[entry.member] = total
-        return totals
+                totals.append(member, total)
+        return totals.in_order()
 
     def intersection_size(self) -> int:
-        smallest, *others = self._smallest_first()
+        others = self._smallest_first()
+        smallest = others.pop(0)
         return smallest.count_shared(others, self._limit or smallest.size)
 
-    def difference(self) -> dict[bytes, float]:
-        kept = {entry.member: entry.score for entry in self._sources[0].entries()}
+    def difference(self) -> Scored:
+        """Sources smaller than the first are walked, and the others are asked."""
+        first = self._sources[0]
+        unwanted: set[bytes] = set()
+        asked: list[_Source] = []
         for source in self._sources[1:]:
-            if source.size < len(kept):
-                for entry in source.entries():
-                    kept.pop(entry.member, None)
+            if source.size < first.size:
+                unwanted.update(source.entries().members)
             else:
-                kept = {name: score for name, score in kept.items() if source.find(name) is None}
-        return kept
+                asked.append(source)
+        entries = first.entries()
+        kept = no_members()
+        for index, member in enumerate(entries.members):
+            if member not in unwanted and all(math.isnan(each.score(member)) for each in asked):
+                kept.append(member, entries.scores[index])
+        return kept.in_order()
 
-    def reply(self, scores: dict[bytes, float]) -> object:
-        ordered = sorted(zip(scores.values(), scores, strict=True))
-        entries = [ScoredMember(member, score) for score, member in ordered]
-        return members_reply(entries, self._with_scores)
-
-
-def _store(session: Session, key: bytes, scores: dict[bytes, float], event: bytes) -> int:
-    result = to_sorted_set([ScoredMember(member, score) for member, score in scores.items()])
-    return store_result(session.db, key, result, SORTED_SET, event)
+    def reply(self, ordered: Scored) -> object:
+        return members_reply(ordered, self._with_scores)
 
 
 @algebra.command(f"ZUNION {_KEYS} {_SCORING} [WITHSCORES]", READ, "Get the members of any set.")
 def zunion(session: Session, numkeys: bytes, words: list[bytes]) -> object:
-    operation = _Operation(session, "zunion", numkeys, words, [*_SCORING_OPTIONS, b"WITHSCORES"])
+    operation = _Operation(session, "zunion", numkeys, words, _LISTING_OPTIONS)
     return operation.reply(operation.union())
 
 
 @algebra.command(f"ZINTER {_KEYS} {_SCORING} [WITHSCORES]", READ, "Get the members of every set.")
 def zinter(session: Session, numkeys: bytes, words: list[bytes]) -> object:
-    operation = _Operation(session, "zinter", numkeys, words, [*_SCORING_OPTIONS, b"WITHSCORES"])
+    operation = _Operation(session, "zinter", numkeys, words, _LISTING_OPTIONS)
     return operation.reply(operation.intersection())
 
 
@@ -206,7 +218,7 @@ def zintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
 )
 def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zunionstore", numkeys, words, _SCORING_OPTIONS)
-    return _store(session, target, operation.union(), b"zunionstore")
+    return store_members(session.db, target, operation.union(), b"zunionstore")
 
 
 @algebra.command(
@@ -216,7 +228,7 @@ def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[byt
 )
 def zinterstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zinterstore", numkeys, words, _SCORING_OPTIONS)
-    return _store(session, target, operation.intersection(), b"zinterstore")
+    return store_members(session.db, target, operation.intersection(), b"zinterstore")
 
 
 @algebra.command(
@@ -226,4 +238,4 @@ def zinterstore(session: Session, target: bytes, numkeys: bytes, words: list[byt
 )
 def zdiffstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zdiffstore", numkeys, words, [])
-    return _store(session, target, operation.difference(), b"zdiffstore")
+    return store_members(session.db, target, operation.difference(), b"zdiffstore")

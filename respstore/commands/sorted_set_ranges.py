@@ -1,18 +1,24 @@
 """Sorted sets: ranges by rank, score and member. Each range becomes a span of ranks."""
 
-import math
-import re
 from typing import Final, final
 
-from respstore.arguments.collections import store_result, to_span
-from respstore.arguments.sorted_sets import as_sorted_set, members_reply, to_sorted_set
+from mypy_extensions import mypyc_attr
+
+from respstore.arguments.collections import recount_change, to_span
+from respstore.arguments.sorted_sets import (
+    as_sorted_set,
+    members_reply,
+    store_members,
+    to_loose_float,
+)
 from respstore.errors import SYNTAX, ReplyError
-from respstore.numbers import parse_float, to_int
+from respstore.numbers import to_int
+from respstore.resp.encoded import ARRAY, Encoded
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.store.events import SORTED_SET
-from respstore.values.score_tree import ScoredMember
+from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 from respstore.words import keyword
 
@@ -24,12 +30,10 @@ _BY_MEMBER: Final = 2
 
 _LIMIT: Final = "[LIMIT offset:int count:int]"
 _MOST_SEARCHED_IN_TURN: Final = 128
-# Unlike a score, a bound may overflow to infinity and may not be hexadecimal.
-_SCORE_BOUND: Final = re.compile(
-    rb"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?)", re.I
-)
+_BAD_BOUND: Final = "ERR min or max is not a float"
 
 
+@mypyc_attr(acyclic=True)
 class _Range:
     def span(self, value: SortedSetValue, reverse: bool) -> tuple[int, int]:
         """The ranks inside the range, as a start and a stop that is not below it."""
@@ -37,6 +41,7 @@ class _Range:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _RankRange(_Range):
     def __init__(self, first: bytes, last: bytes) -> None:
         self._first = to_int(first)
@@ -49,38 +54,21 @@ class _RankRange(_Range):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _ScoreRange(_Range):
     def __init__(self, low: bytes, high: bytes) -> None:
         self._excludes_low = low.startswith(b"(")
         self._excludes_high = high.startswith(b"(")
-        self._low = _to_score_bound(low[1:] if self._excludes_low else low)
-        self._high = _to_score_bound(high[1:] if self._excludes_high else high)
+        self._low = to_loose_float(low[1:] if self._excludes_low else low, _BAD_BOUND)
+        self._high = to_loose_float(high[1:] if self._excludes_high else high, _BAD_BOUND)
 
     def span(self, value: SortedSetValue, reverse: bool) -> tuple[int, int]:
         start = value.count_up_to_score(self._low, self._excludes_low)
         return start, max(start, value.count_up_to_score(self._high, not self._excludes_high))
 
 
-def _to_score_bound(word: bytes) -> float:
-    if word == b"-inf" or word == b"+inf":
-        return -math.inf if word == b"-inf" else math.inf
-    score = parse_float(word)
-    if score is not None and not _is_hexadecimal(word):
-        return score
-    text = word.partition(b"\0")[0] or b"0"
-    if _SCORE_BOUND.fullmatch(text) is None:
-        raise ReplyError("ERR min or max is not a float")
-    return float(text)
-
-
-def _is_hexadecimal(word: bytes) -> bool:
-    for index in range(min(len(word), 3)):
-        if word[index] == ord("x") or word[index] == ord("X"):
-            return True
-    return False
-
-
 @final
+@mypyc_attr(acyclic=True)
 class _MemberBound:
     """A cut in the order of members: before or after one, or at either end."""
 
@@ -103,14 +91,14 @@ class _MemberBound:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _MemberRange(_Range):
     def __init__(self, low: bytes, high: bytes) -> None:
         self._low = _MemberBound(low, False)
         self._high = _MemberBound(high, True)
 
     def span(self, value: SortedSetValue, reverse: bool) -> tuple[int, int]:
-        size = value.size()
-        if size <= _MOST_SEARCHED_IN_TURN and value.at(0).score != value.at(size - 1).score:
+        if value.size() <= _MOST_SEARCHED_IN_TURN and not value.has_one_score():
             return self._span_across_scores(value.members(), reverse)
         start = self._low.count_below(value)
         return start, max(start, self._high.count_below(value))
@@ -134,11 +122,12 @@ def _to_range(by: int, low: bytes, high: bytes) -> _Range:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Query:
     """A range and its options. A command's name may settle `by` and `reverse` for good."""
 
     def __init__(self, by: int, reverse: bool, is_settled: bool, stores: bool = False) -> None:
-        self.with_scores = False
+        self._with_scores = False
         self._by = by
         self._reverse = reverse
         self._is_settled = is_settled
@@ -146,9 +135,10 @@ class _Query:
         self._offset = 0
         self._limit = -1
 
-    def select(
+    def _select(
         self, session: Session, key: bytes, start_word: bytes, stop_word: bytes, words: list[bytes]
-    ) -> list[ScoredMember]:
+    ) -> tuple[SortedSetValue | None, int, int]:
+        """The set and a span of its ranks, or None where nothing is selected."""
         if words:
             self._read_options(words)
         if self._reverse and self._by != _BY_RANK:
@@ -156,25 +146,36 @@ class _Query:
         wanted = _to_range(self._by, start_word, stop_word)
         value = as_sorted_set(session.db.read(key))
         if value is None:
-            return []
+            return None, 0, 0
         start, stop = wanted.span(value, self._reverse)
         offset = 0 if self._by == _BY_RANK else self._offset
         count = stop - start - offset
         if offset < 0 or count <= 0:
-            return []
+            return None, 0, 0
         if 0 <= self._limit < count:
             count = self._limit
-        if not self._reverse:
-            return value.span(start + offset, start + offset + count)
-        entries = value.span(stop - offset - count, stop - offset)
-        entries.reverse()
-        return entries
+        start = stop - offset - count if self._reverse else start + offset
+        return value, start, start + count
 
     def reply(
-        self, session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]
+        self, session: Session, key: bytes, first: bytes, last: bytes, words: list[bytes]
     ) -> object:
-        entries = self.select(session, key, start, stop, words)
-        return members_reply(entries, self.with_scores)
+        value, start, stop = self._select(session, key, first, last, words)
+        if value is None:
+            return []
+        packed = None if self._reverse or self._with_scores else value.packed_members(start, stop)
+        if packed is not None:
+            return Encoded(ARRAY, stop - start, packed)
+        entries = value.span(start, stop)
+        if self._reverse:
+            entries.reverse()
+        return members_reply(entries, self._with_scores)
+
+    def lowest_first(
+        self, session: Session, key: bytes, first: bytes, last: bytes, words: list[bytes]
+    ) -> Scored:
+        value, start, stop = self._select(session, key, first, last, words)
+        return no_members() if value is None else value.span(start, stop)
 
     def _read_options(self, words: list[bytes]) -> None:
         position = 0
@@ -182,7 +183,7 @@ class _Query:
             option = keyword(words[position])
             position += 1
             if option == b"WITHSCORES" and not self._stores:
-                self.with_scores = True
+                self._with_scores = True
             elif option == b"LIMIT" and position + 2 <= len(words):
                 self._offset = to_int(words[position])
                 self._limit = to_int(words[position + 1])
@@ -199,7 +200,7 @@ class _Query:
             raise ReplyError(
                 f"{SYNTAX}, LIMIT is only supported in combination with either BYSCORE or BYLEX"
             )
-        if self.with_scores and self._by == _BY_MEMBER:
+        if self._with_scores and self._by == _BY_MEMBER:
             raise ReplyError(f"{SYNTAX}, WITHSCORES not supported in combination with BYLEX")
 
 
@@ -220,8 +221,8 @@ def zrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[
 def zrangestore(
     session: Session, target: bytes, key: bytes, start: bytes, stop: bytes, words: list[bytes]
 ) -> int:
-    entries = _Query(_BY_RANK, False, False, True).select(session, key, start, stop, words)
-    return store_result(session.db, target, to_sorted_set(entries), SORTED_SET, b"zrangestore")
+    entries = _Query(_BY_RANK, False, False, True).lowest_first(session, key, start, stop, words)
+    return store_members(session.db, target, entries, b"zrangestore")
 
 
 @ranges.command(
@@ -299,6 +300,7 @@ def _remove(session: Session, key: bytes, wanted: _Range, event: bytes) -> int:
     if start < stop:
         value.remove_span(start, stop)
         session.db.shrunk(key, value, SORTED_SET, event)
+        recount_change(session.db, stop - start)
     return stop - start
 
 

@@ -1,8 +1,14 @@
 """Sorted sets: single members, pops and samples."""
 
+import math
 from typing import Final
 
-from respstore.arguments.collections import MultiPop, check_repeated_picks, to_pick_count
+from respstore.arguments.collections import (
+    MultiPop,
+    check_repeated_picks,
+    recount_change,
+    to_pick_count,
+)
 from respstore.arguments.scan import ScanOptions, scan_reply
 from respstore.arguments.sorted_sets import (
     ADD_OPTIONS,
@@ -31,7 +37,7 @@ from respstore.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
 from respstore.spec.tips import VARIES
 from respstore.store.events import SORTED_SET
 from respstore.store.key_wait import KeyWait
-from respstore.values.score_tree import ScoredMember
+from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 from respstore.words import keyword
 
@@ -53,10 +59,9 @@ def _add(session: Session, key: bytes, words: list[bytes], options: int) -> obje
         raise ReplyError(SYNTAX)
     if options:
         _check_add_options(options, (len(words) - first) // 2)
-    entries = [
-        ScoredMember(words[position + 1], to_float(words[position]))
-        for position in range(first, len(words), 2)
-    ]
+    entries = no_members((len(words) - first) // 2)
+    for position in range(first, len(words), 2):
+        entries.append(words[position + 1], to_float(words[position]))
     return add_members(session.db, key, entries, options)
 
 
@@ -97,6 +102,7 @@ def zrem(session: Session, key: bytes, members: list[bytes]) -> int:
             removed += 1
     if removed:
         session.db.shrunk(key, value, SORTED_SET, b"zrem")
+        recount_change(session.db, removed)
     return removed
 
 
@@ -107,8 +113,8 @@ def zcard(session: Session, key: bytes) -> int:
 
 
 def _score(value: SortedSetValue | None, member: bytes) -> float | None:
-    entry = None if value is None else value.find(member)
-    return None if entry is None else entry.score
+    score = math.nan if value is None else value.score(member)
+    return None if math.isnan(score) else score
 
 
 @sorted_sets.command("ZSCORE key:read member", READ | FAST, "Get a member's score.")
@@ -128,11 +134,12 @@ def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], rever
     if words and keyword(words[0]) != b"WITHSCORE":
         raise ReplyError(SYNTAX)
     value = as_sorted_set(session.db.read(key))
-    entry = None if value is None else value.find(member)
-    if value is None or entry is None:
+    rank: int = -1 if value is None else value.rank(member)
+    if value is None or rank < 0:
         return NULL_ARRAY if words else None
-    rank = value.size() - 1 - value.rank(entry) if reverse else value.rank(entry)
-    return [rank, entry.score] if words else rank
+    if reverse:
+        rank = value.size() - 1 - rank
+    return [rank, value.score(member)] if words else rank
 
 
 @sorted_sets.command(
@@ -151,16 +158,17 @@ def zrevrank(session: Session, key: bytes, member: bytes, words: list[bytes]) ->
     return _rank(session, key, member, words, True)
 
 
-def _pop(session: Session, key: bytes, lowest: bool, count: int) -> list[ScoredMember]:
+def _pop(session: Session, key: bytes, lowest: bool, count: int) -> Scored:
     value = as_sorted_set(session.db.write(key))
     if value is None or count == 0:
-        return []
+        return no_members()
     size = value.size()
     count = min(count, size)
     popped = value.remove_span(0, count) if lowest else value.remove_span(size - count, size)
     if not lowest:
         popped.reverse()
     session.db.shrunk(key, value, SORTED_SET, b"zpopmin" if lowest else b"zpopmax")
+    recount_change(session.db, count)
     if session.is_journalled():
         session.record([b"ZPOPMIN" if lowest else b"ZPOPMAX", key, format_int(count)])
     return popped
@@ -172,7 +180,7 @@ def _pop_command(session: Session, key: bytes, words: list[bytes], lowest: bool)
     if words:
         return members_reply(_pop(session, key, lowest, to_count(words[0])), True)
     popped = _pop(session, key, lowest, 1)
-    return [popped[0].member, popped[0].score] if popped else popped
+    return [popped.members[0], popped.scores[0]] if popped.members else popped.members
 
 
 @sorted_sets.command("ZPOPMIN key:pop [count:int]", WRITE | FAST, "Take the lowest members.")
@@ -190,8 +198,8 @@ def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> object:
     keys = words[:-1]
     for key in keys:
         popped = _pop(session, key, lowest, 1)
-        if popped:
-            return [key, popped[0].member, popped[0].score]
+        if popped.members:
+            return [key, popped.members[0], popped.scores[0]]
     return KeyWait(session.db, keys, "zset", timeout_ms)
 
 
@@ -216,8 +224,8 @@ def bzpopmax(session: Session, words: list[bytes]) -> object:
 def _multi_pop(session: Session, request: MultiPop) -> object:
     for key in request.keys:
         popped = _pop(session, key, request.from_first, request.count)
-        if popped:
-            return [key, [[entry.member, entry.score] for entry in popped]]
+        if popped.members:
+            return [key, [[member, popped.scores[at]] for at, member in enumerate(popped.members)]]
     return NULL_ARRAY
 
 
@@ -251,14 +259,15 @@ def zrandmember(session: Session, key: bytes, words: list[bytes]) -> object:
         return [] if words else None
     random = session.db.keyspace.random
     if not words:
-        return value.pick(random).member
+        return value.pick_with_repeats(1, random).members[0]
     if count < 0:
         check_repeated_picks(-count)
-        picked = [value.pick(random) for _ in range(-count)]
+        picked = value.pick_with_repeats(-count, random)
     elif count < value.size():
         picked = value.pick_distinct(count, random)
     else:
-        picked = value.entries()[::-1]
+        picked = value.entries()
+        picked.reverse()
     return members_reply(picked, len(words) > 1)
 
 
@@ -279,8 +288,8 @@ def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> 
         cursor, page = 0, value.entries()
     else:
         cursor, page = value.scan(cursor, options.count)
-    for entry in page:
-        if options.glob is None or options.glob.matches(entry.member):
-            flat.append(entry.member)
-            flat.append(format_float(entry.score))
+    for index, member in enumerate(page.members):
+        if options.glob is None or options.glob.matches(member):
+            flat.append(member)
+            flat.append(format_float(page.scores[index]))
     return scan_reply(cursor, flat)

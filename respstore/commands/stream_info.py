@@ -2,10 +2,11 @@
 
 from typing import Final
 
-from respstore.arguments.streams import as_stream, entries_reply, group_of
+from respstore.arguments.streams import as_stream, entries_reply, entry_reply, group_of
 from respstore.arguments.subcommands import subcommand_error
 from respstore.errors import NO_SUCH_KEY, ReplyError
 from respstore.numbers import INT64_MAX, to_int
+from respstore.resp.replies import MapReply
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import READ
@@ -25,8 +26,6 @@ info.container("XINFO", "Describe streams, their groups and their consumers.")
 
 _LISTED_BY_DEFAULT: Final = 10
 
-_Report = dict[str, object]
-
 
 def _existing(session: Session, key: bytes) -> StreamValue:
     stream = as_stream(session.db.read(key))
@@ -35,41 +34,63 @@ def _existing(session: Session, key: bytes) -> StreamValue:
     return stream
 
 
-def _progress(stream: StreamValue, group: ConsumerGroup) -> _Report:
-    return {
-        "last-delivered-id": format_id(group.last_id),
-        "entries-read": None if group.entries_read == UNKNOWN_ENTRIES_READ else group.entries_read,
-        "lag": stream.lag(group),
-    }
+def _progress(stream: StreamValue, group: ConsumerGroup) -> list[object]:
+    entries_read = None if group.entries_read == UNKNOWN_ENTRIES_READ else group.entries_read
+    return [
+        b"last-delivered-id", format_id(group.last_id),
+        b"entries-read", entries_read,
+        b"lag", stream.lag(group),
+    ]  # fmt: skip
 
 
-def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> _Report:
+def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[object]:
     """A consumer's pending entries or, with no owner, the whole group's."""
     ids = group.pending_ids if owner is None else owner.pending_ids
     rows: list[object] = []
     for entry_id in ids.between(0, MAX_ID, limit):
         delivery = group.pending[entry_id]
-        name = [delivery.consumer.name] if owner is None else []
-        rows.append([format_id(entry_id), *name, delivery.time_ms, delivery.count])
-    return {"pel-count": ids.size, "pending": rows}
+        row: list[object] = [format_id(entry_id), delivery.time_ms, delivery.count]
+        if owner is None:
+            row.insert(1, delivery.consumer.name)
+        rows.append(row)
+    return [b"pel-count", ids.size, b"pending", rows]
 
 
-def _group_in_full(stream: StreamValue, group: ConsumerGroup, limit: int) -> _Report:
-    consumers = [
-        {
-            "name": consumer.name,
-            "seen-time": consumer.seen_ms,
-            "active-time": consumer.active_ms,
-            **_pending(group, consumer, limit),
-        }
-        for consumer in group.consumers_by_name()
-    ]
-    return {
-        "name": group.name,
-        **_progress(stream, group),
-        **_pending(group, None, limit),
-        "consumers": consumers,
-    }
+def _consumer_in_full(group: ConsumerGroup, consumer: Consumer, limit: int) -> MapReply:
+    return MapReply([
+        b"name", consumer.name,
+        b"seen-time", consumer.seen_ms,
+        b"active-time", consumer.active_ms,
+        *_pending(group, consumer, limit),
+    ])  # fmt: skip
+
+
+def _group_in_full(stream: StreamValue, group: ConsumerGroup, limit: int) -> MapReply:
+    return MapReply([
+        b"name", group.name,
+        *_progress(stream, group),
+        *_pending(group, None, limit),
+        b"consumers", [_consumer_in_full(group, each, limit) for each in group.consumers_by_name()],
+    ])  # fmt: skip
+
+
+def _group_in_brief(stream: StreamValue, group: ConsumerGroup) -> MapReply:
+    return MapReply([
+        b"name", group.name,
+        b"consumers", len(group.consumers),
+        b"pending", len(group.pending),
+        *_progress(stream, group),
+    ])  # fmt: skip
+
+
+def _consumer_in_brief(consumer: Consumer, now_ms: int) -> MapReply:
+    is_active = consumer.active_ms != NEVER_ACTIVE
+    return MapReply([
+        b"name", consumer.name,
+        b"pending", consumer.pending_ids.size,
+        b"idle", max(now_ms - consumer.seen_ms, 0),
+        b"inactive", max(now_ms - consumer.active_ms, 0) if is_active else -1,
+    ])  # fmt: skip
 
 
 def _full_limit(session: Session, words: list[bytes]) -> int:
@@ -81,56 +102,41 @@ def _full_limit(session: Session, words: list[bytes]) -> int:
 
 
 @info.command("XINFO|STREAM key:read [FULL [COUNT count:int]]", READ, "Describe a stream.")
-def describe_stream(session: Session, key: bytes, words: list[bytes]) -> _Report:
+def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapReply:
     stream = _existing(session, key)
-    report: _Report = {
-        "length": stream.length,
-        "radix-tree-keys": len(stream.nodes),
-        "radix-tree-nodes": len(stream.nodes) + 1,
-        "last-generated-id": format_id(stream.last_id),
-        "max-deleted-entry-id": format_id(stream.max_deleted_id),
-        "entries-added": stream.entries_added,
-        "recorded-first-entry-id": format_id(stream.first_id()),
-    }
+    nodes = stream.nodes
+    report: list[object] = [
+        b"length", stream.length,
+        b"radix-tree-keys", len(nodes),
+        b"radix-tree-nodes", len(nodes) + 1,
+        b"last-generated-id", format_id(stream.last_id),
+        b"max-deleted-entry-id", format_id(stream.max_deleted_id),
+        b"entries-added", stream.entries_added,
+        b"recorded-first-entry-id", format_id(stream.first_id()),
+    ]  # fmt: skip
     if words:
         limit = _full_limit(session, words)
-        report["entries"] = entries_reply(stream.between(0, MAX_ID, limit))
-        report["groups"] = [_group_in_full(stream, each, limit) for each in stream.groups_by_name()]
+        report += [
+            b"entries", entries_reply(stream.between(0, MAX_ID, limit)),
+            b"groups", [_group_in_full(stream, each, limit) for each in stream.groups_by_name()],
+        ]  # fmt: skip
     else:
-        ends = entries_reply(stream.between(0, MAX_ID, 1) + stream.between_reversed(0, MAX_ID, 1))
-        report["groups"] = len(stream.groups)
-        report["first-entry"], report["last-entry"] = ends or [None, None]
-    return report
+        report += [
+            b"groups", len(stream.groups),
+            b"first-entry", entry_reply(nodes[0].entries[0]) if nodes else None,
+            b"last-entry", entry_reply(nodes[-1].entries[-1]) if nodes else None,
+        ]  # fmt: skip
+    return MapReply(report)
 
 
 @info.command("XINFO|GROUPS key:read", READ, "Describe a stream's groups.")
-def describe_groups(session: Session, key: bytes) -> list[_Report]:
+def describe_groups(session: Session, key: bytes) -> list[MapReply]:
     stream = _existing(session, key)
-    return [
-        {
-            "name": group.name,
-            "consumers": len(group.consumers),
-            "pending": len(group.pending),
-            **_progress(stream, group),
-        }
-        for group in stream.groups_by_name()
-    ]
+    return [_group_in_brief(stream, group) for group in stream.groups_by_name()]
 
 
-@info.command(
-    "XINFO|CONSUMERS key:read group",
-    READ,
-    "Describe a group's consumers.",
-    tips=VARIES,
-)
-def describe_consumers(session: Session, key: bytes, group_name: bytes) -> list[_Report]:
+@info.command("XINFO|CONSUMERS key:read group", READ, "Describe a group's consumers.", tips=VARIES)
+def describe_consumers(session: Session, key: bytes, group_name: bytes) -> list[MapReply]:
+    group = group_of(_existing(session, key), key, group_name)
     now_ms = session.db.keyspace.now_ms
-    return [
-        {
-            "name": each.name,
-            "pending": each.pending_ids.size,
-            "idle": max(now_ms - each.seen_ms, 0),
-            "inactive": -1 if each.active_ms == NEVER_ACTIVE else max(now_ms - each.active_ms, 0),
-        }
-        for each in group_of(_existing(session, key), key, group_name).consumers_by_name()
-    ]
+    return [_consumer_in_brief(consumer, now_ms) for consumer in group.consumers_by_name()]

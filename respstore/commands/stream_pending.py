@@ -2,9 +2,11 @@
 
 from typing import Final, final
 
+from respstore.arguments.collections import recount_change
 from respstore.arguments.streams import (
     as_stream,
     attend,
+    entry_reply,
     record_deliveries,
     record_position,
     require_group,
@@ -19,7 +21,7 @@ from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, READ, WRITE
 from respstore.spec.tips import VARIES
-from respstore.values.stream import StreamValue
+from respstore.values.stream import StreamValue, id_text_of
 from respstore.values.stream_groups import ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
 from respstore.words import keyword
@@ -45,6 +47,7 @@ def xack(session: Session, key: bytes, group_name: bytes, words: list[bytes]) ->
             acknowledged += 1
     if acknowledged:
         session.db.changed_quietly(key)
+        recount_change(session.db, acknowledged)
     return acknowledged
 
 
@@ -129,21 +132,22 @@ class _Claim:
         while looked_at < len(ids) and len(claimed_ids) + len(self.dropped) < enough:
             entry_id = ids[looked_at]
             looked_at += 1
-            fields = stream.find(entry_id)
-            if fields is None:
+            entry = stream.find(entry_id)
+            if entry is None:
                 if group.acknowledge(entry_id):
                     self.dropped.append(format_id(entry_id))
             elif self._may_claim(group, entry_id):
                 group.assign(entry_id, consumer, self.time_ms, self._next_count(group, entry_id))
                 consumer.active_ms = consumer.seen_ms
                 claimed_ids.append(entry_id)
-                id_text = format_id(entry_id)
-                self.claimed.append(id_text if self.ids_only else [id_text, fields])
+                self.claimed.append(id_text_of(entry) if self.ids_only else entry_reply(entry))
         if claimed_ids:
             session.db.changed_quietly(self._key)
+            recount_change(session.db, len(claimed_ids))
             record_deliveries(session, self._key, group, consumer, claimed_ids)
         if self.dropped:
             session.db.changed_quietly(self._key)
+            recount_change(session.db, len(self.dropped))
             session.record([b"XACK", self._key, group.name] + self.dropped)
         return looked_at
 

@@ -2,10 +2,13 @@
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from respstore.arguments.streams import (
     as_stream,
     attend,
     entries_reply,
+    entry_reply,
     record_deliveries,
     record_position,
     require_group,
@@ -33,6 +36,7 @@ _UNDELIVERED: Final = MAX_ID
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Request:
     def __init__(self, words: list[bytes], for_group: bool, now_ms: int) -> None:
         self.count = 0
@@ -158,6 +162,7 @@ def _group_read_after(word: bytes) -> int:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _GroupRead:
     """One stream of an XREADGROUP. All are checked before any is read."""
 
@@ -175,7 +180,7 @@ class _GroupRead:
         self._group: ConsumerGroup = group
         self._after_id = _group_read_after(word)
 
-    def run(self) -> list[object] | None:
+    def run(self) -> object:
         """The entries, or None where the stream is left out of the reply."""
         self._session.db.preserve(self.key)
         consumer = attend(self._session, self.key, self._group, self._request.consumer_name)
@@ -183,11 +188,12 @@ class _GroupRead:
             return self._deliver_again(consumer)
         return self._deliver(consumer) if self._stream.top_id() > self._group.last_id else None
 
-    def _deliver(self, consumer: Consumer) -> list[object]:
+    def _deliver(self, consumer: Consumer) -> object:
         stream = self._stream
         group = self._group
-        entries = stream.between(group.last_id + 1, MAX_ID, self._request.count or stream.length)
-        ids = [entry_id for entry_id, _ in entries]
+        ids: list[int] = []
+        limit = self._request.count or stream.length
+        reply = entries_reply(stream.between(group.last_id + 1, MAX_ID, limit, ids))
         for entry_id in ids:
             stream.advance_group(group, entry_id)
         if self._request.tracks_deliveries:
@@ -196,16 +202,18 @@ class _GroupRead:
                 group.assign(entry_id, consumer, consumer.seen_ms, 1)
             record_deliveries(self._session, self.key, group, consumer, ids)
         record_position(self._session, self.key, group)
-        return entries_reply(entries)
+        return reply
 
     def _deliver_again(self, consumer: Consumer) -> list[object]:
         limit = self._request.count or consumer.pending_ids.size
         entries: list[object] = []
         delivered: list[int] = []
         for entry_id in consumer.pending_ids.between(self._after_id + 1, MAX_ID, limit):
-            fields = self._stream.find(entry_id)
-            entries.append([format_id(entry_id), NULL_ARRAY if fields is None else fields])
-            if fields is not None:
+            entry = self._stream.find(entry_id)
+            if entry is None:
+                entries.append([format_id(entry_id), NULL_ARRAY])
+            else:
+                entries.append(entry_reply(entry))
                 count = count_on(self._group.pending[entry_id].count)
                 self._group.assign(entry_id, consumer, consumer.seen_ms, count)
                 delivered.append(entry_id)

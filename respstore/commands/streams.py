@@ -2,6 +2,9 @@
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
+from respstore.arguments.collections import recount_change
 from respstore.arguments.streams import (
     as_stream,
     entries_reply,
@@ -18,7 +21,7 @@ from respstore.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.spec.tips import VARIES
 from respstore.store.events import STREAM
 from respstore.values.stream import StreamValue
-from respstore.values.stream_ids import MAX_ID, format_id, id_milliseconds, make_id
+from respstore.values.stream_ids import MAX_ID, id_milliseconds, make_id
 from respstore.words import keyword
 
 streams = Family("stream")
@@ -30,6 +33,7 @@ _MOST_TRIMMED_BY_DEFAULT: Final = 1_000_000
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Options:
     """XTRIM's options, or XADD's, which end at the id. `end` is where they ended."""
 
@@ -149,12 +153,13 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
         db.add(key, stream)
     entry_id = _next_id(stream.last_id, wanted_id, id_word)
     config = session.instance.config
-    stream.append(entry_id, fields, config.stream_node_max_entries, config.stream_node_max_bytes)
+    id_text = stream.append(
+        entry_id, fields, config.stream_node_max_entries, config.stream_node_max_bytes
+    )
     trimmed = options.trims and options.trim(session, stream) > 0
     db.changed(key, STREAM, b"xadd")
     if trimmed:
         db.notify(key, STREAM, b"xtrim")
-    id_text = format_id(entry_id)
     if session.is_journalled():
         trim = [b"MAXLEN", format_int(stream.length)] if trimmed else []
         session.record([b"XADD", key] + trim + [id_text] + fields)
@@ -163,7 +168,7 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
 
 @streams.command(f"XTRIM key:trim {_TRIM}", WRITE, "Remove the oldest entries.", tips=VARIES)
 def xtrim(session: Session, key: bytes, strategy: bytes, rest: list[bytes]) -> int:
-    words = [strategy] + rest
+    words = [strategy, *rest]
     options = _Options()
     options.read(words, False)
     if options.end < len(words):
@@ -175,6 +180,7 @@ def xtrim(session: Session, key: bytes, strategy: bytes, rest: list[bytes]) -> i
     removed = options.trim(session, stream)
     if removed:
         session.db.changed(key, STREAM, b"xtrim")
+        recount_change(session.db, removed)
         session.record([b"XTRIM", key, b"MAXLEN", format_int(stream.length)])
     return removed
 
@@ -190,6 +196,7 @@ def xdel(session: Session, key: bytes, words: list[bytes]) -> int:
             removed += 1
     if removed:
         session.db.changed(key, STREAM, b"xdel")
+        recount_change(session.db, removed)
     return removed
 
 

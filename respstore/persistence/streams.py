@@ -12,7 +12,7 @@ from librt.strings import BytesWriter, write_i64_le
 from respstore.numbers import INT64_MAX, UINT64_MAX, parse_int
 from respstore.persistence.encoding import DamagedError, Reader, write_length, write_string
 from respstore.persistence.packed import ListpackWriter, read_listpack
-from respstore.values.stream import StreamNode, StreamValue
+from respstore.values.stream import StreamNode, StreamValue, fields_of
 from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ, ConsumerGroup
 from respstore.values.stream_ids import id_milliseconds, id_sequence, make_id
 
@@ -28,9 +28,9 @@ def write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
     for name in node.names:
         pack.add(name)
     pack.add_integer(0)
-    names = tuple(node.names)
-    for entry_id, fields in zip(node.ids, node.entries, strict=True):
-        shares_names = fields[::2] == names
+    for position, entry_id in enumerate(node.ids):
+        fields = fields_of(node.entries[position])
+        shares_names = node.shares_names(fields)
         pack.add_integer(_SHARES_NAMES if shares_names else 0)
         pack.add_integer(_signed(id_milliseconds(entry_id) - id_milliseconds(node.base_id)))
         pack.add_integer(_signed(id_sequence(entry_id) - id_sequence(node.base_id)))
@@ -38,7 +38,7 @@ def write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
             pack.add_integer(len(fields) // 2)
         for text in fields[1::2] if shares_names else fields:
             pack.add(text)
-        pack.add_integer(len(names) + 3 if shares_names else len(fields) + 4)
+        pack.add_integer(len(node.names) + 3 if shares_names else len(fields) + 4)
     write_string(out, _raw_id(node.base_id), False)
     write_string(out, pack.finish(), compress)
 

@@ -104,7 +104,8 @@ def _read_list_nodes(reader: Reader, as_listpacks: bool) -> ListValue:
 
 def _set(members: list[bytes]) -> SetValue:
     value = set_of(members)
-    if value.size() != len(members):
+    # A pack does not notice a repeat.
+    if (value.size() if value.packed() is None else len(set(members))) != len(members):
         raise DamagedError("a set has a member twice")
     return value
 

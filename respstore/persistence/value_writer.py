@@ -11,7 +11,7 @@ from respstore.persistence.streams import write_after_nodes, write_node
 from respstore.persistence.vector_sets import VectorSetWriter
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
-from respstore.values.score_tree import ScoredMember
+from respstore.values.scored import Scored
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.values.stream import StreamValue
@@ -57,7 +57,7 @@ class ValueWriter:
         self._compress = compress
         self._position: i64 = 0
         self._strings: list[bytes] = []
-        self._scored: list[ScoredMember] = []
+        self._scored: Scored | None = None
         self._stream: StreamValue | None = None
         self._vectors: VectorSetWriter | None = None
         # For each field of a hash with TTLs: 0 for none, else 1 + its distance from the earliest.
@@ -92,8 +92,8 @@ class ValueWriter:
             return self._vectors.write_until(out, size)
         if self._stream is not None:
             return self._write_nodes(out, self._stream, size)
-        if self._scored:
-            return self._write_scored(out, size)
+        if self._scored is not None:
+            return self._write_scored(out, self._scored, size)
         strings = self._strings
         while self._position < len(strings) and len(out) < size:
             if self._field_ttls and self._position % 2 == 0:
@@ -102,13 +102,12 @@ class ValueWriter:
             self._position += 1
         return self._position == len(strings)
 
-    def _write_scored(self, out: BytesWriter, size: i64) -> bool:
-        while self._position < len(self._scored) and len(out) < size:
-            entry = self._scored[self._position]
-            write_string(out, entry.member, self._compress)
-            write_f64_le(out, entry.score)
+    def _write_scored(self, out: BytesWriter, scored: Scored, size: i64) -> bool:
+        while self._position < len(scored.members) and len(out) < size:
+            write_string(out, scored.members[self._position], self._compress)
+            write_f64_le(out, scored.scores[self._position])
             self._position += 1
-        return self._position == len(self._scored)
+        return self._position == len(scored.members)
 
     def _write_nodes(self, out: BytesWriter, stream: StreamValue, size: i64) -> bool:
         while self._position < len(stream.nodes):
@@ -120,7 +119,7 @@ class ValueWriter:
         return True
 
     def _take_field_ttls(self, out: BytesWriter, value: HashValue) -> None:
-        deadlines = [value.deadline_ms(field) for field in value.entries]
+        deadlines = [value.deadline_ms(field) for field in value.walk()]
         earliest_ms = min(deadlines)
         self._field_ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
         write_i64_le(out, earliest_ms)

@@ -6,9 +6,13 @@ Plain Python values stand for the common replies:
     None                     null                 float        double
     list, tuple              array                dict         map
     ReplyError               error
+
+`encoded.py` has one more, for data that is stored as it is sent.
 """
 
 from typing import Final, final
+
+from mypy_extensions import mypyc_attr
 
 from respstore.errors import to_bytes
 
@@ -39,6 +43,7 @@ NO_REPLY: Final = Constant(b"", b"")
 
 
 @final
+@mypyc_attr(acyclic=True)
 class SetReply:
     """A set in RESP3, an array in RESP2."""
 
@@ -48,6 +53,7 @@ class SetReply:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class MapReply:
     """A map given as keys and values in turn, for when a dict would cost a copy or lose a key."""
 
@@ -57,6 +63,7 @@ class MapReply:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Pairs:
     """Items given flat: an array of two-item arrays in RESP3, flat in RESP2 (WITHSCORES)."""
 
@@ -66,6 +73,7 @@ class Pairs:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class NestedMap:
     """Items given flat: a map in RESP3, an array of two-item arrays in RESP2 (XREAD)."""
 

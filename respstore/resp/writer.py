@@ -7,7 +7,8 @@ from mypy_extensions import i32, i64, u8
 
 from respstore.errors import REPLY_TOO_LARGE, ReplyError, to_bytes
 from respstore.limits import REPLY_BYTES
-from respstore.numbers import format_float, write_digits
+from respstore.numbers import digit_count, format_float, write_digits
+from respstore.resp.encoded import MAP, Encoded
 from respstore.resp.replies import (
     BigNumber,
     Constant,
@@ -75,16 +76,23 @@ def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
     elif isinstance(reply, int):
         if 0 <= reply < 1 << 60:
             write_header(out, ord(":"), reply)
+        elif -(1 << 60) < reply < 0:
+            out.append(ord(":"))
+            write_header(out, ord("-"), -reply)
         else:
             out.write(b":%d\r\n" % reply)
     elif reply is None:
         out.write(b"_\r\n" if resp3 else b"$-1\r\n")
     elif isinstance(reply, list):
         _write_items(out, ord("*"), len(reply), reply, resp3)
+    elif isinstance(reply, float):
+        _write_float(out, reply, resp3)
+    elif isinstance(reply, Encoded):
+        count = reply.count // 2 if resp3 and reply.marker == MAP else reply.count
+        write_header(out, reply.marker if resp3 else ord("*"), count)
+        out.write(reply.wire)
     elif isinstance(reply, Constant):
         out.write(reply.resp3 if resp3 else reply.resp2)
-    elif isinstance(reply, float):
-        _write_number(out, ord(","), format_float(reply), resp3)
     elif isinstance(reply, str):
         write_bulk(out, to_bytes(reply))
     elif isinstance(reply, ReplyError):
@@ -118,7 +126,10 @@ def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
     elif isinstance(reply, tuple):
         write_reply(out, list(reply), resp3)
     elif isinstance(reply, dict):
-        _write_map(out, [item for pair in reply.items() for item in pair], resp3)
+        write_header(out, ord("%") if resp3 else ord("*"), len(reply) * (1 if resp3 else 2))
+        for key, item in reply.items():
+            _write_item(out, key, resp3)
+            _write_item(out, item, resp3)
     elif isinstance(reply, bytearray):
         write_bulk(out, bytes(reply))
     elif isinstance(reply, Replies):
@@ -143,13 +154,17 @@ def _write_items(
 ) -> None:
     write_header(out, marker, count)
     for item in items:
-        # A short request can name one large value many times over.
-        if len(out) > REPLY_BYTES:
-            raise ReplyError(REPLY_TOO_LARGE)
-        if isinstance(item, bytes):
+        if isinstance(item, bytes) and len(out) <= REPLY_BYTES:
             write_bulk(out, item)
         else:
-            write_reply(out, item, resp3)
+            _write_item(out, item, resp3)
+
+
+def _write_item(out: BytesWriter, item: object, resp3: bool) -> None:
+    # A short request can name one large value many times over.
+    if len(out) > REPLY_BYTES:
+        raise ReplyError(REPLY_TOO_LARGE)
+    write_reply(out, item, resp3)
 
 
 def _write_map(out: BytesWriter, flat: list[object], resp3: bool) -> None:
@@ -162,13 +177,27 @@ def _write_map(out: BytesWriter, flat: list[object], resp3: bool) -> None:
 def _write_pairs(out: BytesWriter, flat: list[object], resp3: bool) -> None:
     write_header(out, ord("*"), len(flat) // 2)
     for index in range(0, len(flat), 2):
-        _write_items(out, ord("*"), 2, [flat[index], flat[index + 1]], resp3)
+        write_header(out, ord("*"), 2)
+        _write_item(out, flat[index], resp3)
+        _write_item(out, flat[index + 1], resp3)
+
+
+def _write_float(out: BytesWriter, number: float, resp3: bool) -> None:
+    # Most scores are whole, and those need no string of their own.
+    if not 0 < number < 1e18 or float(i64(number)) != number:
+        _write_number(out, ord(","), format_float(number), resp3)
+    elif resp3:
+        write_header(out, ord(","), i64(number))
+    else:
+        write_header(out, ord("$"), digit_count(i64(number)))
+        write_digits(out, i64(number))
+        write_i16_le(out, _LINE_END)
 
 
 def _write_number(out: BytesWriter, marker: int, digits: bytes, resp3: bool) -> None:
     if resp3:
         out.append(marker)
         out.write(digits)
-        out.write(b"\r\n")
+        write_i16_le(out, _LINE_END)
     else:
         write_bulk(out, digits)

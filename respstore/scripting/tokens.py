@@ -10,6 +10,7 @@ from typing import Final, final
 
 from respstore.errors import ReplyError, to_bytes, to_text
 from respstore.numbers import INT64_MAX, INT64_MIN, format_float
+from respstore.resp.encoded import Encoded
 from respstore.resp.replies import (
     FALSE,
     OK,
@@ -84,6 +85,8 @@ class TokenWriter:
             self.tokens.append(float(reply))
         elif isinstance(reply, list):
             self._array(reply)
+        elif isinstance(reply, Encoded):
+            self.write(reply.decoded())
         elif isinstance(reply, str):
             self._string(to_bytes(reply))
         elif isinstance(reply, bytearray):

@@ -45,16 +45,16 @@ def _content(value: object) -> list[bytes]:
     elif isinstance(value, ListValue):
         words = value.elements()
     elif isinstance(value, SetValue):
-        words = sorted(value.entries)
+        words = sorted(value.walk())
     elif isinstance(value, HashValue):
-        for field, text in sorted(value.entries.items()):
+        for field, text in sorted(zip(value.names(), value.values(), strict=True)):
             words += [field, text, b"%d" % (value.deadline_ms(field) != NEVER)]
     elif isinstance(value, SortedSetValue):
-        for entry in value.entries():
-            words += [entry.member, format_float(entry.score)]
+        entries = value.entries()
+        for member, score in zip(entries.members, entries.scores, strict=True):
+            words += [member, format_float(score)]
     elif isinstance(value, StreamValue):
-        for entry_id, fields in value.between(0, value.last_id, value.size()):
-            words += [b"%d %d" % (entry_id, len(fields)), *fields]
+        words = value.between(0, value.last_id, value.size())
     elif isinstance(value, VectorSetValue):
         words = [b"%d %d %d" % (value.dimensions, value.quantization, value.links)]
         words.append(value.projection)

@@ -25,6 +25,7 @@ _SEPARATE_STRING: Final = 40
 _DEADLINE: Final[int] = 80 if build() == "compiled" else 250
 _COLUMN: Final = 8
 _COLLECTION: Final = 250
+_PACKED_COLLECTION: Final = 110
 _ELEMENT: Final = {"list": 50, "set": 80, "hash": 120, "zset": 140, "stream": 130, "vectorset": 230}
 _PENDING_ENTRY: Final = 170
 
@@ -45,6 +46,9 @@ def entry_bytes(table: KeyTable, row: i64, samples: int) -> int:
     if isinstance(value, (bytes, bytearray)):
         return size + _SEPARATE_STRING + len(value)
     assert isinstance(value, Value)
+    packed_bytes = value.packed_bytes()
+    if packed_bytes:
+        return size + _PACKED_COLLECTION + packed_bytes
     if isinstance(value, StreamValue):
         for group in value.groups.values():
             size += _COLLECTION * (1 + len(group.consumers)) + _PENDING_ENTRY * len(group.pending)

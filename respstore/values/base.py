@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 from respstore.wheel import NEVER
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
+@mypyc_attr(acyclic=True)
 class Value:
     def type_name(self) -> str:
         """As TYPE answers."""
@@ -25,6 +25,10 @@ class Value:
     def payload_bytes(self, samples: int) -> int:
         """The total length of the strings held, estimated from `samples` elements (0: all)."""
         raise NotImplementedError
+
+    def packed_bytes(self) -> int:
+        """The size of a value that is packed, with no object for each element. Otherwise 0."""
+        return 0
 
     def next_member_deadline_ms(self) -> int:
         """A time before which no member expires."""

@@ -1,96 +1,148 @@
 """Strings read as arrays of bits. Bit 0 is the most significant bit of the first byte.
 
-Long strings are worked on a chunk at a time, each as one big integer, so the loops run in C and
-the memory used does not grow with the string.
+Long stretches are worked on a 64-bit word at a time. Words can be read only from `bytes`, so a
+string that has been changed in place is copied first.
 """
 
 from typing import Final
 
-_FIRST_CHUNK_BITS: Final = 256
+from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
+from mypy_extensions import i64, u8, u64
+
+AND: Final = 0
+OR: Final = 1
+XOR: Final = 2
+
 _CHUNK_BYTES: Final = 16 * 1024
-_CHUNK_BITS: Final = _CHUNK_BYTES * 8
+_SHORTEST_RUN_BYTES: Final = 32
+# By the bit that is sought: runs of bytes that lack it, longest first.
+_RUNS_WITHOUT: Final = [
+    [byte * size for size in (_CHUNK_BYTES, 2048, 256, _SHORTEST_RUN_BYTES)]
+    for byte in (b"\xff", b"\0")
+]
 
 
-def get_bit(data: bytes | bytearray, offset: int) -> int:
-    if offset >> 3 >= len(data):
-        return 0
-    return data[offset >> 3] >> (7 - (offset & 7)) & 1
+def _byte_at(data: bytes | bytearray, index: i64) -> i64:
+    """Zero past the end."""
+    # The branches differ when compiled: each is a direct read of its type.
+    if isinstance(data, bytes):
+        return data[index] if index < len(data) else 0
+    return data[index] if index < len(data) else 0
 
 
-def flip_bit(data: bytearray, offset: int) -> None:
-    data[offset >> 3] ^= 128 >> (offset & 7)
+def get_bit(data: bytes | bytearray, offset: i64) -> i64:
+    return _byte_at(data, offset >> 3) >> (7 - (offset & 7)) & 1
 
 
-def read_bits(data: bytes | bytearray, start: int, stop: int) -> int:
-    """The bits from `start` up to `stop` as an unsigned integer. Past the end they are zero."""
-    start_byte = start >> 3
-    stop_byte = (stop + 7) >> 3
-    number = int.from_bytes(data[start_byte:stop_byte].ljust(stop_byte - start_byte, b"\0"), "big")
-    if stop & 7:
-        number >>= -stop & 7
-    if start & 7:
-        number &= (1 << (stop - start)) - 1
+def flip_bit(data: bytearray, offset: i64) -> None:
+    data[offset >> 3] = _byte_at(data, offset >> 3) ^ 128 >> (offset & 7)
+
+
+def read_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
+    """Up to 64 bits, in two's complement if there are 64. Past the end they are zero."""
+    number: i64 = -1 if stop - start == 64 and get_bit(data, start) else 0
+    while start < stop:
+        count = min(8 - (start & 7), stop - start)
+        start += count
+        byte = _byte_at(data, start - 1 >> 3)
+        number = number << count | byte >> (-start & 7) & (1 << count) - 1
     return number
 
 
-def write_bits(data: bytearray, start: int, stop: int, number: int) -> None:
+def write_bits(data: bytearray, start: i64, stop: i64, number: i64) -> None:
     """Store the low bits of `number`, in two's complement. They must lie inside `data`."""
-    start_byte = start >> 3
-    stop_byte = (stop + 7) >> 3
-    shift = -stop & 7
-    mask = ((1 << (stop - start)) - 1) << shift
-    around = int.from_bytes(data[start_byte:stop_byte], "big") & ~mask
-    merged = around | (number << shift) & mask
-    data[start_byte:stop_byte] = merged.to_bytes(stop_byte - start_byte, "big")
-
-
-def count_bits(data: bytes | bytearray, start: int, stop: int) -> int:
-    """How many bits are set from `start` up to `stop`."""
-    total = 0
     while start < stop:
-        chunk_stop = min((start + _CHUNK_BITS) & ~7, stop)
-        total += read_bits(data, start, chunk_stop).bit_count()
-        start = chunk_stop
+        index = stop - 1 >> 3
+        shift = -stop & 7
+        count = min(8 - shift, stop - start)
+        mask: i64 = (1 << count) - 1
+        data[index] = _byte_at(data, index) & ~(mask << shift) | (number & mask) << shift
+        number >>= count
+        stop -= count
+
+
+def count_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
+    """How many bits are set from `start` up to `stop`, which is inside `data`."""
+    if start >= stop:
+        return 0
+    first = start >> 3
+    last = stop - 1 >> 3
+    total = -_set_bits(u64(_byte_at(data, first) >> 8 - (start & 7)))
+    total -= _set_bits(u64(_byte_at(data, last) & (1 << (-stop & 7)) - 1))
+    if isinstance(data, bytes):
+        return total + _count_in_bytes(data, first, last + 1)
+    while first <= last:
+        chunk = bytes(data[first : min(first + _CHUNK_BYTES, last + 1)])
+        total += _count_in_bytes(chunk, 0, len(chunk))
+        first += _CHUNK_BYTES
     return total
 
 
-def find_bit(data: bytes | bytearray, bit: int, start: int, stop: int) -> int:
+def _count_in_bytes(data: bytes, index: i64, stop: i64) -> i64:
+    total: i64 = 0
+    while index + 24 <= stop:
+        # Three words are added bit by bit, which leaves two to count.
+        first = read_u64_le(data, index)
+        second = read_u64_le(data, index + 8)
+        third = read_u64_le(data, index + 16)
+        odd = first ^ second
+        total += _set_bits(odd ^ third) + 2 * _set_bits(first & second | odd & third)
+        index += 24
+    while index < stop:
+        total += _set_bits(u64(data[index]))
+        index += 1
+    return total
+
+
+def _set_bits(word: u64) -> i64:
+    word -= word >> 1 & 0x5555555555555555
+    word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333)
+    word = word + (word >> 4) & 0x0F0F0F0F0F0F0F0F
+    return i64(word * 0x0101010101010101 >> 56 & 0xFF)
+
+
+def find_bit(data: bytes | bytearray, bit: i64, start: i64, stop: i64) -> i64:
     """The first offset from `start` up to `stop` that holds `bit`, or -1."""
-    other_byte = b"\0" if bit else b"\xff"
-    chunk_bits = _FIRST_CHUNK_BITS
-    while start < stop:
-        chunk_stop = min((start + chunk_bits) & ~7, stop)
-        if not data.startswith(other_byte * (chunk_bits >> 3), start >> 3):
-            number = read_bits(data, start, chunk_stop)
-            if not bit:
-                number ^= (1 << (chunk_stop - start)) - 1
-            if number:
-                return chunk_stop - number.bit_length()
-        start = chunk_stop
-        # Chunks start small so that an early find is cheap.
-        chunk_bits = min(chunk_bits * 2, _CHUNK_BITS)
-    return -1
+    inverse: i64 = 0 if bit else 0xFF
+    index = start >> 3
+    last = stop - 1 >> 3
+    # An early find is cheaper a byte at a time.
+    patience = index + _SHORTEST_RUN_BYTES
+    found = (_byte_at(data, index) ^ inverse) & 0xFF >> (start & 7)
+    while not found and index < last:
+        index += 1
+        if index == patience:
+            for run in _RUNS_WITHOUT[bit]:
+                while index + len(run) <= last and data.startswith(run, index):
+                    index += len(run)
+        found = _byte_at(data, index) ^ inverse
+    offset = index * 8 + 8
+    while found:
+        found >>= 1
+        offset -= 1
+    return offset if offset < stop else -1
 
 
-def combine(operation: bytes, sources: list[bytes | bytearray]) -> bytes:
-    """AND, OR or XOR of the sources, or NOT of the only one. Short sources end in zeros."""
-    longest_first = sorted(sources, key=len, reverse=True)
-    size = len(longest_first[0])
-    chunks: list[bytes] = []
-    for start in range(0, size, _CHUNK_BYTES):
-        stop = min(start + _CHUNK_BYTES, size)
-        number = int.from_bytes(longest_first[0][start:stop], "little")
-        if operation == b"NOT":
-            number ^= (1 << (stop - start) * 8) - 1
-        for position in range(1, len(longest_first)):
-            other = longest_first[position][start:stop]
-            if operation == b"AND":
-                number &= int.from_bytes(other, "little")
-            elif operation == b"OR":
-                number |= int.from_bytes(other, "little")
-            else:
-                number ^= int.from_bytes(other, "little")
-            if not other:
-                break
-        chunks.append(number.to_bytes(stop - start, "little"))
-    return b"".join(chunks)
+def invert(data: bytes) -> bytes:
+    return combine(XOR, data, b"\xff" * len(data))
+
+
+def combine(operation: i64, short: bytes, long: bytes) -> bytes:
+    """AND, OR or XOR of two strings. The first is not the longer, and counts as ending in zeros."""
+    out = BytesWriter()
+    size: i64 = len(short)
+    index: i64 = 0
+    while index + 8 <= size:
+        write_i64_le(out, _apply(operation, read_i64_le(short, index), read_i64_le(long, index)))
+        index += 8
+    while index < size:
+        out.append(u8(_apply(operation, short[index], long[index])))
+        index += 1
+    out.write(b"\0" * (len(long) - size) if operation == AND else long[size:])
+    return out.getvalue()
+
+
+def _apply(operation: i64, left: i64, right: i64) -> i64:
+    if operation == AND:
+        return left & right
+    return left | right if operation == OR else left ^ right

@@ -9,23 +9,27 @@ Redis's, since an unsorted reply and COUNT ANY show them.
 import math
 from typing import Final, final
 
-from mypy_extensions import i64
+from librt.strings import BytesWriter
+from librt.vecs import append, vec
+from mypy_extensions import i64, mypyc_attr
 
-from respstore.values.score_tree import ScoredMember
+from respstore.values.scored import no_members
 from respstore.values.sorted_set import SortedSetValue
 
 MAX_LONGITUDE: Final = 180.0
 MAX_LATITUDE: Final = 85.05112878
 _FINEST_BITS: Final = 26
-_LARGEST_SCORE: Final = float(1 << 61)
+_LARGEST_SCORE: Final = 2305843009213693952.0
 _EARTH_RADIUS_M: Final = 6372797.560856
 _HALF_MERCATOR_M: Final = 20037726.37
-_RADIANS_PER_DEGREE: Final = math.pi / 180
+_RADIANS_PER_DEGREE: Final = 0.017453292519943295
 _UNREACHED: Final = -1
+# Far more than rounding can move a comparison by.
+_SLACK: Final = 1.000001
 _BASE32: Final = b"0123456789bcdefghjkmnpqrstuvwxyz"
-_CELLS_EAST_NORTH: Final = [
-    (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1),
-]  # fmt: skip
+# The steps from the centre's cell to each of the nine.
+_STEPS_EAST: Final = [0, 0, 0, 1, -1, 1, -1, 1, -1]
+_STEPS_NORTH: Final = [0, 1, -1, 0, 0, 1, 1, -1, -1]
 
 
 def to_score(longitude: float, latitude: float) -> float:
@@ -35,7 +39,7 @@ def to_score(longitude: float, latitude: float) -> float:
 
 def to_position(score: float) -> tuple[float, float]:
     """The longitude and latitude at the middle of a score's cell."""
-    bits: i64 = int(min(max(score, 0.0), _LARGEST_SCORE))
+    bits = i64(min(max(score, 0.0), _LARGEST_SCORE))
     return _middle(_gather(bits >> 1), MAX_LONGITUDE), _middle(_gather(bits), MAX_LATITUDE)
 
 
@@ -44,7 +48,11 @@ def to_geohash(score: float) -> bytes:
     longitude, latitude = to_position(score)
     column = _cell(longitude, MAX_LONGITUDE, _FINEST_BITS)
     bits = _interleave(column, _cell(latitude, 90.0, _FINEST_BITS))
-    return bytes([_BASE32[bits >> shift & 31] for shift in range(47, 0, -5)]) + b"0"
+    out = BytesWriter()
+    for shift in range(i64(47), 0, -5):
+        out.append(_BASE32[bits >> shift & 31])
+    out.append(ord("0"))
+    return out.getvalue()
 
 
 def distance_m(longitude: float, latitude: float, to_longitude: float, to_latitude: float) -> float:
@@ -60,13 +68,15 @@ def distance_m(longitude: float, latitude: float, to_longitude: float, to_latitu
 
 
 @final
-class Match:
-    def __init__(self, entry: ScoredMember, distance_m: float) -> None:
-        self.entry = entry
-        self.distance_m = distance_m
+@mypyc_attr(acyclic=True)
+class Matches:
+    def __init__(self) -> None:
+        self.places = no_members()
+        self.distances_m = vec[float]()
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Shape:
     """A box or a circle, which reaches the given distances each way from its centre."""
 
@@ -79,35 +89,42 @@ class Shape:
         self._north_m = north_m
         self._is_box = is_box
 
-    def search(self, places: SortedSetValue, enough: int) -> list[Match]:
+    def search(self, places: SortedSetValue, enough: int) -> Matches:
         """The members inside the shape, stopping once there are `enough`."""
-        matches: list[Match] = []
-        for low, high in self._score_ranges():
-            start = places.count_up_to_score(low, False)
-            stop = places.count_up_to_score(high, False)
+        matches = Matches()
+        found = matches.places
+        cells, shift = self._cells()
+        for cell in cells:
+            start: int = places.count_up_to_score(float(cell << shift), False)
+            stop: int = places.count_up_to_score(float(cell + 1 << shift), False)
             while start < stop:
-                batch = places.span(start, min(stop, start + enough - len(matches)))
-                start += len(batch)
-                for entry in batch:
-                    distance = self._distance_if_inside_m(entry.score)
+                batch = places.span(start, min(stop, start + enough - len(found.members)))
+                start += len(batch.members)
+                for index in range(len(batch.scores)):
+                    distance = self._distance_if_inside_m(batch.scores[index])
                     if distance >= 0:
-                        matches.append(Match(entry, distance))
-                if len(matches) == enough:
+                        found.extend(batch, index, index + 1)
+                        matches.distances_m = append(matches.distances_m, distance)
+                if len(found.members) == enough:
                     return matches
         return matches
 
     def _distance_if_inside_m(self, score: float) -> float:
         """Negative for a place outside the shape."""
         longitude, latitude = to_position(score)
-        if self._is_box and (
-            _meridian_distance_m(latitude, self._latitude) > self._north_m
-            or distance_m(longitude, latitude, self._longitude, latitude) > self._east_m
+        north_m = _meridian_distance_m(latitude, self._latitude)
+        if north_m > (self._north_m if self._is_box else self._north_m * _SLACK):
+            return -1.0
+        if (
+            self._is_box
+            and distance_m(longitude, latitude, self._longitude, latitude) > self._east_m
         ):
             return -1.0
         distance = distance_m(self._longitude, self._latitude, longitude, latitude)
         return distance if self._is_box or distance <= self._east_m else -1.0
 
-    def _score_ranges(self) -> list[tuple[float, float]]:
+    def _cells(self) -> tuple[vec[i64], i64]:
+        """The cells to search, and how far to shift a cell's number to make its lowest score."""
         # The cosine of infinity is undefined.
         north_degrees = _degrees(min(self._north_m, 1e300) / _EARTH_RADIUS_M)
         poleward = _radians(abs(self._latitude) + north_degrees)
@@ -117,31 +134,31 @@ class Shape:
         bits = self._grid_bits()
         if bits > 1 and not (columns.fits_three_cells(bits) and rows.fits_three_cells(bits)):
             bits -= 1
-        shift = 2 * (_FINEST_BITS - bits)
-        cells: list[int] = []
-        reached_columns = columns.reached_cells(bits)
-        reached_rows = rows.reached_cells(bits)
-        for east, north in _CELLS_EAST_NORTH:
-            if reached_columns[east] != _UNREACHED and reached_rows[north] != _UNREACHED:
-                cell = _interleave(reached_columns[east], reached_rows[north])
+        cells = vec[i64](capacity=len(_STEPS_EAST))
+        for index in range(len(_STEPS_EAST)):
+            column = columns.reached_cell(_STEPS_EAST[index], bits)
+            row = rows.reached_cell(_STEPS_NORTH[index], bits)
+            if column != _UNREACHED and row != _UNREACHED:
+                cell = _interleave(column, row)
                 if cell not in cells:
-                    cells.append(cell)
-        return [(float(cell << shift), float(cell + 1 << shift)) for cell in cells]
+                    cells = append(cells, cell)
+        return cells, 2 * (_FINEST_BITS - bits)
 
-    def _grid_bits(self) -> int:
+    def _grid_bits(self) -> i64:
         reach_m = math.hypot(self._east_m, self._north_m) if self._is_box else self._east_m
         if reach_m == 0:
             return _FINEST_BITS
-        bits = -1
+        bits: i64 = -1
         while reach_m < _HALF_MERCATOR_M:
             reach_m *= 2
             bits += 1
         # Cells narrow toward the poles.
         bits -= 2 if abs(self._latitude) > 80 else 1 if abs(self._latitude) > 66 else 0
-        return max(1, min(bits, _FINEST_BITS))
+        return max(i64(1), min(bits, i64(_FINEST_BITS)))
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Axis:
     """A shape's extent in degrees along one axis, which runs from `-limit` to `limit`."""
 
@@ -157,19 +174,17 @@ class _Axis:
         high = _edge(_wrap(cell + 1, bits) + 1, self._limit, bits)
         return low <= self._low and self._high <= high
 
-    def reached_cells(self, bits: i64) -> list[int]:
-        """The centre's cell and its neighbours, to be indexed by a step of 0, 1 or -1."""
+    def reached_cell(self, step: i64, bits: i64) -> i64:
+        """The cell that is 0, 1 or -1 cells from the centre's."""
         cell = _cell(self._centre, self._limit, bits)
-        reaches_above = bits == 1 or _edge(cell + 1, self._limit, bits) <= self._high
-        reaches_below = bits == 1 or _edge(cell, self._limit, bits) >= self._low
-        return [
-            cell,
-            _wrap(cell + 1, bits) if reaches_above else _UNREACHED,
-            _wrap(cell - 1, bits) if reaches_below else _UNREACHED,
-        ]
+        if step > 0 and bits > 1 and _edge(cell + 1, self._limit, bits) > self._high:
+            return _UNREACHED
+        if step < 0 and bits > 1 and _edge(cell, self._limit, bits) < self._low:
+            return _UNREACHED
+        return _wrap(cell + step, bits) if step else cell
 
 
-def _wrap(cell: i64, bits: i64) -> int:
+def _wrap(cell: i64, bits: i64) -> i64:
     return cell & ((1 << bits) - 1)
 
 
@@ -185,8 +200,8 @@ def _meridian_distance_m(latitude: float, to_latitude: float) -> float:
     return _EARTH_RADIUS_M * abs(_radians(to_latitude) - _radians(latitude))
 
 
-def _cell(degrees: float, limit: float, bits: i64) -> int:
-    return int((degrees + limit) / (2 * limit) * float(1 << bits))
+def _cell(degrees: float, limit: float, bits: i64) -> i64:
+    return i64((degrees + limit) / (2 * limit) * float(1 << bits))
 
 
 def _edge(cell: i64, limit: float, bits: i64) -> float:
@@ -194,12 +209,12 @@ def _edge(cell: i64, limit: float, bits: i64) -> float:
     return (float(cell) / float(1 << bits) - 0.5) * (2 * limit)
 
 
-def _middle(cell: int, limit: float) -> float:
+def _middle(cell: i64, limit: float) -> float:
     middle = (_edge(cell, limit, _FINEST_BITS) + _edge(cell + 1, limit, _FINEST_BITS)) / 2
     return min(middle, limit)
 
 
-def _interleave(column: i64, row: i64) -> int:
+def _interleave(column: i64, row: i64) -> i64:
     return _spread(column) << 1 | _spread(row)
 
 

@@ -5,6 +5,9 @@ Only fields that exist have deadlines, and the wheel exists only while some fiel
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
+from respstore.values import pack
 from respstore.values.table import Table
 from respstore.wheel import NEVER, Wheel
 
@@ -12,8 +15,9 @@ _LARGEST_SMALL_HASH: Final = 512
 
 
 @final
+@mypyc_attr(acyclic=True)
 class HashValue(Table):
-    """`entries` maps fields to values. `put` keeps a field's deadline and `assign` drops it."""
+    """The table's names are the fields. `put` keeps a field's deadline and `assign` drops it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -23,20 +27,33 @@ class HashValue(Table):
         return "hash"
 
     def is_small(self) -> bool:
-        return len(self.entries) <= _LARGEST_SMALL_HASH
+        return self.size() <= _LARGEST_SMALL_HASH
 
     def copy(self) -> "HashValue":
         twin = HashValue()
-        twin.entries = self.entries.copy()
+        self.copy_entries_to(twin)
         if self._deadlines is not None:
             for field, timer in self._deadlines.timers.items():
                 twin.expire_at(field, timer.deadline_ms, self._deadlines.next_ms)
         return twin
 
+    def get(self, field: bytes) -> bytes | None:
+        if self._entries is not None:
+            return self._entries.get(field)
+        place, offset = pack.find(self._pack, field, 2)
+        return None if place < 0 else pack.string_at(self._pack, pack.skip(self._pack, offset, 1))
+
+    def values(self) -> list[bytes]:
+        if self._entries is None:
+            return pack.unpack(self._pack, pack.skip(self._pack, 0, 1), 2)
+        return list(self._entries.values())
+
     def flat(self) -> list[bytes]:
         """Fields and values in turn."""
+        if self._entries is None:
+            return pack.unpack(self._pack)
         flat: list[bytes] = []
-        for field, value in self.entries.items():
+        for field, value in self._entries.items():
             flat.append(field)
             flat.append(value)
         return flat
@@ -46,7 +63,7 @@ class HashValue(Table):
         flat: list[bytes] = []
         for field in fields:
             flat.append(field)
-            flat.append(self.entries[field])
+            flat.append(self.get(field) or b"")
         return flat
 
     def assign(self, field: bytes, value: bytes) -> bool:

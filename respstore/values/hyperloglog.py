@@ -8,18 +8,16 @@ sparse encoding is a list of runs:
     01xxxxxx xxxxxxxx    x + 1 zeros
     1vvvvvxx             x + 1 registers of value v + 1
 
-A client can write any string, so a sparse list is checked as it is read. No function here changes
-its argument. "Registers", unpacked, are a `bytes` with one register in each byte.
+A client can write any string, so a sparse list is checked as it is read. No public function
+changes its argument. "Registers", unpacked, are a `bytes` with one register in each byte.
 """
 
-import base64
 import math
-import string
-from bisect import bisect_right
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_u64_le
-from mypy_extensions import i64, u8, u64
+from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr, u8, u64
 
 from respstore.errors import ReplyError
 
@@ -32,47 +30,26 @@ _DENSE_BYTES: Final = _HEADER_BYTES + REGISTERS * 6 // 8
 _INDEX_BITS: Final = 14
 _HIGHEST_RANK: Final = 51
 _HIGHEST_SPARSE_RANK: Final = 32
-_SIXTY_FOURS: Final = int.from_bytes(b"\x40" * REGISTERS, "little")
 _RUNS_TIDIED: Final = 5
-# Splitting a run and tidying round it changes no more than this, from the run before it on.
-_EDITED_BYTES: Final = 16
-_LANDMARK_SPACING_BYTES: Final = 16
+_STALE: Final = 0x80
+_SIXTY_FOURS: Final = 0x4040404040404040
+_NO_REGISTERS: Final = bytes(REGISTERS)
+# 1 / (2 ln 2)
+_ALPHA: Final = 0.7213475204444817
 
 _MURMUR_SEED: Final[u64] = 0xADC83B19
 _MURMUR_FACTOR: Final[u64] = 0xC6A4A7935BD1E995
 _LOW_64_BITS: Final[u64] = 0xFFFFFFFFFFFFFFFF
 
-# Base64 is a fast six-bit packer. It goes high bit first, so both sides of it are reversed.
-_BASE64_DIGITS: Final = f"{string.ascii_uppercase}{string.ascii_lowercase}0123456789+/".encode()
-_DIGIT_TO_RANK: Final = bytes.maketrans(_BASE64_DIGITS, bytes(range(64)))
-_RANK_TO_DIGIT: Final = bytes.maketrans(bytes(range(64)), _BASE64_DIGITS)
-
 
 @final
-class _Landmarks:
-    """Where some runs start, so that a batch of edits need not seek each one from the first."""
+@mypyc_attr(acyclic=True)
+class _Landmark:
+    """Where some run starts, so that a batch of edits need not seek each one from the first."""
 
     def __init__(self) -> None:
-        self.offsets = [_HEADER_BYTES]
-        self.indexes = [0]
-
-    def before(self, index: int) -> int:
-        """A landmark that is not past the run before this register's."""
-        return max(bisect_right(self.indexes, index) - 2, 0)
-
-    def note(self, offset: int, index: int) -> None:
-        place = bisect_right(self.offsets, offset)
-        if offset - self.offsets[place - 1] >= _LANDMARK_SPACING_BYTES:
-            self.offsets.insert(place, offset)
-            self.indexes.insert(place, index)
-
-    def follow_edit(self, offset: int, growth_bytes: int) -> None:
-        first = bisect_right(self.offsets, offset)
-        while first < len(self.offsets) and self.offsets[first] <= offset + _EDITED_BYTES:
-            self.offsets.pop(first)
-            self.indexes.pop(first)
-        for place in range(first, len(self.offsets)):
-            self.offsets[place] += growth_bytes
+        self.offset: i64 = _HEADER_BYTES
+        self.index: i64 = 0
 
 
 def check(counter: bytes) -> None:
@@ -91,37 +68,53 @@ def to_dense(counter: bytes) -> bytes:
     return counter if is_dense(counter) else _pack(counter, unpack(counter))
 
 
-def add(counter: bytes, elements: list[bytes], sparse_max_bytes: int) -> bytes:
-    """The counter with elements added: the very same object if no register rose."""
-    landmarks = None if is_dense(counter) else _Landmarks()
-    for element in elements:
-        hashed = _murmur64a(element)
-        index = i64(hashed & (REGISTERS - 1))
-        rest = i64(hashed >> _INDEX_BITS)
-        rank: i64 = 1
-        while rank < _HIGHEST_RANK and rest & 1 == 0:
-            rest >>= 1
-            rank += 1
-        if landmarks is None or is_dense(counter):
-            counter = _raise_dense(counter, index, rank)
-        else:
-            counter = _raise_sparse(counter, index, rank, sparse_max_bytes, landmarks)
-    return counter
+def add(counter: bytes, elements: list[bytes], sparse_max_bytes: int) -> tuple[bytes, int]:
+    """The counter with elements added, and how many times a register rose."""
+    rises = 0
+    position: i64 = 0
+    if not is_dense(counter):
+        landmark = _Landmark()
+        while position < len(elements) and not is_dense(counter):
+            index, rank = _register_of(elements[position])
+            raised = _raise_sparse(counter, index, rank, sparse_max_bytes, landmark)
+            rises += raised is not counter
+            counter = raised
+            position += 1
+    changed: BytesWriter | None = None
+    while position < len(elements):
+        index, rank = _register_of(elements[position])
+        if rank > _dense_rank(counter, index):
+            if changed is None:
+                changed = _stale_copy(counter)
+            rises += _raise_dense(changed, index, rank)
+        position += 1
+    return counter if changed is None else changed.getvalue(), rises
+
+
+def _register_of(element: bytes) -> tuple[i64, i64]:
+    """The register's index, and the rank that the element would raise it to."""
+    hashed = _murmur64a(element)
+    rest = i64(hashed >> _INDEX_BITS)
+    rank: i64 = 1
+    while rank < _HIGHEST_RANK and rest & 1 == 0:
+        rest >>= 1
+        rank += 1
+    return i64(hashed & (REGISTERS - 1)), rank
 
 
 def merge(counter: bytes, registers: bytes, sparse_max_bytes: int) -> bytes:
     """The counter with these registers, none of which is below its own."""
-    landmarks = _Landmarks()
-    for index in range(REGISTERS):
+    landmark = _Landmark()
+    for index in range(i64(REGISTERS)):
         if is_dense(counter):
             return _pack(counter, registers)
         if registers[index]:
-            counter = _raise_sparse(counter, index, registers[index], sparse_max_bytes, landmarks)
+            counter = _raise_sparse(counter, index, registers[index], sparse_max_bytes, landmark)
     return counter
 
 
 def cached_count(counter: bytes) -> int | None:
-    return None if counter[15] & 0x80 else int(read_u64_le(counter, 8))
+    return None if counter[15] & _STALE else int(read_u64_le(counter, 8))
 
 
 def with_cached_count(counter: bytes, count: int) -> bytes:
@@ -129,9 +122,14 @@ def with_cached_count(counter: bytes, count: int) -> bytes:
 
 
 def with_stale_count(counter: bytes) -> bytes:
-    if counter[15] & 0x80:
-        return counter
-    return counter[:15] + bytes([counter[15] | 0x80]) + counter[_HEADER_BYTES:]
+    return counter if counter[15] & _STALE else _stale_copy(counter).getvalue()
+
+
+def _stale_copy(counter: bytes) -> BytesWriter:
+    copy = BytesWriter()
+    copy.write(counter)
+    copy[15] |= _STALE
+    return copy
 
 
 def unpack(counter: bytes) -> bytes:
@@ -140,18 +138,32 @@ def unpack(counter: bytes) -> bytes:
 
 def unpack_union(counters: list[bytes]) -> bytes:
     """The highest of each register among the counters."""
-    highest: bytes | None = None
+    highest = _NO_REGISTERS
     for counter in counters:
         if is_dense(counter):
-            digits = base64.b64encode(counter[: _HEADER_BYTES - 1 : -1])
-            unpacked = digits.translate(_DIGIT_TO_RANK)[::-1]
-            highest = unpacked if highest is None else _higher_of_each(highest, unpacked)
+            highest = _raised_to_dense(highest, counter)
     registers = BytesWriter()
-    registers.write(highest or bytes(REGISTERS))
+    registers.write(highest)
     for counter in counters:
         if not is_dense(counter):
             _raise_to_runs(registers, counter)
     return registers.getvalue()
+
+
+def _raised_to_dense(registers: bytes, counter: bytes) -> bytes:
+    """The higher of each pair of registers, found for eight at a time in one word."""
+    out = BytesWriter()
+    for group in range(i64(REGISTERS // 8)):
+        # The word that ends with the group's six bytes.
+        word = read_i64_le(counter, _HEADER_BYTES + group * 6 - 2) >> 16
+        word = word & 0xFFFFFF | (word >> 24 & 0xFFFFFF) << 32
+        word = word & 0x00000FFF00000FFF | (word & 0x00FFF00000FFF000) << 4
+        word = word & 0x003F003F003F003F | (word & 0x0FC00FC00FC00FC0) << 2
+        other = read_i64_le(registers, group * 8)
+        # In each byte, 64 + word - other keeps its 64 exactly where word is not the lower.
+        wins = (word | _SIXTY_FOURS) - other & _SIXTY_FOURS
+        write_i64_le(out, other ^ (word ^ other) & wins - (wins >> 6))
+    return out.getvalue()
 
 
 def _raise_to_runs(registers: BytesWriter, counter: bytes) -> None:
@@ -172,32 +184,23 @@ def _raise_to_runs(registers: BytesWriter, counter: bytes) -> None:
         raise ReplyError(_CORRUPT)
 
 
-def _higher_of_each(left: bytes, right: bytes) -> bytes:
-    """The higher of each pair of registers, found for all at once in two long integers."""
-    ours = int.from_bytes(left, "little")
-    theirs = int.from_bytes(right, "little")
-    # In each byte, 64 + ours - theirs keeps its 64 exactly where ours is not the lower.
-    wins = ((ours | _SIXTY_FOURS) - theirs) & _SIXTY_FOURS
-    return (theirs ^ ((ours ^ theirs) & (wins - (wins >> 6)))).to_bytes(REGISTERS, "little")
-
-
 def estimate(registers: bytes) -> int:
     """Ertl's estimator ("New cardinality estimation algorithms for HyperLogLog sketches")."""
-    tally = [0] * 64
-    # Counting costs a step for each match, and in a small counter nearly every register is zero.
-    nonzero = registers.translate(None, b"\0")
-    untallied = len(nonzero)
-    tally[0] = REGISTERS - untallied
-    rank = 1
-    while untallied:
-        tally[rank] = nonzero.count(rank)
-        untallied -= tally[rank]
-        rank += 1
-    total = REGISTERS * _tau((REGISTERS - tally[_HIGHEST_RANK]) / REGISTERS)
-    for rank in range(_HIGHEST_RANK - 1, 0, -1):
-        total = (total + tally[rank]) / 2
-    total += REGISTERS * _sigma(tally[0] / REGISTERS)
-    count = 0.5 / math.log(2) * REGISTERS * REGISTERS / total if total else math.inf
+    tally = vec[i64]([0] * 64)
+    for group in range(i64(REGISTERS // 8)):
+        word = read_i64_le(registers, group * 8)
+        # In a small counter nearly every register is zero.
+        while word:
+            tally[word & 63] += 1
+            word >>= 8
+    zeros: i64 = REGISTERS
+    for rank in range(1, i64(64)):
+        zeros -= tally[rank]
+    total = REGISTERS * _tau(float(REGISTERS - tally[_HIGHEST_RANK]) / REGISTERS)
+    for rank in range(i64(_HIGHEST_RANK - 1), 0, -1):
+        total = (total + float(tally[rank])) / 2
+    total += REGISTERS * _sigma(float(zeros) / REGISTERS)
+    count = _ALPHA * REGISTERS * REGISTERS / total if total else math.inf
     return min(math.floor(min(count, 1e19) + 0.5), (1 << 63) - 1)
 
 
@@ -263,37 +266,60 @@ def _murmur64a(data: bytes) -> u64:
 
 
 def _pack(counter: bytes, registers: bytes) -> bytes:
-    packed = base64.b64decode(registers.translate(_RANK_TO_DIGIT)[::-1])[::-1]
-    return b"HYLL\x00" + counter[5:_HEADER_BYTES] + packed
+    out = BytesWriter()
+    out.write(b"HYLL\x00" + counter[5:_HEADER_BYTES])
+    for group in range(i64(REGISTERS // 8)):
+        word = read_i64_le(registers, group * 8)
+        word = word & 0x003F003F003F003F | word >> 2 & 0x0FC00FC00FC00FC0
+        word = word & 0x00000FFF00000FFF | word >> 4 & 0x00FFF00000FFF000
+        write_i64_le(out, word & 0xFFFFFF | word >> 32 << 24)
+        out.truncate(len(out) - 2)
+    return out.getvalue()
 
 
-def _raise_dense(counter: bytes, index: i64, rank: i64) -> bytes:
-    offset = _HEADER_BYTES + index * 6 // 8
-    shift = index * 6 % 8
-    straddles = shift > 2
-    window: i64 = counter[offset] | (counter[offset + 1] << 8 if straddles else 0)
-    old_rank = window >> shift & 63
-    if old_rank >= rank:
-        return counter
-    window += rank - old_rank << shift
-    changed = BytesWriter()
-    changed.write(counter)
-    changed[offset] = u8(window & 0xFF)
-    if straddles:
-        changed[offset + 1] = u8(window >> 8)
-    return changed.getvalue()
+def _dense_place(index: i64) -> tuple[i64, i64]:
+    """The second of two bytes that hold a register between them, and its lowest bit in the two."""
+    last_bit = index * 6 + 5
+    return _HEADER_BYTES + (last_bit >> 3), (last_bit & 7) + 3
+
+
+def _dense_rank(counter: bytes, index: i64) -> i64:
+    offset, shift = _dense_place(index)
+    return (i64(counter[offset - 1]) | i64(counter[offset]) << 8) >> shift & 63
+
+
+def _raise_dense(counter: BytesWriter, index: i64, rank: i64) -> bool:
+    """True if the register was lower."""
+    offset, shift = _dense_place(index)
+    window = i64(counter[offset - 1]) | i64(counter[offset]) << 8
+    rise = rank - (window >> shift & 63)
+    if rise <= 0:
+        return False
+    window += rise << shift
+    counter[offset - 1] = u8(window & 0xFF)
+    counter[offset] = u8(window >> 8)
+    return True
+
+
+def _raise_as_dense(counter: bytes, index: i64, rank: i64) -> bytes:
+    dense = _stale_copy(to_dense(counter))
+    _raise_dense(dense, index, rank)
+    return dense.getvalue()
 
 
 def _raise_sparse(
-    counter: bytes, index: i64, rank: i64, max_bytes: int, landmarks: _Landmarks
+    counter: bytes, index: i64, rank: i64, max_bytes: int, landmark: _Landmark
 ) -> bytes:
     """Split the run that holds a register, or turn dense where the result would not fit."""
     if rank > _HIGHEST_SPARSE_RANK:
-        return _raise_dense(to_dense(counter), index, rank)
+        return _raise_as_dense(counter, index, rank)
     size: i64 = len(counter)
-    landmark = landmarks.before(index)
-    offset: i64 = landmarks.offsets[landmark]
-    run_start: i64 = landmarks.indexes[landmark]
+    offset = landmark.offset
+    run_start = landmark.index
+    # Tidying starts at the run before the register's, so the search must pass that one.
+    if offset > _HEADER_BYTES and index < run_start + _run_length(counter, offset):
+        offset = _HEADER_BYTES
+        run_start = 0
     previous_offset = offset
     previous_start = run_start
     while True:
@@ -306,21 +332,22 @@ def _raise_sparse(
         previous_offset = offset
         run_start = run_end
         offset += _run_bytes(counter[offset])
-    landmarks.note(previous_offset, previous_start)
+    landmark.offset = previous_offset
+    landmark.index = previous_start
     old_rank = _run_rank(counter[offset])
     if old_rank >= rank:
         return counter
     out = BytesWriter()
-    out.write(counter[:offset])
+    out.write(counter)
+    out.truncate(offset)
+    out[15] |= _STALE
     _write_run(out, old_rank, index - run_start)
     _write_run(out, rank, 1)
     _write_run(out, old_rank, run_end - index - 1)
     out.write(counter[offset + _run_bytes(counter[offset]) :])
     if len(out) > size and len(out) > max_bytes:
-        return _raise_dense(to_dense(counter), index, rank)
-    counter = _join_runs(out.getvalue(), previous_offset)
-    landmarks.follow_edit(previous_offset, len(counter) - size)
-    return counter
+        return _raise_as_dense(counter, index, rank)
+    return _join_runs(out.getvalue(), previous_offset)
 
 
 def _join_runs(counter: bytes, offset: i64) -> bytes:
@@ -331,8 +358,8 @@ def _join_runs(counter: bytes, offset: i64) -> bytes:
         code = counter[offset]
         following = counter[offset + 1]
         if code >= 0x80 and code >> 2 == following >> 2 and (code & 3) + (following & 3) < 3:
-            joined = bytes([code + (following & 3) + 1])
-            counter = counter[:offset] + joined + counter[offset + 2 :]
+            joined = (code + (following & 3) + 1).to_bytes(1, "big")
+            counter = b"%b%b%b" % (counter[:offset], joined, counter[offset + 2 :])
         else:
             offset += _run_bytes(code)
     return counter

@@ -1,73 +1,105 @@
-"""A list with O(1) ends and O(1) indexing, in one array.
+"""A list with O(1) ends and O(1) indexing: a pack while it is small, then one array.
 
-The elements are `_slots[_head:]`. The slots before `_head` are a gap of empty strings that pushes
-on the left use up and pops on the left widen. The gap is remade at half the list's length when it
-runs out and dropped when it outgrows the list, so both cost O(1) amortized. An edit in the middle
-moves whichever side is shorter.
+The elements are the last `_size` of `_slots`. The slots before them are a gap of empty strings that
+pushes on the left use up and pops on the left widen. The gap is remade at half the list's length
+when it runs out and dropped when it outgrows the list, so both cost O(1) amortized. An edit in the
+middle moves whichever side is shorter.
 
 Indexes count from the left, from 0, and callers keep them in range.
 """
 
 from typing import Final, final
 
+from mypy_extensions import i64, mypyc_attr
+
+from respstore.values import pack
 from respstore.values.base import Value
 
 _TOLERATED_GAP: Final = 16
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ListValue(Value):
     def __init__(self, elements: list[bytes]) -> None:
-        """Takes `elements` as its own."""
-        self._slots = elements
-        self._head = 0
+        """May take `elements` as its own."""
+        packed = pack.pack_of(elements, len(elements))
+        self._pack = packed or b""
+        self._slots = elements if packed is None else None
+        self._size: i64 = len(elements)
 
     def type_name(self) -> str:
         return "list"
 
     def size(self) -> int:
-        return len(self._slots) - self._head
+        return self._size
 
     def copy(self) -> "ListValue":
         return ListValue(self.elements())
 
     def payload_bytes(self, samples: int) -> int:
+        if self._slots is None:
+            return pack.payload_bytes(self._pack)
         count = min(samples or self.size(), self.size())
         total = 0
         for element in self.slice(0, count):
             total += len(element)
         return total * self.size() // max(count, 1)
 
+    def packed_bytes(self) -> int:
+        return len(self._pack)
+
     def elements(self) -> list[bytes]:
-        return self._slots[self._head :]
+        return self.slice(0, self._size)
 
-    def slice(self, start: int, stop: int) -> list[bytes]:
-        return self._slots[self._head + start : self._head + stop]
+    def slice(self, start: i64, stop: i64) -> list[bytes]:
+        slots = self._slots
+        if slots is None:
+            return pack.unpack(self._cut(start, stop))
+        head = len(slots) - self._size
+        return slots[head + start : head + stop]
 
-    def get(self, index: int) -> bytes:
-        return self._slots[self._head + index]
+    def packed_slice(self, start: i64, stop: i64) -> bytes | None:
+        """None unless the list is packed."""
+        return self._cut(start, stop) if self._slots is None else None
 
-    def replace(self, index: int, element: bytes) -> None:
-        self._slots[self._head + index] = element
+    def get(self, index: i64) -> bytes:
+        slots = self._slots
+        if slots is None:
+            return pack.string_at(self._pack, self._offset(index))
+        return slots[index - self._size]
+
+    def replace(self, index: i64, element: bytes) -> None:
+        slots = self._slots_unless_it_packs(element, self._size)
+        if slots is None:
+            self._pack = pack.splice(self._pack, self._offset(index), 1, element)
+        else:
+            slots[index - self._size] = element
 
     def push(self, element: bytes, left: bool) -> None:
-        if not left:
-            self._slots.append(element)
-            return
-        if self._head == 0:
-            self._head = len(self._slots) // 2 + 1
-            self._slots[:0] = [b""] * self._head
-        self._head -= 1
-        self._slots[self._head] = element
+        slots = self._slots_unless_it_packs(element, self._size + 1)
+        if slots is None:
+            self._pack = pack.splice(self._pack, 0 if left else len(self._pack), 0, element)
+        elif left:
+            if self._size == len(slots):
+                slots[:0] = [b""] * (len(slots) // 2 + 1)
+            slots[-self._size - 1] = element
+        else:
+            slots.append(element)
+        self._size += 1
 
     def pop(self, left: bool) -> bytes:
-        if left:
-            element = self._slots[self._head]
-            self._slots[self._head] = b""
-            self._head += 1
+        slots = self._slots
+        if slots is None:
+            offset = 0 if left else self._offset(self._size - 1)
+            element = pack.string_at(self._pack, offset)
+            self._pack = self._pack[self._offset(1) :] if left else self._pack[:offset]
+        elif left:
+            element = slots[-self._size]
+            slots[-self._size] = b""
         else:
-            element = self._slots.pop()
-        self._drop_wide_gap()
+            element = slots.pop()
+        self._shrink_by(1)
         return element
 
     def pop_many(self, count: int, left: bool) -> list[bytes]:
@@ -83,58 +115,98 @@ class ListValue(Value):
             self.trim(0, size - count)
         return popped
 
-    def trim(self, start: int, stop: int) -> None:
+    def trim(self, start: i64, stop: i64) -> None:
         """Keep only `slice(start, stop)`, in time that grows with what is removed."""
-        del self._slots[self._head + stop :]
-        self._replace_front(start, [])
+        slots = self._slots
+        if slots is None:
+            self._pack = self._cut(start, stop)
+        else:
+            for index in range(start):
+                slots[index - self._size] = b""
+            for _ in range(self._size - stop):
+                slots.pop()
+        self._shrink_by(self._size - (stop - start))
 
-    def insert(self, index: int, element: bytes) -> None:
-        if index * 2 >= self.size():
-            self._slots.insert(self._head + index, element)
-            return
-        front = self.slice(0, index)
-        front.append(element)
-        self.push(element, True)
-        self._replace_front(index + 1, front)
+    def insert(self, index: i64, element: bytes) -> None:
+        slots = self._slots_unless_it_packs(element, self._size + 1)
+        if slots is None:
+            self._pack = pack.splice(self._pack, self._offset(index), 0, element)
+            self._size += 1
+        elif index * 2 >= self._size:
+            slots.insert(len(slots) - self._size + index, element)
+            self._size += 1
+        else:
+            self.push(element, True)
+            for position in range(-self._size, index - self._size):
+                slots[position] = slots[position + 1]
+            slots[index - self._size] = element
 
     def find(self, element: bytes, limit: int, reach: int, from_left: bool) -> list[int]:
         """The indexes of the first `limit` matches among the `reach` elements nearest one end."""
         slots = self._slots
-        step = 1 if from_left else -1
-        position = self._head if from_left else len(slots) - 1
+        if slots is None:
+            place = pack.find(self._pack, element, 1)[0]
+            if place < 0 or (limit == 1 and from_left):
+                return [int(place)] if place >= 0 and int(place) < reach else []
+            slots = self.elements()
+        size = self._size
+        step: i64 = 1 if from_left else -1
+        index: i64 = 0 if from_left else size - 1
         found: list[int] = []
-        for _ in range(min(reach, self.size())):
-            if slots[position] == element:
-                found.append(position - self._head)
+        for _ in range(i64(min(reach, int(size)))):
+            if slots[index - size] == element:
+                found.append(index)
                 if len(found) == limit:
                     break
-            position += step
+            index += step
         return found
 
     def remove(self, element: bytes, limit: int, from_left: bool) -> int:
         """Remove the `limit` matches nearest one end, and say how many there were."""
-        size = self.size()
-        found = self.find(element, limit, size, from_left)
+        found = self.find(element, limit, self._size, from_left)
         if not found:
             return 0
-        start = min(found[0], found[-1])
-        stop = max(found[0], found[-1]) + 1
-        kept = [other for other in self.slice(start, stop) if other != element]
-        if start < size - stop:
-            self._replace_front(stop, self.slice(0, start) + kept)
+        if not from_left:
+            found.reverse()
+        slots = self._slots
+        if slots is None:
+            for index in reversed(found):
+                self._pack = pack.splice(self._pack, self._offset(index), 1)
+        elif found[-1] < self._size - found[0]:
+            _close_up(slots, element, found[0] - self._size, found[-1] - self._size, -self._size)
         else:
-            self._slots[self._head + start : self._head + stop] = kept
-            self._drop_wide_gap()
+            start = len(slots) - self._size + found[0]
+            stop = len(slots) - self._size + found[-1] + 1
+            slots[start:stop] = [other for other in slots[start:stop] if other != element]
+        self._shrink_by(len(found))
         return len(found)
 
-    def _replace_front(self, count: int, elements: list[bytes]) -> None:
-        """Put `elements` in place of the first `count`, which are at least as many."""
-        freed = count - len(elements)
-        self._slots[self._head : self._head + count] = [b""] * freed + elements
-        self._head += freed
-        self._drop_wide_gap()
+    def _offset(self, index: i64) -> i64:
+        return pack.skip(self._pack, 0, index)
 
-    def _drop_wide_gap(self) -> None:
-        if self._head > self.size() + _TOLERATED_GAP:
-            del self._slots[: self._head]
-            self._head = 0
+    def _cut(self, start: i64, stop: i64) -> bytes:
+        return self._pack if stop - start == self._size else pack.cut(self._pack, start, stop)
+
+    def _slots_unless_it_packs(self, element: bytes, size: i64) -> list[bytes] | None:
+        """Make room for an element, with which the list will have this size."""
+        if self._slots is None and not pack.fits(size, len(self._pack) + len(element)):
+            self._slots = pack.unpack(self._pack)
+            self._pack = b""
+        return self._slots
+
+    def _shrink_by(self, count: i64) -> None:
+        self._size -= count
+        slots = self._slots
+        if slots is not None and len(slots) > 2 * self._size + _TOLERATED_GAP:
+            del slots[: len(slots) - self._size]
+
+
+def _close_up(slots: list[bytes], element: bytes, first: i64, last: i64, head: i64) -> None:
+    """Drop `element` from `first` to `last`, moving the slots from `head` on to the right."""
+    free = last
+    for position in range(last, head - 1, -1):
+        other = slots[position]
+        slots[position] = b""
+        if position < first or other != element:
+            slots[free] = other
+            free -= 1

@@ -35,7 +35,7 @@ def redis_encoding(value: object, config: Config) -> str:
         return "hashtable"
     if isinstance(value, SetValue):
         is_few = value.size() <= config.set_max_intset_entries
-        if is_few and all([parse_int(member) is not None for member in value.entries]):
+        if is_few and all(parse_int(member) is not None for member in value.walk()):
             return "intset"
         is_few = value.size() <= config.set_max_listpack_entries
         is_packed = is_few and _longest(value.names()) <= config.set_max_listpack_value

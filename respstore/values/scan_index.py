@@ -49,7 +49,7 @@ class ScanIndex:
                 position = self._kept
                 continue
             key = self._keys[position - 1]
-            if key not in self._removed:
+            if not self._removed or key not in self._removed:
                 if len(found) == count:
                     break
                 found.append(key)
@@ -64,7 +64,7 @@ class ScanIndex:
         while True:
             position: int = random.randrange(len(self._keys) - gap)
             key = self._keys[position if position < self._kept else position + gap]
-            if key not in self._removed:
+            if not self._removed or key not in self._removed:
                 return key
 
     def _compact(self) -> None:

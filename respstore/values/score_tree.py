@@ -1,51 +1,42 @@
 """A counted B+ tree of members in score order: searches, ranks and edits all take O(log n).
 
-A leaf's `entries` are its members. An inner node's `entries` are separators: `entries[i]` is above
-all of `children[i]` and at or below all of `children[i + 1]`. A separator may outlive its member.
-Every leaf is at the same depth. A node may be too wide or too narrow just after an edit, until its
-parent mends it.
+A leaf holds its members. An inner node holds separators: separator i is above all of `children[i]`
+and at or below all of `children[i + 1]`. A separator may outlive its member. Every leaf is at the
+same depth. A node may be too wide or too narrow just after an edit, until its parent mends it.
 """
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
+
+from respstore.values.scored import Scored
 
 _WIDEST: Final = 64
 _NARROWEST: Final = 16
+_BUILT_WIDTH: Final = 48
 
 
 @final
 @mypyc_attr(acyclic=True)
-class ScoredMember:
-    """Never changed once made, so trees and separators may share one."""
-
-    __slots__ = ("member", "score")
-
-    def __init__(self, member: bytes, score: float) -> None:
-        self.member = member
-        self.score = score
-
-
-@final
-@mypyc_attr(acyclic=True)
-class ScoreTree:
-    __slots__ = ("children", "entries", "size")
-
-    def __init__(self, entries: list[ScoredMember], children: "list[ScoreTree] | None") -> None:
-        size: i64 = len(entries) if children is None else sum([child.size for child in children])
-        self.entries = entries
+class ScoreTree(Scored):
+    def __init__(
+        self, members: list[bytes], scores: vec[float], children: "list[ScoreTree] | None"
+    ) -> None:
+        size: i64 = len(members) if children is None else _total_size(children)
+        super().__init__(members, scores)
         self.children = children
         self.size: i64 = size
 
     def copy(self) -> "ScoreTree":
         children = self.children
         copies = None if children is None else [child.copy() for child in children]
-        return ScoreTree(self.entries.copy(), copies)
+        return ScoreTree(self.members.copy(), self.scores[:], copies)
 
     def balanced_root(self) -> "ScoreTree":
         """The node to use as the root after an edit of this one."""
-        if len(self.entries) > _WIDEST:
-            root = ScoreTree([], [self])
+        if len(self.scores) > _WIDEST:
+            root = ScoreTree([], vec[float](), [self])
             root._split_child(0)
             return root
         children = self.children
@@ -53,37 +44,35 @@ class ScoreTree:
             return children[0].balanced_root()
         return self
 
-    def insert(self, entry: ScoredMember) -> None:
+    def insert(self, member: bytes, score: float) -> None:
         self.size += 1
-        index = _count_up_to(self.entries, entry.score, entry.member, True)
+        index = self.search(score, member, True)
         children = self.children
         if children is None:
-            self.entries.insert(index, entry)
+            self.insert_at(index, member, score)
             return
         child = children[index]
-        child.insert(entry)
-        if len(child.entries) > _WIDEST:
+        child.insert(member, score)
+        if len(child.scores) > _WIDEST:
             self._split_child(index)
 
-    def remove(self, entry: ScoredMember) -> None:
+    def remove(self, member: bytes, score: float) -> bytes:
+        """Remove a member that has this score. Returns the tree's own copy of it."""
         self.size -= 1
-        index = _count_up_to(self.entries, entry.score, entry.member, True)
+        index = self.search(score, member, True)
         children = self.children
         if children is None:
-            self.entries.pop(index - 1)
-        else:
-            children[index].remove(entry)
-            self._mend_child(index)
+            return self.pop_at(index - 1)
+        member = children[index].remove(member, score)
+        self._mend_child(index)
+        return member
 
     def remove_ranks(self, start: i64, stop: i64) -> None:
         """Remove the ranks from `start` to before `stop`. At least one member must remain."""
         self.size -= stop - start
         children = self.children
         if children is None:
-            if stop - start == 1:
-                self.entries.pop(start)
-            else:
-                del self.entries[start:stop]
+            self.delete(start, stop)
             return
         index: i64 = 0
         while start >= children[index].size:
@@ -95,7 +84,7 @@ class ScoreTree:
             size = children[index].size
             if start == 0 and stop >= size:
                 children.pop(index)
-                self.entries.pop(index - 1 if index else 0)
+                self.pop_at(index - 1 if index else 0)
             else:
                 children[index].remove_ranks(start, min(stop, size))
                 index += 1
@@ -106,55 +95,62 @@ class ScoreTree:
             self._mend_child(index)
 
     def count_up_to(self, score: float, member: bytes | None, inclusive: bool) -> i64:
-        """How many entries are below this point, or at it too. No member: compare scores alone."""
-        index = _count_up_to(self.entries, score, member, inclusive)
+        """As `search`, over the whole tree."""
+        index = self.search(score, member, inclusive)
         children = self.children
         if children is None:
             return index
         count = children[index].count_up_to(score, member, inclusive)
-        while index > 0:
-            index -= 1
-            count += children[index].size
-        return count
+        if index * 2 < len(children):
+            for before in range(index):
+                count += children[before].size
+            return count
+        for after in range(index, len(children)):
+            count -= children[after].size
+        return count + self.size
 
-    def at(self, rank: i64) -> ScoredMember:
+    def collect(self, start: i64, stop: i64, found: Scored) -> None:
+        """Append the members ranked from `start` to before `stop`."""
         children = self.children
         if children is None:
-            return self.entries[rank]
-        for child in children:
-            if rank < child.size:
-                return child.at(rank)
-            rank -= child.size
-        raise IndexError(rank)
-
-    def collect(self, start: i64, stop: i64, found: list[ScoredMember]) -> None:
-        """Append the entries ranked from `start` to before `stop`."""
-        children = self.children
-        if children is None:
-            for index in range(start, stop):
-                found.append(self.entries[index])
+            found.extend(self, start, stop)
             return
-        for child in children:
-            if stop <= 0:
-                return
-            if start < child.size:
-                child.collect(start if start > 0 else 0, min(stop, child.size), found)
-            start -= child.size
-            stop -= child.size
+        index: i64 = 0
+        before: i64 = 0
+        if start * 2 > self.size:
+            index = len(children)
+            before = self.size
+            while before > start:
+                index -= 1
+                before -= children[index].size
+        while before < stop:
+            size = children[index].size
+            if start < before + size:
+                children[index].collect(
+                    max(start, before) - before, min(stop - before, size), found
+                )
+            before += size
+            index += 1
+
+    def lowest_score(self) -> float:
+        children = self.children
+        return self.scores[0] if children is None else children[0].lowest_score()
 
     def _split_child(self, index: i64) -> None:
         children = self.children
         assert children is not None
         left = children[index]
-        middle = len(left.entries) // 2
-        self.entries.insert(index, left.entries[middle])
+        middle = len(left.scores) // 2
+        self.insert_at(index, left.members[middle], left.scores[middle])
         below = left.children
         if below is None:
-            right = ScoreTree(left.entries[middle:], None)
+            right = ScoreTree(left.members[middle:], left.scores[middle:], None)
         else:
-            right = ScoreTree(left.entries[middle + 1 :], below[middle + 1 :])
-            left.children = below[: middle + 1]
-        left.entries = left.entries[:middle]
+            after = middle + 1
+            right = ScoreTree(left.members[after:], left.scores[after:], below[after:])
+            left.children = below[:after]
+        left.members = left.members[:middle]
+        left.scores = left.scores[:middle]
         left.size -= right.size
         children.insert(index + 1, right)
 
@@ -162,40 +158,49 @@ class ScoreTree:
         """Merge a child that has grown narrow with its neighbour."""
         children = self.children
         assert children is not None
-        if len(children) == 1 or len(children[index].entries) >= _NARROWEST:
+        if len(children) == 1 or len(children[index].scores) >= _NARROWEST:
             return
         if index == len(children) - 1:
             index -= 1
         left = children[index]
         right = children.pop(index + 1)
-        separator = self.entries.pop(index)
         if left.children is not None and right.children is not None:
-            left.entries.append(separator)
+            left.extend(self, index, index + 1)
             left.children.extend(right.children)
-        left.entries.extend(right.entries)
+        self.pop_at(index)
+        left.extend(right, 0, len(right.scores))
         left.size += right.size
-        if len(left.entries) > _WIDEST:
+        if len(left.scores) > _WIDEST:
             self._split_child(index)
 
 
-def _count_up_to(
-    entries: list[ScoredMember], score: float, member: bytes | None, inclusive: bool
-) -> i64:
-    low: i64 = 0
-    high: i64 = len(entries)
-    while low < high:
-        middle = (low + high) >> 1
-        entry = entries[middle]
-        if entry.score != score:
-            counted = entry.score < score
-        elif member is None:
-            counted = inclusive
-        elif inclusive:
-            counted = entry.member <= member
-        else:
-            counted = entry.member < member
-        if counted:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _total_size(nodes: list[ScoreTree]) -> i64:
+    total: i64 = 0
+    for node in nodes:
+        total += node.size
+    return total
+
+
+def tree_of(ordered: Scored) -> ScoreTree:
+    size = len(ordered.scores)
+    capacity: i64 = _BUILT_WIDTH
+    while capacity < size:
+        capacity *= _BUILT_WIDTH
+    return _built(ordered, 0, size, capacity)
+
+
+def _built(ordered: Scored, start: i64, stop: i64, capacity: i64) -> ScoreTree:
+    """A tree of some of the members, as deep as one that holds `capacity` of them."""
+    if capacity == _BUILT_WIDTH:
+        return ScoreTree(ordered.members[start:stop], ordered.scores[start:stop], None)
+    capacity //= _BUILT_WIDTH
+    count = (stop - start + capacity - 1) // capacity
+    node = ScoreTree([], vec[float](), None)
+    children: list[ScoreTree] = []
+    for left in range(count, 0, -1):
+        end = start + (stop - start) // left
+        if children:
+            node.extend(ordered, start, start + 1)
+        children.append(_built(ordered, start, end, capacity))
+        start = end
+    return ScoreTree(node.members, node.scores, children)

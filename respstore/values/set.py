@@ -5,9 +5,13 @@ order matters: when the set is listed, or when it takes its first other member. 
 keeps insertion order.
 """
 
+from collections.abc import Iterable
 from typing import Final, final
 
-from respstore.numbers import parse_int
+from mypy_extensions import i64, mypyc_attr
+
+from respstore.numbers import format_int, parse_int, to_int
+from respstore.values import pack
 from respstore.values.table import Table
 
 _LARGEST_INTEGER_SET: Final = 512
@@ -15,8 +19,9 @@ _LARGEST_SMALL_SET: Final = 128
 
 
 @final
+@mypyc_attr(acyclic=True)
 class SetValue(Table):
-    """The members are the keys of `entries`; `names` lists them in order."""
+    """The members are the table's names."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,56 +31,83 @@ class SetValue(Table):
     def type_name(self) -> str:
         return "set"
 
+    def strings_per_entry(self) -> i64:
+        return 1
+
     def is_small(self) -> bool:
-        return self.only_integers or len(self.entries) <= _LARGEST_SMALL_SET
+        return self.only_integers or self.size() <= _LARGEST_SMALL_SET
 
     def copy(self) -> "SetValue":
         twin = SetValue()
-        twin.entries = self.entries.copy()
+        self.copy_entries_to(twin)
         twin.only_integers = self.only_integers
         twin._needs_sorting = self._needs_sorting
         return twin
 
     def add(self, member: bytes) -> bool:
         """True if the member is new."""
-        if self.only_integers and member not in self.entries:
-            if len(self.entries) < _LARGEST_INTEGER_SET and parse_int(member) is not None:
-                self._needs_sorting = len(self.entries) > 0
+        if self.only_integers and not self.has(member):
+            if self.size() < _LARGEST_INTEGER_SET and parse_int(member) is not None:
+                self._needs_sorting = self.size() > 0
             else:
-                self.sort_integers()
+                self._sort_integers()
                 self.only_integers = False
         return self.put(member, b"")
 
     def names(self) -> list[bytes]:
-        self.sort_integers()
-        return list(self.entries)
+        self._sort_integers()
+        return super().names()
 
-    def sort_integers(self) -> None:
+    def walk(self) -> Iterable[bytes]:
+        self._sort_integers()
+        return super().walk()
+
+    def packed(self) -> bytes | None:
+        self._sort_integers()
+        return super().packed()
+
+    def _sort_integers(self) -> None:
         if self._needs_sorting:
-            self.entries = dict.fromkeys(sorted(self.entries, key=int), b"")
             self._needs_sorting = False
+            self._fill(_in_numeric_order(self.names()))
+
+    def _fill(self, members: list[bytes]) -> None:
+        packed = pack.pack_of(members, len(members)) if self._index is None else None
+        if packed is None:
+            self.entries = dict.fromkeys(members, b"")
+        else:
+            self._pack = packed
+            self._packed_count = len(members)
+            self._entries = None
 
 
 def set_of(members: list[bytes]) -> SetValue:
-    """A set that lists its members in this order, unless they are all integers."""
+    """A set of these members, which all differ, listed in this order unless all are integers."""
     value = SetValue()
-    value.entries = dict.fromkeys(members, b"")
-    value.only_integers = len(value.entries) <= _LARGEST_INTEGER_SET and all(
+    value._fill(members)
+    value.only_integers = len(members) <= _LARGEST_INTEGER_SET and all(
         parse_int(member) is not None for member in members
     )
     value._needs_sorting = value.only_integers
     return value
 
 
+def _in_numeric_order(members: Iterable[bytes]) -> list[bytes]:
+    numbers = [to_int(member) for member in members]
+    numbers.sort()
+    return [format_int(number) for number in numbers]
+
+
 def intersection(sets: list[SetValue], limit: int) -> list[bytes]:
     """The first `limit` members (0: all) that every set has. Only the smallest set is walked."""
-    others = sorted(sets, key=_size)
-    smallest = others.pop(0)
-    smallest.sort_integers()
+    smallest = sets[0]
+    for other in sets:
+        if other.size() < smallest.size():
+            smallest = other
     common: list[bytes] = []
-    for member in smallest.entries:
-        for other in others:
-            if member not in other.entries:
+    for member in smallest.walk():
+        for other in sets:
+            if other is not smallest and not other.has(member):
                 break
         else:
             common.append(member)
@@ -84,31 +116,29 @@ def intersection(sets: list[SetValue], limit: int) -> list[bytes]:
     return common
 
 
-def union(sets: list[SetValue]) -> SetValue:
-    result = SetValue()
+def union(sets: list[SetValue]) -> list[bytes]:
+    """The members in the order that a set would list them, had it been given each in turn."""
+    members: dict[bytes, None] = {}
+    only_integers = True
     for each in sets:
-        each.sort_integers()
-        if result.only_integers:
-            for member in each.entries:
-                result.add(member)
-        else:
-            # A set this new has no scan index to tell.
-            result.entries.update(each.entries)
-    return result
+        for member in each.walk():
+            if only_integers and member not in members:
+                only_integers = (
+                    len(members) < _LARGEST_INTEGER_SET and parse_int(member) is not None
+                )
+                if members and not only_integers:
+                    members = dict.fromkeys(_in_numeric_order(members))
+            members[member] = None
+    return _in_numeric_order(members) if only_integers else list(members)
 
 
 def difference(sets: list[SetValue]) -> list[bytes]:
     """The members of the first set that no other has. Each step walks the smaller side."""
-    sets[0].sort_integers()
-    remaining = sets[0].entries.copy()
+    remaining = sets[0].names()
+    unwanted: set[bytes] = set()
     for other in sets[1:]:
         if other.size() < len(remaining):
-            for member in other.entries:
-                remaining.pop(member, None)
+            unwanted.update(other.walk())
         else:
-            remaining = {member: b"" for member in remaining if member not in other.entries}
-    return list(remaining)
-
-
-def _size(value: SetValue) -> int:
-    return value.size()
+            remaining = [member for member in remaining if not other.has(member)]
+    return [member for member in remaining if member not in unwanted] if unwanted else remaining

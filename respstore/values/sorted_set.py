@@ -1,156 +1,304 @@
-"""Sorted sets: a tree in score order, and a dict from member to entry.
+"""Sorted sets.
 
-A set of a few members has no dict and is searched from end to end, which halves its memory.
+A small one is a pack of its members in order, and their scores as eight bytes each. Any other is a
+tree in that order, and a dict from member to score.
 """
 
+import math
 from typing import Final, final
 
 from librt.random import Random
+from librt.strings import BytesWriter, read_f64_le, write_f64_le
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
+from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.scan_index import ScanIndex
-from respstore.values.score_tree import ScoredMember, ScoreTree
+from respstore.values.score_tree import tree_of
+from respstore.values.scored import Scored, no_members, precedes
 
-_MOST_WITHOUT_DICT: Final = 12
 _MOST_WITH_UNSIGNED_ZERO: Final = 128
 _SCORE_BYTES: Final = 8
 
 
 @final
+@mypyc_attr(acyclic=True)
+class _Unpacked:
+    def __init__(self, ordered: Scored) -> None:
+        by_member: dict[bytes, float] = {}
+        for index in range(len(ordered.scores)):
+            by_member[ordered.members[index]] = ordered.scores[index]
+        self.by_member = by_member
+        self.tree = tree_of(ordered)
+        self.scan_index: ScanIndex | None = None
+
+    def place(self, member: bytes, score: float) -> None:
+        self.tree.insert(member, score)
+        self.tree = self.tree.balanced_root()
+        self.by_member[member] = score
+
+    def forget(self, member: bytes) -> None:
+        del self.by_member[member]
+        if self.scan_index is not None:
+            self.scan_index.removed(member)
+
+
+@final
+@mypyc_attr(acyclic=True)
 class SortedSetValue(Value):
     """Ranks count from zero, and a span of them runs from `start` to before `stop`."""
 
     def __init__(self) -> None:
-        self._tree = ScoreTree([], None)
-        self._by_member: dict[bytes, ScoredMember] | None = None
-        self._scan_index: ScanIndex | None = None
+        self._pack = b""
+        self._scores = b""
+        self._unpacked: _Unpacked | None = None
 
     def type_name(self) -> str:
         return "zset"
 
     def size(self) -> int:
-        return self._tree.size
+        unpacked = self._unpacked
+        return len(self._scores) // _SCORE_BYTES if unpacked is None else unpacked.tree.size
 
     def copy(self) -> "SortedSetValue":
         twin = SortedSetValue()
-        twin._tree = self._tree.copy()
-        twin._by_member = None if self._by_member is None else self._by_member.copy()
+        twin._pack = self._pack
+        twin._scores = self._scores
+        if self._unpacked is not None:
+            twin._unpacked = _Unpacked(no_members())
+            twin._unpacked.tree = self._unpacked.tree.copy()
+            twin._unpacked.by_member = self._unpacked.by_member.copy()
         return twin
 
     def payload_bytes(self, samples: int) -> int:
+        if self._unpacked is None:
+            return pack.payload_bytes(self._pack) + len(self._scores)
         size = self.size()
-        sampled = self.span(0, min(samples or size, size))
-        total = sum([len(entry.member) + _SCORE_BYTES for entry in sampled])
+        sampled = self.span(0, min(samples or size, size)).members
+        total = sum(len(member) + _SCORE_BYTES for member in sampled)
         return total * size // max(len(sampled), 1)
 
-    def find(self, member: bytes) -> ScoredMember | None:
-        if self._by_member is not None:
-            return self._by_member.get(member)
-        for entry in self._tree.entries:
-            if entry.member == member:
-                return entry
-        return None
+    def packed_bytes(self) -> int:
+        return len(self._pack) + len(self._scores)
+
+    def score(self, member: bytes) -> float:
+        """NaN if there is no such member."""
+        unpacked = self._unpacked
+        if unpacked is None:
+            rank = pack.find(self._pack, member, 1)[0]
+            return math.nan if rank < 0 else self._packed_score(rank)
+        score = unpacked.by_member.get(member)
+        return math.nan if score is None else score
+
+    def rank(self, member: bytes) -> i64:
+        """-1 if there is no such member."""
+        unpacked = self._unpacked
+        if unpacked is None:
+            return pack.find(self._pack, member, 1)[0]
+        score = unpacked.by_member.get(member)
+        return -1 if score is None else unpacked.tree.count_up_to(score, member, False)
 
     def add(self, member: bytes, score: float) -> bool:
         """Give a member this score, which is not NaN. True if the member is new."""
-        entry = self.find(member)
-        if entry is None:
+        old_score = self.score(member)
+        if math.isnan(old_score):
             self.insert(member, score)
-        else:
-            self.rescore(entry, score)
-        return entry is None
+            return True
+        self.rescore(member, old_score, score)
+        return False
 
     def insert(self, member: bytes, score: float) -> None:
         """Add a member that is known to be absent."""
-        if self._by_member is None and self._tree.size == _MOST_WITHOUT_DICT:
-            self._by_member = {entry.member: entry for entry in self._tree.entries}
-        self._place(member, score)
-        if self._scan_index is not None:
-            self._scan_index.added(member)
+        score = _as_stored(score, self.size() + 1)
+        unpacked = self._unpacked
+        if unpacked is None:
+            if pack.fits(self.size() + 1, len(self._pack) + len(member)):
+                self._pack_in(member, score)
+                return
+            unpacked = self._unpacked = _Unpacked(self.entries())
+            self._pack = self._scores = b""
+        unpacked.place(member, score)
+        if unpacked.scan_index is not None:
+            unpacked.scan_index.added(member)
 
-    def rescore(self, entry: ScoredMember, score: float) -> None:
-        self._tree.remove(entry)
-        self._place(entry.member, score)
+    def rescore(self, member: bytes, old_score: float, score: float) -> None:
+        score = _as_stored(score, self.size())
+        unpacked = self._unpacked
+        if unpacked is None:
+            self.remove(member)
+            self._pack_in(member, score)
+        else:
+            unpacked.place(unpacked.tree.remove(member, old_score), score)
 
     def remove(self, member: bytes) -> bool:
-        entry = self.find(member)
-        if entry is None:
+        unpacked = self._unpacked
+        if unpacked is None:
+            rank, offset = pack.find(self._pack, member, 1)
+            if rank >= 0:
+                self._pack_out(rank, offset, 1)
+            return rank >= 0
+        score = unpacked.by_member.get(member)
+        if score is None:
             return False
-        self._tree.remove(entry)
-        self._tree = self._tree.balanced_root()
-        self._forget(member)
+        unpacked.tree.remove(member, score)
+        unpacked.tree = unpacked.tree.balanced_root()
+        unpacked.forget(member)
         return True
 
-    def remove_span(self, start: int, stop: int) -> list[ScoredMember]:
+    def remove_span(self, start: i64, stop: i64) -> Scored:
         removed = self.span(start, stop)
-        if len(removed) == self.size():
-            self._tree = ScoreTree([], None)
-            self._by_member = None
-            self._scan_index = None
-        elif removed:
-            self._tree.remove_ranks(start, stop)
-            self._tree = self._tree.balanced_root()
-            for entry in removed:
-                self._forget(entry.member)
+        unpacked = self._unpacked
+        if unpacked is None:
+            self._pack_out(start, pack.skip(self._pack, 0, start), stop - start)
+        elif stop - start == unpacked.tree.size:
+            self._unpacked = None
+        elif start < stop:
+            unpacked.tree.remove_ranks(start, stop)
+            unpacked.tree = unpacked.tree.balanced_root()
+            for member in removed.members:
+                unpacked.forget(member)
         return removed
 
-    def entries(self) -> list[ScoredMember]:
+    def entries(self) -> Scored:
         """Every member with its score, lowest first."""
         return self.span(0, self.size())
 
     def members(self) -> list[bytes]:
-        return [entry.member for entry in self.entries()]
+        return self.entries().members
 
-    def span(self, start: int, stop: int) -> list[ScoredMember]:
-        found: list[ScoredMember] = []
-        self._tree.collect(start, stop, found)
+    def span(self, start: i64, stop: i64) -> Scored:
+        found = no_members(stop - start)
+        self._collect(start, stop, found)
         return found
 
-    def at(self, rank: int) -> ScoredMember:
-        return self._tree.at(rank)
+    def packed_members(self, start: i64, stop: i64) -> bytes | None:
+        """None unless the set is packed."""
+        return pack.cut(self._pack, start, stop) if self._unpacked is None else None
 
-    def rank(self, entry: ScoredMember) -> int:
-        return self._tree.count_up_to(entry.score, entry.member, False)
+    def has_one_score(self) -> bool:
+        return self.count_up_to_score(self._lowest_score(), True) == self.size()
 
-    def count_up_to_score(self, score: float, inclusive: bool) -> int:
-        return self._tree.count_up_to(score, None, inclusive)
+    def count_up_to_score(self, score: float, inclusive: bool) -> i64:
+        return self._count_up_to(score, None, inclusive)
 
-    def count_up_to_member(self, member: bytes, inclusive: bool) -> int:
+    def count_up_to_member(self, member: bytes, inclusive: bool) -> i64:
         """For a set that is not empty and whose scores are all the same."""
-        return self._tree.count_up_to(self._tree.at(0).score, member, inclusive)
+        return self._count_up_to(self._lowest_score(), member, inclusive)
 
-    def pick(self, random: Random) -> ScoredMember:
-        return self._tree.at(random.randrange(self._tree.size))
+    def pick_with_repeats(self, count: int, random: Random) -> Scored:
+        size = self.size()
+        # Listing first is quicker, and makes one object of a packed member however often it comes.
+        listed = self.entries() if count >= size else None
+        picked = no_members(count)
+        for _ in range(count):
+            rank = random.randrange(size)
+            if listed is None:
+                self._collect(rank, rank + 1, picked)
+            else:
+                picked.extend(listed, rank, rank + 1)
+        return picked
 
-    def pick_distinct(self, count: int, random: Random) -> list[ScoredMember]:
-        """`count` different entries, fewer than there are, by Floyd's method."""
+    def pick_distinct(self, count: int, random: Random) -> Scored:
+        """`count` different members, fewer than there are, by Floyd's method."""
         ranks: set[int] = set()
         for highest in range(self.size() - count, self.size()):
             rank: int = random.randint(0, highest)
             ranks.add(highest if rank in ranks else rank)
-        return [self.at(rank) for rank in sorted(ranks)]
+        picked = no_members(count)
+        for rank in sorted(ranks):
+            self._collect(rank, rank + 1, picked)
+        return picked
 
-    def scan(self, cursor: int, count: int) -> tuple[int, list[ScoredMember]]:
-        by_member = self._by_member
-        if by_member is None:
+    def scan(self, cursor: int, count: int) -> tuple[int, Scored]:
+        unpacked = self._unpacked
+        if unpacked is None:
             return 0, self.entries()
-        if self._scan_index is None:
-            self._scan_index = ScanIndex(by_member)
-        cursor, members = self._scan_index.scan(cursor, count)
-        return cursor, [by_member[member] for member in members]
+        if unpacked.scan_index is None:
+            unpacked.scan_index = ScanIndex(unpacked.by_member)
+        cursor, members = unpacked.scan_index.scan(cursor, count)
+        return cursor, Scored(members, vec[float]([self.score(member) for member in members]))
 
-    def _place(self, member: bytes, score: float) -> None:
-        # Redis's small sets store a whole score as an integer, which turns -0 into 0.
-        if score == 0 and self._tree.size < _MOST_WITH_UNSIGNED_ZERO:
-            score = 0.0
-        entry = ScoredMember(member, score)
-        self._tree.insert(entry)
-        self._tree = self._tree.balanced_root()
-        if self._by_member is not None:
-            self._by_member[member] = entry
+    def _collect(self, start: i64, stop: i64, found: Scored) -> None:
+        if self._unpacked is not None:
+            if start < stop:
+                self._unpacked.tree.collect(start, stop, found)
+            return
+        offset = pack.skip(self._pack, 0, start)
+        for rank in range(start, stop):
+            found.append(pack.string_at(self._pack, offset), self._packed_score(rank))
+            offset = pack.skip(self._pack, offset, 1)
 
-    def _forget(self, member: bytes) -> None:
-        if self._by_member is not None:
-            del self._by_member[member]
-        if self._scan_index is not None:
-            self._scan_index.removed(member)
+    def _lowest_score(self) -> float:
+        unpacked = self._unpacked
+        return self._packed_score(0) if unpacked is None else unpacked.tree.lowest_score()
+
+    def _count_up_to(self, score: float, member: bytes | None, inclusive: bool) -> i64:
+        if self._unpacked is not None:
+            return self._unpacked.tree.count_up_to(score, member, inclusive)
+        size: i64 = self.size()
+        rank: i64 = 0
+        while rank < size and self._packed_score(rank) < score:
+            rank += 1
+        stop = rank
+        while stop < size and self._packed_score(stop) == score:
+            stop += 1
+        if member is None:
+            return stop if inclusive else rank
+        while rank < stop:
+            middle = (rank + stop) >> 1
+            other = pack.string_at(self._pack, pack.skip(self._pack, 0, middle))
+            if precedes(other, member, inclusive):
+                rank = middle + 1
+            else:
+                stop = middle
+        return rank
+
+    def _packed_score(self, rank: i64) -> float:
+        return read_f64_le(self._scores, rank * _SCORE_BYTES)
+
+    def _pack_in(self, member: bytes, score: float) -> None:
+        rank = self._count_up_to(score, member, False)
+        self._pack = pack.splice(self._pack, pack.skip(self._pack, 0, rank), 0, member)
+        scores = self._scores_before(rank)
+        write_f64_le(scores, score)
+        self._end_scores(scores, rank)
+
+    def _pack_out(self, rank: i64, offset: i64, count: i64) -> None:
+        self._pack = pack.splice(self._pack, offset, count)
+        self._end_scores(self._scores_before(rank), rank + count)
+
+    def _scores_before(self, rank: i64) -> BytesWriter:
+        scores = BytesWriter()
+        scores.write(self._scores)
+        scores.truncate(rank * _SCORE_BYTES)
+        return scores
+
+    def _end_scores(self, scores: BytesWriter, start: i64) -> None:
+        """Take these scores, followed by the old ones from rank `start` on."""
+        for rank in range(start, self.size()):
+            write_f64_le(scores, self._packed_score(rank))
+        self._scores = scores.getvalue()
+
+
+def sorted_set_of(ordered: Scored) -> SortedSetValue:
+    """A set of these members, which are in order and all differ."""
+    size = len(ordered.scores)
+    for rank in range(size):
+        ordered.scores[rank] = _as_stored(ordered.scores[rank], size)
+    value = SortedSetValue()
+    packed = pack.pack_of(ordered.members, size)
+    if packed is None:
+        value._unpacked = _Unpacked(ordered)
+        return value
+    scores = BytesWriter()
+    for score in ordered.scores:
+        write_f64_le(scores, score)
+    value._pack = packed
+    value._scores = scores.getvalue()
+    return value
+
+
+def _as_stored(score: float, set_size: i64) -> float:
+    """Redis's small sets store a whole score as an integer, which turns -0 into 0."""
+    return 0.0 if score == 0 and set_size <= _MOST_WITH_UNSIGNED_ZERO else score

@@ -3,29 +3,54 @@
 Approximate trimming removes whole nodes, so clients can see where nodes end. A node therefore
 counts the entries and the listpack bytes that Redis would have put in it, and neither count falls
 when an entry is deleted. No node is empty.
+
+An entry is stored as it is sent: a RESP array of its id and an array of its names and values.
 """
 
-from bisect import bisect_left, bisect_right
 from typing import Final, final
 
-from mypy_extensions import i64
+from librt.strings import BytesWriter
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.numbers import parse_int
+from respstore.resp.encoded import read_header
+from respstore.resp.writer import write_bulk, write_header, write_request
+from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ, ConsumerGroup, count_on
-from respstore.values.stream_ids import MAX_ID, id_milliseconds, id_sequence
+from respstore.values.stream_ids import (
+    MAX_ID,
+    count_below,
+    count_up_to,
+    format_halves,
+    id_milliseconds,
+    id_sequence,
+)
 
 NODE_MAX_ENTRIES: Final = 100
 NODE_MAX_BYTES: Final = 4096
 _NODE_CEILING_BYTES: Final = 1 << 30
 _EMPTY_NODE_BYTES: Final = 13
 _ID_BYTES: Final = 16
+# The length of an entry's own header, `*2`.
+ENTRY_HEADER_BYTES: Final = 4
 
-Fields = tuple[bytes, ...]
-"""An entry's names and values in turn."""
+
+def id_text_of(entry: bytes) -> bytes:
+    return pack.string_at(entry, ENTRY_HEADER_BYTES)
+
+
+def fields_of(entry: bytes) -> list[bytes]:
+    """An entry's names and values in turn."""
+    return pack.unpack(entry, _fields_offset(entry))
+
+
+def _fields_offset(entry: bytes) -> i64:
+    return read_header(entry, pack.skip(entry, ENTRY_HEADER_BYTES, 1))[1]
 
 
 @final
+@mypyc_attr(acyclic=True)
 class StreamNode:
     """`ids` and `entries` run side by side. `base_id` and `last_id` may since have been deleted."""
 
@@ -36,10 +61,10 @@ class StreamNode:
         self.last_id = base_id
         self.names = names
         self.ids: list[int] = []
-        self.entries: list[Fields] = []
+        self.entries: list[bytes] = []
         self.appended = 0
         header_bytes = _EMPTY_NODE_BYTES + _packed_int_bytes(len(names))
-        self.packed_bytes = header_bytes + sum([_packed_bytes(name) for name in names])
+        self.packed_bytes = header_bytes + sum(_packed_bytes(name) for name in names)
 
     def copy(self) -> "StreamNode":
         twin = StreamNode(self.base_id, self.names)
@@ -50,37 +75,49 @@ class StreamNode:
         twin.packed_bytes = self.packed_bytes
         return twin
 
-    def append(self, entry_id: int, fields: list[bytes]) -> None:
-        pairs = len(fields) // 2
-        milliseconds = id_milliseconds(entry_id) - self._base_milliseconds
-        sequence = id_sequence(entry_id) - self._base_sequence
-        packed = 2 + _packed_int_bytes(milliseconds) + _packed_int_bytes(sequence)
-        if self._share_names(fields):
-            packed += _packed_int_bytes(pairs + 3)
-        else:
-            packed += _packed_int_bytes(pairs) + _packed_int_bytes(2 * pairs + 4)
-            for index in range(0, len(fields), 2):
-                packed += _packed_bytes(fields[index])
-        for index in range(1, len(fields), 2):
-            packed += _packed_bytes(fields[index])
-        self.packed_bytes += packed
-        self.appended += 1
-        self.last_id = entry_id
+    def append(self, entry_id: int, fields: list[bytes]) -> bytes:
+        """Returns the id as text."""
+        milliseconds = id_milliseconds(entry_id)
+        sequence = id_sequence(entry_id)
+        id_text = format_halves(milliseconds, sequence)
+        entry = BytesWriter()
+        write_header(entry, ord("*"), 2)
+        write_bulk(entry, id_text)
+        write_request(entry, fields)
+        self.entries.append(entry.getvalue())
         self.ids.append(entry_id)
-        self.entries.append(tuple(fields))
+        self.last_id = entry_id
+        self.appended += 1
+        self.packed_bytes += (
+            _packed_int_bytes(milliseconds - self._base_milliseconds)
+            + _packed_int_bytes(sequence - self._base_sequence)
+            + self._packed_fields_bytes(fields)
+        )
+        return id_text
 
-    def _share_names(self, fields: list[bytes]) -> bool:
-        """Swap in the node's own copies of the names, to save memory. True if all were the same."""
+    def shares_names(self, fields: list[bytes]) -> bool:
         if len(fields) != 2 * len(self.names):
             return False
         for index, name in enumerate(self.names):
             if fields[2 * index] != name:
                 return False
-            fields[2 * index] = name
         return True
+
+    def _packed_fields_bytes(self, fields: list[bytes]) -> int:
+        pairs = len(fields) // 2
+        if self.shares_names(fields):
+            packed = 2 + _packed_int_bytes(pairs + 3)
+        else:
+            packed = 2 + _packed_int_bytes(pairs) + _packed_int_bytes(2 * pairs + 4)
+            for index in range(0, len(fields), 2):
+                packed += _packed_bytes(fields[index])
+        for index in range(1, len(fields), 2):
+            packed += _packed_bytes(fields[index])
+        return packed
 
 
 @final
+@mypyc_attr(acyclic=True)
 class StreamValue(Value):
     def __init__(self) -> None:
         self.nodes: list[StreamNode] = []
@@ -110,8 +147,8 @@ class StreamValue(Value):
 
     def payload_bytes(self, samples: int) -> int:
         sampled = self.between(0, MAX_ID, samples or self.length)
-        total = sum([_ID_BYTES + sum([len(text) for text in fields]) for _, fields in sampled])
-        pending = sum([len(group.pending) for group in self.groups.values()])
+        total = sum(_ID_BYTES + pack.payload_bytes(each, _fields_offset(each)) for each in sampled)
+        pending = sum(len(group.pending) for group in self.groups.values())
         return total * self.length // max(len(sampled), 1) + pending * _ID_BYTES
 
     def first_id(self) -> int:
@@ -136,56 +173,59 @@ class StreamValue(Value):
         fields: list[bytes],
         node_max_entries: int = NODE_MAX_ENTRIES,
         node_max_bytes: int = NODE_MAX_BYTES,
-    ) -> None:
-        """Add an entry whose id is above every other. A node limit of zero is no limit."""
+    ) -> bytes:
+        """Add an entry whose id is above every other, and return that as text.
+
+        A node limit of zero is no limit.
+        """
         if not self._last_node_has_room(fields, node_max_entries, node_max_bytes):
             self.start_node(entry_id, fields[::2])
-        self.nodes[-1].append(entry_id, fields)
         self.length += 1
         self.entries_added = count_on(self.entries_added)
         self.last_id = entry_id
+        return self.nodes[-1].append(entry_id, fields)
 
     def start_node(self, base_id: int, names: list[bytes]) -> None:
         """End the last node. An entry must be appended next."""
         self.nodes.append(StreamNode(base_id, names))
         self._base_ids.append(base_id)
 
-    def find(self, entry_id: int) -> Fields | None:
-        if not self.nodes:
-            return None
-        node = self.nodes[self._node_index(entry_id)]
-        position = bisect_left(node.ids, entry_id)
-        if position < len(node.ids) and node.ids[position] == entry_id:
-            return node.entries[position]
-        return None
+    def find(self, entry_id: int) -> bytes | None:
+        index, position = self._locate(entry_id)
+        return None if position < 0 else self.nodes[index].entries[position]
 
-    def between(self, low: int, high: int, limit: int) -> list[tuple[int, Fields]]:
-        """The first `limit` entries in a closed range of ids."""
-        found: list[tuple[int, Fields]] = []
+    def between(self, low: int, high: int, limit: int, ids: list[int] | None = None) -> list[bytes]:
+        """The first `limit` entries in a closed range of ids. Their ids are added to `ids`."""
+        found: list[bytes] = []
         for index in range(self._node_index(low), len(self.nodes)):
             node = self.nodes[index]
-            for position in range(bisect_left(node.ids, low), len(node.ids)):
-                if len(found) >= limit or node.ids[position] > high:
-                    return found
-                found.append((node.ids[position], node.entries[position]))
+            start = count_below(node.ids, low)
+            stop = min(count_up_to(node.ids, high), start + limit - len(found))
+            for position in range(start, stop):
+                found.append(node.entries[position])
+                if ids is not None:
+                    ids.append(node.ids[position])
+            if stop < len(node.ids):
+                break
         return found
 
-    def between_reversed(self, low: int, high: int, limit: int) -> list[tuple[int, Fields]]:
+    def between_reversed(self, low: int, high: int, limit: int) -> list[bytes]:
         """The last `limit` entries in a closed range of ids, last first."""
-        found: list[tuple[int, Fields]] = []
-        for index in range(bisect_right(self._base_ids, high) - 1, -1, -1):
+        found: list[bytes] = []
+        for index in range(count_up_to(self._base_ids, high) - 1, -1, -1):
             node = self.nodes[index]
-            for position in range(bisect_right(node.ids, high) - 1, -1, -1):
-                if len(found) >= limit or node.ids[position] < low:
-                    return found
-                found.append((node.ids[position], node.entries[position]))
+            stop = count_up_to(node.ids, high)
+            start = max(count_below(node.ids, low), stop - limit + len(found))
+            for position in range(stop - 1, start - 1, -1):
+                found.append(node.entries[position])
+            if start > 0:
+                break
         return found
 
     def delete(self, entry_id: int) -> bool:
-        if self.find(entry_id) is None:
+        index, position = self._locate(entry_id)
+        if position < 0:
             return False
-        index = self._node_index(entry_id)
-        position = bisect_left(self.nodes[index].ids, entry_id)
         self._remove_from_node(index, position, position + 1)
         self.max_deleted_id = max(self.max_deleted_id, entry_id)
         return True
@@ -210,7 +250,7 @@ class StreamValue(Value):
             self.length -= removed
         if whole_nodes or not self.nodes:
             return removed
-        excess = bisect_left(self.nodes[0].ids, min_id) if min_id else self.length - max_length
+        excess = count_below(self.nodes[0].ids, min_id) if min_id else self.length - max_length
         if excess <= 0:
             return removed
         self._remove_from_node(0, 0, excess)
@@ -252,7 +292,16 @@ class StreamValue(Value):
         return self.entries_added - self.length + (1 if entry_id == first_id else 0)
 
     def _node_index(self, entry_id: int) -> int:
-        return max(bisect_right(self._base_ids, entry_id) - 1, 0)
+        return max(count_up_to(self._base_ids, entry_id) - 1, 0)
+
+    def _locate(self, entry_id: int) -> tuple[int, int]:
+        """The index of an entry's node and its position there, which is -1 if it is absent."""
+        if not self.nodes:
+            return 0, -1
+        index = self._node_index(entry_id)
+        ids = self.nodes[index].ids
+        position = count_below(ids, entry_id)
+        return index, position if position < len(ids) and ids[position] == entry_id else -1
 
     def _last_node_has_room(self, fields: list[bytes], max_entries: int, max_bytes: int) -> bool:
         if not self.nodes:
@@ -270,8 +319,12 @@ class StreamValue(Value):
     def _remove_from_node(self, index: int, start: int, stop: int) -> None:
         node = self.nodes[index]
         self.length -= stop - start
-        del node.ids[start:stop]
-        del node.entries[start:stop]
+        if stop - start == 1:
+            node.ids.pop(start)
+            node.entries.pop(start)
+        else:
+            del node.ids[start:stop]
+            del node.entries[start:stop]
         if not node.ids:
             self.nodes.pop(index)
             self._base_ids.pop(index)

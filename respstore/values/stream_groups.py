@@ -6,6 +6,8 @@ Each pending id is in three places: its group's `pending` dict, its group's `pen
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from respstore.numbers import fits_int64
 from respstore.values.stream_ids import IdSet
 
@@ -19,6 +21,7 @@ def count_on(count: int) -> int:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Consumer:
     def __init__(self, name: bytes, seen_ms: int, active_ms: int) -> None:
         self.name = name
@@ -28,6 +31,7 @@ class Consumer:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Delivery:
     """An entry that was delivered and is not yet acknowledged."""
 
@@ -40,6 +44,7 @@ class Delivery:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ConsumerGroup:
     def __init__(self, name: bytes, last_id: int, entries_read: int) -> None:
         self.name = name
@@ -74,19 +79,23 @@ class ConsumerGroup:
     def assign(self, entry_id: int, consumer: Consumer, time_ms: int, count: int) -> None:
         """Make an id pending for this consumer, whoever had it before."""
         previous = self.pending.get(entry_id)
-        self.pending[entry_id] = Delivery(consumer, time_ms, count)
         if previous is None:
+            self.pending[entry_id] = Delivery(consumer, time_ms, count)
             self.pending_ids.add(entry_id)
-        elif previous.consumer is consumer:
+            consumer.pending_ids.add(entry_id)
             return
-        else:
+        if previous.consumer is not consumer:
             previous.consumer.pending_ids.remove(entry_id)
-        consumer.pending_ids.add(entry_id)
+            consumer.pending_ids.add(entry_id)
+        previous.consumer = consumer
+        previous.time_ms = time_ms
+        previous.count = count
 
     def acknowledge(self, entry_id: int) -> bool:
-        delivery = self.pending.pop(entry_id, None)
+        delivery = self.pending.get(entry_id)
         if delivery is None:
             return False
+        del self.pending[entry_id]
         self.pending_ids.remove(entry_id)
         delivery.consumer.pending_ids.remove(entry_id)
         return True

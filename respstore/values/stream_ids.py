@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from typing import Final, final
 
 from librt.strings import BytesWriter
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.numbers import UINT64_MAX, parse_int, write_int
 
@@ -20,7 +20,8 @@ _C_INTEGER: Final = re.compile(rb"\s*[-+]?\d+")
 
 
 def make_id(milliseconds: int, sequence: int) -> int:
-    return milliseconds << 64 | sequence
+    # Each step on so long an integer makes a new one.
+    return milliseconds << 64 | sequence if sequence else milliseconds << 64
 
 
 def id_milliseconds(entry_id: int) -> int:
@@ -59,14 +60,33 @@ def _parse_half(text: bytes) -> int | None:
 
 
 def format_id(entry_id: int) -> bytes:
+    return format_halves(id_milliseconds(entry_id), id_sequence(entry_id)) if entry_id else b"0-0"
+
+
+def format_halves(milliseconds: int, sequence: int) -> bytes:
     out = BytesWriter()
-    write_int(out, id_milliseconds(entry_id))
-    out.write(b"-")
-    write_int(out, id_sequence(entry_id))
+    write_int(out, milliseconds)
+    out.append(ord("-"))
+    write_int(out, sequence)
     return out.getvalue()
 
 
+def count_below(ids: list[int], entry_id: int) -> int:
+    """In a sorted list. Most searches end at one of its ends."""
+    if not ids or entry_id <= ids[0]:
+        return 0
+    return len(ids) if entry_id > ids[-1] else bisect_left(ids, entry_id)
+
+
+def count_up_to(ids: list[int], entry_id: int) -> int:
+    """As `count_below`, and the id itself counts."""
+    if not ids or entry_id >= ids[-1]:
+        return len(ids)
+    return 0 if entry_id < ids[0] else bisect_right(ids, entry_id)
+
+
 @final
+@mypyc_attr(acyclic=True)
 class IdSet:
     """Ids in order, in short runs. No run is empty; `_floors[i]` divides run i from run i + 1."""
 
@@ -86,9 +106,9 @@ class IdSet:
         if entry_id > run[-1]:
             run.append(entry_id)
         else:
-            index = bisect_right(self._floors, entry_id)
+            index = count_up_to(self._floors, entry_id)
             run = self._runs[index]
-            run.insert(bisect_left(run, entry_id), entry_id)
+            run.insert(count_below(run, entry_id), entry_id)
         if len(run) > _LONGEST_RUN:
             upper = run[_LONGEST_RUN // 2 :]
             del run[_LONGEST_RUN // 2 :]
@@ -98,9 +118,9 @@ class IdSet:
     def remove(self, entry_id: int) -> None:
         """The id must be present."""
         self.size -= 1
-        index = bisect_right(self._floors, entry_id)
+        index = count_up_to(self._floors, entry_id)
         run = self._runs[index]
-        run.pop(bisect_left(run, entry_id))
+        run.pop(count_below(run, entry_id))
         if not run:
             self._runs.pop(index)
             if self._floors:
@@ -115,12 +135,14 @@ class IdSet:
     def between(self, low: int, high: int, limit: int) -> list[int]:
         """The first `limit` ids in a closed range."""
         found: list[int] = []
-        for index in range(bisect_right(self._floors, low), len(self._runs)):
+        for index in range(count_up_to(self._floors, low), len(self._runs)):
             run = self._runs[index]
-            for position in range(bisect_left(run, low), len(run)):
-                if len(found) >= limit or run[position] > high:
-                    return found
+            start = count_below(run, low)
+            stop = min(count_up_to(run, high), start + limit - len(found))
+            for position in range(start, stop):
                 found.append(run[position])
+            if stop < len(run):
+                break
         return found
 
     def all(self) -> list[int]:

@@ -1,65 +1,144 @@
-"""What hashes and sets share: named entries with cursors and random picks.
+"""What hashes and sets share: named entries in insertion order, with cursors and random picks.
 
-The entries are a dict, so they keep their insertion order. The scan index is made on first need
-and from then on hears of every name added or removed, which is why only `put` and `remove` may
-add to `entries` or delete from it.
+A small table is a pack of names, each followed by its value unless the table is a set. Any other
+is a dict. The scan index is made on first need and from then on hears of every name added or
+removed, which is why only `put` and `remove` may add to `entries` or delete from it.
 """
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Final
 
 from librt.random import Random
+from mypy_extensions import i32, i64, mypyc_attr
 
+from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.scan_index import ScanIndex
 
 _LARGEST_UNINDEXED_PICK: Final = 16
 _TOLERATED_HOLES: Final = 64
+_MOST_COUNTED_REMOVALS: Final = (1 << 31) - 2
 
 
+@mypyc_attr(acyclic=True)
 class Table(Value):
     def __init__(self) -> None:
-        self.entries: dict[bytes, bytes] = {}
+        self._pack = b""
+        self._entries: dict[bytes, bytes] | None = None
         self._index: ScanIndex | None = None
-        self._removals = 0
+        # Half words, which keep a hash or a set within 64 bytes.
+        self._packed_count: i32 = 0
+        self._removals: i32 = 0
 
-    def size(self) -> int:
-        return len(self.entries)
-
-    def payload_bytes(self, samples: int) -> int:
-        count = min(samples or len(self.entries), len(self.entries))
-        total = 0
-        for name, value in islice(self.entries.items(), count):
-            total += len(name) + len(value)
-        return total * len(self.entries) // max(count, 1)
+    def strings_per_entry(self) -> i64:
+        """In a pack. With 1, every value is empty."""
+        return 2
 
     def is_small(self) -> bool:
         """Whether a scan returns everything at once, as it does for Redis's compact encodings."""
         raise NotImplementedError
 
+    @property
+    def entries(self) -> dict[bytes, bytes]:
+        """The dict, which a packed table is first turned into."""
+        entries = self._entries
+        if entries is None:
+            entries = {}
+            step = self.strings_per_entry()
+            strings = pack.unpack(self._pack)
+            for index in range(i64(self._packed_count)):
+                entries[strings[index * step]] = strings[index * step + 1] if step == 2 else b""
+            self.entries = entries
+        return entries
+
+    @entries.setter
+    def entries(self, entries: dict[bytes, bytes]) -> None:
+        """For the same names, or for a table that has not been scanned or picked from."""
+        self._entries = entries
+        self._pack = b""
+
+    def packed(self) -> bytes | None:
+        return self._pack if self._entries is None else None
+
+    def packed_bytes(self) -> int:
+        return len(self._pack)
+
+    def copy_entries_to(self, twin: "Table") -> None:
+        twin._pack = self._pack
+        twin._packed_count = self._packed_count
+        twin._entries = None if self._entries is None else self._entries.copy()
+
+    def size(self) -> int:
+        entries = self._entries
+        return int(self._packed_count) if entries is None else len(entries)
+
+    def payload_bytes(self, samples: int) -> int:
+        entries = self._entries
+        if entries is None:
+            return pack.payload_bytes(self._pack)
+        count = min(samples or len(entries), len(entries))
+        total = 0
+        for name, value in islice(entries.items(), count):
+            total += len(name) + len(value)
+        return total * len(entries) // max(count, 1)
+
     def names(self) -> list[bytes]:
-        return list(self.entries)
+        entries = self._entries
+        if entries is None:
+            return pack.unpack(self._pack, 0, self.strings_per_entry())
+        return list(entries)
+
+    def walk(self) -> Iterable[bytes]:
+        """As `names`, without the copy of a large table, which must not change meanwhile."""
+        return self.names() if self._entries is None else self._entries
+
+    def has(self, name: bytes) -> bool:
+        entries = self._entries
+        if entries is None:
+            return pack.find(self._pack, name, self.strings_per_entry())[0] >= 0
+        return name in entries
 
     def put(self, name: bytes, value: bytes) -> bool:
         """Add or overwrite an entry. True if it is new."""
-        size_before = len(self.entries)
-        self.entries[name] = value
-        if len(self.entries) == size_before:
+        if self._entries is None:
+            step = self.strings_per_entry()
+            place, offset = pack.find(self._pack, name, step)
+            if place >= 0 and step == 1:
+                return False
+            count = self._packed_count + 1 if place < 0 else self._packed_count
+            if pack.fits(i64(count), len(self._pack) + len(name) + len(value)):
+                self._pack = pack.splice(
+                    self._pack, offset, step, name, value if step == 2 else None
+                )
+                self._packed_count = count
+                return place < 0
+        entries = self.entries
+        size_before = len(entries)
+        entries[name] = value
+        if len(entries) == size_before:
             return False
         if self._index is not None:
             self._index.added(name)
         return True
 
     def remove(self, name: bytes) -> bool:
-        if name not in self.entries:
+        entries = self._entries
+        if entries is None:
+            place, offset = pack.find(self._pack, name, self.strings_per_entry())
+            if place >= 0:
+                self._pack = pack.splice(self._pack, offset, self.strings_per_entry())
+                self._packed_count -= 1
+            return place >= 0
+        if name not in entries:
             return False
-        del self.entries[name]
+        del entries[name]
         if self._index is not None:
             self._index.removed(name)
         self._removals += 1
         # Deleting never shrinks a dict, and iterating over one steps through all its holes.
-        if self._removals > 4 * len(self.entries) + _TOLERATED_HOLES:
-            self.entries = self.entries.copy()
+        if int(self._removals) > min(4 * len(entries) + _TOLERATED_HOLES, _MOST_COUNTED_REMOVALS):
+            self._entries = entries.copy()
             self._removals = 0
         return True
 
@@ -79,28 +158,32 @@ class Table(Value):
 
     def pick(self, random: Random) -> bytes:
         """A uniformly random name. There must be one."""
-        if self._index is None and len(self.entries) <= _LARGEST_UNINDEXED_PICK:
-            return list(self.entries)[random.randrange(len(self.entries))]
+        entries = self._entries
+        if entries is None:
+            strings = random.randrange(i64(self._packed_count)) * self.strings_per_entry()
+            return pack.string_at(self._pack, pack.skip(self._pack, 0, strings))
+        if self._index is None and len(entries) <= _LARGEST_UNINDEXED_PICK:
+            return list(entries)[random.randrange(len(entries))]
         return self._indexed().pick(random)
 
     def pick_with_repeats(self, count: int, random: Random) -> list[bytes]:
-        size = len(self.entries)
+        size = self.size()
         if count * _LARGEST_UNINDEXED_PICK < size:
             return [self.pick(random) for _ in range(count)]
-        names = list(self.entries)
+        names = self.names()
         return [names[random.randrange(size)] for _ in range(count)]
 
     def pick_distinct(self, count: int, random: Random) -> list[bytes]:
         """`count` different names, or all of them if there are no more than that."""
-        size = len(self.entries)
-        if count >= size:
-            return self.names()
+        size = self.size()
         if count * _LARGEST_UNINDEXED_PICK < size:
             picked: dict[bytes, None] = {}
             while len(picked) < count:
                 picked[self.pick(random)] = None
             return list(picked)
-        names = list(self.entries)
+        names = self.names()
+        if count >= size:
+            return names
         for position in range(count):
             other: int = random.randrange(position, size)
             names[position], names[other] = names[other], names[position]

@@ -102,7 +102,7 @@ def state_in(instance):
 
 def _content(value):
     if isinstance(value, SetValue):
-        return sorted(value.entries)
+        return sorted(value.names())
     if isinstance(value, VectorSetValue):
         # Its payload holds a graph, which is slow to build.
         shape = value.dimensions, value.quantization, value.links, value.projection

@@ -87,7 +87,7 @@ def test_hash_deadlines_follow_their_model(seed):
             assert value.next_member_deadline_ms() > now_ms
             for name in due:
                 del fields[name], deadlines[name]
-        assert list(value.entries.items()) == list(fields.items())
+        assert (value.names(), value.values()) == (list(fields), list(fields.values()))
         assert value.deadline_ms(field) == deadlines.get(field, NEVER)
         assert value.next_member_deadline_ms() <= min(deadlines.values(), default=NEVER)
         assert value.has_deadlines() == bool(deadlines)
@@ -117,7 +117,7 @@ def test_scan_returns_every_member_that_stays(seed):
             value.remove(leaving.pop())
         value.add(b"new%d" % cursor)
         cursor, page = value.scan(cursor, 20)
-        assert all(member in value.entries for member in page)
+        assert all(value.has(member) for member in page)
         seen += page
     assert set(staying) <= set(seen)
 

@@ -1,15 +1,17 @@
 """The sorted set against a dict that is sorted on demand."""
 
+import math
 import random
 
 import pytest
 from librt.random import Random
 
-from respstore.values.sorted_set import SortedSetValue
+from respstore.values.scored import no_members
+from respstore.values.sorted_set import SortedSetValue, sorted_set_of
 
 
 def pairs(entries):
-    return [(entry.score, entry.member) for entry in entries]
+    return list(zip(entries.scores, entries.members, strict=True))
 
 
 def check(value, model, rng):
@@ -18,15 +20,14 @@ def check(value, model, rng):
     assert value.size() == len(ordered)
     for rank in rng.sample(range(len(ordered)), min(len(ordered), 5)):
         score, member = ordered[rank]
-        assert value.rank(value.find(member)) == rank
-        assert value.at(rank).member == member
+        assert (value.rank(member), value.score(member)) == (rank, score)
         assert pairs(value.span(rank, min(rank + 70, len(ordered)))) == ordered[rank : rank + 70]
         assert value.count_up_to_score(score, False) == sum(s < score for s, _ in ordered)
         assert value.count_up_to_score(score, True) == sum(s <= score for s, _ in ordered)
     return ordered
 
 
-@pytest.mark.parametrize(("seed", "names"), [(1, 20), (2, 300), (3, 8000), (4, 8000)])
+@pytest.mark.parametrize(("seed", "names"), [(1, 20), (5, 60), (2, 300), (3, 8000), (4, 8000)])
 def test_random_edits_match_a_model(seed, names):
     rng = random.Random(seed)
     value, model = SortedSetValue(), {}
@@ -45,8 +46,23 @@ def test_random_edits_match_a_model(seed, names):
         assert pairs(value.remove_span(start, stop)) == ordered[start:stop]
         for _, member in ordered[start:stop]:
             del model[member]
-            assert value.find(member) is None
+            assert math.isnan(value.score(member))
         check(value, model, rng)
+
+
+@pytest.mark.parametrize("size", [0, 1, 32, 33, 48, 49, 97, 2304, 2305, 5000])
+def test_a_set_built_in_one_go_can_be_edited(size):
+    rng = random.Random(size)
+    model = {b"%d" % number: float(rng.randrange(size // 3 + 1)) for number in range(size)}
+    unordered = no_members()
+    for member, score in model.items():
+        unordered.append(member, score)
+    value = sorted_set_of(unordered.in_order())
+    check(value, model, rng)
+    for member in rng.sample(sorted(model), size * 9 // 10):
+        assert value.remove(member)
+        del model[member]
+    check(value, model, rng)
 
 
 def filled(size):
@@ -63,7 +79,7 @@ def test_a_copy_is_independent():
     value.add(b"00007", 9.0)
     value.remove_span(10, 400)
     assert pairs(twin.entries()) == before
-    assert twin.find(b"00007").score == -7
+    assert twin.score(b"00007") == -7
 
 
 def test_member_order_holds_once_all_scores_are_made_equal():
@@ -80,7 +96,7 @@ def test_a_scan_sees_every_member_that_stays_while_scores_move():
     seen, cursor = set(), 0
     while True:
         cursor, page = value.scan(cursor, 7)
-        seen.update(entry.member for entry in page)
+        seen.update(page.members)
         value.add(b"%05d" % rng.randrange(300), rng.random())
         value.remove(b"%05d" % rng.randrange(300, 600))
         if cursor == 0:
@@ -90,4 +106,4 @@ def test_a_scan_sees_every_member_that_stays_while_scores_move():
 
 def test_picks_reach_every_member():
     value, source = filled(100), Random(1)
-    assert {value.pick(source).member for _ in range(2000)} == set(value.members())
+    assert set(value.pick_with_repeats(2000, source).members) == set(value.members())

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from respstore.values.stream import StreamValue
+from respstore.values.stream import StreamValue, fields_of
 from respstore.values.stream_ids import MAX_ID, IdSet, make_id
 
 
@@ -17,7 +17,7 @@ def test_random_edits_match_a_model(node_entries):
         action = rng.random()
         if action < 0.7:
             stream.append(make_id(step, 0), [b"n", b"%d" % step], node_entries)
-            model[make_id(step, 0)] = (b"n", b"%d" % step)
+            model[make_id(step, 0)] = [b"n", b"%d" % step]
         elif action < 0.97:
             assert stream.delete(some_id) == (model.pop(some_id, None) is not None)
         else:
@@ -29,9 +29,13 @@ def test_random_edits_match_a_model(node_entries):
             for entry_id in doomed:
                 del model[entry_id]
         inside = [item for item in model.items() if some_id <= item[0] <= other_id]
-        assert stream.between(some_id, other_id, 9) == inside[:9]
-        assert stream.between_reversed(some_id, other_id, 9) == inside[::-1][:9]
-        assert stream.find(some_id) == model.get(some_id)
+        ids = []
+        entries = stream.between(some_id, other_id, 9, ids)
+        assert list(zip(ids, map(fields_of, entries), strict=True)) == inside[:9]
+        last = [fields for _, fields in inside[::-1][:9]]
+        assert list(map(fields_of, stream.between_reversed(some_id, other_id, 9))) == last
+        found = stream.find(some_id)
+        assert (found and fields_of(found)) == model.get(some_id)
         assert (stream.size(), stream.first_id()) == (len(model), min(model, default=0))
 
 
@@ -59,6 +63,6 @@ def test_a_copy_shares_no_entries_or_deliveries():
     twin = stream.copy()
     stream.delete(1)
     group.remove_consumer(group.consumers[b"c"])
-    assert twin.between(0, MAX_ID, 5) == [(1, (b"a", b"b"))]
+    assert list(map(fields_of, twin.between(0, MAX_ID, 5))) == [[b"a", b"b"]]
     delivery = twin.groups[b"g"].pending[1]
     assert (delivery.time_ms, delivery.count, delivery.consumer.pending_ids.all()) == (7, 2, [1])
