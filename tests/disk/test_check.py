@@ -27,6 +27,12 @@ def test_sound_data_passes_untouched(folder, capsys):
     assert contents(folder) == before
 
 
+def test_a_file_in_place_of_the_folder_is_explained(folder, capsys):
+    with pytest.raises(SystemExit):
+        main([str(log_of(folder))])
+    assert "give the folder that holds it" in capsys.readouterr().err
+
+
 def test_a_terminal_gets_a_progress_bar(folder, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert main([str(folder)]) == 0

@@ -106,6 +106,19 @@ def test_a_position_does_not_count_for_another_log(fleet):
     assert_same(replica, primary)
 
 
+def test_a_position_does_not_count_for_a_log_that_has_lost_its_end(fleet):
+    primary = fleet.embedded()
+    replica = replica_process(fleet, primary)
+    primary("SET last write")
+    replica.catch_up(primary)
+    replica.stop()
+    [log] = replica.server.folder.rglob("*.log")
+    data = log.read_bytes()
+    log.write_bytes(data[: data.index(b"write")].ljust(len(data), b"\0"))
+    fleet.restart(replica)
+    assert_same(replica, primary)
+
+
 def test_a_primary_that_comes_back_with_older_data_is_copied_in_full(fleet):
     primary = fleet.process("--appendonly", "no")
     replica = fleet.embedded().follow(primary)

@@ -237,7 +237,7 @@ def set_role(member, *primary):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPLICATION_SEEDS", "1"))))
-def test_servers_agree_after_random_cuts_and_changes_of_role(fleet, tmp_path, seed):
+def test_servers_agree_after_random_cuts_restarts_and_changes_of_role(fleet, tmp_path, seed):
     random = Random(seed)
     members = [
         fleet.embedded(dir=tmp_path / name, repl_backlog_size=random.choice(["4kb", "8mb"]))
@@ -245,6 +245,9 @@ def test_servers_agree_after_random_cuts_and_changes_of_role(fleet, tmp_path, se
     ]
     for round_number in range(6):
         random.shuffle(members)
+        restarted = random.choice(members)
+        restarted.server.restart()
+        restarted.connection = fleet.connect(restarted)
         set_role(members[0], "NO", "ONE")
         for position, member in enumerate(members[1:], 1):
             set_role(member, "127.0.0.1", random.choice(members[:position]).port)

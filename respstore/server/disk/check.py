@@ -39,6 +39,8 @@ def main(argv: list[str]) -> int:
     config.appenddirname = arguments.appenddirname
     config.appendfilename = arguments.appendfilename
     parent = arguments.dir.resolve()
+    if parent.is_file():
+        parser.error(f"{arguments.dir} is a file: give the folder that holds it")
     folder = Folder(FileSystem(), parent.parent if parent.name == FOLDER_NAME else parent)
     try:
         with explaining(f"check {arguments.dir}"):

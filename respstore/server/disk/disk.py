@@ -121,9 +121,10 @@ class Disk(Saving):
             self._say("warning", recovery.skipped)
         with explaining(f"write to {self._folder.path}"):
             if recovery.log_end is None:
-                self.position = decode_position(recovery.fields.get(codes.POSITION, b""))
+                position = recovery.fields.get(codes.POSITION, b"")
             else:
-                self.position = decode_position(self._folder.take_position())
+                position = self._folder.take_position(recovery.log_end.sound_bytes)
+            self.position = decode_position(position)
             if self._config.appendonly and self._source.chain is not None:
                 self._resume_log(self._source.chain.newest(), recovery.log_end)
             elif self._config.appendonly:

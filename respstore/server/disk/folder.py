@@ -112,22 +112,22 @@ class Folder:
 
     def write_position(self, position: bytes) -> None:
         """Say where in a replication history the newest log, which is closed, ends."""
+        log_bytes = self.files.size(self.log_path(self.chain().newest()))
         with self.drafting(self.path / _POSITION_NAME) as draft:
-            draft.append(self._stamp() + position)
+            draft.append(self._stamp(log_bytes) + position)
 
-    def take_position(self) -> bytes:
-        """What `write_position` said, or nothing if the files have changed since."""
+    def take_position(self, loaded_bytes: int) -> bytes:
+        """What `write_position` said, if that very log was loaded, to that very end."""
         if _POSITION_NAME not in self.files.names(self.path):
             return b""
         with reading(self.files, self.path / _POSITION_NAME) as reader:
             text = reader.raw(reader.remaining())
         self.files.remove(self.path / _POSITION_NAME)
-        stamp = self._stamp()
+        stamp = self._stamp(loaded_bytes)
         return text[len(stamp) :] if text.startswith(stamp) else b""
 
-    def _stamp(self) -> bytes:
-        size = self.files.size(self.paths(self.chain())[-1])
-        return f"{self.fingerprint().hex()} {size}\n".encode()
+    def _stamp(self, log_bytes: int) -> bytes:
+        return f"{self.fingerprint().hex()} {log_bytes}\n".encode()
 
     def draft(self, path: Path) -> Draft:
         return Draft(self.files, path, path.with_name(f"{path.name}.{os.getpid()}.tmp"))
