@@ -16,6 +16,7 @@ class DescriptorLimit(Service):
 
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.followed_directives = ("maxclients",)
         config = instance.config
         allowed = max(_make_room(config.maxclients), 1)
         if allowed < config.maxclients:

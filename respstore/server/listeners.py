@@ -25,6 +25,8 @@ class Listeners(Service):
         self, instance: Instance, loop: asyncio.AbstractEventLoop, clients: Clients
     ) -> None:
         super().__init__(instance)
+        self.info_sections = ("server",)
+        self.followed_directives = ("bind", "port", "tls-")
         self.is_open = False
         self._loop = loop
         self._clients = clients

@@ -17,6 +17,7 @@ from respstore.server.collector import Collector
 from respstore.server.descriptors import DescriptorLimit
 from respstore.server.disk import DiskError
 from respstore.server.log import Log
+from respstore.server.oom_score import OomScore
 from respstore.server.runtime import Runtime
 from respstore.version import REDIS_VERSION, VERSION
 
@@ -63,6 +64,7 @@ async def _run(config: Config, log: Log, detach: Callable[[], None] | None) -> N
             "This build is pure Python. Installed with a C compiler at hand, it is much faster.",
         )
     runtime.instance.service(DescriptorLimit)
+    runtime.instance.service(OomScore)
     with ExitStack() as cleanup:
         _write_pid_file(config, log, cleanup)
         await runtime.run(on_ready)

@@ -110,6 +110,8 @@ class Links(Protocol):
 class Replication(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.info_sections = ("memory", "stats", "replication")
+        self.followed_directives = ("replica", "min-replicas-")
         self.history = History()
         # The offset of the last effect, which leaves out the primary's PINGs and questions.
         self.written_offset = 0

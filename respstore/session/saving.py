@@ -23,6 +23,7 @@ class Saving(Service):
 
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.info_sections = ("persistence",)
         self.last_save_seconds = instance.started_ms // 1000
         # `KeyspaceStats.changes` as of the last save.
         self.saved_changes = 0

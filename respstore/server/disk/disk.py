@@ -49,6 +49,7 @@ class Disk(Saving):
         make_worker: Callable[[], Worker] | None = None,
     ) -> None:
         super().__init__(engine.instance)
+        self.followed_directives = ("append", "save", "stop-writes-")
         make_worker = make_worker or partial(Worker, loop)
         self._engine = engine
         self._loop = loop
