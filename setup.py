@@ -23,6 +23,7 @@ commands/{strings,keys,expiry,transactions,objectstore,locks,connection,pubsub,s
 commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}
 commands/{sorted_set_algebra,streams,stream_reads,stream_pending,hash_fields,vector_sets,lcs}
 commands/{stream_groups,stream_info,sort}
+commands/{dump,replication} session/{confirmations,replication,replication_history,saving}
 """
 
 
