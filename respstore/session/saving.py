@@ -59,11 +59,17 @@ class Saving(Service):
     def info(self, section: str) -> dict[str, object]:
         if section != "persistence":
             return {}
+        fields = self.instance.service(Loading).fields()
         changes = self.instance.keyspace.stats.changes
-        return self.instance.service(Loading).fields() | {
-            "rdb_changes_since_last_save": changes - self.saved_changes,
+        fields["rdb_changes_since_last_save"] = changes - self.saved_changes
+        fields["rdb_last_save_time"] = self.last_save_seconds
+        fields.update(self.activity_fields())
+        return fields
+
+    def activity_fields(self) -> dict[str, object]:
+        """What INFO tells of saves, compactions and the log."""
+        return {
             "rdb_bgsave_in_progress": 0,
-            "rdb_last_save_time": self.last_save_seconds,
             "rdb_last_bgsave_status": "ok",
             "rdb_last_bgsave_time_sec": -1,
             "rdb_current_bgsave_time_sec": -1,

@@ -226,14 +226,12 @@ class Disk(Saving):
         self._switch_log()
         self._is_saved = False
 
-    def info(self, section: str) -> dict[str, object]:
-        fields = super().info(section)
-        if section == "persistence":
-            fields |= self._saver.info()
-            fields["aof_enabled"] = int(self._config.appendonly)
-            fields["aof_last_write_status"] = "err" if self._failure() else "ok"
-            if self._log is not None:
-                fields["aof_buffer_length"] = self._log.unsynced_bytes()
+    def activity_fields(self) -> dict[str, object]:
+        fields = self._saver.info()
+        fields["aof_enabled"] = int(self._config.appendonly)
+        fields["aof_last_write_status"] = "err" if self._failure() else "ok"
+        if self._log is not None:
+            fields["aof_buffer_length"] = self._log.unsynced_bytes()
         return fields
 
     # What the engine calls
