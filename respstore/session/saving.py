@@ -9,6 +9,7 @@ from respstore.errors import ReplyError
 from respstore.persistence.encoding import Reader
 from respstore.session.hooks import LOADING_RANK, Service
 from respstore.session.instance import Instance
+from respstore.session.requests import all_have
 from respstore.session.session import Session
 from respstore.spec.command import Command
 from respstore.spec.flags import WHILE_LOADING
@@ -124,7 +125,7 @@ class Loading(Service):
         return self.instance.clock.stopwatch() - self._started
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        return None if command.flags & WHILE_LOADING else ReplyError(_LOADING)
+        return None if all_have(session, command, args, WHILE_LOADING) else ReplyError(_LOADING)
 
     def fields(self) -> dict[str, object]:
         """For INFO."""

@@ -5,6 +5,7 @@ import pytest
 
 from respstore.server.disk import DiskError
 from respstore.server.disk.files import FileSystem
+from respstore.session.saving import Loading
 from respstore.snapshots import forget_everything
 from tests.disk.support import DiskRig, contents
 
@@ -155,3 +156,11 @@ def test_a_replica_s_new_data_is_saved_between_requests_and_only_once(tmp_path, 
     send.kill()
     with DiskRig(tmp_path) as send:
         assert send("GET k") == (b"newer" if is_finished else b"old")
+
+
+def test_a_transaction_queued_before_loading_began_does_not_run_on_half_the_data(tmp_path):
+    with DiskRig(tmp_path) as send:
+        send("MULTI")
+        send("GET k")
+        send.engine.instance.service(Loading).begin(1)
+        assert send("EXEC").startswith("EXECABORT Transaction discarded because of: LOADING")
