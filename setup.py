@@ -12,7 +12,7 @@ COMPILED = """
 errors process clock numbers words glob wheel binding prefetch dispatch replay engine
 resp/* values/* store/* persistence/* arguments/* server/connection server/replication/inflow
 spec/{command,flags,keys,usage}
-scripting/{tokens,interpreter,lazy,cache}
+scripting/* commands/functions
 session/{host,hooks,stats,output,session,instance,requests}
 session/{activity,client_list,client_memory,histogram,pause,report,tracking,cluster}
 access/{checks,control,selectors,stores,users}

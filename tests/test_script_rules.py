@@ -113,7 +113,10 @@ def test_garbage_does_not_count_against_the_limit():
         ("return unpack({}, -2^31, 2^31 - 1)", "too many results"),
         ("return unpack({}, 2^31)", "too many results"),
         ("return ('a'):rep(3e5):find(('a?'):rep(3e5))", "pattern too complex"),
-        ("cjson.decode_max_depth(1e9) cjson.decode(('['):rep(1e6))", "stack overflow"),
+        (
+            "cjson.decode_max_depth(1e9) cjson.decode(('['):rep(1e5) .. (']'):rep(1e5))",
+            "stack overflow",
+        ),
         ("error({})", "unknown error"),
         ("error(setmetatable({}, {__index = function() while true do end end}))", "unknown error"),
         ("return python", "nonexistent global"),

@@ -1,12 +1,11 @@
 """One sandboxed Lua 5.1 interpreter. The Lua half is in lua/, starting at main.lua.
 
-Three rules keep lupa safe:
+Beside the rule of heap.py, two keep lupa safe:
 
 - A callback never raises, or the script would be handed the exception. It notes the exception,
   the script is stopped, and the exception is raised afterwards.
-- lupa cannot survive a failed allocation while it passes a value into Lua. So values go in only
-  while they leave half of the memory limit free, and pure Lua alone can use the rest.
-- A callback never calls into Lua, because lupa would clear the stack of the script.
+- A callback calls into Lua only to take offered tokens. lupa then clears the top frame of the main
+  thread, which is the callback's own or that of `coroutine.resume`, and neither reads it again.
 """
 
 import functools
@@ -16,14 +15,23 @@ from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
 
-import respstore.scripting
 from respstore.errors import ReplyError, to_bytes, to_text
 from respstore.numbers import format_float, format_int
 from respstore.resp.replies import Status
 from respstore.scripting import tokens
 from respstore.scripting.bytecode import keep_calling_frames
+from respstore.scripting.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
+from respstore.scripting.json_reader import read_json
+from respstore.scripting.json_writer import write_json
+from respstore.scripting.message_pack import read_message_pack, write_message_pack
 from respstore.scripting.shebang import BAD_NAME, FLAGS
-from respstore.scripting.tokens import BYTES_PER_TOKEN, CHUNK_TOKENS, TokenReader, TokenWriter
+from respstore.scripting.tokens import (
+    BYTES_PER_TOKEN,
+    CHUNK_TOKENS,
+    CodecError,
+    TokenReader,
+    TokenWriter,
+)
 from respstore.version import REDIS_VERSION
 
 # The reply writer recurses for each level.
@@ -32,7 +40,8 @@ DEEPEST_REPLY: Final = 256
 _OUT_OF_MEMORY: Final = "ERR not enough memory: the script exceeded script-max-memory"
 _NO_ARGUMENTS: Final = "ERR Please specify at least one argument for this redis lib call"
 _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or integers"
-_NO_ROOM: Final[object] = (False, tokens.NO_ROOM)
+# Work on a longer text is not left to Lua's count of instructions to notice.
+_LONG_TEXT_BYTES: Final = 1 << 16
 _EXACT_INTEGERS: Final = 1 << 53
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
@@ -71,10 +80,18 @@ class Program:
         self.description: bytes | None = None
 
 
-def sha1_hex(data: bytes) -> bytes:
+@functools.cache
+def _sha1() -> Any:
     import hashlib
 
-    return hashlib.sha1(data, usedforsecurity=False).hexdigest().encode()
+    return hashlib.sha1(usedforsecurity=False)
+
+
+def sha1_hex(data: bytes) -> bytes:
+    state = _sha1().copy()
+    state.update(data)
+    digits: str = state.hexdigest()
+    return digits.encode()
 
 
 @final
@@ -88,53 +105,43 @@ class Interpreter:
         self._resp3 = False
         self._stop_reason = ""
         self._exception: BaseException | None = None
-        self._staged: list[object] = []
-        self._chunks: list[object] = []  # for Lua to fetch, last first
-        self._limit_bytes = memory_limit_bytes
-        self._lua = _new_lua()
-        self._memory_used = self._lua.get_memory_used
-        self._entry = self._lua.execute(_module(b"main"), self._host_table(), serves_functions)
+        self._heap = Heap(memory_limit_bytes)
+        main = module_bytecode(b"main")
+        self._entry = self._heap.lua.execute(main, self._host_table(), serves_functions)
         self._run = self._entry[b"run"]
-        self._next_chunk = self._entry[b"next_chunk"]
-        self._recover = self._entry[b"recover"]
-        self._empty_bytes: int = self._memory_used()
-        self._live_bytes = self._empty_bytes
-        self._lua.set_max_memory(memory_limit_bytes)
+        self._compile = self._entry[b"compile"]
+        self._load_compiled = self._entry[b"load_compiled"]
+        self._load_library = self._entry[b"load_library"]
+        self._take_registered = self._entry[b"take_registered"]
+        self._heap.start(self._entry[b"next_chunk"])
 
     def close(self) -> None:
         """Frees the heap at once, which the cycle through the callbacks would put off."""
-        self._lua = self._memory_used = self._entry = None
-        self._run = self._next_chunk = self._recover = None
+        self._entry = self._run = self._compile = self._load_compiled = None
+        self._load_library = self._take_registered = None
+        self._heap.close()
 
     def memory_bytes(self) -> int:
-        """What scripts hold, beyond the empty sandbox and with at most a tenth of garbage."""
-        if self._memory_used() > self._live_bytes * 1.1:
-            self._collect_garbage()
-        return max(0, int(self._memory_used()) - self._empty_bytes)
-
-    def _collect_garbage(self) -> None:
-        self._lua.set_max_memory(0)
-        self._lua.gccollect()
-        self._live_bytes = self._memory_used()
-        self._lua.set_max_memory(self._limit_bytes)
+        return self._heap.held_bytes()
 
     def set_memory_limit(self, limit_bytes: int) -> None:
-        if limit_bytes != self._limit_bytes:
-            self._limit_bytes = limit_bytes
-            self._lua.set_max_memory(0)
-            self._entry[b"set_memory_limit"](limit_bytes)
-            self._lua.set_max_memory(limit_bytes)
+        if limit_bytes != self._heap.limit_bytes:
+            self._heap.limit_bytes = limit_bytes
+            self._call_unlimited(b"set_memory_limit", limit_bytes)
+
+    def _call_unlimited(self, name: bytes, argument: object) -> None:
+        self._heap.call_unlimited(lambda: self._entry[name](argument))
 
     def compile(self, source: bytes, error_prefix: str) -> object:
         """The Lua function for a source."""
         self._begin(None, len(source))
         try:
-            dump, problem = self._entry[b"compile"](source)
+            dump, problem = self._compile(source)
             if dump is None:
                 raise ReplyError(error_prefix + to_text(problem))
             self._require_room(4 * len(dump))
-            return self._entry[b"load_compiled"](keep_calling_frames(dump))
-        except _lua_error() as error:
+            return self._load_compiled(keep_calling_frames(dump))
+        except Exception as error:
             raise self._escaped(error) from None
 
     def run(self, caller: Caller, program: Program, key_count: int, args: list[bytes]) -> object:
@@ -147,20 +154,20 @@ class Interpreter:
             if len(args) < CHUNK_TOKENS:
                 result = self._run(program.body, key_count, *args)
             else:
-                self._chunks = _chunks(list(args[key_count:]), 0) + _chunks(
-                    list(args[:key_count]), 0
-                )
+                self._heap.queue(list(args), key_count)
+                self._heap.queue(list(args[:key_count]), 0)
                 result = self._entry[b"run_fetching"](
                     program.body, key_count, len(args) - key_count
                 )
             if not isinstance(result, tuple):
                 return tokens.scalar_reply(result)
-            if result[1] == tokens.FAILURE:
-                return self._failure(list(result), program.name)
-            return self._read_reply(list(result))
+            stream: list[object] = list(result)
+            if stream[1] == tokens.FAILURE:
+                return self._failure(stream, program.name)
+            if len(stream) == CHUNK_TOKENS:
+                stream += self._heap.take_offered()
+            return TokenReader(stream, self._resp3).read()
         except Exception as error:
-            if not isinstance(error, _lua_error()):
-                raise
             return self._escaped(error)
         finally:
             self._caller = None
@@ -170,19 +177,19 @@ class Interpreter:
         self._begin(None, 0)
         self._load_is_overdue = is_overdue
         try:
-            result = self._entry[b"load_library"](body)
+            result = self._load_library(body)
             if isinstance(result, tuple):
                 problem = self._failure(list(result), None)
                 raise ReplyError(f"ERR Error registering functions: {problem.message}")
             functions = []
             for _ in range(result):
                 self._require_room(0)
-                name, callback, description, flags = self._entry[b"take_registered"]()
+                name, callback, description, flags = self._take_registered()
                 function = Program(name, callback, flags, is_function=True)
                 function.description = description if isinstance(description, bytes) else None
                 functions.append(function)
             return functions[::-1]
-        except _lua_error() as error:
+        except Exception as error:
             raise self._escaped(error) from None
         finally:
             self._load_is_overdue = None
@@ -193,27 +200,9 @@ class Interpreter:
         self._resp3 = False
         self._stop_reason = ""
 
-    def _has_room(self, incoming_bytes: int) -> bool:
-        room_bytes = self._limit_bytes // 2 - incoming_bytes
-        used_bytes: int = self._memory_used()
-        if used_bytes > room_bytes > 0:
-            self._collect_garbage()
-            used_bytes = self._memory_used()
-        return used_bytes <= room_bytes
-
     def _require_room(self, incoming_bytes: int) -> None:
-        if not self._has_room(incoming_bytes):
+        if not self._heap.has_room(incoming_bytes):
             raise ReplyError(_OUT_OF_MEMORY)
-
-    def _read_reply(self, stream: list[object]) -> object:
-        chunk_size = len(stream)
-        while chunk_size == CHUNK_TOKENS:
-            chunk = self._next_chunk()
-            # lupa gives no value as None, and a single one bare.
-            more = chunk if isinstance(chunk, tuple) else () if chunk is None else (chunk,)
-            stream.extend(more)
-            chunk_size = len(more)
-        return TokenReader(stream, self._resp3).read()
 
     def _failure(self, report: list[Any], name: bytes | None) -> ReplyError:
         _, _, text, source, line, counted = report
@@ -225,11 +214,11 @@ class Interpreter:
             text = b"%b script: %b, on %b:%d." % (text, name, source, line)
         return tokens.script_error(text, counted)
 
-    def _escaped(self, error: BaseException) -> ReplyError:
-        """The reply for a Lua error outside the script proper, as in converting its result."""
-        import lupa.lua51
-
-        if isinstance(error, lupa.lua51.LuaMemoryError):
+    def _escaped(self, error: Exception) -> ReplyError:
+        """The reply for a Lua error outside the script proper. Any other is raised again."""
+        if not is_lua_error(error):
+            raise error
+        if is_memory_error(error):
             self._note_out_of_memory()
         reply = ReplyError(self._stop_reason or f"ERR {error}")
         self._clean_up()
@@ -238,10 +227,8 @@ class Interpreter:
     def _clean_up(self) -> None:
         reason, self._stop_reason = self._stop_reason, ""
         self._caller = self._load_is_overdue = None
-        self._staged, self._chunks = [], []
-        self._lua.set_max_memory(0)
-        self._recover(reason == _OUT_OF_MEMORY)
-        self._lua.set_max_memory(self._limit_bytes)
+        self._heap.forget_queued()
+        self._call_unlimited(b"recover", reason == _OUT_OF_MEMORY)
         exception, self._exception = self._exception, None
         if exception is not None:
             raise exception
@@ -255,12 +242,12 @@ class Interpreter:
             b"deepest_reply": DEEPEST_REPLY,
             b"flags": FLAGS,
             b"kinds": tokens.KINDS,
-            b"memory_limit_bytes": self._limit_bytes,
+            b"memory_limit_bytes": self._heap.limit_bytes,
             b"random_seed": int.from_bytes(os.urandom(4)),
             b"version": REDIS_VERSION.encode(),
             b"version_number": major << 16 | minor << 8 | patch,
             b"command": self._command,
-            b"fetch": self._fetch,
+            b"fetch": self._heap.fetch,
             b"log": self._log,
             b"module": self._module,
             b"must_stop": self._must_stop,
@@ -268,79 +255,113 @@ class Interpreter:
             b"set_protocol": self._set_protocol,
             b"set_replication": self._set_replication,
             b"sha1hex": self._sha1hex,
-            b"stage": self._stage,
-            b"staged_command": self._staged_command,
-            b"staged_permission": self._staged_permission,
+            b"offered_command": self._offered_command,
+            b"offered_permission": self._offered_permission,
+            b"read_json": self._read_json,
+            b"read_message_pack": self._read_message_pack,
+            b"write_json": self._write_json,
+            b"write_message_pack": self._write_message_pack,
         }
-        return self._lua.table_from(entries, recursive=True)
+        return self._heap.lua.table_from(entries, recursive=True)
 
     # Callbacks
 
     def _command(self, *values: object) -> object:
-        """A plain Lua value, or a pair of an operand and a kind."""
         try:
-            assert self._caller is not None
-            args = _arguments(values)
-            if args is None or not args:
-                return self._to_lua(_argument_error(args))
-            return self._to_lua(self._caller.call(args))
+            return self._to_lua(self._call(values), is_roomy=True)
         except BaseException as exception:
-            return self._abandon(exception)
+            return self._failed(exception)
 
-    def _stage(self, *values: object) -> None:
-        self._staged.extend(values)
+    def _offered_command(self) -> object:
+        try:
+            return self._to_lua(self._call(tuple(self._heap.take_offered())), is_roomy=False)
+        except BaseException as exception:
+            return self._failed(exception)
 
-    def _take_staged(self) -> tuple[object, ...]:
-        values, self._staged = self._staged, []
-        return tuple(values)
+    def _call(self, values: tuple[object, ...]) -> object:
+        assert self._caller is not None
+        args = _arguments(values)
+        return self._caller.call(args) if args else _argument_error(args)
 
-    def _staged_command(self) -> object:
-        return self._command(*self._take_staged())
-
-    def _staged_permission(self) -> object:
+    def _offered_permission(self) -> object:
         try:
             assert self._caller is not None
-            args = _arguments(self._take_staged())
+            args = _arguments(tuple(self._heap.take_offered()))
             verdict = self._caller.may_call(args) if args else _argument_error(args)
-            return verdict if isinstance(verdict, bool) else self._to_lua(verdict)
+            return verdict if isinstance(verdict, bool) else self._to_lua(verdict, is_roomy=False)
         except BaseException as exception:
-            return self._abandon(exception)
+            return self._failed(exception)
 
-    def _to_lua(self, reply: object) -> object:
+    def _to_lua(self, reply: object, is_roomy: bool) -> object:
+        heap = self._heap
         if isinstance(reply, bytes):
-            return reply if self._has_room(len(reply)) else _NO_ROOM
+            return reply if heap.fits(len(reply), is_roomy) else NO_ROOM
         if isinstance(reply, int):
             return float(reply)
         if reply is None:
             return None if self._resp3 else False
         if isinstance(reply, Status):
-            return self._labelled(reply.wire[1:-2], tokens.STATUS)
-        if isinstance(reply, ReplyError):
-            kind = tokens.COUNTED if reply.counted else tokens.ERROR
-            return self._labelled(tokens.error_line(reply), kind)
-        writer = TokenWriter(self._resp3)
-        writer.write(reply)
-        stream = writer.tokens
-        if not self._has_room(writer.string_bytes + len(stream) * BYTES_PER_TOKEN):
-            return _NO_ROOM
-        if writer.escapes == 0:
-            return stream[0]
-        if writer.escapes == 1 and stream[1] == tokens.ARRAY:
-            self._chunks = _chunks(stream, 3)
-            return len(stream) - 3, tokens.ARRAY
-        self._chunks = _chunks(stream, 0)
-        return len(stream), tokens.TREE
+            text, kind = reply.wire[1:-2], tokens.STATUS
+        elif isinstance(reply, ReplyError):
+            text, kind = tokens.error_line(reply), tokens.COUNTED if reply.counted else tokens.ERROR
+        else:
+            writer = self._new_writer()
+            writer.write(reply)
+            return heap.deliver(writer, is_roomy)
+        return (text, kind) if heap.fits(len(text), is_roomy) else NO_ROOM
 
-    def _labelled(self, text: bytes, kind: int) -> object:
-        return (text, kind) if self._has_room(len(text)) else _NO_ROOM
+    def _new_writer(self) -> TokenWriter:
+        return TokenWriter(self._resp3, min(self._heap.limit_bytes // 2, 1 << 60))
 
-    def _abandon(self, exception: BaseException) -> object:
+    def _read_json(self, text: bytes, deepest: int, allows_c_numbers: bool) -> object:
+        try:
+            writer = self._new_writer()
+            read_json(text, deepest, allows_c_numbers, writer)
+            return NO_ROOM if self._stops_after(text) else self._heap.deliver(writer, False)
+        except BaseException as exception:
+            return self._failed(exception)
+
+    def _read_message_pack(self, text: bytes, position: int, most_values: object) -> object:
+        try:
+            writer = self._new_writer()
+            read_message_pack(text, position, tokens.as_float(most_values), writer)
+            return NO_ROOM if self._stops_after(text) else self._heap.deliver(writer, False)
+        except BaseException as exception:
+            return self._failed(exception)
+
+    def _write_json(self, precision: int, not_finite: object) -> object:
+        try:
+            return self._written(write_json(self._heap.take_offered(), precision, not_finite))
+        except BaseException as exception:
+            return self._failed(exception)
+
+    def _write_message_pack(self) -> object:
+        try:
+            return self._written(write_message_pack(self._heap.take_offered()))
+        except BaseException as exception:
+            return self._failed(exception)
+
+    def _written(self, text: bytes) -> object:
+        return NO_ROOM if self._stops_after(text) else self._to_lua(text, is_roomy=False)
+
+    def _stops_after(self, text: bytes) -> bool:
+        return len(text) > _LONG_TEXT_BYTES and self._must_stop()
+
+    def _failed(self, exception: BaseException) -> object:
+        """What a callback returns in place of raising. NO_ROOM stops the script for any reason."""
+        if is_memory_error(exception) or (self._stop_reason and is_lua_error(exception)):
+            return NO_ROOM
+        if isinstance(exception, CodecError) or is_lua_error(exception):
+            text = to_bytes(str(exception))
+            has_position = isinstance(exception, CodecError) and exception.has_position
+            fits = self._heap.has_room(len(text))
+            return (text, tokens.FAILURE, has_position) if fits else NO_ROOM
+        self._abandon(exception)
+        return NO_ROOM
+
+    def _abandon(self, exception: BaseException) -> None:
         self._exception = exception
         self._stop_reason = "ERR internal error"
-        return _NO_ROOM
-
-    def _fetch(self) -> object:
-        return self._chunks.pop()
 
     def _must_stop(self) -> bool:
         try:
@@ -358,11 +379,11 @@ class Interpreter:
         self._stop_reason = self._stop_reason or _OUT_OF_MEMORY
 
     def _module(self, name: bytes) -> bytes | None:
-        bytecode = _module(name)
-        return bytecode if self._has_room(len(bytecode)) else None
+        bytecode = module_bytecode(name)
+        return bytecode if self._heap.has_room(len(bytecode)) else None
 
     def _sha1hex(self, data: bytes) -> bytes | None:
-        return sha1_hex(data) if self._has_room(BYTES_PER_TOKEN) else None
+        return sha1_hex(data) if self._heap.has_room(BYTES_PER_TOKEN) else None
 
     def _log(self, level: int, text: bytes) -> None:
         # Escaped, so that a script cannot forge a line of the log.
@@ -398,45 +419,3 @@ def _arguments(values: tuple[object, ...]) -> list[bytes] | None:
 
 def _argument_error(args: list[bytes] | None) -> ReplyError:
     return ReplyError(_BAD_ARGUMENTS if args is None else _NO_ARGUMENTS)
-
-
-def _chunks(stream: list[object], start: int) -> list[object]:
-    """At least one chunk, last first."""
-    starts = range(start, max(len(stream), start + 1), CHUNK_TOKENS)
-    chunks: list[object] = [tuple(stream[first : first + CHUNK_TOKENS]) for first in starts]
-    chunks.reverse()
-    return chunks
-
-
-def _new_lua() -> Any:
-    import lupa.lua51
-
-    return lupa.lua51.LuaRuntime(
-        encoding=None,
-        max_memory=0,
-        unpack_returned_tuples=True,
-        register_eval=False,
-        register_builtins=False,
-        attribute_filter=_refuse_attribute,
-    )
-
-
-def _lua_error() -> type[Exception]:
-    import lupa.lua51
-
-    error_class: type[Exception] = lupa.lua51.LuaError
-    return error_class
-
-
-def _refuse_attribute(owner: object, name: object, is_setting: bool) -> object:
-    raise AttributeError("Lua has no access to Python's attributes")
-
-
-@functools.cache
-def _module(name: bytes) -> bytes:
-    """The bytecode of a file in lua/, compiled once for the process."""
-    path = os.path.join(respstore.scripting.__path__[0], "lua", f"{name.decode()}.lua")
-    with open(path, "rb") as file:
-        source = file.read()
-    dump = b'return string.dump(assert(loadstring(..., "=[runtime]")))'
-    return bytes(_new_lua().execute(dump, source))

@@ -1,15 +1,25 @@
--- Redis's cjson: the settings, and an encoder and a decoder that obey them.
+-- Redis's cjson: the settings, which json_reader.py and json_writer.py obey.
 
 local require = ...
-local faults = require("faults")
-local encode, decode = require("json_encoder"), require("json_decoder")
+local faults, flatten = require("faults"), require("flatten")
+local host, tokens = require("host"), require("tokens")
 
-local select = select
+local select, type, receive = select, type, tokens.receive
+local read_json, write_json = host.read_json, host.write_json
 local LARGEST_INT = 2 ^ 31 - 1
 
-local null = newproxy(true)
-getmetatable(null).__tostring = function() return "userdata: (nil)" end
-getmetatable(null).__metatable = false
+local function too_deep(settings)
+  faults.fail("Cannot serialise, excessive nesting (" .. settings.deepest + 1 .. ")")
+end
+
+local function is_array(settings, count, highest)
+  local ratio = settings.sparse_ratio
+  if ratio > 0 and highest > count * ratio and highest > settings.sparse_safe_length then
+    if settings.sparse_as_object then return false end
+    faults.fail("Cannot serialise table: excessively sparse array")
+  end
+  return count > 0
+end
 
 local function integer_between(least, most)
   return function(name, index, ...)
@@ -41,7 +51,7 @@ local CONFIGURERS = {
     { "sparse_ratio", integer_between(0, LARGEST_INT) },
     { "sparse_safe_length", integer_between(0, LARGEST_INT) },
   },
-  encode_max_depth = { { "encode_depth", integer_between(1, LARGEST_INT) } },
+  encode_max_depth = { { "deepest", integer_between(1, LARGEST_INT) } },
   decode_max_depth = { { "decode_depth", integer_between(1, LARGEST_INT) } },
   encode_number_precision = { { "precision", integer_between(1, 14) } },
   encode_keep_buffer = { { "keep_buffer", switch() } },
@@ -64,23 +74,27 @@ end
 
 local function new()
   local settings = {
-    null = null, sparse_as_object = false, sparse_ratio = 2, sparse_safe_length = 10,
-    encode_depth = 1000, decode_depth = 1000, precision = 14, keep_buffer = true,
+    too_deep = too_deep, is_array = is_array,
+    sparse_as_object = false, sparse_ratio = 2, sparse_safe_length = 10,
+    deepest = 1000, decode_depth = 1000, precision = 14, keep_buffer = true,
     encode_invalid = false, decode_invalid = true,
   }
-  local cjson = { _NAME = "cjson", _VERSION = "2.1.0", null = null, new = new }
+  local cjson = { _NAME = "cjson", _VERSION = "2.1.0", null = tokens.null, new = new }
   for name in pairs(CONFIGURERS) do
     cjson[name] = function(...) return configure(settings, name, ...) end
   end
 
   function cjson.encode(...)
     if select("#", ...) ~= 1 then faults.bad_argument(1, "encode", "expected 1 argument") end
-    return encode(settings, ...)
+    flatten(settings, { ... }, 1)
+    return receive(write_json(settings.precision, settings.encode_invalid))
   end
 
   function cjson.decode(...)
     if select("#", ...) ~= 1 then faults.bad_argument(1, "decode", "expected 1 argument") end
-    return decode(settings, faults.string_argument("decode", 1, ...))
+    local text = ...
+    if type(text) ~= "string" then text = faults.string_argument("decode", 1, ...) end
+    return receive(read_json(text, settings.decode_depth, settings.decode_invalid))
   end
 
   return cjson

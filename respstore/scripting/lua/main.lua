@@ -1,4 +1,4 @@
--- Sets up one interpreter and returns the functions that runtime.py calls.
+-- Sets up one interpreter and returns the functions that interpreter.py calls.
 
 local host, serves_functions = ...
 
@@ -37,7 +37,8 @@ local function failure(report, body)
   -- A tail call may have left no frame of the script.
   local whole = debug.getinfo(body, "S")
   return true, host.kinds.failure, report.err, report.source or whole.source,
-    report.line or math.max(whole.linedefined, 1), report.ignore_error_stats_update and true or false
+    report.line or math.max(whole.linedefined, 1),
+    report.ignore_error_stats_update and true or false
 end
 
 local callback, keys, arguments
@@ -67,8 +68,8 @@ function entry.run(body, key_count, ...)
 end
 
 function entry.run_fetching(body, key_count, argument_count)
-  local given_keys = tokens.receive_list(key_count)
-  return execute(body, given_keys, tokens.receive_list(argument_count))
+  local given_keys = tokens.fetch_list(key_count)
+  return execute(body, given_keys, tokens.fetch_list(argument_count))
 end
 
 function entry.compile(source)
@@ -110,8 +111,9 @@ function entry.set_memory_limit(bytes)
   host.memory_limit_bytes = bytes
 end
 
--- lupa would add a traceback to every call if it found this function.
-debug.traceback = nil
+-- lupa would add a traceback to every call if it found this function. It looks for the name outside
+-- of any protected call, so that string must stay allocated.
+debug.traceback = false
 python, package, io, _G.require = nil, nil, nil, nil
 
 return entry

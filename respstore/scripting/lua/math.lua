@@ -4,7 +4,7 @@
 local require = ...
 local faults, host, sandbox = require("faults"), require("host"), require("sandbox")
 
-local floor, select = math.floor, select
+local floor, select, tonumber = math.floor, select, tonumber
 
 -- The 48-bit state and multiplier are kept in halves, so that products stay exact in a double.
 local HALF = 2 ^ 24
@@ -18,22 +18,23 @@ local function seed(number)
 end
 seed(host.random_seed)
 
-local function fraction()
+local function random(...)
   local product = low * MULTIPLIER_LOW + INCREMENT
   local new_low = product % HALF
   high = (high * MULTIPLIER_LOW + low * MULTIPLIER_HIGH + (product - new_low) / HALF) % HALF
   low = new_low
-  return (high * 2 ^ 7 + floor(low / 2 ^ 17)) % LARGEST / LARGEST
-end
-
-local function random(...)
-  local count, chance = select("#", ...), fraction()
+  local bits = high * 2 ^ 7 + new_low / 2 ^ 17
+  local chance, count = (bits - bits % 1) % LARGEST / LARGEST, select("#", ...)
   if count == 0 then return chance end
-  if count > 2 then faults.fail("wrong number of arguments") end
-  local least = count == 2 and faults.integer_argument("random", 1, ...) or 1
-  local most = faults.integer_argument("random", count, ...)
+  local least, most = ...
+  if count == 1 then least, most = 1, tonumber(least)
+  elseif count == 2 then least, most = tonumber(least), tonumber(most)
+  else faults.fail("wrong number of arguments") end
+  if not least or least % 1 ~= 0 then least = faults.integer_argument("random", 1, ...) end
+  if not most or most % 1 ~= 0 then most = faults.integer_argument("random", count, ...) end
   if least > most then faults.bad_argument(count, "random", "interval is empty") end
-  return floor(chance * (most - least + 1)) + least
+  local scaled = chance * (most - least + 1)
+  return scaled - scaled % 1 + least
 end
 
 local function randomseed(...)

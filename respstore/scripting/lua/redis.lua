@@ -4,16 +4,15 @@ local require = ...
 local control, faults, host = require("control"), require("faults"), require("host")
 local tokens = require("tokens")
 
-local error, gcinfo, select, tonumber, type = error, gcinfo, select, tonumber, type
+local gcinfo, select, tonumber, type = gcinfo, select, tonumber, type
 local as_string, refuse = faults.as_string, faults.refuse
-local command, kinds = host.command, host.kinds
-local STATUS, ARRAY, TREE, NO_ROOM = kinds.status, kinds.array, kinds.tree, kinds.no_room
+local command = host.command
 
 -- lupa takes time quadratic in the number of arguments of one call.
-local ARGUMENTS_PER_CROSSING = 32
+local FEW_ARGUMENTS = 16
 
--- Calls the host with arguments that may be many or large. Python gets a copy of each.
-local function cross_with_care(receiver, ...)
+-- For arguments that may be many or large. Python gets a copy of each.
+local function offer_arguments(...)
   local arguments, count, bytes = { ... }, select("#", ...), 0
   for index = 1, count do
     local kind = type(arguments[index])
@@ -23,35 +22,19 @@ local function cross_with_care(receiver, ...)
       arguments[index] = false -- the host refuses this without having to wrap it
     end
   end
-  if bytes > host.memory_limit_bytes then control.out_of_memory() end
-  for first = 1, count, ARGUMENTS_PER_CROSSING do
-    host.stage(unpack(arguments, first, math.min(first + ARGUMENTS_PER_CROSSING - 1, count)))
-  end
-  return receiver()
+  tokens.offer(arguments, count, bytes)
 end
 
-local function convert(value, kind, raises)
-  if kind == STATUS then return { ok = value } end
-  if kind == ARRAY then return tokens.receive_list(value) end
-  if kind == TREE then return tokens.receive_tree(value) end
-  if kind == NO_ROOM then control.out_of_memory() end
-  local problem = { err = value, ignore_error_stats_update = kind == kinds.counted or nil }
-  if raises then error(problem) end
-  return problem
-end
-
-local function caller(raises)
+local function caller(receive)
   return function(...)
-    local count, value, kind = select("#", ...), nil, nil
-    -- No argument is larger than the heap, which gcinfo gives in kilobytes.
-    if count <= ARGUMENTS_PER_CROSSING and (count + 1) * gcinfo() * 2048 < host.memory_limit_bytes
-    then
-      value, kind = command(...)
-    else
-      value, kind = cross_with_care(host.staged_command, ...)
+    local count = select("#", ...)
+    -- No argument is larger than the heap, which gcinfo gives in kilobytes. The host also relies on
+    -- the heap being under a quarter of its limit.
+    if count <= FEW_ARGUMENTS and (count + 2) * gcinfo() * 2048 < host.memory_limit_bytes then
+      return receive(command(...))
     end
-    if kind == nil then return value end
-    return convert(value, kind, raises)
+    offer_arguments(...)
+    return receive(host.offered_command())
   end
 end
 
@@ -83,7 +66,7 @@ end
 
 local api = {
   REPL_NONE = 0, REPL_AOF = 1, REPL_REPLICA = 2, REPL_SLAVE = 2, REPL_ALL = 3,
-  call = caller(true), pcall = caller(false),
+  call = caller(tokens.receive), pcall = caller(tokens.receive_error_as_value),
 }
 
 function api.sha1hex(...)
@@ -118,9 +101,8 @@ function api.set_repl(...)
 end
 
 function api.acl_check_cmd(...)
-  local value, kind = cross_with_care(host.staged_permission, ...)
-  if kind == nil then return value end
-  return convert(value, kind, true)
+  offer_arguments(...)
+  return tokens.receive(host.offered_permission())
 end
 
 return { api = require("sandbox").extended(common, api), common = common }

@@ -1,146 +1,150 @@
 -- C structures to and from strings, for a little-endian machine with 64-bit longs.
 
 local require = ...
-local binary, faults = require("binary"), require("faults")
+local faults, numbers = require("faults"), require("numbers")
 
-local match, rep, reverse, sub = string.match, string.rep, string.reverse, string.sub
+local tonumber, type, unpack, as_string = tonumber, type, unpack, faults.as_string
+local concat, match, rep, sub = table.concat, string.match, string.rep, string.sub
 
 local SIZES = { b = 1, B = 1, h = 2, H = 2, l = 8, L = 8, T = 8, f = 4, d = 8, x = 1, s = 0 }
 local DEFAULT_SIZES = { i = 4, I = 4, c = 1, ["!"] = 8 }
 local SIGNED = { b = true, h = true, l = true, i = true }
 local WIDEST_INTEGER = 32
+-- Of formats that are kept parsed. A letter takes about 600 bytes then.
+local MOST_REMEMBERED_BYTES = 200
 
 -- Masks, not remainders: for a size that is no power of 2 they differ, and Redis masks.
 local function padding_at(offset, size)
-  if size == 1 then return 0 end
   local band = require("bit").band
   return band(size - band(offset, size - 1), size - 1)
 end
 
--- Iterates over a format. Given the offset reached, it yields the next field's letter and size,
--- the padding before it, and whether it is little-endian.
-local function fields(name, format)
-  local at, little, alignment = 1, true, 1
-  return function(offset)
-    while true do
-      local letter = sub(format, at, at)
-      if letter == "" or letter == "\0" then return nil end
-      at = at + 1
-      local size = SIZES[letter]
-      if DEFAULT_SIZES[letter] then
-        local digits = match(format, "^%d*", at)
-        at, size = at + #digits, tonumber(digits) or DEFAULT_SIZES[letter]
-        if size >= 2 ^ 31 then faults.fail("integral size overflow") end
+-- A format's fields: each has a letter, a size, an alignment if it may need padding, and for a
+-- number its writer and reader.
+local function parse(name, format)
+  local fields, at, little, alignment = {}, 1, true, 1
+  while true do
+    local letter = sub(format, at, at)
+    if letter == "" or letter == "\0" then return fields end
+    at = at + 1
+    local size = SIZES[letter]
+    if DEFAULT_SIZES[letter] then
+      local digits = match(format, "^%d*", at)
+      at, size = at + #digits, tonumber(digits) or DEFAULT_SIZES[letter]
+      if size >= 2 ^ 31 then faults.fail("integral size overflow") end
+    end
+    if letter == "!" then
+      if math.frexp(size) ~= 0.5 then
+        faults.fail("alignment " .. size .. " is not a power of 2")
       end
-      if letter == "!" then
-        if math.frexp(size) ~= 0.5 then
-          faults.fail("alignment " .. size .. " is not a power of 2")
-        end
-        alignment = size
-      elseif letter == "<" or letter == ">" then
-        little = letter == "<"
-      elseif size then
-        if letter == "c" or size == 0 then return letter, size, 0, little end
-        if size > WIDEST_INTEGER then
-          faults.fail("integral size " .. size .. " is larger than limit of " .. WIDEST_INTEGER)
-        end
-        return letter, size, padding_at(offset, math.min(size, alignment)), little
-      elseif letter ~= " " then
-        faults.bad_argument(1, name, "invalid format option '" .. letter .. "'")
+      alignment = size
+    elseif letter == "<" or letter == ">" then
+      little = letter == "<"
+    elseif letter == "c" or letter == "s" or letter == "x" then
+      fields[#fields + 1] = { letter = letter, size = size }
+    elseif size then
+      if size > WIDEST_INTEGER then
+        faults.fail("integral size " .. size .. " is larger than limit of " .. WIDEST_INTEGER)
       end
+      local kind = (letter == "f" or letter == "d") and numbers.float or numbers.integer
+      local write, read = kind(size, little, SIGNED[letter])
+      fields[#fields + 1] = {
+        size = size, write = write, read = read,
+        alignment = size > 1 and alignment > 1 and math.min(size, alignment),
+      }
+    elseif letter ~= " " then
+      faults.bad_argument(1, name, "invalid format option '" .. letter .. "'")
     end
   end
 end
 
-local function number_bytes(letter, size, number)
-  if letter == "f" then return binary.float(number) end
-  if letter == "d" then return binary.double(number) end
-  local bytes = binary.long((math.modf(number)))
-  return size > 8 and rep("\0", size - 8) .. bytes or sub(bytes, 9 - size)
+local parsed, parsed_bytes = {}, 0
+
+local function fields_of(name, ...)
+  local format = faults.string_argument(name, 1, ...)
+  local fields = parse(name, format)
+  if parsed_bytes + #format > MOST_REMEMBERED_BYTES then parsed, parsed_bytes = {}, 0 end
+  if #format <= MOST_REMEMBERED_BYTES then
+    parsed[format], parsed_bytes = fields, parsed_bytes + #format
+  end
+  return fields
 end
 
-local function read_number(letter, bytes)
-  if letter == "f" then return binary.read_float(bytes, 1) end
-  if letter == "d" then return binary.read_double(bytes, 1) end
-  local size = math.min(#bytes, 8)
-  return binary.read_integer(bytes, #bytes - size + 1, size, SIGNED[letter])
+local function bad_value(index, expected, value)
+  faults.bad_argument(index, "pack", expected .. " expected, got " .. type(value))
 end
 
 local struct = {}
 
 function struct.pack(...)
-  local next_field = fields("pack", faults.string_argument("pack", 1, ...))
-  local values, index, pieces, offset = { ... }, 1, {}, 0
-  local function take(convert, expected)
-    index = index + 1
-    return convert(values[index])
-      or faults.bad_argument(index, "pack", expected .. " expected, got " .. type(values[index]))
-  end
-  while true do
-    local letter, size, padding, little = next_field(offset)
-    if not letter then return table.concat(pieces) end
-    local bytes
-    if letter == "x" then
-      bytes = "\0"
-    elseif letter == "s" then
-      bytes = take(faults.as_string, "string") .. "\0"
-    elseif letter == "c" then
-      bytes = take(faults.as_string, "string")
-      if #bytes < size then faults.bad_argument(index + 1, "pack", "string too short") end
-      if size > 0 then bytes = sub(bytes, 1, size) end
-    else
-      bytes = number_bytes(letter, size, take(tonumber, "number"))
-      if little then bytes = reverse(bytes) end
+  local fields = parsed[...] or fields_of("pack", ...)
+  local values, index, pieces, offset = { ... }, 1, { nil, nil, nil, nil }, 0
+  for position = 1, #fields do
+    local field, bytes = fields[position], "\0"
+    if field.letter ~= "x" then
+      index = index + 1
+      local value = values[index]
+      if field.write then
+        bytes = field.write(tonumber(value) or bad_value(index, "number", value))
+      else
+        bytes = as_string(value) or bad_value(index, "string", value)
+        if #bytes < field.size then faults.bad_argument(index + 1, "pack", "string too short") end
+        if field.letter == "s" then bytes = bytes .. "\0"
+        elseif field.size > 0 then bytes = sub(bytes, 1, field.size) end
+      end
     end
-    pieces[#pieces + 1] = rep("\0", padding) .. bytes
-    offset = offset + padding + #bytes
+    if field.alignment then bytes = rep("\0", padding_at(offset, field.alignment)) .. bytes end
+    pieces[position], offset = bytes, offset + #bytes
   end
+  return concat(pieces)
 end
 
 function struct.unpack(...)
-  local next_field = fields("unpack", faults.string_argument("unpack", 1, ...))
-  local data = faults.string_argument("unpack", 2, ...)
-  local start = select(3, ...) == nil and 1 or faults.integer_argument("unpack", 3, ...)
+  local format, data, start = ...
+  local fields = parsed[format] or fields_of("unpack", ...)
+  if type(data) ~= "string" then data = faults.string_argument("unpack", 2, ...) end
+  start = start == nil and 1 or faults.integer_argument("unpack", 3, ...)
   if start == 0 then faults.bad_argument(3, "unpack", "offset must be 1 or greater") end
-  local values, offset = {}, start - 1
-  while true do
-    local letter, size, padding, little = next_field(offset)
-    if not letter then break end
-    offset = offset + padding
+  local values, count, offset = { nil, nil, nil, nil }, 0, start - 1
+  for position = 1, #fields do
+    local field = fields[position]
+    local letter, size = field.letter, field.size
+    if field.alignment then offset = offset + padding_at(offset, field.alignment) end
     if letter == "c" and size == 0 then
-      size = tonumber(table.remove(values) or "")
-        or faults.fail("format 'c0' needs a previous size")
-      size = math.modf(size)
+      size = math.modf(tonumber(values[count]) or faults.fail("format 'c0' needs a previous size"))
+      count = count - 1
     end
     if not (offset >= 0 and size >= 0 and offset + size <= #data) then
       faults.bad_argument(2, "unpack", "data string too short")
     end
-    local bytes = sub(data, offset + 1, offset + size)
-    if letter == "s" then
-      bytes = match(data, "^(%Z*)%z", offset + 1) or faults.fail("unfinished string in data")
-      values[#values + 1], size = bytes, #bytes + 1
-    elseif letter == "c" then
-      values[#values + 1] = bytes
-    elseif letter ~= "x" then
-      values[#values + 1] = read_number(letter, little and reverse(bytes) or bytes)
+    if letter ~= "x" then
+      count = count + 1
+      if not letter then
+        values[count] = field.read(data, offset + 1)
+      elseif letter == "c" then
+        values[count] = sub(data, offset + 1, offset + size)
+      else
+        local text = match(data, "^(%Z*)%z", offset + 1) or faults.fail("unfinished string in data")
+        values[count], size = text, #text + 1
+      end
     end
     offset = offset + size
   end
-  values[#values + 1] = offset + 1
-  return unpack(values)
+  values[count + 1] = offset + 1
+  return unpack(values, 1, count + 1)
 end
 
 function struct.size(...)
-  local next_field, offset = fields("size", faults.string_argument("size", 1, ...)), 0
-  while true do
-    local letter, size, padding = next_field(offset)
-    if not letter then return offset end
-    if letter == "s" or (letter == "c" and size == 0) then
-      local option = letter == "s" and "s" or "c0"
+  local offset = 0
+  for _, field in ipairs(parsed[...] or fields_of("size", ...)) do
+    if field.letter and field.size == 0 then
+      local option = field.letter == "s" and "s" or "c0"
       faults.bad_argument(1, "size", "option '" .. option .. "' has no fixed size")
     end
-    offset = offset + padding + size
+    if field.alignment then offset = offset + padding_at(offset, field.alignment) end
+    offset = offset + field.size
   end
+  return offset
 end
 
 return struct

@@ -1,17 +1,23 @@
 -- Lua's half of the token streams that tokens.py describes.
 
 local require = ...
-local control, host = require("control"), require("host")
+local control, faults, host = require("control"), require("faults"), require("host")
 
 local getmetatable, next, rawget, type, unpack = getmetatable, next, rawget, type, unpack
 local fetch, kinds, CHUNK = host.fetch, host.kinds, host.chunk_tokens
 local ARRAY, TABLE, BOOLEAN = kinds.array, kinds.table, kinds.boolean
+local FLAT, TREE, NULL, STATUS = kinds.flat, kinds.tree, kinds.null, kinds.status
 local DEEPEST_REPLY, BYTES_PER_TOKEN = host.deepest_reply, host.bytes_per_token
 
-local tokens = {}
+-- cjson.null
+local null = newproxy(true)
+getmetatable(null).__tostring = function() return "userdata: (nil)" end
+getmetatable(null).__metatable = false
 
-function tokens.receive_list(count)
-  local list = { fetch() }
+local tokens = { null = null }
+
+-- Fetches what follows the first chunk of a list.
+local function completed(list, count)
   for offset = CHUNK, count - 1, CHUNK do
     local chunk = { fetch() }
     for index = 1, #chunk do list[offset + index] = chunk[index] end
@@ -19,11 +25,17 @@ function tokens.receive_list(count)
   return list
 end
 
+function tokens.fetch_list(count)
+  return count == 0 and {} or completed({ fetch() }, count)
+end
+
 -- The value whose escape is at `at`, and the position after it.
 local function build(stream, at)
   local kind, operand = stream[at + 1], stream[at + 2]
   at = at + 3
-  if kind == ARRAY then
+  if kind == FLAT then
+    return { unpack(stream, at, at + operand - 1) }, at + operand
+  elseif kind == ARRAY then
     local array = {}
     for index = 1, operand do
       local item = stream[at]
@@ -44,14 +56,30 @@ local function build(stream, at)
   elseif kind == BOOLEAN then
     return operand, at
   end
-  return nil, at
+  return kind == NULL and null or nil, at
 end
 
-function tokens.receive_tree(count)
-  return (build(tokens.receive_list(count), 1))
+-- Makes a function that takes what a callback returned, and gives the value that it stands for.
+local function receiver(raises)
+  return function(operand, kind, ...)
+    if kind == nil then return operand end
+    if kind == STATUS then return { ok = operand } end
+    if kind == ARRAY then return completed({ ... }, operand) end
+    if kind == TREE then return (build(completed({ ... }, operand), 1)) end
+    if kind == kinds.no_room then control.out_of_memory() end
+    if kind == kinds.failure then
+      local has_position = ...
+      if has_position then faults.fail(operand) end
+      error(operand, 0)
+    end
+    local problem = { err = operand, ignore_error_stats_update = kind == kinds.counted or nil }
+    if raises then error(problem) end
+    return problem
+  end
 end
+tokens.receive, tokens.receive_error_as_value = receiver(true), receiver(false)
 
--- The reply being written: its tokens, how many, how many were sent, and the bytes left to it.
+-- What is on its way out: its tokens, how many, how many were sent, and the bytes left to it.
 local stream, size, sent, budget
 
 local function spend(bytes)
@@ -134,6 +162,13 @@ function write(value, depth)
   if budget < 0 then control.out_of_memory() end
 end
 
+-- Has the next callback take these tokens, which is quicker than many arguments.
+function tokens.offer(list, count, string_bytes)
+  budget = host.memory_limit_bytes
+  spend(string_bytes + count * BYTES_PER_TOKEN)
+  stream, size, sent = list, count, 0
+end
+
 -- A chunk shorter than CHUNK is the last.
 function tokens.next_chunk()
   local source, first = stream, sent + 1
@@ -156,7 +191,7 @@ end
 
 function tokens.send(value)
   if type(value) == "table" and getmetatable(value) == nil then
-    if not value.err and type(value.ok) == "string" then return true, kinds.status, value.ok end
+    if not value.err and type(value.ok) == "string" then return true, STATUS, value.ok end
     local length = not is_labelled(value) and flat_length(value)
     if length then return true, ARRAY, length, unpack(value, 1, length) end
   end
