@@ -7,6 +7,7 @@ import sys
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_i32_le
+from librt.vecs import vec
 from mypy_extensions import i32, i64, mypyc_attr, u8
 
 from respstore.errors import NOT_FLOAT, NOT_INTEGER, NOT_POSITIVE, ReplyError
@@ -26,6 +27,7 @@ _WORD_DIGITS: Final = 18
 _WORD_LIMIT: Final = 1_000_000_000_000_000_000
 _EXACT_LIMIT: Final = 1_000_000_000_000_000
 _NOT_SHORT: Final = _WORD_LIMIT
+_POWERS_OF_TEN: Final = vec[i64]([10**exponent for exponent in range(_WORD_DIGITS + 1)])
 _NOT_PLAIN: Final = -1
 _LONGEST_PLAIN_BYTES: Final = 40
 _LONGEST_FLOAT_BYTES: Final = 5119
@@ -132,18 +134,9 @@ def write_digits(out: BytesWriter, value: i64) -> None:
 def digit_count(value: i64) -> i64:
     """For a value that is not negative."""
     count: i64 = 1
-    limit: i64 = 10
-    while count <= _WORD_DIGITS and value >= limit:
+    while count <= _WORD_DIGITS and value >= _POWERS_OF_TEN[count]:
         count += 1
-        limit *= 10
     return count
-
-
-def _power_of_ten(exponent: i64) -> i64:
-    power: i64 = 1
-    for _ in range(exponent):
-        power *= 10
-    return power
 
 
 def _write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
@@ -151,8 +144,8 @@ def _write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
     if places == 0:
         write_digits(out, digits)
         return
-    whole = digits // _power_of_ten(places) if places <= _WORD_DIGITS else 0
-    fraction = digits - whole * _power_of_ten(places) if whole else digits
+    whole = digits // _POWERS_OF_TEN[places] if places <= _WORD_DIGITS else i64(0)
+    fraction = digits - whole * _POWERS_OF_TEN[places] if whole else digits
     write_digits(out, whole)
     out.append(ord("."))
     for _ in range(places - digit_count(fraction)):
@@ -214,14 +207,14 @@ def _read_plain(text: bytes) -> tuple[i64, i64]:
     for index in range(first, size):
         byte: i64 = text[index]
         if 48 <= byte <= 57:
-            digits = digits * 10 + byte - 48 if digits < _WORD_LIMIT // 10 else _WORD_LIMIT
+            digits = digits * 10 + byte - 48 if digits < _WORD_LIMIT // 10 else i64(_WORD_LIMIT)
         elif byte == 46 and point < 0:
             point = index
         else:
             return 0, _NOT_PLAIN
     if size - first == (0 if point < 0 else 1):
         return 0, _NOT_PLAIN
-    return digits, 0 if point < 0 else size - point - 1
+    return digits, i64(0) if point < 0 else size - point - 1
 
 
 def _parse_plain_float(text: bytes) -> float:
@@ -231,7 +224,7 @@ def _parse_plain_float(text: bytes) -> float:
         return math.nan
     if digits >= _EXACT_LIMIT or places > _WORD_DIGITS:
         return float(text)
-    value = float(digits) / float(_power_of_ten(places)) if places else float(digits)
+    value = float(digits) / float(_POWERS_OF_TEN[places]) if places else float(digits)
     return -value if text[0] == 45 else value
 
 
@@ -331,7 +324,7 @@ class WideFloat:
 
     def scaled(self, places: i64) -> i64:
         """The digits for this many places, at least its own, given that they fit a word."""
-        return self.digits * _power_of_ten(places - self.places)
+        return self.digits * _POWERS_OF_TEN[places - self.places]
 
 
 def parse_wide_float(text: bytes) -> WideFloat | None:

@@ -7,7 +7,7 @@ from typing import Final
 from respstore.arguments.collections import recount_change, store_result
 from respstore.errors import WRONG_TYPE, ReplyError
 from respstore.numbers import parse_float
-from respstore.resp.replies import Pairs
+from respstore.resp.replies import Scores
 from respstore.store.events import SORTED_SET
 from respstore.store.partition import Partition
 from respstore.values.scored import Scored
@@ -112,10 +112,4 @@ def store_members(db: Partition, key: bytes, ordered: Scored, event: bytes) -> i
 
 
 def members_reply(entries: Scored, with_scores: bool) -> object:
-    if not with_scores:
-        return entries.members
-    flat: list[object] = []
-    for index in range(len(entries.scores)):
-        flat.append(entries.members[index])
-        flat.append(entries.scores[index])
-    return Pairs(flat)
+    return Scores(entries.members, entries.scores) if with_scores else entries.members

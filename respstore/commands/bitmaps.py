@@ -28,7 +28,7 @@ family: Final = Family("bitmap")
 
 _BAD_OFFSET: Final = "ERR bit offset is not an integer or out of range"
 _FIELD_GET: Final = "GET encoding offset:int"
-_OPERATIONS: Final = {b"AND": bits.AND, b"OR": bits.OR, b"XOR": bits.XOR}
+_OPERATIONS: Final = {b"AND": bits.AND, b"OR": bits.OR, b"XOR": bits.XOR, b"NOT": bits.NOT}
 
 # The steps of BITFIELD, and what it does on overflow.
 _GET: Final = 0
@@ -72,7 +72,7 @@ def _grown(db: Partition, key: bytes, value: bytes | bytearray | None, stop_bit:
 def getbit(session: Session, key: bytes, offset: bytes) -> int:
     position = _checked_offset(session.db, to_int(offset, _BAD_OFFSET))
     value = as_buffer(session.db.read(key))
-    return 0 if value is None else bits.get_bit(value, position)
+    return 0 if value is None else int(bits.get_bit(value, position))
 
 
 @family.command("SETBIT key:update offset:int value:int", WRITE | GROWS, "Set one bit of a string.")
@@ -137,7 +137,7 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     start, stop = _to_bit_span(first, last, in_bytes, len(value))
     if start >= stop:
         return -1
-    position = bits.find_bit(value, wanted, start, stop)
+    position: int = bits.find_bit(value, wanted, start, stop)
     # With no end given, the string counts as followed by zeros.
     return stop if position < 0 and not wanted and not has_end else position
 
@@ -148,20 +148,24 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     "Combine strings bit by bit and store the result.",
 )
 def bitop(session: Session, operator: bytes, destination: bytes, keys: list[bytes]) -> int:
-    operation = keyword(operator)
-    if operation != b"NOT" and operation not in _OPERATIONS:
+    operation = _OPERATIONS.get(keyword(operator))
+    if operation is None:
         raise ReplyError(SYNTAX)
-    if operation == b"NOT" and len(keys) > 1:
+    if operation == bits.NOT and len(keys) > 1:
         raise ReplyError("ERR BITOP NOT must be called with a single source key.")
     db = session.db
     sources = [as_buffer(db.read(key)) or b"" for key in keys]
-    # From the shortest up, each step costs no more than the source that it takes in.
-    sources.sort(key=len)
-    result = bytes(sources[0])
-    for source in sources[1:]:
-        result = bits.combine(_OPERATIONS[operation], result, bytes(source))
-    if operation == b"NOT":
-        result = bits.invert(result)
+    if len(sources) > 2 or len(sources[0]) > len(sources[-1]):
+        # From the shortest up, each step costs no more than the source that it takes in.
+        sources.sort(key=len)
+    if len(sources) == 1:
+        result = bits.combine(
+            bits.NOT if operation == bits.NOT else bits.OR, sources[0], sources[0]
+        )
+    else:
+        result = bits.combine(operation, sources[0], sources[1])
+        for source in sources[2:]:
+            result = bits.combine(operation, result, source)
     if result:
         db.check_quota(len(result))
         db.put(destination, result)
@@ -201,7 +205,7 @@ class _FieldStep:
         self._overflow = overflow
         self._operand = 0 if action == _GET else to_int(words[position + 2])
         self._highest: i64 = highest
-        self._lowest: i64 = ~highest if signed else 0
+        self._lowest: i64 = ~highest if signed else i64(0)
         self.changed_data = False
 
     def read(self, data: bytes | bytearray) -> int:

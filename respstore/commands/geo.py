@@ -23,7 +23,7 @@ from respstore.spec.command import Family
 from respstore.spec.flags import GROWS, READ, WRITE
 from respstore.spec.keys import KeySpec
 from respstore.values import geohash
-from respstore.values.geohash import Matches, Shape
+from respstore.values.geohash import Search
 from respstore.values.scored import no_members, positions, sorted_positions
 from respstore.words import keyword
 
@@ -168,7 +168,7 @@ def geodist(
 
 
 @final
-class _Search:
+class _Request:
     """A search as its request is read. The key is looked up first, since that error comes first."""
 
     def __init__(self, session: Session, key: bytes, target: bytes | None = None) -> None:
@@ -232,8 +232,8 @@ class _Search:
         stored = no_members(len(chosen))
         for index in chosen:
             distance = matches.distances_m[index] / self._unit_m
-            score = distance if self._stores_distance else matches.places.scores[index]
-            stored.append(matches.places.members[index], score)
+            score = distance if self._stores_distance else matches.found.scores[index]
+            stored.append(matches.found.members[index], score)
         event = b"geosearchstore" if name == "GEOSEARCHSTORE" else b"georadiusstore"
         size = store_members(self._db, self._target, stored.in_order(), event)
         recount_change(self._db, max(size, 1))
@@ -282,14 +282,12 @@ class _Search:
                 f"ERR exactly one of {names} can be specified for {to_text(self._typed_name)}"
             )
 
-    def _matches(self) -> Matches:
-        if self._places is None:
-            return Matches()
+    def _matches(self) -> Search:
         is_box = self._given & _BYBOX != 0
-        shape = Shape(self._longitude, self._latitude, self._east_m, self._north_m, is_box)
-        return shape.search(
-            self._places, self._count if self._given & _ANY else self._places.size()
-        )
+        search = Search(self._longitude, self._latitude, self._east_m, self._north_m, is_box)
+        if self._places is not None:
+            search.run(self._places, self._count if self._given & _ANY else self._places.size())
+        return search
 
     def _chosen(self, distances_m: vec[float]) -> vec[i64]:
         """The positions of the matches that the reply has, in its order."""
@@ -301,36 +299,36 @@ class _Search:
             chosen = positions(len(distances_m))
         return chosen[: self._count] if self._count else chosen
 
-    def _describe(self, matches: Matches, index: i64) -> object:
-        member = matches.places.members[index]
+    def _describe(self, matches: Search, index: i64) -> object:
+        member = matches.found.members[index]
         if not self._given & _ANY_DETAIL:
             return member
         details: list[object] = [member]
         if self._given & _WITHDIST:
             details.append(_format_distance(matches.distances_m[index] / self._unit_m))
         if self._given & _WITHHASH:
-            details.append(int(matches.places.scores[index]))
+            details.append(int(matches.found.scores[index]))
         if self._given & _WITHCOORD:
-            details.append(_position_reply(matches.places.scores[index]))
+            details.append(_position_reply(matches.found.scores[index]))
         return details
 
 
 def _around_position(
     session: Session, key: bytes, words: list[bytes], allowed: dict[bytes, int]
 ) -> object:
-    search = _Search(session, key)
-    search.from_position(words[0], words[1])
-    search.by_radius(words[2], words[3])
-    return search.run("GEORADIUS", words[4:], allowed)
+    request = _Request(session, key)
+    request.from_position(words[0], words[1])
+    request.by_radius(words[2], words[3])
+    return request.run("GEORADIUS", words[4:], allowed)
 
 
 def _around_member(
     session: Session, key: bytes, words: list[bytes], allowed: dict[bytes, int]
 ) -> object:
-    search = _Search(session, key)
-    if search.from_member(words[0]):
-        search.by_radius(words[1], words[2])
-    return search.run("GEORADIUS", words[3:], allowed)
+    request = _Request(session, key)
+    if request.from_member(words[0]):
+        request.by_radius(words[1], words[2])
+    return request.run("GEORADIUS", words[3:], allowed)
 
 
 def _store_key_specs(first_option: int) -> list[KeySpec]:
@@ -415,7 +413,7 @@ def georadiusbymember_ro(
     f"GEOSEARCH key:read {_SEARCH} {_DETAILS}", READ, "Find the places in a circle or a box."
 )
 def geosearch(session: Session, key: bytes, words: list[bytes]) -> object:
-    return _Search(session, key).run("GEOSEARCH", words, _SEARCH_OPTIONS)
+    return _Request(session, key).run("GEOSEARCH", words, _SEARCH_OPTIONS)
 
 
 @geo.command(
@@ -424,4 +422,4 @@ def geosearch(session: Session, key: bytes, words: list[bytes]) -> object:
     "Store the places in a circle or a box at another key.",
 )
 def geosearchstore(session: Session, target: bytes, key: bytes, words: list[bytes]) -> object:
-    return _Search(session, key, target).run("GEOSEARCHSTORE", words, _SEARCH_STORE_OPTIONS)
+    return _Request(session, key, target).run("GEOSEARCHSTORE", words, _SEARCH_STORE_OPTIONS)

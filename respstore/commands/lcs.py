@@ -126,7 +126,7 @@ def _table(first: bytes, second: bytes, row_words: i64) -> vec[i64]:
         row = row_of_byte[first[i]]
         carry: i64 = 0
         for word in range(row_words):
-            above: i64 = table[(i - 1) * row_words + word] if i else _WORD_MASK
+            above = table[(i - 1) * row_words + word] if i else i64(_WORD_MASK)
             matched = above & places[row + word]
             total = above + matched + carry
             carry = total >> _WORD_BITS

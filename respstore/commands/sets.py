@@ -184,7 +184,7 @@ def sinter(session: Session, keys: list[bytes]) -> SetReply:
 
 @family.command("SUNION key:read...", READ, "Get the members of any of some sets.", tips=ANY_ORDER)
 def sunion(session: Session, keys: list[bytes]) -> SetReply:
-    return SetReply(union(_operands(session.db, keys)))
+    return SetReply(union(_operands(session.db, keys)).names())
 
 
 @family.command(
@@ -223,7 +223,8 @@ def sinterstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
     "SUNIONSTORE destination:overwrite key:read...", WRITE | GROWS, "Store what SUNION gives."
 )
 def sunionstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
-    result = set_of(union(_operands(session.db, keys)))
+    result = union(_operands(session.db, keys))
+    result.pack_if_small()
     return store_result(session.db, destination, result, SET, b"sunionstore")
 
 

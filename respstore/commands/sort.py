@@ -2,7 +2,7 @@
 
 from typing import Final, final
 
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import mypyc_attr
 
 from respstore.arguments.collections import recount_change, store_result
@@ -122,9 +122,9 @@ def _sorted(db: Partition, elements: list[bytes], request: _Request) -> list[byt
     """Takes `elements` as its own."""
     by = request.by
     if not request.alpha:
-        scores = vec[float](
-            [_to_score(each if by is None else by.look_up(db, each)) for each in elements]
-        )
+        scores = vec[float](capacity=len(elements))
+        for element in elements:
+            scores = append(scores, _to_score(element if by is None else by.look_up(db, element)))
         elements = [elements[position] for position in sorted_positions(scores, elements)]
     elif by is None:
         elements.sort()

@@ -134,7 +134,7 @@ def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], rever
     if words and keyword(words[0]) != b"WITHSCORE":
         raise ReplyError(SYNTAX)
     value = as_sorted_set(session.db.read(key))
-    rank: int = -1 if value is None else value.rank(member)
+    rank = -1 if value is None else int(value.rank(member))
     if value is None or rank < 0:
         return NULL_ARRAY if words else None
     if reverse:

@@ -12,6 +12,7 @@ Plain Python values stand for the common replies:
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from respstore.errors import to_bytes
@@ -65,11 +66,28 @@ class MapReply:
 @final
 @mypyc_attr(acyclic=True)
 class Pairs:
-    """Items given flat: an array of two-item arrays in RESP3, flat in RESP2 (WITHSCORES)."""
+    """Items given flat: an array of two-item arrays in RESP3, flat in RESP2 (WITHVALUES)."""
 
     def __init__(self, flat: object) -> None:
         assert isinstance(flat, list)
         self.flat: list[object] = flat
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Scores:
+    """Pairs of a member and its score, given side by side (WITHSCORES)."""
+
+    def __init__(self, members: list[bytes], scores: vec[float]) -> None:
+        self.members = members
+        self.scores = scores
+
+    def as_pairs(self) -> Pairs:
+        flat: list[object] = []
+        for index, member in enumerate(self.members):
+            flat.append(member)
+            flat.append(self.scores[index])
+        return Pairs(flat)
 
 
 @final

@@ -8,7 +8,7 @@ from mypy_extensions import i32, i64, u8
 from respstore.errors import REPLY_TOO_LARGE, ReplyError, to_bytes
 from respstore.limits import REPLY_BYTES
 from respstore.numbers import digit_count, format_float, write_digits
-from respstore.resp.encoded import MAP, Encoded
+from respstore.resp.encoded import ARRAY, MAP, Encoded
 from respstore.resp.replies import (
     BigNumber,
     Constant,
@@ -18,6 +18,7 @@ from respstore.resp.replies import (
     Pairs,
     Push,
     Replies,
+    Scores,
     SetReply,
     Status,
     Verbatim,
@@ -89,7 +90,7 @@ def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
         _write_float(out, reply, resp3)
     elif isinstance(reply, Encoded):
         count = reply.count // 2 if resp3 and reply.marker == MAP else reply.count
-        write_header(out, reply.marker if resp3 else ord("*"), count)
+        write_header(out, reply.marker if resp3 else i64(ARRAY), count)
         out.write(reply.wire)
     elif isinstance(reply, Constant):
         out.write(reply.resp3 if resp3 else reply.resp2)
@@ -113,6 +114,8 @@ def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
         else:
             write_header(out, ord(">") if resp3 else ord("*"), len(reply.items))
             out.write(reply.encoded_items)
+    elif isinstance(reply, Scores):
+        _write_scores(out, reply, resp3)
     elif isinstance(reply, Pairs):
         if resp3:
             _write_pairs(out, reply.flat, resp3)
@@ -161,10 +164,14 @@ def _write_items(
 
 
 def _write_item(out: BytesWriter, item: object, resp3: bool) -> None:
+    _check_size(out)
+    write_reply(out, item, resp3)
+
+
+def _check_size(out: BytesWriter) -> None:
     # A short request can name one large value many times over.
     if len(out) > REPLY_BYTES:
         raise ReplyError(REPLY_TOO_LARGE)
-    write_reply(out, item, resp3)
 
 
 def _write_map(out: BytesWriter, flat: list[object], resp3: bool) -> None:
@@ -182,15 +189,26 @@ def _write_pairs(out: BytesWriter, flat: list[object], resp3: bool) -> None:
         _write_item(out, flat[index + 1], resp3)
 
 
+def _write_scores(out: BytesWriter, reply: Scores, resp3: bool) -> None:
+    write_header(out, ord("*"), len(reply.members) * (1 if resp3 else 2))
+    for index, member in enumerate(reply.members):
+        _check_size(out)
+        if resp3:
+            write_header(out, ord("*"), 2)
+        write_bulk(out, member)
+        _write_float(out, reply.scores[index], resp3)
+
+
 def _write_float(out: BytesWriter, number: float, resp3: bool) -> None:
     # Most scores are whole, and those need no string of their own.
-    if not 0 < number < 1e18 or float(i64(number)) != number:
+    whole = i64(number) if 0 < number < 1e18 else i64(-1)
+    if whole < 0 or float(whole) != number:
         _write_number(out, ord(","), format_float(number), resp3)
     elif resp3:
-        write_header(out, ord(","), i64(number))
+        write_header(out, ord(","), whole)
     else:
-        write_header(out, ord("$"), digit_count(i64(number)))
-        write_digits(out, i64(number))
+        write_header(out, ord("$"), digit_count(whole))
+        write_digits(out, whole)
         write_i16_le(out, _LINE_END)
 
 

@@ -26,6 +26,7 @@ from respstore.resp.replies import (
     NestedMap,
     Pairs,
     Push,
+    Scores,
     SetReply,
     Status,
     Verbatim,
@@ -113,6 +114,8 @@ class TokenWriter:
             self._array(reply)
         elif isinstance(reply, Encoded):
             self.write(reply.decoded())
+        elif isinstance(reply, Scores):
+            self.write(reply.as_pairs())
         elif isinstance(reply, str):
             self.string(to_bytes(reply))
         elif isinstance(reply, bytearray):

@@ -1,20 +1,23 @@
 """Strings read as arrays of bits. Bit 0 is the most significant bit of the first byte.
 
-Long stretches are worked on a 64-bit word at a time. Words can be read only from `bytes`, so a
-string that has been changed in place is copied first.
+Long stretches are worked on a 64-bit word at a time.
 """
 
 from typing import Final
 
-from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
+from librt.strings import BytesWriter, read_u64_le
+from librt.vecs import vec
 from mypy_extensions import i64, u8, u64
 
 AND: Final = 0
 OR: Final = 1
 XOR: Final = 2
+NOT: Final = 3
 
 _CHUNK_BYTES: Final = 16 * 1024
 _SHORTEST_RUN_BYTES: Final = 32
+# Below this, making arrays of words costs more than it saves.
+_FEWEST_BYTES_AS_WORDS: Final = 128
 # By the bit that is sought: runs of bytes that lack it, longest first.
 _RUNS_WITHOUT: Final = [
     [byte * size for size in (_CHUNK_BYTES, 2048, 256, _SHORTEST_RUN_BYTES)]
@@ -71,6 +74,7 @@ def count_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
     total -= _set_bits(u64(_byte_at(data, last) & (1 << (-stop & 7)) - 1))
     if isinstance(data, bytes):
         return total + _count_in_bytes(data, first, last + 1)
+    # Words can be read only from `bytes`.
     while first <= last:
         chunk = bytes(data[first : min(first + _CHUNK_BYTES, last + 1)])
         total += _count_in_bytes(chunk, 0, len(chunk))
@@ -103,7 +107,7 @@ def _set_bits(word: u64) -> i64:
 
 def find_bit(data: bytes | bytearray, bit: i64, start: i64, stop: i64) -> i64:
     """The first offset from `start` up to `stop` that holds `bit`, or -1."""
-    inverse: i64 = 0 if bit else 0xFF
+    inverse = i64(0 if bit else 0xFF)
     index = start >> 3
     last = stop - 1 >> 3
     # An early find is cheaper a byte at a time.
@@ -120,29 +124,51 @@ def find_bit(data: bytes | bytearray, bit: i64, start: i64, stop: i64) -> i64:
     while found:
         found >>= 1
         offset -= 1
-    return offset if offset < stop else -1
+    return offset if offset < stop else i64(-1)
 
 
-def invert(data: bytes) -> bytes:
-    return combine(XOR, data, b"\xff" * len(data))
+def combine(operation: i64, short: bytes | bytearray, long: bytes | bytearray) -> bytes:
+    """AND, OR or XOR of two strings, or NOT of one that is given twice.
 
-
-def combine(operation: i64, short: bytes, long: bytes) -> bytes:
-    """AND, OR or XOR of two strings. The first is not the longer, and counts as ending in zeros."""
-    out = BytesWriter()
+    The first is not the longer, and counts as ending in zeros.
+    """
     size: i64 = len(short)
-    index: i64 = 0
-    while index + 8 <= size:
-        write_i64_le(out, _apply(operation, read_i64_le(short, index), read_i64_le(long, index)))
-        index += 8
-    while index < size:
-        out.append(u8(_apply(operation, short[index], long[index])))
-        index += 1
-    out.write(b"\0" * (len(long) - size) if operation == AND else long[size:])
-    return out.getvalue()
+    in_words = i64(0) if size < _FEWEST_BYTES_AS_WORDS else size & ~7
+    rest = BytesWriter()
+    for index in range(in_words, size):
+        left = _byte_at(short, index)
+        right = _byte_at(long, index)
+        if operation == AND or operation == OR:
+            rest.append(u8(left & right if operation == AND else left | right))
+        else:
+            rest.append(u8(left ^ right if operation == XOR else left ^ 0xFF))
+    if len(long) > size:
+        rest.write(b"\0" * (len(long) - size) if operation == AND else long[size:])
+    if in_words == 0:
+        return rest.getvalue()
+    return b"".join([_combine_words(operation, short, long, in_words), rest.getvalue()])
 
 
-def _apply(operation: i64, left: i64, right: i64) -> i64:
+def _combine_words(
+    operation: i64, first: bytes | bytearray, second: bytes | bytearray, size: i64
+) -> vec[i64]:
+    words = _words(first, size)
+    if operation == NOT:
+        for index in range(len(words)):
+            words[index] = ~words[index]
+        return words
+    others = _words(second, size)
     if operation == AND:
-        return left & right
-    return left | right if operation == OR else left ^ right
+        for index in range(len(words)):
+            words[index] &= others[index]
+    elif operation == OR:
+        for index in range(len(words)):
+            words[index] |= others[index]
+    else:
+        for index in range(len(words)):
+            words[index] ^= others[index]
+    return words
+
+
+def _words(data: bytes | bytearray, size: i64) -> vec[i64]:
+    return vec[i64](memoryview(data)[:size].cast("q"))

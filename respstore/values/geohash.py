@@ -13,12 +13,13 @@ from librt.strings import BytesWriter
 from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.values.scored import no_members
+from respstore.values.scored import Scored, Visitor, no_members
 from respstore.values.sorted_set import SortedSetValue
 
 MAX_LONGITUDE: Final = 180.0
 MAX_LATITUDE: Final = 85.05112878
 _FINEST_BITS: Final = 26
+_FINEST_CELLS: Final = 67108864.0
 _LARGEST_SCORE: Final = 2305843009213693952.0
 _EARTH_RADIUS_M: Final = 6372797.560856
 _HALF_MERCATOR_M: Final = 20037726.37
@@ -26,6 +27,8 @@ _RADIANS_PER_DEGREE: Final = 0.017453292519943295
 _UNREACHED: Final = -1
 # Far more than rounding can move a comparison by.
 _SLACK: Final = 1.000001
+# Compiled code would look this up in the module at each call.
+_asin: Final = math.asin
 _BASE32: Final = b"0123456789bcdefghjkmnpqrstuvwxyz"
 # The steps from the centre's cell to each of the nine.
 _STEPS_EAST: Final = [0, 0, 0, 1, -1, 1, -1, 1, -1]
@@ -64,21 +67,13 @@ def distance_m(longitude: float, latitude: float, to_longitude: float, to_latitu
     end = _radians(to_latitude)
     along = math.sin((end - start) / 2)
     haversine = along * along + math.cos(start) * math.cos(end) * across * across
-    return 2 * _EARTH_RADIUS_M * math.asin(math.sqrt(min(haversine, 1.0)))
+    return 2 * _EARTH_RADIUS_M * _asin(math.sqrt(min(haversine, 1.0)))
 
 
 @final
 @mypyc_attr(acyclic=True)
-class Matches:
-    def __init__(self) -> None:
-        self.places = no_members()
-        self.distances_m = vec[float]()
-
-
-@final
-@mypyc_attr(acyclic=True)
-class Shape:
-    """A box or a circle, which reaches the given distances each way from its centre."""
+class Search(Visitor):
+    """A search in a box or a circle, which reaches these distances each way from its centre."""
 
     def __init__(
         self, longitude: float, latitude: float, east_m: float, north_m: float, is_box: bool
@@ -88,26 +83,27 @@ class Shape:
         self._east_m = east_m
         self._north_m = north_m
         self._is_box = is_box
+        self._enough = 0
+        self.found = no_members()
+        self.distances_m = vec[float]()
 
-    def search(self, places: SortedSetValue, enough: int) -> Matches:
-        """The members inside the shape, stopping once there are `enough`."""
-        matches = Matches()
-        found = matches.places
+    def run(self, places: SortedSetValue, enough: int) -> None:
+        """Find the members inside the shape, stopping once there are `enough`."""
+        self._enough = enough
         cells, shift = self._cells()
         for cell in cells:
-            start: int = places.count_up_to_score(float(cell << shift), False)
-            stop: int = places.count_up_to_score(float(cell + 1 << shift), False)
-            while start < stop:
-                batch = places.span(start, min(stop, start + enough - len(found.members)))
-                start += len(batch.members)
-                for index in range(len(batch.scores)):
-                    distance = self._distance_if_inside_m(batch.scores[index])
-                    if distance >= 0:
-                        found.extend(batch, index, index + 1)
-                        matches.distances_m = append(matches.distances_m, distance)
-                if len(found.members) == enough:
-                    return matches
-        return matches
+            if not places.visit(float(cell << shift), float(cell + 1 << shift), self):
+                return
+
+    def visit(self, scored: Scored, start: i64, stop: i64) -> bool:
+        for index in range(start, stop):
+            distance = self._distance_if_inside_m(scored.scores[index])
+            if distance >= 0:
+                self.found.extend(scored, index, index + 1)
+                self.distances_m = append(self.distances_m, distance)
+                if len(self.found.members) == self._enough:
+                    return False
+        return True
 
     def _distance_if_inside_m(self, score: float) -> float:
         """Negative for a place outside the shape."""
@@ -210,8 +206,8 @@ def _edge(cell: i64, limit: float, bits: i64) -> float:
 
 
 def _middle(cell: i64, limit: float) -> float:
-    middle = (_edge(cell, limit, _FINEST_BITS) + _edge(cell + 1, limit, _FINEST_BITS)) / 2
-    return min(middle, limit)
+    share = float(cell) / _FINEST_CELLS - 0.5
+    return min((share * (2 * limit) + (share + 1 / _FINEST_CELLS) * (2 * limit)) / 2, limit)
 
 
 def _interleave(column: i64, row: i64) -> i64:

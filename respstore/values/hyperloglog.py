@@ -128,7 +128,7 @@ def with_stale_count(counter: bytes) -> bytes:
 def _stale_copy(counter: bytes) -> BytesWriter:
     copy = BytesWriter()
     copy.write(counter)
-    copy[15] |= _STALE
+    copy[15] = copy[15] | _STALE
     return copy
 
 
@@ -340,7 +340,7 @@ def _raise_sparse(
     out = BytesWriter()
     out.write(counter)
     out.truncate(offset)
-    out[15] |= _STALE
+    out[15] = out[15] | _STALE
     _write_run(out, old_rank, index - run_start)
     _write_run(out, rank, 1)
     _write_run(out, old_rank, run_end - index - 1)
@@ -382,7 +382,7 @@ def _run_bytes(code: i64) -> i64:
 
 
 def _run_rank(code: i64) -> i64:
-    return (code >> 2 & 31) + 1 if code >= 0x80 else 0
+    return (code >> 2 & 31) + 1 if code >= 0x80 else i64(0)
 
 
 def _run_length(counter: bytes, offset: i64) -> i64:

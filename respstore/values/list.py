@@ -91,7 +91,7 @@ class ListValue(Value):
     def pop(self, left: bool) -> bytes:
         slots = self._slots
         if slots is None:
-            offset = 0 if left else self._offset(self._size - 1)
+            offset = i64(0) if left else self._offset(self._size - 1)
             element = pack.string_at(self._pack, offset)
             self._pack = self._pack[self._offset(1) :] if left else self._pack[:offset]
         elif left:
@@ -151,7 +151,7 @@ class ListValue(Value):
             slots = self.elements()
         size = self._size
         step: i64 = 1 if from_left else -1
-        index: i64 = 0 if from_left else size - 1
+        index = i64(0) if from_left else size - 1
         found: list[int] = []
         for _ in range(i64(min(reach, int(size)))):
             if slots[index - size] == element:

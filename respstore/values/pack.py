@@ -35,9 +35,10 @@ def unpack(pack: bytes, offset: i64 = 0, step: i64 = 1) -> list[bytes]:
     """The string at `offset` and every `step`th after it."""
     strings: list[bytes] = []
     while offset < len(pack):
-        size, start = read_header(pack, offset)
-        strings.append(pack[start : start + size])
-        offset = skip(pack, start + size + 2, step - 1)
+        text, offset = take(pack, offset)
+        strings.append(text)
+        if step > 1:
+            offset = skip(pack, offset, step - 1)
     return strings
 
 
@@ -50,9 +51,14 @@ def skip(pack: bytes, offset: i64, count: i64) -> i64:
     return offset
 
 
-def string_at(pack: bytes, offset: i64) -> bytes:
+def take(pack: bytes, offset: i64) -> tuple[bytes, i64]:
+    """The string at an offset, and the next offset."""
     size, start = read_header(pack, offset)
-    return pack[start : start + size]
+    return pack[start : start + size], start + size + 2
+
+
+def string_at(pack: bytes, offset: i64) -> bytes:
+    return take(pack, offset)[0]
 
 
 def cut(pack: bytes, start: i64, stop: i64) -> bytes:

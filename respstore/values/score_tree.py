@@ -10,7 +10,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.values.scored import Scored
+from respstore.values.scored import Scored, Visitor
 
 _WIDEST: Final = 64
 _NARROWEST: Final = 16
@@ -23,7 +23,7 @@ class ScoreTree(Scored):
     def __init__(
         self, members: list[bytes], scores: vec[float], children: "list[ScoreTree] | None"
     ) -> None:
-        size: i64 = len(members) if children is None else _total_size(children)
+        size = len(scores) if children is None else _total_size(children)
         super().__init__(members, scores)
         self.children = children
         self.size: i64 = size
@@ -84,7 +84,7 @@ class ScoreTree(Scored):
             size = children[index].size
             if start == 0 and stop >= size:
                 children.pop(index)
-                self.pop_at(index - 1 if index else 0)
+                self.pop_at(index - 1 if index else index)
             else:
                 children[index].remove_ranks(start, min(stop, size))
                 index += 1
@@ -131,6 +131,19 @@ class ScoreTree(Scored):
                 )
             before += size
             index += 1
+
+    def visit(self, low: float, high: float, visitor: Visitor) -> bool:
+        """Show the visitor the scores from `low` to below `high`. False once it has had enough."""
+        index = self.search(low, None, False)
+        stop = index
+        while stop < len(self.scores) and self.scores[stop] < high:
+            stop += 1
+        children = self.children
+        if children is None:
+            return visitor.visit(self, index, stop)
+        while index <= stop and children[index].visit(low, high, visitor):
+            index += 1
+        return index > stop
 
     def lowest_score(self) -> float:
         children = self.children

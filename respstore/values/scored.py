@@ -78,6 +78,15 @@ class Scored:
         return low
 
 
+@mypyc_attr(acyclic=True)
+class Visitor:
+    """Looks at members where they are stored, a stretch at a time."""
+
+    def visit(self, scored: Scored, start: i64, stop: i64) -> bool:
+        """False to see no more."""
+        raise NotImplementedError
+
+
 def no_members(capacity: i64 = 0) -> Scored:
     return Scored([], vec[float](capacity=capacity))
 

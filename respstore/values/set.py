@@ -66,6 +66,10 @@ class SetValue(Table):
         self._sort_integers()
         return super().packed()
 
+    def pack_if_small(self) -> None:
+        if self._entries is not None and self.size() <= pack.MOST_ELEMENTS:
+            self._fill(self.names())
+
     def _sort_integers(self) -> None:
         if self._needs_sorting:
             self._needs_sorting = False
@@ -92,7 +96,7 @@ def set_of(members: list[bytes]) -> SetValue:
     return value
 
 
-def _in_numeric_order(members: Iterable[bytes]) -> list[bytes]:
+def _in_numeric_order(members: list[bytes]) -> list[bytes]:
     numbers = [to_int(member) for member in members]
     numbers.sort()
     return [format_int(number) for number in numbers]
@@ -116,20 +120,22 @@ def intersection(sets: list[SetValue], limit: int) -> list[bytes]:
     return common
 
 
-def union(sets: list[SetValue]) -> list[bytes]:
-    """The members in the order that a set would list them, had it been given each in turn."""
-    members: dict[bytes, None] = {}
-    only_integers = True
+def union(sets: list[SetValue]) -> SetValue:
+    """It lists its members as it would had it been given each in turn."""
+    result = SetValue()
+    result.entries = {}
     for each in sets:
-        for member in each.walk():
-            if only_integers and member not in members:
-                only_integers = (
-                    len(members) < _LARGEST_INTEGER_SET and parse_int(member) is not None
-                )
-                if members and not only_integers:
-                    members = dict.fromkeys(_in_numeric_order(members))
-            members[member] = None
-    return _in_numeric_order(members) if only_integers else list(members)
+        if result.only_integers:
+            for member in each.walk():
+                result.add(member)
+        # A set this new has no scan index to tell.
+        elif each.packed() is None:
+            result.entries.update(each.entries)
+        else:
+            entries = result.entries
+            for member in each.names():
+                entries[member] = b""
+    return result
 
 
 def difference(sets: list[SetValue]) -> list[bytes]:

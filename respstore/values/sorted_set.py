@@ -16,7 +16,7 @@ from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.scan_index import ScanIndex
 from respstore.values.score_tree import tree_of
-from respstore.values.scored import Scored, no_members, precedes
+from respstore.values.scored import Scored, Visitor, no_members, precedes
 
 _MOST_WITH_UNSIGNED_ZERO: Final = 128
 _SCORE_BYTES: Final = 8
@@ -59,7 +59,7 @@ class SortedSetValue(Value):
 
     def size(self) -> int:
         unpacked = self._unpacked
-        return len(self._scores) // _SCORE_BYTES if unpacked is None else unpacked.tree.size
+        return len(self._scores) // _SCORE_BYTES if unpacked is None else int(unpacked.tree.size)
 
     def copy(self) -> "SortedSetValue":
         twin = SortedSetValue()
@@ -97,7 +97,7 @@ class SortedSetValue(Value):
         if unpacked is None:
             return pack.find(self._pack, member, 1)[0]
         score = unpacked.by_member.get(member)
-        return -1 if score is None else unpacked.tree.count_up_to(score, member, False)
+        return i64(-1) if score is None else unpacked.tree.count_up_to(score, member, False)
 
     def add(self, member: bytes, score: float) -> bool:
         """Give a member this score, which is not NaN. True if the member is new."""
@@ -125,11 +125,17 @@ class SortedSetValue(Value):
     def rescore(self, member: bytes, old_score: float, score: float) -> None:
         score = _as_stored(score, self.size())
         unpacked = self._unpacked
-        if unpacked is None:
-            self.remove(member)
-            self._pack_in(member, score)
-        else:
+        if unpacked is not None:
             unpacked.place(unpacked.tree.remove(member, old_score), score)
+            return
+        rank, offset = pack.find(self._pack, member, 1)
+        if (rank == 0 or self._packed_score(rank - 1) < score) and (
+            rank == self.size() - 1 or score < self._packed_score(rank + 1)
+        ):
+            self._splice_scores(rank, 1, score)
+        else:
+            self._pack_out(rank, offset, 1)
+            self._pack_in(member, score)
 
     def remove(self, member: bytes) -> bool:
         unpacked = self._unpacked
@@ -175,6 +181,14 @@ class SortedSetValue(Value):
     def packed_members(self, start: i64, stop: i64) -> bytes | None:
         """None unless the set is packed."""
         return pack.cut(self._pack, start, stop) if self._unpacked is None else None
+
+    def visit(self, low: float, high: float, visitor: Visitor) -> bool:
+        """As `ScoreTree.visit`."""
+        if self._unpacked is not None:
+            return self._unpacked.tree.visit(low, high, visitor)
+        start = self.count_up_to_score(low, False)
+        stop = self.count_up_to_score(high, False)
+        return start == stop or visitor.visit(self.span(start, stop), 0, stop - start)
 
     def has_one_score(self) -> bool:
         return self.count_up_to_score(self._lowest_score(), True) == self.size()
@@ -226,8 +240,8 @@ class SortedSetValue(Value):
             return
         offset = pack.skip(self._pack, 0, start)
         for rank in range(start, stop):
-            found.append(pack.string_at(self._pack, offset), self._packed_score(rank))
-            offset = pack.skip(self._pack, offset, 1)
+            member, offset = pack.take(self._pack, offset)
+            found.append(member, self._packed_score(rank))
 
     def _lowest_score(self) -> float:
         unpacked = self._unpacked
@@ -260,24 +274,21 @@ class SortedSetValue(Value):
     def _pack_in(self, member: bytes, score: float) -> None:
         rank = self._count_up_to(score, member, False)
         self._pack = pack.splice(self._pack, pack.skip(self._pack, 0, rank), 0, member)
-        scores = self._scores_before(rank)
-        write_f64_le(scores, score)
-        self._end_scores(scores, rank)
+        self._splice_scores(rank, 0, score)
 
     def _pack_out(self, rank: i64, offset: i64, count: i64) -> None:
         self._pack = pack.splice(self._pack, offset, count)
-        self._end_scores(self._scores_before(rank), rank + count)
+        self._splice_scores(rank, count, math.nan)
 
-    def _scores_before(self, rank: i64) -> BytesWriter:
+    def _splice_scores(self, rank: i64, count: i64, score: float) -> None:
+        """Put a score, or nothing for NaN, in place of the `count` that start at `rank`."""
         scores = BytesWriter()
         scores.write(self._scores)
         scores.truncate(rank * _SCORE_BYTES)
-        return scores
-
-    def _end_scores(self, scores: BytesWriter, start: i64) -> None:
-        """Take these scores, followed by the old ones from rank `start` on."""
-        for rank in range(start, self.size()):
-            write_f64_le(scores, self._packed_score(rank))
+        if not math.isnan(score):
+            write_f64_le(scores, score)
+        for later in range(rank + count, self.size()):
+            write_f64_le(scores, read_f64_le(self._scores, later * _SCORE_BYTES))
         self._scores = scores.getvalue()
 
 

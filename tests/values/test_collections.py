@@ -6,10 +6,12 @@ from collections import Counter
 import pytest
 from librt.random import Random
 
+from respstore.values import pack
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import set_of
 from respstore.wheel import NEVER
+from tests.support.wire import Error
 
 
 def numbered(count):
@@ -21,7 +23,11 @@ def test_list_follows_its_model(seed):
     rng = random.Random(seed)
     value, model = ListValue([]), []
     for _ in range(1500):
-        element = rng.choice([b"", b"a", b"b", b"c", b"d"])
+        if rng.random() < 0.1:
+            # A small list is packed again.
+            del model[rng.randrange(60) :]
+            value = ListValue(model.copy())
+        element = rng.choice([b"", b"a", b"b", b"c", b"d", b"$1\r\na\r\n" * 40])
         left = rng.random() < 0.5
         action = rng.randrange(8) if model else 0
         if action < 2:
@@ -91,6 +97,47 @@ def test_hash_deadlines_follow_their_model(seed):
         assert value.deadline_ms(field) == deadlines.get(field, NEVER)
         assert value.next_member_deadline_ms() <= min(deadlines.values(), default=NEVER)
         assert value.has_deadlines() == bool(deadlines)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_hashes_and_sets_follow_their_model_in_and_out_of_a_pack(seed):
+    rng = random.Random(seed)
+    texts = [b"", b"a", b"$1\r\na\r\n", b"\xff\0", *numbered(seed + 5)]
+    hash_value, set_value, model = HashValue(), set_of([]), {}
+    for _ in range(300):
+        name = rng.choice(texts)
+        content = rng.choice(texts) if rng.random() < 0.98 else rng.randbytes(rng.randrange(1200))
+        if rng.random() < 0.8:
+            assert hash_value.put(name, content) == set_value.add(name) == (name not in model)
+            model[name] = content
+        else:
+            assert hash_value.remove(name) == set_value.remove(name) == (name in model)
+            model.pop(name, None)
+        probe = rng.choice(texts)
+        assert (hash_value.get(probe), set_value.has(probe)) == (model.get(probe), probe in model)
+        assert hash_value.flat() == [text for pair in model.items() for text in pair]
+        assert (set_value.names(), set_value.size()) == (list(model), len(model))
+        assert hash_value.payload_bytes(0) == sum(map(len, [*model, *model.values()]))
+
+
+def test_reading_leaves_a_collection_packed(rig):
+    client = rig.connect()
+    members = numbered(pack.MOST_ELEMENTS)
+    client("SADD", "s", *members)
+    client("RPUSH", "l", *members)
+    client("HSET", "h", *[text for member in members for text in (member, "1")])
+    client("ZADD", "z", *[text for member in members for text in ("1", member)])
+    before = [client(f"MEMORY USAGE {key}") for key in "slhz"]
+    for request in [
+        "SRANDMEMBER s -40", "SSCAN s 5", "SUNION s s", "SDIFF s s", "SORT s ALPHA",
+        "LPOS l m3 COUNT 0", "HRANDFIELD h 2 WITHVALUES", "HSCAN h 0 MATCH m1*",
+        "HTTL h FIELDS 1 m1", "ZUNION 2 z s", "ZSCAN z 0",
+        *[f"{command} {key}" for command in ("DUMP", "OBJECT ENCODING") for key in "slhz"],
+    ]:  # fmt: skip
+        assert not isinstance(client(request), Error), request
+    assert [client(f"MEMORY USAGE {key}") for key in "slhz"] == before
+    client("SADD s one-more")
+    assert client("MEMORY USAGE s") > 2 * before[0]
 
 
 def test_small_sets_are_listed_as_redis_lists_them():
