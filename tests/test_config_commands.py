@@ -111,3 +111,12 @@ def test_a_service_follows_every_directive_that_it_reads():
         service.configure()
         changeable = [name for name in read if name in BY_NAME and not BY_NAME[name].access]
         assert all(name.startswith(service.followed_directives) for name in changeable), service
+
+
+def test_an_announced_hostname_cannot_break_a_line_of_cluster_nodes(same_as_redis):
+    same_as_redis(f"""
+        CONFIG SET cluster-announce-hostname "two words"
+        CONFIG SET cluster-announce-hostname {"x" * 256}
+        CONFIG SET cluster-announce-hostname node-1.example.com
+        CONFIG SET cluster-announce-hostname ""
+    """)

@@ -209,6 +209,16 @@ def test_a_clients_backlog_takes_room_from_the_data_only_while_it_lasts():
     assert client("DBSIZE") == kept + 50
 
 
+def test_the_peak_is_noticed_though_nobody_asks():
+    rig = Rig()
+    client = rig.connect()
+    fill(client, "key", 100)
+    rig.advance(100)
+    client("FLUSHALL")
+    stats = client("MEMORY STATS")
+    assert stats[stats.index(b"peak.allocated") + 1] > 100 * len(VALUE)
+
+
 def test_evictions_are_durable_and_loaded_keys_are_counted(tmp_path):
     options = ("--maxmemory", "100kb", "--maxmemory-policy", "allkeys-random")
     with ServerProcess(tmp_path, *options) as server, server.connect() as connection:

@@ -1,6 +1,7 @@
 """Client-side caching."""
 
 import random
+import re
 
 import pytest
 import redis
@@ -45,6 +46,21 @@ def test_which_requests_use_up_client_caching(same_as_redis, between):
         {between}
         CLIENT TRACKINGINFO
     """)
+
+
+def test_readers_that_have_left_do_not_pile_up():
+    rig = Rig()
+    staying = tracking_client(rig)
+    staying("GET hot")
+    for _ in range(200):
+        passing = tracking_client(rig)
+        passing("GET hot")
+        passing.disconnect()
+    writer = rig.connect()
+    assert int(re.search(rb"tracking_total_items:(\d+)", writer("INFO stats"))[1]) < 30
+    writer("SET hot 1")
+    assert invalidated(staying) == [[b"hot"]]
+    assert b"tracking_total_items:0\r\n" in writer("INFO stats")
 
 
 def test_options(same_as_redis):

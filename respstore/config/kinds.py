@@ -125,6 +125,15 @@ class Text(Kind[str]):
         return word
 
 
+class Hostname(Kind[str]):
+    def parse_word(self, word: str) -> str:
+        if len(word) >= 256:
+            raise ValueError("Hostnames must be less than 256 characters")
+        if not all([each in ".-" or (each.isascii() and each.isalnum()) for each in word]):
+            raise ValueError("Hostnames may only contain alphanumeric characters, hyphens or dots")
+        return word
+
+
 class Path(Kind[str]):
     def parse_word(self, word: str) -> str:
         if "\0" in word:

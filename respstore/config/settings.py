@@ -20,6 +20,7 @@ from respstore.config.kinds import (
     Clamped,
     EventClasses,
     Folder,
+    Hostname,
     Integer,
     OnlyYes,
     OomScores,
@@ -179,7 +180,7 @@ class Config:
     cluster_announce_ip = setting("", TEXT)
     cluster_announce_port = setting(0, PORT)
     cluster_announce_tls_port = setting(0, PORT)
-    cluster_announce_hostname = setting("", TEXT)
+    cluster_announce_hostname = setting("", Hostname())
     cluster_preferred_endpoint_type = setting("ip", Choice("ip hostname unknown-endpoint"))
 
     # Monitoring

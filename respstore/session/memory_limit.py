@@ -27,6 +27,7 @@ class MemoryLimit(Service):
         # Whether the running top-level command began over the limit. Scripts go by this.
         self.is_exceeded = False
         self.peak_bytes = 0
+        self._keys_at_peak = 0
         self.clients = instance.service(ClientMemory)
         self._limit_bytes = 0
         self._sampler = Sampler(instance.keyspace)
@@ -75,13 +76,21 @@ class MemoryLimit(Service):
 
     def tick(self) -> bool:
         if self._ledger is None:
+            self._follow_peak()
             return False
         if not self.instance.service(Loading).active:
             self._ledger.count_loaded_keys()
         return self._make_room()
 
     def reset_stats(self) -> None:
-        self.peak_bytes = 0
+        self.peak_bytes = self._keys_at_peak = 0
+
+    def _follow_peak(self) -> None:
+        """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
+        keys = sum([len(db.data) for db in self.instance.keyspace.partitions()])
+        if keys > self._keys_at_peak + self._keys_at_peak // 10:
+            self._keys_at_peak = keys
+            self.used_bytes()
 
     def _make_room(self) -> bool:
         """Evict what was added since the last call, and a bounded amount more. True if not done."""

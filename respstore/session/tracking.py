@@ -20,6 +20,7 @@ from respstore.store.keyspace import Observer
 from respstore.store.partition import Partition
 
 _CHANNEL: Final = b"__redis__:invalidate"
+_DEPARTED_READERS: Final = 16
 
 
 @final
@@ -183,6 +184,11 @@ class Tracking(Service):
             return
         else:
             readers.add(client_id)
+            # Or a key that never changes would collect the id of every client there ever was.
+            if len(readers) > 2 * len(self.trackers) + _DEPARTED_READERS:
+                self._reader_count -= len(readers)
+                readers.intersection_update(self.trackers)
+                self._reader_count += len(readers)
         self._reader_count += 1
 
     def _forget_readers(self) -> None:
