@@ -75,4 +75,5 @@ def extensions() -> list:
     return modules
 
 
-setup(ext_modules=extensions())
+# Each module has a small extension of its own, and those are built beside the one large library.
+setup(ext_modules=extensions(), options={"build_ext": {"parallel": True}})

@@ -80,7 +80,7 @@ class Dispatcher(Caller):
     def finish_work(self) -> None:
         """Serve whoever was woken, and then what they had sent meanwhile."""
         while not self.interrupted:
-            if self._keyspace.unsettled:
+            if self._keyspace.unsettled is not None:
                 self._keyspace.settle()
                 self._keyspace.journal.end_unit()
             if self._keyspace.waiters.signalled:
@@ -266,7 +266,7 @@ class Dispatcher(Caller):
             if keyspace.journal.active and not keyspace.command_recorded_effects:
                 db.record(self._bindings.with_real_name(binding, args))
         keyspace.command_recorded_effects = False
-        if keyspace.unsettled and not self.interrupted:
+        if keyspace.unsettled is not None and not self.interrupted:
             keyspace.settle()
         return reply
 
@@ -296,8 +296,7 @@ class Dispatcher(Caller):
         output = session.output
         output.needed_batch = max(output.needed_batch, self._keyspace.durability.needed_batch)
         if session.waiter is not None:
-            self._keyspace.waiters.remove(session.waiter)
-            session.waiter = None
+            session.stop_waiting()
             session.active_ms = self._keyspace.now_ms
             session.flush_later()
             self._resumable.append(session)

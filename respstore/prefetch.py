@@ -10,10 +10,11 @@ from mypy_extensions import i64
 from respstore.binding import Bindings
 from respstore.process import build
 from respstore.session.session import Session
+from respstore.spec.flags import GROWS
 
 REQUESTS_AT_ONCE: Final = 32
 # A smaller table stays in the cache. The interpreter is too slow for any reads to overlap.
-_FEWEST_KEYS: Final[int] = 10_000 if build() == "compiled" else 1 << 60
+_FEWEST_KEYS: Final[int] = 5000 if build() == "compiled" else 1 << 60
 _MOST_KEYS: Final = 1024
 
 
@@ -30,7 +31,8 @@ def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
     for args in session.framer.read_ahead(REQUESTS_AT_ONCE - 1):
         _add_keys(keys, bindings, args)
     if len(keys) > 1:
-        db.data.prefetch(keys)
+        is_full = db.store is not None and 0 < db.store.policy.max_entries <= len(db.data)
+        db.data.prefetch(keys, is_full and binding is not None and bool(binding.flags & GROWS))
 
 
 def _add_keys(keys: list[bytes], bindings: Bindings, args: list[bytes]) -> None:

@@ -8,7 +8,7 @@ from typing import final
 
 from respstore.binding import Bindings
 from respstore.dispatch import Dispatcher
-from respstore.errors import ReplyError
+from respstore.errors import NO_SUCH_DATABASE, ReplyError
 from respstore.numbers import to_int
 from respstore.session.definitions import define_store, drop_store
 from respstore.session.session import PRIMARY, Session
@@ -53,6 +53,10 @@ class Replayer:
             error = None
             for effect in transaction:
                 failure = self._apply(effect)
+                # What follows a failed SELECT would land in the wrong database.
+                if failure is not None and failure.message == NO_SUCH_DATABASE:
+                    error = failure
+                    break
                 error = error or failure
         self._instance.current = None
         keyspace.set_replaying(False)

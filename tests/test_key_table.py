@@ -98,7 +98,7 @@ def test_a_scan_misses_no_key_that_stays(seed):
             assert set(keys) <= pair.model.keys()
             owed -= set(keys)
             assert cursor or not owed
-            table.prefetch([*keys, b"absent"])
+            table.prefetch([*keys, b"absent"], True)
     assert sorted(table) == sorted(pair.model)
     assert table.rows <= 1024
     deadlines = [deadline for _, deadline in pair.model.values() if deadline != NO_DEADLINE]

@@ -2,6 +2,8 @@
 
 from typing import final
 
+from mypy_extensions import mypyc_attr
+
 from respstore.arguments.deadlines import EXPIRY_USAGE, to_positive_deadline_ms
 from respstore.arguments.strings import as_buffer, as_string, make_editable, set_string
 from respstore.errors import NOT_FLOAT, OVERFLOW, SYNTAX, ReplyError, wrong_arity
@@ -25,6 +27,7 @@ strings = Family("string")
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _Options:
     """The options of SET, or of GETEX, which has PERSIST and the expiry times only."""
 

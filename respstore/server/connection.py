@@ -97,10 +97,8 @@ class Connection(Link):
         session = self.session
         if session is not None and not session.closed:
             self._engine.begin()
-            if session.waiter is not None:
-                # It may as well be gone, and must not take an element that nobody would receive.
-                self._engine.keyspace.waiters.remove(session.waiter)
-                session.waiter = None
+            # It may as well be gone, and must not take an element that nobody would receive.
+            session.stop_waiting()
             session.close_after_reply()
             self._engine.finish()
         return True

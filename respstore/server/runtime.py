@@ -148,9 +148,7 @@ class Runtime(Host):
         self.listeners.close()
         for session in self.instance.sessions.values():
             session.closing = True
-            if session.waiter is not None:
-                self.engine.keyspace.waiters.remove(session.waiter)
-                session.waiter = None
+            session.stop_waiting()
         self._stopped.set_result(None)
 
     def request_shutdown(self, options: str) -> None:

@@ -220,9 +220,7 @@ class Instance:
         session.output.discard()
         self.sessions.pop(session.id, None)
         self.holding.pop(session.id, None)
-        if session.waiter is not None:
-            self.keyspace.waiters.remove(session.waiter)
-            session.waiter = None
+        session.stop_waiting()
         # A command that is still running keeps its database and user to the end.
         if not session.executing:
             self.finish_disconnecting(session)

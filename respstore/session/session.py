@@ -114,6 +114,11 @@ class Session(Subscriber):
     def reaches(self, store_name: bytes) -> bool:
         return self.instance.permissions.reaches(self, store_name)
 
+    def stop_waiting(self) -> None:
+        if self.waiter is not None:
+            self.instance.keyspace.waiters.remove(self.waiter)
+            self.waiter = None
+
     def end_transaction(self) -> None:
         self.transaction = None
         self.unwatch()

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i32, i64
 
 from respstore.wheel import Schedule, Timer
@@ -58,6 +59,16 @@ class Deadlines(Schedule):
 
     def trim(self, rows: i64) -> None:
         del self._timers[rows:]
+
+    def prefetch(self, rows: vec[i64]) -> i64:
+        timers = self._timers
+        seen: i64 = 0
+        for row in rows:
+            seen += 0 <= row < len(timers) and timers[row] is None
+        for row in rows:
+            timer = timers[row] if 0 <= row < len(timers) else None
+            seen += timer is not None and timer.inherited
+        return seen
 
     def _place(self, timer: Timer, row: i64) -> None:
         while len(self._timers) <= row:

@@ -6,7 +6,7 @@ the next time. A persistent named store and a locked key are never evicted.
 
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.store.memory import Ledger
 from respstore.store.partition import Partition
@@ -15,6 +15,7 @@ _POOL_KEYS: Final = 16
 
 
 @final
+@mypyc_attr(free_list_len=1)
 class _Candidate:
     """By the time it is used, the row may be free or another key's. It is then ranked anew."""
 

@@ -200,7 +200,7 @@ class KeyTable:
             if self.is_live(row):
                 return row
 
-    def prefetch(self, keys: list[bytes]) -> i64:
+    def prefetch(self, keys: list[bytes], will_evict: bool) -> i64:
         """Bring what these keys' lookups will read into the processor's cache.
 
         A lookup is a chain of reads that each wait for memory. Here each loop is one link of every
@@ -211,6 +211,9 @@ class KeyTable:
         seen = self._index.prefetch(rows)
         for place in range(len(rows)):
             rows[place] = self._index.find(rows[place], NO_ROW)
+        if will_evict and self.order is not None:
+            # Each key that is absent will push one of the oldest out.
+            self.order.fill_with_oldest(rows)
         cells = self._cells
         stamps = self.usage.cells
         for row in rows:
@@ -218,16 +221,13 @@ class KeyTable:
                 seen |= stamps[row]
         for row in rows:
             if row != NO_ROW:
-                head = cells[2 * row]
-                tail = cells[2 * row + 1]
-                if isinstance(head, bytes) and len(head):
-                    seen += head[len(head) >> 1] + head[-1]
-                seen += isinstance(tail, bytes)
+                seen += isinstance(cells[2 * row], bytes)
+        for row in rows:
+            if row != NO_ROW:
+                head = cast(bytes, cells[2 * row])
+                seen += (head[-1] if len(head) else 0) + isinstance(cells[2 * row + 1], bytes)
         if self.deadlines.count:
-            for row in rows:
-                seen += self.deadlines.timer(row) is None
-            for row in rows:
-                seen += self.deadlines.deadline_ms(row) < 0
+            seen += self.deadlines.prefetch(rows)
         return seen
 
     # For a reader that walks the rows over many commands

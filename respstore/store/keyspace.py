@@ -82,7 +82,7 @@ class Keyspace:
         # About the running command. The dispatcher reads and resets them.
         self.command_changed_data = False
         self.command_recorded_effects = False
-        self.unsettled: list[Store] = []
+        self.unsettled: Store | None = None
 
         self.database_count = database_count
         self.numbered: dict[int, Partition] = {}
@@ -184,8 +184,8 @@ class Keyspace:
 
     def settle(self) -> None:
         """Let store policy act on what the last command wrote."""
-        while self.unsettled:
-            self.unsettled.pop().settle()
+        while self.unsettled is not None:
+            self.unsettled.settle()
 
     def tick(self) -> bool:
         """Do a bounded share of the expiry, sweeps and freeing that is due. True if more is."""

@@ -45,8 +45,12 @@ class Store:
         self._order = db.data.keep_order()
         # For `max-value-size`: a collection, and a size that it is known not to exceed.
         self.size_bounds: dict[bytes, tuple[object, int]] = {}
-        self._restarting: list[bytes] = []
+        # The keys whose TTL restarts. Most commands write one, which then needs no list.
+        self._restarting: bytes | None = None
+        self._also_restarting: list[bytes] = []
         self._unsettled = False
+        # The rest of the chain that begins at `Keyspace.unsettled`.
+        self._next_unsettled: Store | None = None
         self._period_start_ms = -_RATE_PERIOD_MS
         self._period_operations = 0
 
@@ -78,7 +82,9 @@ class Store:
     def restart_ttl(self, key: bytes) -> None:
         """Give the key the store's full TTL after this command, unless it has its own."""
         if not self.db.keyspace.replaying:
-            self._restarting.append(key)
+            if self._restarting is not None:
+                self._also_restarting.append(self._restarting)
+            self._restarting = key
             self.settle_later()
 
     def was_read(self, key: bytes) -> None:
@@ -96,16 +102,21 @@ class Store:
     def settle_later(self) -> None:
         if not self._unsettled and not self.db.keyspace.replaying:
             self._unsettled = True
-            self.db.keyspace.unsettled.append(self)
+            self._next_unsettled = self.db.keyspace.unsettled
+            self.db.keyspace.unsettled = self
 
     def settle(self) -> None:
+        """For the store at the head of the chain."""
         self._unsettled = False
-        while self._restarting:
-            key = self._restarting.pop()
+        self.db.keyspace.unsettled = self._next_unsettled
+        self._next_unsettled = None
+        while self._restarting is not None:
+            key = self._restarting
+            self._restarting = self._also_restarting.pop() if self._also_restarting else None
             if key in self.db.data:
                 self._apply_ttl(key)
         if not self.policy.sweep_interval_ms:
-            self.trim(len(self.db.data))
+            self.trim(self.db.data.count)
 
     def trim(self, budget: int) -> bool:
         """Evict up to `budget` of the oldest entries over the bound. True if the budget ran out.

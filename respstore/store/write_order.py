@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.store.column import Column
@@ -32,6 +33,14 @@ class WriteOrder(Column):
 
     def has(self, row: i64) -> bool:
         return row < len(self.cells) and (self.cells[row] != 0 or row == self.oldest)
+
+    def fill_with_oldest(self, rows: vec[i64]) -> None:
+        """Put the oldest rows in place of those that are missing."""
+        oldest = self.oldest
+        for place in range(len(rows)):
+            if rows[place] == NO_ROW and oldest != NO_ROW:
+                rows[place] = oldest
+                oldest = self.newer(oldest)
 
     def add(self, row: i64) -> None:
         self._join(self.newest, row)

@@ -11,6 +11,7 @@ and a second sync would not say so.
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from respstore.persistence.log import HEADER_BYTES, LogHeader
 from respstore.server.disk.files import File, reason
@@ -109,6 +110,7 @@ class LogWriter:
 
     def rotate(self) -> int:
         """End this log at this instant. Returns the generation of what follows."""
+        assert not self._syncing and self.failure is None, "rotate only from `after_sync`"
         self._rotating = True
         self._flush()
         self._feed.forget_selection()
@@ -162,13 +164,15 @@ class LogWriter:
         self.size += len(header) + len(payload)
         try:
             self._write(offset, pieces)
-            if self.size > self._allocated_bytes and self._instance.config.appendfsync == "always":
-                zeros = bytes(min(self.size // 2, _MOST_ZEROS_AHEAD_BYTES))
-                self._file.write(self.size, zeros)
-                self._allocated_bytes = self.size + len(zeros)
         except OSError as error:
             self._fail(error)
             return False
+        if self.size > self._allocated_bytes and self._instance.config.appendfsync == "always":
+            zeros = bytes(min(self.size // 2, _MOST_ZEROS_AHEAD_BYTES))
+            self._allocated_bytes = self.size + len(zeros)
+            # A disk that is nearly full has still taken the batch.
+            with suppress(OSError):
+                self._file.write(self.size, zeros)
         return True
 
     def _write(self, offset: int, pieces: list[bytes]) -> None:
