@@ -129,7 +129,13 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
     db.put(new_key, value, deadline_ms)
     db.changed(key, GENERIC, b"rename_from")
     db.changed(new_key, GENERIC, b"rename_to")
+    _count_as_one_change(db)
     return True
+
+
+def _count_as_one_change(db: Partition) -> None:
+    """Toward a save point, Redis counts a key's leaving and its arrival together."""
+    db.keyspace.stats.changes -= 1
 
 
 def _vacate(db: Partition, key: bytes) -> None:
@@ -199,6 +205,7 @@ def move(session: Session, key: bytes, number: bytes) -> int:
     source.remove(key)
     source.changed(key, GENERIC, b"move_from")
     destination.changed(key, GENERIC, b"move_to")
+    _count_as_one_change(source)
     if _record_arrival(session, destination, key):
         session.record([b"DEL", key])
     return 1

@@ -440,7 +440,6 @@ class Partition:
             watched._break_watches_on_keys_of(other)
         self._will_replace_contents()
         other._will_replace_contents()
-        self.keyspace.stats.changes += 1
         self.data, other.data = other.data, self.data
         self.member_deadlines, other.member_deadlines = (
             other.member_deadlines,

@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from respstore.clock import Clock
+from respstore.resp.writer import encode_request
 from respstore.server.disk import DiskError, log_writer
 from respstore.server.disk.files import File
 from tests.disk.support import DiskRig, contents, describe, fill, fill_stores
@@ -63,6 +64,20 @@ def test_deadlines_run_while_the_server_is_down(tmp_path):
     clock.advance(11_000)
     with DiskRig(tmp_path, clock) as send:
         assert send("KEYS *") == [b"saved"]
+
+
+def test_a_writer_that_never_waits_cannot_outrun_a_stalled_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_writer, "_MOST_UNWRITTEN_BYTES", 10_000)
+    with DiskRig(tmp_path) as send:
+        writer = RigClient(send)
+        for _ in range(50):
+            writer.write(encode_request([b"SET", b"k", b"v" * 1000]))
+            # The loop turns, and the disk's thread gets nowhere unless it is waited for.
+            while send.loop.callbacks:
+                send.loop.callbacks.popleft()()
+            assert send.info("aof_buffer_length") < 13_000
+        send.loop.settle()
+        assert [writer.read() for _ in range(50)] == ["OK"] * 50
 
 
 def test_a_reply_waits_for_the_sync_and_other_keys_do_not(tmp_path):

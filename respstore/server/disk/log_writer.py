@@ -26,6 +26,7 @@ OpenLog = tuple[File, LogHeader]
 _MOST_ZEROS_AHEAD_BYTES = 1 << 20
 _EARLY_SYNC_BYTES = 8 << 20
 _MOST_UNSYNCED_BYTES = 64 << 20
+_MOST_UNWRITTEN_BYTES = 256 << 20
 _LARGE_BATCH_BYTES = 1 << 16
 
 
@@ -73,13 +74,16 @@ class LogWriter:
 
     def has_news(self) -> bool:
         """Whether `commit` has something to do now."""
-        return not self._flushing and self.failure is None and self._is_batch_open()
+        is_ready = not self._flushing or self._is_overrun()
+        return is_ready and self.failure is None and self._is_batch_open()
 
     def commit(self) -> None:
         """Call this between commands only."""
         if not self.has_news():
             return
-        if self._instance.config.appendfsync != "always":
+        if self._is_overrun():
+            self._worker.drain()
+        elif self._instance.config.appendfsync != "always":
             self._commit_without_sync()
         elif not self._syncing and self._write_batch():
             self._flushing = True
@@ -140,6 +144,10 @@ class LogWriter:
         return not self._abandoned and (
             self._durability.unsynced_batch > self._sealed_batch or self._feed.pending_bytes() > 0
         )
+
+    def _is_overrun(self) -> bool:
+        """Clients that never wait for a reply can outrun the disk. The server then waits for it."""
+        return self._syncing and self._feed.pending_bytes() > _MOST_UNWRITTEN_BYTES
 
     def _commit_without_sync(self) -> None:
         if self._syncing and self.size - self._synced_bytes > _MOST_UNSYNCED_BYTES:
