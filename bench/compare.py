@@ -45,7 +45,10 @@ def load(server, case, words, requests):
         return server.load(words, requests, *shape)
     writers = server.start_load(case.beside.split(), 10**8, *shape)
     try:
-        return server.load(words, requests, *shape)
+        before = server.calls("set")
+        result = server.load(words, requests, *shape)
+        result.beside_per_second = (server.calls("set") - before) * result.per_second / requests
+        return result
     finally:
         writers.kill()
         writers.communicate()
@@ -84,6 +87,13 @@ def compare_speed(cases, seconds, rounds):
             f"| {ours.per_second / results['redis'].per_second:.2f}x "
             f"| {ours.cpu_us:.2f} / {best.cpu_us:.2f} | {ours.p99_ms:.2f} / {best.p99_ms:.2f} |"
         )
+        if case.beside:
+            writers = {kind: result.beside_per_second for kind, result in results.items()}
+            rows.append(
+                f"| Those writers, meanwhile | {writers['respstore']:,.0f} "
+                f"| {writers['respstore'] / max(writers[kind] for kind in PEERS):.2f}x "
+                f"| {writers['respstore'] / writers['redis']:.2f}x | | |"
+            )
         if case.headline:
             pure, fake = results["pure"].per_second, results["fakeredis"].per_second
             headline_rows.append(

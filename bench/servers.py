@@ -34,7 +34,15 @@ def reference_tool(name):
 def command_for(kind):
     return {
         "respstore": [sys.executable, "-m", "respstore"],
-        "pure": ["env", f"PYTHONPATH={ROOT}", sys.executable, "-m", "respstore"],
+        # With its bytecode cached, as an installation has it.
+        "pure": [
+            "env",
+            "PYTHONDONTWRITEBYTECODE=",
+            f"PYTHONPATH={ROOT}",
+            sys.executable,
+            "-m",
+            "respstore",
+        ],
         "fakeredis": [sys.executable, "-c", FAKEREDIS],
     }.get(kind) or [reference_tool(f"{kind}-server")]
 
@@ -51,6 +59,7 @@ class Result:
     per_second: float
     cpu_us: float
     p99_ms: float
+    beside_per_second: float = 0.0
 
 
 class Server:
@@ -98,6 +107,9 @@ class Server:
     def cpu_seconds(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def calls(self, command):
+        return self.client.info("commandstats")[f"cmdstat_{command}"]["calls"]
 
     def resident_bytes(self):
         pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
