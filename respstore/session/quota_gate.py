@@ -96,7 +96,7 @@ class QuotaGate(Service):
         before: dict[bytes, int] = {}
         for key in keys:
             value = db.find(key)
-            if value is not None:
+            if value is not None and key not in before:
                 scratch.load(key, copy_value(value))
                 before[key] = payload_bytes(value)
         session.db = scratch

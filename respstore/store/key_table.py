@@ -52,6 +52,7 @@ class KeyTable:
         self._held_free: i64 = 0
         # A command asks for the same key object many times.
         self._last_key: bytes | None = None
+        self._last_tag: i64 = 0
         self._last_row: i64 = NO_ROW
 
     def keep_order(self) -> WriteOrder:
@@ -78,6 +79,7 @@ class KeyTable:
             while row != NO_ROW and not self._has_key(row, key):
                 row = self._index.find(tag, row)
             self._last_key = key
+            self._last_tag = tag
             self._last_row = row
         return self._last_row
 
@@ -86,7 +88,8 @@ class KeyTable:
         return None if row == NO_ROW else self.value_at(row)
 
     def add(self, key: bytes, value: object, now_ms: i64) -> None:
-        """For a key that is absent."""
+        is_absent = self.row_of(key) == NO_ROW
+        assert is_absent
         row = self._take_free_row()
         if row == NO_ROW:
             row = self.rows
@@ -96,7 +99,7 @@ class KeyTable:
             self.rows += 1
         self.replace(row, key, value)
         try:
-            self._index.add(tag_of(key), row)
+            self._index.add(self._last_tag, row)
         except MemoryError:
             self._cells[2 * row] = self._cells[2 * row + 1] = None
             raise
@@ -104,7 +107,6 @@ class KeyTable:
         self.usage.record(row, now_ms, NEW_KEY_FREQUENCY)
         if self.order is not None:
             self.order.add(row)
-        self._last_key = key
         self._last_row = row
 
     def replace(self, row: i64, key: bytes, value: object) -> None:
@@ -116,10 +118,10 @@ class KeyTable:
             self._cells[2 * row + 1] = value
 
     def remove(self, key: bytes) -> None:
-        """For a key that is present."""
         row = self.row_of(key)
+        assert row != NO_ROW
         self._free = append(self._free, row)
-        self._index.remove(tag_of(key), row)
+        self._index.remove(self._last_tag, row)
         self._last_row = NO_ROW
         self._cells[2 * row] = self._cells[2 * row + 1] = None
         self.count -= 1
@@ -191,7 +193,7 @@ class KeyTable:
                 found.append(self.key_at(end - 1))
             end -= 1
         found.reverse()
-        return end if wanted else 0, found
+        return int(end) if wanted else 0, found
 
     def random_row(self, random: Random) -> i64:
         """There must be a key."""

@@ -248,6 +248,9 @@ def test_max_value_size(define, play):
         SETRANGE k 3 4         -OS:VALUE_TOO_LARGE
         SETBIT k 24 1          -OS:VALUE_TOO_LARGE
         RPUSH list 1234        -OS:VALUE_TOO_LARGE
+        SADD s 12              1
+        SUNIONSTORE d s s      1
+        DEL s d                2
         OS.RETRIEVEALLKEYS t   ['k']
         GET k                  '999'
     """)
