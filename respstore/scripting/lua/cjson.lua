@@ -86,7 +86,7 @@ local function new()
 
   function cjson.encode(...)
     if select("#", ...) ~= 1 then faults.bad_argument(1, "encode", "expected 1 argument") end
-    flatten(settings, { ... }, 1)
+    flatten(settings, 1, ...)
     return receive(write_json(settings.precision, settings.encode_invalid))
   end
 

@@ -40,7 +40,7 @@ local cmsgpack = {
 function cmsgpack.pack(...)
   local count = select("#", ...)
   if count == 0 then faults.bad_argument(0, "pack", "MessagePack pack needs input.") end
-  flatten(FORMAT, { ... }, count)
+  flatten(FORMAT, count, ...)
   return receive(host.write_message_pack())
 end
 

@@ -5,7 +5,7 @@ local require = ...
 local host, tokens = require("host"), require("tokens")
 
 local next, rawget, type, null, kinds = next, rawget, type, tokens.null, host.kinds
-local ARRAY, TABLE = kinds.array, kinds.table
+local ARRAY, TABLE, offer = kinds.array, kinds.table, tokens.offer
 
 -- A format has `deepest`, the depth beyond which a table is foreign; `too_deep`, which is called
 -- for such a one; and `is_array`, which judges a table whose `count` keys are indices.
@@ -23,7 +23,7 @@ local function array_length(subject)
 end
 
 -- Appends to `stream`, which has `size` tokens, and returns its new size. `kind` is the value's
--- type. The loops spare strings this call.
+-- type. The loops spare the commonest values this call.
 local function write(stream, size, value, kind, depth)
   if kind == "string" then
     stream[size + 1], string_bytes = value, string_bytes + #value
@@ -52,6 +52,9 @@ local function write(stream, size, value, kind, depth)
       if item_kind == "string" then
         size, bytes = size + 1, bytes + #item
         stream[size] = item
+      elseif item_kind == "number" and item ~= 0 then
+        size = size + 1
+        stream[size] = item
       else
         size = write(stream, size, item, item_kind, depth)
       end
@@ -69,6 +72,9 @@ local function write(stream, size, value, kind, depth)
       if item_kind == "string" then
         size, bytes = size + 1, bytes + #item
         stream[size] = item
+      elseif item_kind == "number" and item ~= 0 then
+        size = size + 1
+        stream[size] = item
       else
         size = write(stream, size, item, item_kind, depth)
       end
@@ -80,15 +86,18 @@ local function write(stream, size, value, kind, depth)
   return size
 end
 
--- Offers the host the first `count` of `values`.
-return function(given_format, values, count)
-  -- Made with room for a small document, which spares it growing five times.
-  local stream = {
-    nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
-    nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
-  }
-  format, string_bytes = given_format, 0
-  local size = 0
-  for index = 1, count do size = write(stream, size, values[index], type(values[index]), 0) end
-  tokens.offer(stream, size, string_bytes)
+-- A stream that stayed small is used again, which spares it growing.
+local spare = {}
+
+-- Offers the host one value, or `count` of them.
+return function(given_format, count, value, ...)
+  local stream = spare or {}
+  format, string_bytes, spare = given_format, 0, nil
+  local size = write(stream, 0, value, type(value), 0)
+  if count > 1 then
+    local others = { ... }
+    for index = 1, count - 1 do size = write(stream, size, others[index], type(others[index]), 0) end
+  end
+  if size <= 128 and string_bytes <= 2048 then spare = stream end
+  return offer(stream, size, string_bytes)
 end
