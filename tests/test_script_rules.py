@@ -1,5 +1,7 @@
 """What keeps a script from harming the server, and how scripts meet the rest of the engine."""
 
+import signal
+
 import pytest
 
 from respstore.resp.writer import encode_request
@@ -40,6 +42,7 @@ def while_busy(rig, *requests):
         "table.sort({1, 2}, function() while true do redis.pcall('get', 'k') end end)",
         "local t = {} for _ = 1, 99 do t = {t, t} end return t",
         "local t = {} for _ = 1, 99 do t = {t, t} end return cjson.encode(t)",
+        "local t = {1} while true do pcall(coroutine.wrap(cjson.encode), t) end",
     ],
 )
 def test_an_endless_script_can_be_killed(script):
@@ -49,6 +52,28 @@ def test_an_endless_script_can_be_killed(script):
     assert client("EVAL", script, 0).startswith("ERR Script killed by user")
     assert replies == [BUSY, BUSY, "OK"]
     assert client("EVAL", "return 1", 0) == 1
+
+
+@pytest.mark.parametrize(
+    "body", ["", "pcall(function() while true do end end)", "pcall(redis.pcall)", "cjson.encode(1)"]
+)
+def test_an_exception_from_a_signal_handler_ends_the_script_and_is_raised(body):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    # Interpreted code in the poll lets the compiled build notice the signal too.
+    rig = Rig(busy_reply_threshold=1)
+    while_busy(rig)
+    client = rig.connect()
+    client("EVAL", "return cjson.encode(1)", 0)
+    former = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.03)
+            client("EVAL", f"while true do {body} end", 0)
+    finally:
+        signal.signal(signal.SIGVTALRM, former)
+    assert rig.connect()("EVAL", "return 1", 0) == 1
 
 
 def test_a_script_that_has_written_ends_only_with_the_server():
@@ -81,6 +106,12 @@ def test_a_running_function_is_shown_and_killed():
         "return string.rep('a', 2^31 - 1)",
         "local t = {} for _ = 1, 99 do t = {t, t} end return t",
         "local t = {} for i = 1, 99 do t = {t, t, t, t} end return cmsgpack.pack(t)",
+        "local t, s = {}, ('a'):rep(1e5) for i = 1, 999 do t[i] = s end pcall(cjson.encode, t)",
+        "local t = {} while true do t = {t, select(2, pcall(cjson.decode, '[[1],{}]'))} end",
+        "local t = {} while true do t = {t, select(2, pcall(cjson.encode, {1, 'a', type}))} end",
+        "pcall(cjson.encode, ('\\1'):rep(2e5))",
+        "pcall(cjson.decode, '[' .. ('1,'):rep(1e5) .. '1]')",
+        "pcall(cmsgpack.unpack, '\\221\\0\\3\\0\\0' .. ('\\144'):rep(2e5))",
         "local t, s = {}, ('a'):rep(1e5) for i = 1, 1000 do t[i] = s end return t",
         "local t = {('a'):rep(1e5)} for i = 2, 999 do t[i] = t[1] end redis.call('del', unpack(t))",
     ],

@@ -297,6 +297,8 @@ def test_the_index_loses_no_neighbour(quantization, dimensions):
             value.put(name, chance.choice(pool))
             value.set_attributes(name, chance.choice([b"", b'{"n":1}', b'{"n":2}']))
         query = vector()
+        if changes == 5:
+            value = value.copy()
         ranked = sorted(value.entries, key=lambda name: rank(query, name))
         ones = [name for name in ranked if value.attributes.get(name) == b'{"n":1}']
         for count in (1, 10, 1200):

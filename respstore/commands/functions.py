@@ -209,5 +209,4 @@ def function_stats(session: Session) -> object:
     tips=ON_ANY_SHARD,
 )
 def function_kill(session: Session) -> object:
-    session.instance.service(Scripting).kill(function=True)
-    return OK
+    return session.instance.service(Scripting).kill(function=True)

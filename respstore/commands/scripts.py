@@ -137,8 +137,7 @@ def script_flush(session: Session, words: list[bytes]) -> object:
     "SCRIPT|KILL", NO_SCRIPT | WHILE_BUSY, "Stop a script that has not written.", tips=ON_ANY_SHARD
 )
 def script_kill(session: Session) -> object:
-    session.instance.service(Scripting).kill(function=False)
-    return OK
+    return session.instance.service(Scripting).kill(function=False)
 
 
 @scripts.command("SCRIPT|DEBUG (YES|SYNC|NO)", NO_SCRIPT, "Only NO: there is no Lua debugger.")

@@ -4,6 +4,7 @@ Redis has them from a module, which counts each command's arguments itself. So a
 error when the command runs, not when MULTI queues it, and every handler gets all its words.
 """
 
+import functools
 from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import BytesWriter, write_f32_le
@@ -11,7 +12,7 @@ from librt.strings import BytesWriter, write_f32_le
 from respstore.arguments.collections import pick_names
 from respstore.errors import WRONG_TYPE, ReplyError, wrong_arity
 from respstore.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
-from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, MapReply, Status
+from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
 from respstore.session.session import Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, GROWS, READ, WRITE
@@ -32,7 +33,11 @@ _MOST_EFFORT: Final = 1_000_000
 _DEFAULT_COUNT: Final = 10
 _BAD_VECTOR: Final = "ERR invalid vector specification"
 _QUANTIZATIONS: Final = {b"NOQUANT": vectors.FLOAT32, b"Q8": vectors.INT8, b"BIN": vectors.BINARY}
-_QUANTIZATION_NAMES: Final = {vectors.FLOAT32: "f32", vectors.INT8: "int8", vectors.BINARY: "bin"}
+_QUANTIZATION_NAMES: Final = {
+    vectors.FLOAT32: Status("f32"),
+    vectors.INT8: Status("int8"),
+    vectors.BINARY: Status("bin"),
+}
 
 
 def _expect_words(name: str, words: list[bytes], least: int, most: int = INT64_MAX) -> None:
@@ -230,7 +235,7 @@ def _score(distance: float) -> float:
     "[COUNT count:int] [EPSILON distance:float] [EF effort:int] [FILTER expression] "
     "[FILTER-EF effort:int] [TRUTH] [NOTHREAD]",
     READ,
-    "Find the elements most similar to a vector, by comparing it with them all.",
+    "Find the elements most similar to a vector, missing none.",
     arity=-1,
 )
 def vsim(session: Session, words: list[bytes]) -> object:
@@ -315,7 +320,7 @@ def vemb(session: Session, words: list[bytes]) -> object:
     packed = value.entries[words[1]]
     if len(words) == 2:
         return vectors.read_floats(vectors.unpack(packed, value.quantization, value.dimensions))
-    name = Status(_QUANTIZATION_NAMES[value.quantization])
+    name = _QUANTIZATION_NAMES[value.quantization]
     reply = [name, packed[: -vectors.TRAILER_BYTES], vectors.length_of(packed)]
     return [*reply, vectors.range_of(packed)] if value.quantization == vectors.INT8 else reply
 
@@ -344,6 +349,11 @@ def vsetattr(session: Session, words: list[bytes]) -> object:
     return TRUE
 
 
+@functools.cache
+def _label(name: str) -> Status:
+    return Status(name)
+
+
 @family.command("VINFO key:peek", READ | FAST, "Describe a vector set.", arity=-1)
 def vinfo(session: Session, words: list[bytes]) -> object:
     _expect_words("VINFO", words, 1, 1)
@@ -351,7 +361,7 @@ def vinfo(session: Session, words: list[bytes]) -> object:
     if value is None:
         return NULL_ARRAY
     fields = {
-        "quant-type": Status(_QUANTIZATION_NAMES[value.quantization]),
+        "quant-type": _QUANTIZATION_NAMES[value.quantization],
         "hnsw-m": value.links,
         "vector-dim": value.dimensions,
         "projection-input-dim": value.input_dimensions(),
@@ -361,7 +371,7 @@ def vinfo(session: Session, words: list[bytes]) -> object:
         "vset-uid": value.serial_number,
         "hnsw-max-node-uid": value.vectors_stored,
     }
-    return MapReply([item for name, field in fields.items() for item in (Status(name), field)])
+    return {_label(name): field for name, field in fields.items()}
 
 
 @family.command(

@@ -30,7 +30,7 @@ class Heap:
 
     def start(self, next_chunk: object) -> None:
         self._next_chunk = next_chunk
-        self._empty_bytes = self._live_bytes = self._memory_used()
+        self._empty_bytes = self._live_bytes = self._used_bytes()
         self.lua.set_max_memory(self.limit_bytes)
 
     def close(self) -> None:
@@ -38,17 +38,26 @@ class Heap:
 
     def held_bytes(self) -> int:
         """Beyond what it held at the start, and with at most a tenth of garbage."""
-        if self._memory_used() > self._live_bytes * 1.1:
+        if self._used_bytes() > self._live_bytes * 1.1:
             self._collect_garbage()
-        return max(0, int(self._memory_used()) - self._empty_bytes)
+        return max(0, self._used_bytes() - self._empty_bytes)
+
+    def most_incoming_bytes(self) -> int:
+        return self.limit_bytes >> 1
 
     def has_room(self, incoming_bytes: int) -> bool:
-        room_bytes = self.limit_bytes // 2 - incoming_bytes
-        used_bytes: int = self._memory_used()
-        if used_bytes > room_bytes > 0:
+        room_bytes = self.most_incoming_bytes() - incoming_bytes
+        if self._used_bytes() <= room_bytes:
+            return True
+        if room_bytes > 0:
             self._collect_garbage()
-            used_bytes = self._memory_used()
-        return used_bytes <= room_bytes
+        return self._used_bytes() <= room_bytes
+
+    def _used_bytes(self) -> int:
+        # Compiled, calling an attribute directly would look it up by name.
+        memory_used = self._memory_used
+        used_bytes: int = memory_used()
+        return used_bytes
 
     def call_unlimited(self, function: Callable[[], object]) -> None:
         self.lua.set_max_memory(0)
@@ -57,7 +66,7 @@ class Heap:
 
     def _collect_garbage(self) -> None:
         self.call_unlimited(self.lua.gccollect)
-        self._live_bytes = self._memory_used()
+        self._live_bytes = self._used_bytes()
 
     def fits(self, incoming_bytes: int, is_roomy: bool) -> bool:
         """`is_roomy` says that Lua has just found the heap to be under a quarter of its limit."""
@@ -130,7 +139,7 @@ def is_lua_error(error: BaseException) -> bool:
 def is_memory_error(error: BaseException) -> bool:
     import lupa.lua51
 
-    return isinstance(error, (lupa.lua51.LuaMemoryError, tokens.TooManyTokensError))
+    return isinstance(error, (lupa.lua51.LuaMemoryError, tokens.TooLargeError))
 
 
 @functools.cache

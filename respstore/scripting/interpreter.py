@@ -3,7 +3,8 @@
 Beside the rule of heap.py, two keep lupa safe:
 
 - A callback never raises, or the script would be handed the exception. It notes the exception,
-  the script is stopped, and the exception is raised afterwards.
+  the script is stopped, and the exception is raised afterwards. A signal handler can raise before
+  a callback has begun, and then Lua hands the exception back unseen.
 - A callback calls into Lua only to take offered tokens. lupa then clears the top frame of the main
   thread, which is the callback's own or that of `coroutine.resume`, and neither reads it again.
 """
@@ -17,12 +18,12 @@ from mypy_extensions import mypyc_attr
 
 from respstore.errors import ReplyError, to_bytes, to_text
 from respstore.numbers import format_float, format_int
-from respstore.resp.replies import Status
+from respstore.resp.replies import OK, Status
 from respstore.scripting import tokens
 from respstore.scripting.bytecode import keep_calling_frames
 from respstore.scripting.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
 from respstore.scripting.json_reader import read_json
-from respstore.scripting.json_writer import write_json
+from respstore.scripting.json_writer import JsonWriter
 from respstore.scripting.message_pack import read_message_pack, write_message_pack
 from respstore.scripting.shebang import BAD_NAME, FLAGS
 from respstore.scripting.tokens import (
@@ -42,6 +43,7 @@ _NO_ARGUMENTS: Final = "ERR Please specify at least one argument for this redis 
 _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or integers"
 # Work on a longer text is not left to Lua's count of instructions to notice.
 _LONG_TEXT_BYTES: Final = 1 << 16
+_OK_FOR_LUA: Final[object] = (b"OK", tokens.STATUS)
 _EXACT_INTEGERS: Final = 1 << 53
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
@@ -152,7 +154,8 @@ class Interpreter:
         self._begin(caller, size)
         try:
             if len(args) < CHUNK_TOKENS:
-                result = self._run(program.body, key_count, *args)
+                run = self._run
+                result = run(program.body, key_count, *args)
             else:
                 self._heap.queue(list(args), key_count)
                 self._heap.queue(list(args[:key_count]), 0)
@@ -162,7 +165,7 @@ class Interpreter:
             if not isinstance(result, tuple):
                 return tokens.scalar_reply(result)
             stream: list[object] = list(result)
-            if stream[1] == tokens.FAILURE:
+            if tokens.escape_at(stream, 0)[0] == tokens.FAILURE:
                 return self._failure(stream, program.name)
             if len(stream) == CHUNK_TOKENS:
                 stream += self._heap.take_offered()
@@ -247,6 +250,7 @@ class Interpreter:
             b"version": REDIS_VERSION.encode(),
             b"version_number": major << 16 | minor << 8 | patch,
             b"command": self._command,
+            b"abandon": self._abandon,
             b"fetch": self._heap.fetch,
             b"log": self._log,
             b"module": self._module,
@@ -300,6 +304,8 @@ class Interpreter:
             return float(reply)
         if reply is None:
             return None if self._resp3 else False
+        if reply is OK and is_roomy:
+            return _OK_FOR_LUA
         if isinstance(reply, Status):
             text, kind = reply.wire[1:-2], tokens.STATUS
         elif isinstance(reply, ReplyError):
@@ -311,7 +317,7 @@ class Interpreter:
         return (text, kind) if heap.fits(len(text), is_roomy) else NO_ROOM
 
     def _new_writer(self) -> TokenWriter:
-        return TokenWriter(self._resp3, min(self._heap.limit_bytes // 2, 1 << 60))
+        return TokenWriter(self._resp3, self._heap.most_incoming_bytes())
 
     def _read_json(self, text: bytes, deepest: int, allows_c_numbers: bool) -> object:
         try:
@@ -331,7 +337,8 @@ class Interpreter:
 
     def _write_json(self, precision: int, not_finite: object) -> object:
         try:
-            return self._written(write_json(self._heap.take_offered(), precision, not_finite))
+            writer = JsonWriter(precision, not_finite, self._heap.most_incoming_bytes())
+            return self._written(writer.write(self._heap.take_offered()))
         except BaseException as exception:
             return self._failed(exception)
 

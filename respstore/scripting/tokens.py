@@ -52,7 +52,7 @@ DOUBLE: Final = 15
 BIG_NUMBER: Final = 16
 VERBATIM: Final = 17
 ZERO: Final = 18  # the negative one, whose sign lupa would lose
-FOREIGN: Final = 19  # what no format can hold; the operand is its type
+FOREIGN: Final = 19  # what no format can hold
 
 KINDS: Final = {
     b"array": ARRAY,
@@ -89,8 +89,8 @@ class CodecError(Exception):
         self.has_position = has_position
 
 
-class TooManyTokensError(Exception):
-    pass
+class TooLargeError(Exception):
+    """A value that is being made for Lua has outgrown the room that it could get there."""
 
 
 @final
@@ -224,7 +224,7 @@ class TokenWriter:
 
     def _append(self, token: object) -> None:
         if len(self.tokens) > self._most_tokens:
-            raise TooManyTokensError
+            raise TooLargeError
         self.tokens.append(token)
 
     def _field(self, name: bytes) -> None:

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from respstore.errors import ReplyError
 from respstore.process import with_human
+from respstore.resp.replies import OK
 from respstore.scripting.cache import ScriptCache
 from respstore.scripting.libraries import Libraries
 from respstore.session.hooks import Service
@@ -36,15 +37,17 @@ class Scripting(Service):
         """Stop the running script even if it has written. Only for a server that will not save."""
         self.current.stop_with = "ERR Script stopped because the server is shutting down"
 
-    def kill(self, function: bool) -> None:
+    def kill(self, function: bool) -> object:
+        """The reply to SCRIPT KILL or FUNCTION KILL."""
         current = self.current
         if current.session is None:
-            raise ReplyError("NOTBUSY No scripts in execution right now.")
+            return ReplyError("NOTBUSY No scripts in execution right now.")
         if current.has_written:
-            raise ReplyError(_UNKILLABLE)
+            return ReplyError(_UNKILLABLE)
         if function != current.program.is_function:
-            raise self.busy_error()
+            return self.busy_error()
         current.stop_with = "ERR Script killed by user with SCRIPT KILL..."
+        return OK
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
         allowed = command.flags & WHILE_BUSY != 0

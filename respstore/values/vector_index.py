@@ -84,6 +84,11 @@ class VectorIndex:
         # For the field names of a recent filter, what each row's attributes hold in those fields.
         self._readings: dict[str, list[object]] = {}
 
+    def copy_rows_to(self, twin: "VectorIndex") -> None:
+        twin._rows = self._rows.copy()
+        twin._names = self._names.copy()
+        twin._sketches = self._sketches.copy()
+
     def payload_bytes(self) -> int:
         """What it holds beyond the set's own strings, once it has been searched."""
         return len(self._names) * self._sketch_bytes * (2 if self._quantization == FLOAT32 else 1)

@@ -28,6 +28,7 @@ class VectorSetValue(Table):
     def __init__(self, dimensions: int, quantization: int, links: int, projection: bytes) -> None:
         """`links` is the M of Redis's graph. `projection` is REDUCE's matrix, or empty."""
         super().__init__()
+        self.entries = {}
         self.dimensions = dimensions
         self.quantization = quantization
         self.links = links
@@ -44,8 +45,8 @@ class VectorSetValue(Table):
 
     def copy(self) -> "VectorSetValue":
         twin = VectorSetValue(self.dimensions, self.quantization, self.links, self.projection)
-        for name, packed in self.entries.items():
-            twin.put(name, packed)
+        self.copy_entries_to(twin)
+        self.index.copy_rows_to(twin.index)
         twin.attributes.update(self.attributes)
         twin.vectors_stored = self.vectors_stored
         return twin

@@ -31,6 +31,7 @@ end
 -- What the script may see of an error it has caught.
 local function admit(problem)
   if problem == OUT_OF_MEMORY then control.out_of_memory() end
+  faults.return_exception(problem)
   poll()
   return type(problem) == "string" and faults.relocate(problem) or problem
 end

@@ -1,6 +1,9 @@
 -- Errors, worded as if our libraries were written in C as Redis's are: they point at the line of
 -- the script that made the call, never at a line of ours.
 
+local require = ...
+local host = require("host")
+
 local error, pcall, rawget, select, type = error, pcall, rawget, select, type
 local tonumber, tostring = tonumber, tostring
 local getinfo, match = debug.getinfo, string.match
@@ -68,8 +71,15 @@ function faults.refuse(message)
   error({ err = "ERR " .. message })
 end
 
+-- Stops the script if this is a Python exception, which is any userdata but cjson.null.
+local function return_exception(problem)
+  if type(problem) == "userdata" and getmetatable(problem) then host.abandon(problem) end
+end
+faults.return_exception = return_exception
+
 -- The message handler for a whole script. It runs none of the script's code.
 function faults.describe(problem)
+  return_exception(problem)
   local frame = script_frame()
   local report = { source = frame and frame.source, line = frame and frame.currentline }
   if type(problem) == "table" then

@@ -1,5 +1,5 @@
 -- Any Lua value as tokens, for cjson and cmsgpack. It runs no metamethod, so no call can begin
--- while another is under way.
+-- while another is under way. The operand of an escape that opens no container is the value's type.
 
 local require = ...
 local host, tokens = require("host"), require("tokens")
@@ -96,7 +96,9 @@ return function(given_format, count, value, ...)
   local size = write(stream, 0, value, type(value), 0)
   if count > 1 then
     local others = { ... }
-    for index = 1, count - 1 do size = write(stream, size, others[index], type(others[index]), 0) end
+    for index = 1, count - 1 do
+      size = write(stream, size, others[index], type(others[index]), 0)
+    end
   end
   if size <= 128 and string_bytes <= 2048 then spare = stream end
   return offer(stream, size, string_bytes)
