@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from respstore.arguments.collections import recount_change
-from respstore.arguments.strings import as_string
+from respstore.arguments.strings import as_buffer, as_string, make_editable
 from respstore.errors import ReplyError, to_text
 from respstore.resp.replies import OK, Status
 from respstore.session.session import Session
@@ -21,8 +21,8 @@ _SELF_TEST_SIZES: Final = [1, 10, 100, 1000, 10_000]
 _SELF_TEST_TOLERANCE: Final = 6 * 1.04 / math.sqrt(hll.REGISTERS)
 
 
-def _as_counter(value: object) -> bytes | None:
-    counter = as_string(value)
+def _as_counter(value: object) -> bytes | bytearray | None:
+    counter = as_buffer(value)
     if counter is not None:
         hll.check(counter)
     return counter
@@ -54,20 +54,28 @@ def _read_all(db: Partition, keys: list[bytes]) -> list[bytes]:
             hll.unpack_union(found)
             raise
         if counter is not None:
-            found.append(counter)
+            found.append(bytes(counter))
     return found
 
 
 @counters.command("PFADD key:insert [element...]", WRITE | GROWS | FAST, "Count elements in.")
 def pfadd(session: Session, key: bytes, elements: list[bytes]) -> int:
-    old = _as_counter(session.db.write(key))
-    sparse_max_bytes = session.instance.config.hll_sparse_max_bytes
-    counter, rises = hll.add(hll.EMPTY if old is None else old, elements, sparse_max_bytes)
-    if old is not None and not rises:
-        return 0
-    _store(session.db, key, old is not None, counter)
-    recount_change(session.db, rises + (old is None))
-    return 1
+    db = session.db
+    old = _as_counter(db.write(key))
+    if old is not None and hll.is_dense(old):
+        db.check_quota(len(old))
+        changes = hll.add_dense(make_editable(db, key, old), elements)
+        if changes:
+            db.changed(key, STRING, b"pfadd")
+    else:
+        sparse_max_bytes = session.instance.config.hll_sparse_max_bytes
+        counter, changes = hll.add(as_string(old) or hll.EMPTY, elements, sparse_max_bytes)
+        changes += old is None
+        if changes:
+            _store(db, key, old is not None, counter)
+    if changes:
+        recount_change(db, changes)
+    return 1 if changes else 0
 
 
 @counters.command(
@@ -76,11 +84,12 @@ def pfadd(session: Session, key: bytes, elements: list[bytes]) -> int:
 def pfcount(session: Session, keys: list[bytes]) -> int:
     if len(keys) > 1:
         return hll.estimate(hll.unpack_union(_read_all(session.db, keys)))
-    counter = _as_counter(session.db.read(keys[0]))
-    if counter is None:
+    value = _as_counter(session.db.read(keys[0]))
+    if value is None:
         return 0
-    count = hll.cached_count(counter)
+    count = hll.cached_count(value)
     if count is None:
+        counter = bytes(value)
         count = hll.estimate(hll.unpack(counter))
         _rewrite(session.db, keys[0], hll.with_cached_count(counter, count))
     return count
@@ -93,7 +102,7 @@ def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> object:
     sources = _read_all(session.db, [key] + source_keys)
     registers = hll.unpack_union(sources)
     old = _as_counter(session.db.write(key))
-    counter = hll.EMPTY if old is None else old
+    counter = as_string(old) or hll.EMPTY
     if any(hll.is_dense(source) for source in sources):
         counter = hll.to_dense(counter)
     counter = hll.merge(counter, registers, session.instance.config.hll_sparse_max_bytes)
@@ -110,7 +119,7 @@ def pfdebug(session: Session, subcommand: bytes, key: bytes) -> object:
     action = keyword(subcommand)
     if action == b"SIMD":
         return Status("disabled")
-    counter = _as_counter(session.db.write(key))
+    counter = as_string(_as_counter(session.db.write(key)))
     if counter is None:
         raise ReplyError("ERR The specified key does not exist")
     is_sparse = not hll.is_dense(counter)

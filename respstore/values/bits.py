@@ -5,9 +5,9 @@ Long stretches are worked on a 64-bit word at a time.
 
 from typing import Final
 
-from librt.strings import BytesWriter, read_u64_le
+from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
 from librt.vecs import vec
-from mypy_extensions import i64, u8, u64
+from mypy_extensions import i64, u64
 
 AND: Final = 0
 OR: Final = 1
@@ -15,17 +15,14 @@ XOR: Final = 2
 NOT: Final = 3
 
 _CHUNK_BYTES: Final = 16 * 1024
-_SHORTEST_RUN_BYTES: Final = 32
+_ZEROS: Final = bytes(_CHUNK_BYTES)
+_PADDING: Final = bytes(7)
+_ONES: Final = b"\xff" * _CHUNK_BYTES
 # Below this, making arrays of words costs more than it saves.
-_FEWEST_BYTES_AS_WORDS: Final = 128
-# By the bit that is sought: runs of bytes that lack it, longest first.
-_RUNS_WITHOUT: Final = [
-    [byte * size for size in (_CHUNK_BYTES, 2048, 256, _SHORTEST_RUN_BYTES)]
-    for byte in (b"\xff", b"\0")
-]
+_FEWEST_BYTES_AS_ARRAYS: Final = 4096
 
 
-def _byte_at(data: bytes | bytearray, index: i64) -> i64:
+def byte_at(data: bytes | bytearray, index: i64) -> i64:
     """Zero past the end."""
     # The branches differ when compiled: each is a direct read of its type.
     if isinstance(data, bytes):
@@ -33,12 +30,17 @@ def _byte_at(data: bytes | bytearray, index: i64) -> i64:
     return data[index] if index < len(data) else 0
 
 
+def _cut(data: bytes | bytearray, start: i64, stop: i64) -> bytes:
+    """Words can be read only from `bytes`."""
+    return data[start:stop] if isinstance(data, bytes) else bytes(data[start:stop])
+
+
 def get_bit(data: bytes | bytearray, offset: i64) -> i64:
-    return _byte_at(data, offset >> 3) >> (7 - (offset & 7)) & 1
+    return byte_at(data, offset >> 3) >> (7 - (offset & 7)) & 1
 
 
 def flip_bit(data: bytearray, offset: i64) -> None:
-    data[offset >> 3] = _byte_at(data, offset >> 3) ^ 128 >> (offset & 7)
+    data[offset >> 3] = byte_at(data, offset >> 3) ^ 128 >> (offset & 7)
 
 
 def read_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
@@ -47,7 +49,7 @@ def read_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
     while start < stop:
         count = min(8 - (start & 7), stop - start)
         start += count
-        byte = _byte_at(data, start - 1 >> 3)
+        byte = byte_at(data, start - 1 >> 3)
         number = number << count | byte >> (-start & 7) & (1 << count) - 1
     return number
 
@@ -59,7 +61,7 @@ def write_bits(data: bytearray, start: i64, stop: i64, number: i64) -> None:
         shift = -stop & 7
         count = min(8 - shift, stop - start)
         mask: i64 = (1 << count) - 1
-        data[index] = _byte_at(data, index) & ~(mask << shift) | (number & mask) << shift
+        data[index] = byte_at(data, index) & ~(mask << shift) | (number & mask) << shift
         number >>= count
         stop -= count
 
@@ -70,13 +72,12 @@ def count_bits(data: bytes | bytearray, start: i64, stop: i64) -> i64:
         return 0
     first = start >> 3
     last = stop - 1 >> 3
-    total = -_set_bits(u64(_byte_at(data, first) >> 8 - (start & 7)))
-    total -= _set_bits(u64(_byte_at(data, last) & (1 << (-stop & 7)) - 1))
+    total = -_set_bits(u64(byte_at(data, first) >> 8 - (start & 7)))
+    total -= _set_bits(u64(byte_at(data, last) & (1 << (-stop & 7)) - 1))
     if isinstance(data, bytes):
         return total + _count_in_bytes(data, first, last + 1)
-    # Words can be read only from `bytes`.
     while first <= last:
-        chunk = bytes(data[first : min(first + _CHUNK_BYTES, last + 1)])
+        chunk = _cut(data, first, min(first + _CHUNK_BYTES, last + 1))
         total += _count_in_bytes(chunk, 0, len(chunk))
         first += _CHUNK_BYTES
     return total
@@ -111,20 +112,28 @@ def find_bit(data: bytes | bytearray, bit: i64, start: i64, stop: i64) -> i64:
     index = start >> 3
     last = stop - 1 >> 3
     # An early find is cheaper a byte at a time.
-    patience = index + _SHORTEST_RUN_BYTES
-    found = (_byte_at(data, index) ^ inverse) & 0xFF >> (start & 7)
+    patience = index + 8
+    found = (byte_at(data, index) ^ inverse) & 0xFF >> (start & 7)
     while not found and index < last:
         index += 1
         if index == patience:
-            for run in _RUNS_WITHOUT[bit]:
-                while index + len(run) <= last and data.startswith(run, index):
-                    index += len(run)
-        found = _byte_at(data, index) ^ inverse
+            index = _skip_words_without(data, bit, index, last)
+        found = byte_at(data, index) ^ inverse
     offset = index * 8 + 8
     while found:
         found >>= 1
         offset -= 1
     return offset if offset < stop else i64(-1)
+
+
+def _skip_words_without(data: bytes | bytearray, bit: i64, index: i64, last: i64) -> i64:
+    while index + _CHUNK_BYTES <= last and data.startswith(_ZEROS if bit else _ONES, index):
+        index += _CHUNK_BYTES
+    chunk = _cut(data, index, min(index + _CHUNK_BYTES, last))
+    offset: i64 = 0
+    while offset + 8 <= len(chunk) and read_i64_le(chunk, offset) == bit - 1:
+        offset += 8
+    return index + offset
 
 
 def combine(operation: i64, short: bytes | bytearray, long: bytes | bytearray) -> bytes:
@@ -133,23 +142,26 @@ def combine(operation: i64, short: bytes | bytearray, long: bytes | bytearray) -
     The first is not the longer, and counts as ending in zeros.
     """
     size: i64 = len(short)
-    in_words = i64(0) if size < _FEWEST_BYTES_AS_WORDS else size & ~7
+    in_arrays = i64(0) if size < _FEWEST_BYTES_AS_ARRAYS else size & ~7
+    left = _cut(short, in_arrays, size) + _PADDING
+    right = _cut(long, in_arrays, size) + _PADDING
     rest = BytesWriter()
-    for index in range(in_words, size):
-        left = _byte_at(short, index)
-        right = _byte_at(long, index)
+    for index in range(0, size - in_arrays, 8):
+        word = read_i64_le(left, index)
+        other = read_i64_le(right, index)
         if operation == AND or operation == OR:
-            rest.append(u8(left & right if operation == AND else left | right))
+            write_i64_le(rest, word & other if operation == AND else word | other)
         else:
-            rest.append(u8(left ^ right if operation == XOR else left ^ 0xFF))
+            write_i64_le(rest, word ^ other if operation == XOR else ~word)
+    rest.truncate(size - in_arrays)
     if len(long) > size:
         rest.write(b"\0" * (len(long) - size) if operation == AND else long[size:])
-    if in_words == 0:
+    if in_arrays == 0:
         return rest.getvalue()
-    return b"".join([_combine_words(operation, short, long, in_words), rest.getvalue()])
+    return b"".join([_combine_arrays(operation, short, long, in_arrays), rest.getvalue()])
 
 
-def _combine_words(
+def _combine_arrays(
     operation: i64, first: bytes | bytearray, second: bytes | bytearray, size: i64
 ) -> vec[i64]:
     words = _words(first, size)

@@ -8,7 +8,7 @@ sparse encoding is a list of runs:
     01xxxxxx xxxxxxxx    x + 1 zeros
     1vvvvvxx             x + 1 registers of value v + 1
 
-A client can write any string, so a sparse list is checked as it is read. No public function
+A client can write any string, so a sparse list is checked as it is read. Only `add_dense`
 changes its argument. "Registers", unpacked, are a `bytes` with one register in each byte.
 """
 
@@ -20,6 +20,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8, u64
 
 from respstore.errors import ReplyError
+from respstore.values.bits import byte_at, read_bits
 
 REGISTERS: Final = 16384
 EMPTY: Final = b"HYLL\x01" + bytes(10) + b"\x80\x7f\xff"
@@ -31,6 +32,8 @@ _INDEX_BITS: Final = 14
 _HIGHEST_RANK: Final = 51
 _HIGHEST_SPARSE_RANK: Final = 32
 _RUNS_TIDIED: Final = 5
+# HYLL
+_MAGIC: Final = 0x48594C4C
 _STALE: Final = 0x80
 _SIXTY_FOURS: Final = 0x4040404040404040
 _NO_REGISTERS: Final = bytes(REGISTERS)
@@ -52,16 +55,17 @@ class _Landmark:
         self.index: i64 = 0
 
 
-def check(counter: bytes) -> None:
+def check(counter: bytes | bytearray) -> None:
     """Refuse a string that is not a counter. The other functions rely on this."""
-    if len(counter) < _HEADER_BYTES or not counter.startswith(b"HYLL") or counter[4] > 1:
+    size = len(counter)
+    if size < _HEADER_BYTES or read_bits(counter, 0, 32) != _MAGIC or byte_at(counter, 4) > 1:
         raise ReplyError(_NOT_A_COUNTER)
-    if is_dense(counter) and len(counter) != _DENSE_BYTES:
+    if is_dense(counter) and size != _DENSE_BYTES:
         raise ReplyError(_NOT_A_COUNTER)
 
 
-def is_dense(counter: bytes) -> bool:
-    return counter[4] == 0
+def is_dense(counter: bytes | bytearray) -> bool:
+    return byte_at(counter, 4) == 0
 
 
 def to_dense(counter: bytes) -> bytes:
@@ -71,24 +75,26 @@ def to_dense(counter: bytes) -> bytes:
 def add(counter: bytes, elements: list[bytes], sparse_max_bytes: int) -> tuple[bytes, int]:
     """The counter with elements added, and how many times a register rose."""
     rises = 0
-    position: i64 = 0
-    if not is_dense(counter):
-        landmark = _Landmark()
-        while position < len(elements) and not is_dense(counter):
-            index, rank = _register_of(elements[position])
-            raised = _raise_sparse(counter, index, rank, sparse_max_bytes, landmark)
-            rises += raised is not counter
-            counter = raised
-            position += 1
-    changed: BytesWriter | None = None
-    while position < len(elements):
-        index, rank = _register_of(elements[position])
-        if rank > _dense_rank(counter, index):
-            if changed is None:
-                changed = _stale_copy(counter)
-            rises += _raise_dense(changed, index, rank)
-        position += 1
-    return counter if changed is None else changed.getvalue(), rises
+    landmark = _Landmark()
+    for position, element in enumerate(elements):
+        if is_dense(counter):
+            dense = bytearray(counter)
+            rises += add_dense(dense, elements[position:])
+            return bytes(dense), rises
+        index, rank = _register_of(element)
+        raised = _raise_sparse(counter, index, rank, sparse_max_bytes, landmark)
+        rises += raised is not counter
+        counter = raised
+    return counter, rises
+
+
+def add_dense(counter: bytearray, elements: list[bytes]) -> int:
+    """Add elements in place. Returns how many times a register rose."""
+    rises = 0
+    for element in elements:
+        index, rank = _register_of(element)
+        rises += _raise_dense(counter, index, rank)
+    return rises
 
 
 def _register_of(element: bytes) -> tuple[i64, i64]:
@@ -106,15 +112,20 @@ def merge(counter: bytes, registers: bytes, sparse_max_bytes: int) -> bytes:
     """The counter with these registers, none of which is below its own."""
     landmark = _Landmark()
     for index in range(i64(REGISTERS)):
-        if is_dense(counter):
-            return _pack(counter, registers)
         if registers[index]:
+            if is_dense(counter):
+                return _pack(counter, registers)
             counter = _raise_sparse(counter, index, registers[index], sparse_max_bytes, landmark)
     return counter
 
 
-def cached_count(counter: bytes) -> int | None:
-    return None if counter[15] & _STALE else int(read_u64_le(counter, 8))
+def cached_count(counter: bytes | bytearray) -> int | None:
+    if byte_at(counter, 15) & _STALE:
+        return None
+    count: i64 = 0
+    for index in range(i64(15), 7, -1):
+        count = count << 8 | byte_at(counter, index)
+    return int(count)
 
 
 def with_cached_count(counter: bytes, count: int) -> bytes:
@@ -122,14 +133,9 @@ def with_cached_count(counter: bytes, count: int) -> bytes:
 
 
 def with_stale_count(counter: bytes) -> bytes:
-    return counter if counter[15] & _STALE else _stale_copy(counter).getvalue()
-
-
-def _stale_copy(counter: bytes) -> BytesWriter:
-    copy = BytesWriter()
-    copy.write(counter)
-    copy[15] = copy[15] | _STALE
-    return copy
+    if counter[15] & _STALE:
+        return counter
+    return counter[:15] + bytes([counter[15] | _STALE]) + counter[_HEADER_BYTES:]
 
 
 def unpack(counter: bytes) -> bytes:
@@ -277,34 +283,27 @@ def _pack(counter: bytes, registers: bytes) -> bytes:
     return out.getvalue()
 
 
-def _dense_place(index: i64) -> tuple[i64, i64]:
-    """The second of two bytes that hold a register between them, and its lowest bit in the two."""
-    last_bit = index * 6 + 5
-    return _HEADER_BYTES + (last_bit >> 3), (last_bit & 7) + 3
-
-
-def _dense_rank(counter: bytes, index: i64) -> i64:
-    offset, shift = _dense_place(index)
-    return (i64(counter[offset - 1]) | i64(counter[offset]) << 8) >> shift & 63
-
-
-def _raise_dense(counter: BytesWriter, index: i64, rank: i64) -> bool:
+def _raise_dense(counter: bytearray, index: i64, rank: i64) -> bool:
     """True if the register was lower."""
-    offset, shift = _dense_place(index)
+    last_bit = index * 6 + 5
+    # The register lies within this byte and the one before.
+    offset = _HEADER_BYTES + (last_bit >> 3)
+    shift = (last_bit & 7) + 3
     window = i64(counter[offset - 1]) | i64(counter[offset]) << 8
     rise = rank - (window >> shift & 63)
     if rise <= 0:
         return False
     window += rise << shift
-    counter[offset - 1] = u8(window & 0xFF)
-    counter[offset] = u8(window >> 8)
+    counter[offset - 1] = window & 0xFF
+    counter[offset] = window >> 8
+    counter[15] = counter[15] | _STALE
     return True
 
 
 def _raise_as_dense(counter: bytes, index: i64, rank: i64) -> bytes:
-    dense = _stale_copy(to_dense(counter))
+    dense = bytearray(to_dense(counter))
     _raise_dense(dense, index, rank)
-    return dense.getvalue()
+    return bytes(dense)
 
 
 def _raise_sparse(
@@ -325,13 +324,21 @@ def _raise_sparse(
     while True:
         if offset >= size:
             raise ReplyError(_CORRUPT)
-        run_end = run_start + _run_length(counter, offset)
+        # Nearly all of a small counter's time is spent here, so the usual runs take no branch.
+        code = i64(counter[offset])
+        is_long = code >> 6 == 1
+        if is_long:
+            run_end = run_start + _run_length(counter, offset)
+        else:
+            run_end = run_start + (code & 63 >> (code >> 7) * 4) + 1
         if index < run_end:
             break
         previous_start = run_start
         previous_offset = offset
         run_start = run_end
-        offset += _run_bytes(counter[offset])
+        offset += 1
+        if is_long:
+            offset += 1
     landmark.offset = previous_offset
     landmark.index = previous_start
     old_rank = _run_rank(counter[offset])

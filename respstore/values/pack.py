@@ -7,7 +7,7 @@ pack for good. An offset is where a string's header starts.
 
 from typing import Final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, read_u32_le
 from mypy_extensions import i64
 
 from respstore.resp.encoded import read_header
@@ -68,23 +68,31 @@ def cut(pack: bytes, start: i64, stop: i64) -> bytes:
 
 
 def find(pack: bytes, text: bytes, step: i64) -> tuple[i64, i64]:
-    """The place of `text` among every `step`th string and its offset, or else -1 and the end."""
+    """The number of a string that equals `text` and its offset, or else -1 and the end.
+
+    With a `step` of 2, only every other string is compared.
+    """
     wanted: i64 = len(text)
-    place: i64 = 0
+    number: i64 = 0
     offset: i64 = 0
     while offset < len(pack):
-        size, start = read_header(pack, offset)
-        if size == wanted:
+        # Taking a header of one or two digits in one read saves a third of the time.
+        head = i64(read_u32_le(pack, offset))
+        if head >> 24 == ord("\n"):
+            size, start = head >> 8 & 15, offset + 4
+        elif head >> 24 == ord("\r"):
+            size, start = (head >> 8 & 15) * 10 + (head >> 16 & 15), offset + 5
+        else:
+            size, start = read_header(pack, offset)
+        if size == wanted and number & step - 1 == 0:
             # Backward, as names tend to share their beginnings.
             index = size - 1
             while index >= 0 and pack[start + index] == text[index]:
                 index -= 1
             if index < 0:
-                return place, offset
+                return number, offset
         offset = start + size + 2
-        if step > 1:
-            offset = skip(pack, offset, step - 1)
-        place += 1
+        number += 1
     return -1, offset
 
 

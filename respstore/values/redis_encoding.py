@@ -1,6 +1,6 @@
 """The encoding that Redis would choose for a value written afresh with its present content.
 
-This server has one layout for each type. Tools read the name as a sign of a value's size.
+This server's own layouts have no bearing on it. Tools read the name as a sign of a value's size.
 """
 
 from typing import Final

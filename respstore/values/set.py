@@ -125,16 +125,15 @@ def union(sets: list[SetValue]) -> SetValue:
     result = SetValue()
     result.entries = {}
     for each in sets:
-        if result.only_integers:
-            for member in each.walk():
-                result.add(member)
         # A set this new has no scan index to tell.
-        elif each.packed() is None:
+        if not result.only_integers and each.packed() is None:
             result.entries.update(each.entries)
-        else:
-            entries = result.entries
-            for member in each.names():
-                entries[member] = b""
+            continue
+        for member in each.walk():
+            if result.only_integers:
+                result.add(member)
+            else:
+                result.entries[member] = b""
     return result
 
 

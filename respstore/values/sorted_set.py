@@ -17,6 +17,7 @@ from respstore.values.base import Value
 from respstore.values.scan_index import ScanIndex
 from respstore.values.score_tree import tree_of
 from respstore.values.scored import Scored, Visitor, no_members, precedes
+from respstore.values.table import is_mostly_holes
 
 _MOST_WITH_UNSIGNED_ZERO: Final = 128
 _SCORE_BYTES: Final = 8
@@ -32,6 +33,7 @@ class _Unpacked:
         self.by_member = by_member
         self.tree = tree_of(ordered)
         self.scan_index: ScanIndex | None = None
+        self._removals = 0
 
     def place(self, member: bytes, score: float) -> None:
         self.tree.insert(member, score)
@@ -42,6 +44,10 @@ class _Unpacked:
         del self.by_member[member]
         if self.scan_index is not None:
             self.scan_index.removed(member)
+        self._removals += 1
+        if is_mostly_holes(len(self.by_member), self._removals):
+            self.by_member = self.by_member.copy()
+            self._removals = 0
 
 
 @final

@@ -6,7 +6,6 @@ removed, which is why only `put` and `remove` may add to `entries` or delete fro
 """
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Final
 
 from librt.random import Random
@@ -19,6 +18,11 @@ from respstore.values.scan_index import ScanIndex
 _LARGEST_UNINDEXED_PICK: Final = 16
 _TOLERATED_HOLES: Final = 64
 _MOST_COUNTED_REMOVALS: Final = (1 << 31) - 2
+
+
+def is_mostly_holes(size: int, removals: int) -> bool:
+    """Whether to copy a dict. Deleting never shrinks one, and iterating steps through its holes."""
+    return removals > min(4 * size + _TOLERATED_HOLES, _MOST_COUNTED_REMOVALS)
 
 
 @mypyc_attr(acyclic=True)
@@ -77,10 +81,13 @@ class Table(Value):
         entries = self._entries
         if entries is None:
             return pack.payload_bytes(self._pack)
-        count = min(samples or len(entries), len(entries))
+        count = 0
         total = 0
-        for name, value in islice(entries.items(), count):
+        for name, value in entries.items():
             total += len(name) + len(value)
+            count += 1
+            if count == samples:
+                break
         return total * len(entries) // max(count, 1)
 
     def names(self) -> list[bytes]:
@@ -136,8 +143,7 @@ class Table(Value):
         if self._index is not None:
             self._index.removed(name)
         self._removals += 1
-        # Deleting never shrinks a dict, and iterating over one steps through all its holes.
-        if int(self._removals) > min(4 * len(entries) + _TOLERATED_HOLES, _MOST_COUNTED_REMOVALS):
+        if is_mostly_holes(len(entries), self._removals):
             self._entries = entries.copy()
             self._removals = 0
         return True
