@@ -21,6 +21,23 @@ SCRIPTS = {
         if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
         return count
     """,
+    "WINDOW": """
+        local now = redis.call('TIME')
+        local ms = now[1] * 1000 + math.floor(now[2] / 1000)
+        redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, ms - ARGV[1])
+        local used = redis.call('ZCARD', KEYS[1])
+        if used >= tonumber(ARGV[2]) then return {0, used} end
+        redis.call('ZADD', KEYS[1], ms, ARGV[3])
+        redis.call('PEXPIRE', KEYS[1], ARGV[1])
+        return {1, used + 1}
+    """,
+    "DOCUMENT": """
+        local user = cjson.decode(redis.call('GET', KEYS[1]))
+        user.visits = user.visits + 1
+        redis.call('SET', KEYS[1], cjson.encode(user))
+        return user.visits
+    """,
+    "LOOP": "for n = 1, 100 do redis.call('HSET', KEYS[1], 'field' .. n, n) end",
 }
 
 
@@ -122,6 +139,13 @@ CASES = [
     Case("PUBLISH", "PUBLISH channel message"),
     Case("EVALSHA, one call", "EVALSHA READ 1 key:#", SET),
     Case("EVALSHA, rate limiter", "EVALSHA LIMITER 1 counter:# 60000"),
+    Case("EVALSHA, sliding window", "EVALSHA WINDOW 1 window:# 60000 100 request:#", keys=10_000),
+    Case(
+        "EVALSHA, JSON update",
+        "EVALSHA DOCUMENT 1 user:#",
+        'SET user:# {"name":"Ada","email":"ada@example.com","tags":["a","b"],"visits":1}',
+    ),
+    Case("EVALSHA, 100 calls", "EVALSHA LOOP 1 hash:#", keys=100),
 ]
 
 # For the memory that a key of each type takes.

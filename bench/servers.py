@@ -50,8 +50,8 @@ def command_for(kind):
 def numbered_requests(template, numbers):
     """One request for each number, with # replaced as redis-benchmark spells its random numbers."""
     words = template.replace("#", "#" * 12).encode().split()
-    request = encode_request(words).decode().replace("#" * 12, "{0:012d}")
-    return "".join(map(request.format, numbers)).encode()
+    pieces = encode_request(words).split(b"#" * 12)
+    return b"".join((b"%012d" % number).join(pieces) for number in numbers)
 
 
 @dataclass
