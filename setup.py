@@ -15,6 +15,7 @@ spec/{command,flags,keys,usage}
 scripting/* commands/functions
 session/{host,hooks,stats,output,session,instance,requests}
 session/{activity,client_list,client_memory,histogram,pause,report,tracking,cluster}
+testing/{recorder,shortcuts}
 access/{checks,control,selectors,stores,users}
 config/{changes,directive}
 commands/{info,clients,config,databases,tracking,inspection,command_table}

@@ -174,15 +174,18 @@ def test_a_forked_child_cannot_harm_the_server(server):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
-def test_arguments_are_encoded_as_redis_py_does(connect, encoding):
-    values = ["a", "é", "\udce9", b"\xff", -7, 2**70, 0.1, 1e22, memoryview(b"m")]
-    client = connect(encoding=encoding, encoding_errors="surrogateescape")
-    batch = client.pipeline()
+def test_arguments_are_encoded_as_redis_py_does(server, encoding):
+    values = ["a", "é", b"\xff", -7, 2**70, 0.1, 1e22, memoryview(b"m")]
+    with redis.Redis(port=server.port, encoding=encoding) as plain:
+        expected = [plain.echo(value) for value in values]
+    client = server.client(encoding=encoding)
+    batch = client.pipeline().config_get("databases")
     for value in values:
         batch.echo(value)
-    batch.config_get("databases")
-    expected = [bytes(client.get_encoder().encode(value)) for value in values]
-    assert batch.execute()[:-1] == [client.echo(value) for value in values] == expected
+    assert batch.execute() == [{"databases": "16"}, *expected]
+    assert [client.echo(value) for value in values] == expected
+    with pytest.raises(UnicodeEncodeError):
+        client.echo("\udce9")
 
 
 def test_an_async_reply_left_unread_reaches_no_later_command(server):
