@@ -26,7 +26,6 @@ import redis.asyncio
 import redis.asyncio.retry
 import redis.retry
 from redis.backoff import NoBackoff
-from redis.connection import PythonRespSerializer
 
 from respstore.resp.packer import pack
 
@@ -40,7 +39,6 @@ Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 # redis-py 8's defaults. Before 8 it has none, and a silent server would hang a call for ever.
 _URL_DEFAULTS: Final[dict[str, Any]] = {"socket_timeout": 5, "socket_connect_timeout": 5}
-_PIECE_BYTES: Final = 6000
 
 
 def run(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -68,9 +66,9 @@ class Local:
 
 
 class Runtime(ABC):
-    def __init__(self, pool: Any, **overrides: object) -> None:
+    def __init__(self, pool: Any, no_retry: object) -> None:
         self._pool = pool
-        self._overrides = overrides
+        self._no_retry = no_retry
         self.socket_timeout_s: float | None = pool.connection_kwargs.get("socket_timeout")
         self._reset()
 
@@ -84,7 +82,9 @@ class Runtime(ABC):
     def _reset(self) -> None: ...
 
     def _unconnected(self) -> Connection:
-        return self._pool.connection_class(**self._pool.connection_kwargs | self._overrides)
+        return self._pool.connection_class(
+            **{**self._pool.connection_kwargs, "retry": self._no_retry}
+        )
 
     @abstractmethod
     def local(self) -> Local: ...
@@ -141,18 +141,6 @@ class _ThreadMutex:
         self._lock.release()
 
 
-class _Packer:
-    """redis-py's own takes a quarter of the client's time for a short call."""
-
-    def __init__(self, encoder: Any) -> None:
-        self._encoding = encoder.encoding
-        self._fallback: Any = PythonRespSerializer(_PIECE_BYTES, encoder.encode)
-
-    def pack(self, *args: object) -> Any:
-        request = pack(args, self._encoding)
-        return self._fallback.pack(*args) if request is None else [request]
-
-
 class BlockingRuntime(Runtime):
     def __init__(self, server: str | redis.Redis) -> None:
         if isinstance(server, str):
@@ -161,8 +149,7 @@ class BlockingRuntime(Runtime):
             pool = server.connection_pool
         else:
             raise TypeError(f"ObjectStore takes a URL or a redis.Redis, not {_type_name(server)}")
-        packer = pool.connection_kwargs.get("command_packer") or _Packer(pool.get_encoder())
-        super().__init__(pool, retry=redis.retry.Retry(NoBackoff(), 0), command_packer=packer)
+        super().__init__(pool, redis.retry.Retry(NoBackoff(), 0))
 
     def _reset(self) -> None:
         self._local = Local()
@@ -185,7 +172,13 @@ class BlockingRuntime(Runtime):
         return connection
 
     async def exchange(self, connection: Connection, command: Command) -> Any:
-        connection.send_command(*command, check_health=False)
+        # redis-py's packing takes a quarter of a short call. A subclass may want to see it, though.
+        is_stock = type(connection).send_command is redis.Connection.send_command
+        request = pack(command, connection.encoder.encoding) if is_stock else None
+        if request is None:
+            connection.send_command(*command, check_health=False)
+        else:
+            connection.send_packed_command((request,), False)
         return connection.read_response(disable_decoding=True)
 
     async def has_input(self, connection: Connection) -> bool:
@@ -238,7 +231,7 @@ class AsyncRuntime(Runtime):
             raise TypeError(
                 f"AsyncObjectStore takes a URL or a redis.asyncio.Redis, not {_type_name(server)}"
             )
-        super().__init__(pool, retry=redis.asyncio.retry.Retry(NoBackoff(), 0))
+        super().__init__(pool, redis.asyncio.retry.Retry(NoBackoff(), 0))
 
     def _reset(self) -> None:
         self._loops: dict[asyncio.AbstractEventLoop, tuple[Local, AsyncGenerator[None, None]]] = {}
