@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -38,6 +39,11 @@ GCC_FLAGS = [
 ]
 
 
+# These spread the work on mypyc's one large C file over all cores. Only GCC 10 and later has them.
+PARALLEL_FLAGS = ["-flto=auto", "-finline-small-functions"]
+COMPILER = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()
+
+
 def compiled_paths() -> list[str]:
     paths = []
     for entry in COMPILED.split():
@@ -48,9 +54,13 @@ def compiled_paths() -> list[str]:
 
 
 def has_compiler() -> bool:
-    compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl"
     headers = Path(sysconfig.get_path("include"), "Python.h")
-    return shutil.which(compiler.split()[0]) is not None and headers.exists()
+    return shutil.which(COMPILER[0]) is not None and headers.exists()
+
+
+def accepts(flags: list[str]) -> bool:
+    trial = [*COMPILER, *flags, "-Werror", "-shared", "-x", "c", os.devnull, "-o", os.devnull]
+    return subprocess.run(trial, capture_output=True).returncode == 0
 
 
 def extensions() -> list:
@@ -71,8 +81,10 @@ def extensions() -> list:
         group_name="respstore.native",
     )
     if os.name != "nt":
-        for module in modules:
-            module.extra_compile_args = module.extra_compile_args + GCC_FLAGS
+        library = modules[0]
+        flags = GCC_FLAGS + (PARALLEL_FLAGS if accepts(PARALLEL_FLAGS) else [])
+        library.extra_compile_args = library.extra_compile_args + flags
+        library.extra_link_args = library.extra_link_args + flags
     return modules
 
 
