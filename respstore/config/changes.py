@@ -44,7 +44,8 @@ def change(
 
 
 def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
-    by_name: dict[str, Directive] = {}
+    names: list[str] = []
+    directives: list[Directive] = []
     for spelling, _ in pairs:
         name = spelling.lower()
         directive = BY_NAME.get(name)
@@ -54,10 +55,11 @@ def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
             )
         if directive.access == IMMUTABLE:
             raise _refusal(spelling, IMMUTABLE)
-        if name in by_name:
+        if name in names:
             raise _refusal(spelling, "duplicate parameter")
-        by_name[name] = directive
-    return list(by_name.values())
+        names.append(name)
+        directives.append(directive)
+    return directives
 
 
 def _parse(config: Config, directive: Directive, spelling: str, text: str) -> object:

@@ -148,9 +148,7 @@ class Instance:
             )
         self.max_request_bytes = config.client_query_buffer_limit
         for service in self.services_with("configure"):
-            if changed is None or any(
-                name.startswith(service.followed_directives) for name in changed
-            ):
+            if changed is None or _follows_any(service, changed):
                 service.configure()
 
     def stores_changed(self) -> None:
@@ -230,3 +228,11 @@ class Instance:
         self.reset_session(session)
         for service in self.services_with("disconnected"):
             service.disconnected(session)
+
+
+def _follows_any(service: Service, directives: list[str]) -> bool:
+    for directive in directives:
+        for beginning in service.followed_directives:
+            if directive.startswith(beginning):
+                return True
+    return False

@@ -108,10 +108,11 @@ class Tracking(Service):
             return
         # A script's own reads are seen one by one, so the keys that it declares do not count.
         if command.flags & READ and command.group != "scripting" and tracker.wants_reads():
-            keys = command.keys(args)
-            for key in keys:
-                self._add_reader(key, session.id)
-            self._forget_excess(len(keys))
+            keys_before = len(self._readers)
+            for position, _ in command.key_uses(args):
+                self._add_reader(args[position], session.id)
+            if len(self._readers) > keys_before:
+                self._forget_excess(len(self._readers) - keys_before)
         tracker.command_ended(command)
 
     def refused(self, session: Session) -> None:
