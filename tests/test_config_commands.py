@@ -1,6 +1,7 @@
 from respstore.config import Config, ConfigError, load_config
 from respstore.config.settings import BY_NAME
 from respstore.session.hooks import Service
+from respstore.session.instance import OWN_DIRECTIVES
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig
 from tests.support.wire import Error
@@ -105,12 +106,14 @@ def test_a_service_follows_every_directive_that_it_reads():
             return super().__getattribute__(attribute)
 
     rig = Rig(maxmemory="1mb", maxmemory_policy="allkeys-lfu", requirepass="secret")
-    rig.engine.instance.config.__class__ = Watched
-    for service in rig.engine.instance.services_with("configure"):
+    instance = rig.engine.instance
+    instance.config.__class__ = Watched
+    steps = [(each.configure, each.followed_directives) for each in instance.services]
+    for configure, followed in [(instance._configure_own, OWN_DIRECTIVES), *steps]:
         read.clear()
-        service.configure()
+        configure()
         changeable = [name for name in read if name in BY_NAME and not BY_NAME[name].access]
-        assert all(name.startswith(service.followed_directives) for name in changeable), service
+        assert all(name.startswith(followed) for name in changeable), configure
 
 
 def test_an_announced_hostname_cannot_break_a_line_of_cluster_nodes(same_as_redis):

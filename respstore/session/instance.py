@@ -17,6 +17,8 @@ from respstore.store.usage import FrequencyRule
 S = TypeVar("S", bound=Service)
 
 NEVER_SLOW: Final = 1 << 60
+# As `Service.followed_directives`, for what the instance itself takes from the settings.
+OWN_DIRECTIVES: Final[tuple[str, ...]] = ("notify-", "proto-", "maxmemory-", "lfu-", "client-")
 
 
 @final
@@ -136,6 +138,13 @@ class Instance:
 
     def configure(self, changed: list[str] | None = None) -> None:
         """Follow `config`: the directives that changed, or all. May raise ConfigError."""
+        if changed is None or _any_begins(changed, OWN_DIRECTIVES):
+            self._configure_own()
+        for service in self.services_with("configure"):
+            if changed is None or _any_begins(changed, service.followed_directives):
+                service.configure()
+
+    def _configure_own(self) -> None:
         config = self.config
         keyspace = self.keyspace
         keyspace.notified_events = event_bits(config.notify_keyspace_events)
@@ -147,9 +156,6 @@ class Instance:
                 config.lfu_log_factor, config.lfu_decay_time, keyspace.random
             )
         self.max_request_bytes = config.client_query_buffer_limit
-        for service in self.services_with("configure"):
-            if changed is None or _follows_any(service, changed):
-                service.configure()
 
     def stores_changed(self) -> None:
         """After `Keyspace.define` or `drop`, which may change what a number or name means."""
@@ -230,9 +236,9 @@ class Instance:
             service.disconnected(session)
 
 
-def _follows_any(service: Service, directives: list[str]) -> bool:
+def _any_begins(directives: list[str], beginnings: tuple[str, ...]) -> bool:
     for directive in directives:
-        for beginning in service.followed_directives:
+        for beginning in beginnings:
             if directive.startswith(beginning):
                 return True
     return False
