@@ -124,8 +124,10 @@ class Command:
             return self.find_keys(args)
         uses: list[tuple[int, str]] = []
         for spec in self.signature().key_specs:
-            for position in spec.positions(args):
+            position, end = spec.span(args)
+            while position < end:
                 uses.append((position, spec.kind))
+                position += spec.step
         return uses
 
     def only_key_position(self) -> int:
