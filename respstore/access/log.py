@@ -53,6 +53,8 @@ class DenialLog:
         self._entries.clear()
 
     def newest(self, count: int, now_ms: int) -> list[dict[str, object]]:
+        if not self._entries:
+            return []
         return [
             {
                 "count": entry.count,

@@ -117,11 +117,12 @@ def acl_genpass(session: Session, words: list[bytes]) -> str:
 @acl.command("ACL|LOG [count:int|RESET]", _ADMINISTERS, "List or clear recent refusals.")
 def acl_log(session: Session, words: list[bytes]) -> object:
     word = optional_word(session, words)
+    log = session.instance.service(AccessControl).log
     if word is not None and word.upper() == b"RESET":
-        _access(session).log.clear()
+        log.clear()
         return OK
     count = 10 if word is None else max(to_int(word), 0)
-    return _access(session).log.newest(count, session.instance.keyspace.now_ms)
+    return log.newest(count, session.instance.keyspace.now_ms)
 
 
 @acl.command(

@@ -75,12 +75,18 @@ class _SlotIndex(Observer):
             self._sizes[db] += len(keys) - size_before
 
     def emptied(self, db: Partition) -> None:
-        self._slots.pop(db, None)
-        self._sizes.pop(db, None)
+        if db.retired:
+            self._forget(db)
+        elif db in self._slots:
+            self._slots[db], self._sizes[db] = {}, 0
 
     def swapped(self, db: Partition, other: Partition) -> None:
-        self.emptied(db)
-        self.emptied(other)
+        self._forget(db)
+        self._forget(other)
+
+    def _forget(self, db: Partition) -> None:
+        self._slots.pop(db, None)
+        self._sizes.pop(db, None)
 
 
 @final
