@@ -101,7 +101,8 @@ def _keys_of(session: Session, args: list[bytes]) -> list[tuple[bytes, str]]:
     lacks_counted_keys = False
     for spec in signature.key_specs:
         has_keys = has_keys or spec.kind != "shard"
-        lacks_counted_keys = lacks_counted_keys or (spec.counted and not spec.positions(args))
+        first, end = spec.span(args)
+        lacks_counted_keys = lacks_counted_keys or (spec.counted and first == end)
     if not has_keys:
         raise ReplyError("ERR The command has no key arguments")
     if not signature.fits(len(args)):

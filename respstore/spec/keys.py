@@ -53,13 +53,8 @@ class KeySpec:
         self.keyword = keyword
         self.share = share
 
-    def positions(self, args: list[bytes]) -> list[int]:
-        """Empty where the request is malformed; its handler will say how."""
-        first, end = self.span(args)
-        return list(range(first, end, self.step))
-
     def span(self, args: list[bytes]) -> tuple[int, int]:
-        """Where the run begins and ends."""
+        """Where the run begins and ends. It is empty where the request is malformed."""
         first = self._after_keyword(args) if self.keyword else self.start
         if not 0 < first < len(args):
             return 0, 0
