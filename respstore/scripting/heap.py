@@ -83,6 +83,8 @@ class Heap:
             return stream[0]
         is_flat = writer.escapes == 1 and stream[1] != tokens.TABLE and len(stream) > 3
         start = 3 if is_flat else 0
+        # An error that the script caught may have left some.
+        self.forget_queued()
         self.queue(stream, start + CHUNK_TOKENS)
         first_chunk = stream[start : start + CHUNK_TOKENS]
         first_chunk.insert(0, tokens.ARRAY if is_flat else tokens.TREE)
@@ -99,7 +101,7 @@ class Heap:
         return self._chunks.pop()
 
     def forget_queued(self) -> None:
-        self._chunks = []
+        self._chunks.clear()
 
     def take_offered(self) -> list[object]:
         """The tokens that Lua has offered and not yet sent."""

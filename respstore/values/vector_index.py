@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # A block is what the first search after a write has to lay out again.
 _BLOCK_BYTES: Final = 1 << 18
 _MOST_BLOCK_ROWS: Final = 1024
+# The kernels take several times as long over a row that ends in part of one.
+_REGISTER_BYTES: Final = 16
 # More than a distance loses by being rounded to 32 bits.
 _ROUNDING: Final = 1e-6
 _MOST_READINGS: Final = 4
@@ -38,8 +40,7 @@ class _Block:
     def __init__(self, sketches: list[bytes], quantization: int) -> None:
         import numkong
 
-        codes = b"".join([sketch[:-TRAILER_BYTES] for sketch in sketches])
-        rows = _as_matrix(codes, len(sketches), quantization)
+        rows = _as_matrix(sketches, quantization)
         self.error = 0.0
         self._matrix: Any
         self._kernel: Any
@@ -61,9 +62,12 @@ class _Block:
         return bytes(self._kernel(query, self._matrix).astype("float32"))
 
 
-def _as_matrix(codes: bytes, rows: int, quantization: int) -> Any:
+def _as_matrix(sketches: list[bytes], quantization: int) -> Any:
+    padding = bytes((TRAILER_BYTES - len(sketches[0])) % _REGISTER_BYTES)
+    codes = padding.join([sketch[:-TRAILER_BYTES] for sketch in sketches]) + padding
     view: Any = memoryview(codes)
-    return view.cast("B" if quantization == BINARY else "b", (rows, len(codes) // rows))
+    shape = (len(sketches), len(codes) // len(sketches))
+    return view.cast("B" if quantization == BINARY else "b", shape)
 
 
 @final
@@ -122,7 +126,7 @@ class VectorIndex:
     def shortlist(self, packed: bytes, wanted: int, condition: "Filter | None") -> list[bytes]:
         """Names that pass the filter, among them the `wanted` nearest and all that tie with one."""
         sketch = self._sketch(packed)
-        query = _as_matrix(sketch[:-TRAILER_BYTES], 1, self._quantization)
+        query = _as_matrix([sketch], self._quantization)
         # A similarity is 1 less the distance, and about `base + scale * weight * compared`.
         base, scale = 0.0, vectors.step_of(sketch)
         if self._quantization == BINARY:
