@@ -196,6 +196,12 @@ def test_only_the_most_recent_evals_stay_cached(rig):
     assert client("SCRIPT", "EXISTS", pinned, used, unused) == [1, 1, 0]
 
 
+def test_scripts_with_data_pasted_in_do_not_fill_the_heap():
+    client = Rig(script_max_memory="2mb").connect()
+    for number in range(100):
+        assert client("EVAL", f"return #'{number:<50000}'", 0) == 50_000
+
+
 def test_the_journal_gets_a_scripts_effects_as_one_unit(rig):
     journal = rig.engine.keyspace.journal
     journal.connect_replicas(Feed(True))

@@ -13,6 +13,9 @@ from respstore.scripting.lazy import LazyInterpreter
 from respstore.scripting.shebang import script_flags, without_shebang
 
 MOST_UNPINNED_SCRIPTS: Final = 500
+# The share of `script-max-memory` that their sources may have. Compiled, they can be several times
+# as large, and a heap that they had half filled would run no script at all.
+_UNPINNED_SHARE: Final = 32
 
 
 @final
@@ -34,6 +37,8 @@ class ScriptCache:
         # Python's hash of a source is much quicker than its SHA-1.
         self._by_source: dict[bytes, Script] = {}
         self._unpinned: OrderedDict[bytes, Script] = OrderedDict()
+        self._unpinned_bytes = 0
+        self._config = config
 
     def find(self, sha: bytes) -> Script | None:
         script = self.by_sha.get(sha) or self.by_sha.get(sha.lower())
@@ -46,7 +51,9 @@ class ScriptCache:
         if script is None:
             script = self._add(source)
             self._unpinned[script.sha] = script
-            if len(self._unpinned) > MOST_UNPINNED_SCRIPTS:
+            self._unpinned_bytes += len(source)
+            most_bytes = self._config.script_max_memory // _UNPINNED_SHARE + len(source)
+            while len(self._unpinned) > MOST_UNPINNED_SCRIPTS or self._unpinned_bytes > most_bytes:
                 self._evict()
         elif not script.pinned:
             self._unpinned.move_to_end(script.sha)
@@ -55,12 +62,13 @@ class ScriptCache:
     def pin(self, source: bytes) -> Script:
         script = self._by_source.get(source) or self._add(source)
         script.pinned = True
-        self._unpinned.pop(script.sha, None)
+        if self._unpinned.pop(script.sha, None) is not None:
+            self._unpinned_bytes -= len(source)
         return script
 
     def flush(self) -> None:
         self.by_sha, self._by_source, self._unpinned = {}, {}, OrderedDict()
-        self.source_bytes = 0
+        self.source_bytes = self._unpinned_bytes = 0
         self.interpreter.discard()
 
     def _add(self, source: bytes) -> Script:
@@ -77,4 +85,5 @@ class ScriptCache:
         self.by_sha.pop(sha, None)
         del self._by_source[script.source]
         self.source_bytes -= len(script.source)
+        self._unpinned_bytes -= len(script.source)
         self.evictions += 1
