@@ -75,7 +75,7 @@ def extensions() -> list:
             "--follow-imports=silent",
             *compiled_paths(),
         ],
-        # Level 2 takes twice as long, for 3%.
+        # Level 2 takes two thirds longer, for 2%.
         opt_level=os.environ.get("RESPSTORE_OPT_LEVEL", "1"),
         debug_level="0",
         group_name="respstore.native",
