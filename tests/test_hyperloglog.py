@@ -89,3 +89,14 @@ def test_the_first_bad_key_decides_the_error(same_as_redis):
         PFMERGE target damaged list
         PFMERGE list damaged
     """)
+
+
+def test_a_dense_counter_changes_in_place_and_leaves_its_copies(rig):
+    client = rig.connect()
+    for request in ["PFADD p a", "PFDEBUG TODENSE p", "PFADD p b", "COPY p copy", "MULTI", "GET p"]:
+        client(request)
+    client("PFADD p c d")
+    before, changed = client("EXEC")
+    assert (before, changed) == (client("GET copy"), 1)
+    assert [client("PFCOUNT p"), client("PFCOUNT copy"), client("PFADD p c")] == [4, 2, 0]
+    assert [client("PFADD p e"), client("PFCOUNT p")] == [1, 5]

@@ -93,6 +93,9 @@ def _count_in_bytes(data: bytes, index: i64, stop: i64) -> i64:
         odd = first ^ second
         total += _set_bits(odd ^ third) + 2 * _set_bits(first & second | odd & third)
         index += 24
+    while index + 8 <= stop:
+        total += _set_bits(read_u64_le(data, index))
+        index += 8
     while index < stop:
         total += _set_bits(u64(data[index]))
         index += 1

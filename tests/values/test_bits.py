@@ -7,7 +7,7 @@ import pytest
 
 from respstore.values import bits
 
-SIZES = [1, 7, 8, 25, 127, 128, 131, 1000, 40_000]
+SIZES = [1, 7, 8, 25, 131, 4095, 4096, 4099, 40_000]
 
 
 @pytest.mark.parametrize("kind", [bytes, bytearray])
@@ -40,3 +40,16 @@ def test_combinations(size):
     ]:
         assert bits.combine(operation, short, long) == apply(*numbers).to_bytes(len(long), "little")
     assert bits.combine(bits.NOT, short, short) == bytes(byte ^ 255 for byte in short)
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 33, 63, 64])
+def test_a_field_reads_back_and_leaves_its_neighbours(width):
+    rng = random.Random(width)
+    for start in range(17):
+        data = bytearray(rng.randbytes(12))
+        before = f"{int.from_bytes(data):096b}"
+        number = rng.getrandbits(width) - (1 << 63 if width == 64 else 0)
+        bits.write_bits(data, start, start + width, number)
+        assert bits.read_bits(data, start, start + width) == number
+        field = f"{number % (1 << width):0{width}b}"
+        assert f"{int.from_bytes(data):096b}" == before[:start] + field + before[start + width :]

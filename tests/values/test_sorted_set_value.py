@@ -2,6 +2,7 @@
 
 import math
 import random
+import tracemalloc
 
 import pytest
 from librt.random import Random
@@ -70,6 +71,17 @@ def filled(size):
     for number in range(size):
         value.add(b"%05d" % number, float(-number))
     return value
+
+
+def test_a_set_that_shrinks_gives_its_memory_back():
+    tracemalloc.start()
+    try:
+        value = filled(5000)
+        full_bytes = tracemalloc.get_traced_memory()[0]
+        value.remove_span(10, 5000)
+        assert tracemalloc.get_traced_memory()[0] < full_bytes / 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_copy_is_independent():
