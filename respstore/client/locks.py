@@ -10,8 +10,8 @@ from respstore.client.link import Effect, Link
 from respstore.client.operations import AsyncOperations, ttl_option
 from respstore.client.settings import Duration, positive_ms
 
-# The keys that each thread or task has locked in each store. None is the whole store.
-_locked_by: Final[dict[tuple[Hashable, bytes], list[bytes | None]]] = {}
+# The keys that each thread or task has locked in each server's stores. None is the whole store.
+_locked_by: Final[dict[Hashable, list[bytes | None]]] = {}
 
 
 class AsyncHeldLock(AsyncOperations):
@@ -52,10 +52,10 @@ class LockBlock:
 
     async def __aenter__(self) -> AsyncHeldLock:
         caller = self.link.runtime.caller()
-        mine = _locked_by.get((caller, self.link.name), ())
+        mine = _locked_by.get(self._owner(caller), ())
         waits_for_itself = bool(mine) and (self._key is None or None in mine or self._key in mine)
         lease = await self._acquire(Patience(0 if waits_for_itself else self._wait))
-        _locked_by.setdefault((caller, self.link.name), []).append(self._key)
+        _locked_by.setdefault(self._owner(caller), []).append(self._key)
         held = AsyncHeldLock(self.link, self._codec, lease)
         self._holdings[caller] = (held, lease)
         return held
@@ -70,11 +70,14 @@ class LockBlock:
         if caller not in self._holdings:  # left by another task than entered, as fixtures do
             caller = next(iter(self._holdings))
         held, lease = self._holdings.pop(caller)
-        mine = _locked_by[caller, self.link.name]
+        mine = _locked_by[self._owner(caller)]
         mine.remove(self._key)
         if not mine:
-            del _locked_by[caller, self.link.name]
+            del _locked_by[self._owner(caller)]
         return held, await lease.release()
+
+    def _owner(self, caller: Hashable) -> Hashable:
+        return caller, self.link.runtime.address, self.link.name
 
     async def _acquire(self, patience: Patience) -> Lease:
         link = self.link

@@ -70,6 +70,7 @@ class Runtime(ABC):
         self._pool = pool
         self._no_retry = no_retry
         self.socket_timeout_s: float | None = pool.connection_kwargs.get("socket_timeout")
+        self.address = tuple(pool.connection_kwargs.get(part) for part in ("host", "port", "path"))
         self._reset()
 
     def twin(self) -> Self:

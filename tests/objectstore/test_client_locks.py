@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 import redis
 
+from respstore import Server
 from respstore.client import Locked, LockLost, ObjectStore
 from tests.objectstore.support import wait_for_blocked, wait_for_renewal
 
@@ -48,6 +49,25 @@ def test_waiters_go_in_order(server, store, plain, threads):
     for turn in turns:
         turn.result()
     assert order == list(range(6))
+
+
+def test_a_lock_of_the_same_name_on_another_server_is_waited_for(store, connect, plain, threads):
+    holder = connect()
+    token = holder("OS.LOCK s k")
+
+    def nest():
+        with (
+            Server() as second,
+            ObjectStore(second.url, "s", persistent=True) as other,
+            other.lock("k"),
+            store.lock("k") as held,
+        ):
+            return held.token
+
+    nested = threads.submit(nest)
+    wait_for_blocked(plain, 1)
+    plain.execute_command("OS.UNLOCK", token)
+    assert int(nested.result()) > int(token)
 
 
 def test_a_long_wait_is_a_loop_of_short_ones(server, store, plain, threads):
