@@ -89,6 +89,10 @@ class Glob:
                     f"ERR pattern has over {GLOB_WILD_STRETCH} characters with ? or [ between stars"
                 )
 
+    def prefix(self) -> bytes:
+        """What every match starts with, which may be nothing."""
+        return self._first.text if self._first.is_literal and not self._ignore_case else b""
+
     def matches(self, subject: bytes) -> bool:
         """As in Redis, only the empty pattern matches the empty subject."""
         if self._hopeless or len(subject) < self._least_bytes:

@@ -100,6 +100,7 @@ def test_a_scan_misses_no_key_that_stays(seed):
             assert cursor or not owed
             table.prefetch([*keys, b"absent"], True)
     assert sorted(table) == sorted(pair.model)
+    assert sorted(table.keys(b"11")) == sorted(key for key in pair.model if key.startswith(b"11"))
     assert table.rows <= 1024
     deadlines = [deadline for _, deadline in pair.model.values() if deadline != NO_DEADLINE]
     assert table.deadlines.mean_ms() == sum(deadlines) // len(deadlines)

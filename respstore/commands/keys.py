@@ -77,7 +77,8 @@ def type_(session: Session, key: bytes) -> Status:
     tips="request_policy:all_shards nondeterministic_output_order",
 )
 def keys_(session: Session, pattern: bytes) -> object:
-    return Glob(pattern).select(session.db.live_keys())
+    glob = Glob(pattern)
+    return glob.select(session.db.live_keys(glob.prefix()))
 
 
 @keys_family.command(

@@ -116,7 +116,7 @@ def clear(session: Session, name: bytes, words: list[bytes]) -> object:
         db.clear(True)
         db.record_instead([b"FLUSHDB", b"ASYNC"])
         return OK
-    for key in db.live_keys() + list(db.fills):
+    for key in db.live_keys(prefix) + list(db.fills):
         if key.startswith(prefix) and db.delete(key):
             db.record_instead([b"DEL", key])
     return OK

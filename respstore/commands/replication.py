@@ -89,7 +89,7 @@ def failover(session: Session, words: list[bytes]) -> object:
     replication = session.instance.service(Replication)
     if [word.upper() for word in words] == [b"ABORT"]:
         if replication.failover_state == NO_FAILOVER:
-            raise ReplyError("ERR No failover in progress.")
+            return ReplyError("ERR No failover in progress.")
         replication.links().abort_failover("a client asked for that")
         return OK
     target, timeout_ms, force = _read_failover(words)

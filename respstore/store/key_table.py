@@ -9,7 +9,7 @@ from the last rows to free ones. Keys only ever move down, so a cursor that walk
 """
 
 from collections.abc import Iterator
-from typing import Final, cast, final
+from typing import Any, Final, final
 
 from librt.random import Random
 from librt.vecs import append, pop, vec
@@ -44,7 +44,7 @@ class KeyTable:
         self._columns: list[Column] = [self.usage]
         self._index = RowIndex()
         # Two to a row: a key and its value, or a key joined to its string and the key's length.
-        self._cells: list[object] = []
+        self._cells: list[Any] = []
         # It may also name rows that have since been taken or cut off.
         self._free = vec[i64]()
         self._is_compacting = False
@@ -76,7 +76,7 @@ class KeyTable:
         if key is not self._last_key:
             tag = tag_of(key)
             row = self._index.find(tag, NO_ROW)
-            while row != NO_ROW and not self._has_key(row, key):
+            while row != NO_ROW and self._key_bytes_if_starting(row, key) != len(key):
                 row = self._index.find(tag, row)
             self._last_key = key
             self._last_tag = tag
@@ -158,27 +158,32 @@ class KeyTable:
 
     def head_at(self, row: i64) -> bytes:
         """The key, with its string if the two are joined."""
-        return cast(bytes, self._cells[2 * row])
+        head: bytes = self._cells[2 * row]
+        return head
 
     def key_at(self, row: i64) -> bytes:
-        tail = self._cells[2 * row + 1]
+        tail: object = self._cells[2 * row + 1]
         return self.head_at(row)[:tail] if isinstance(tail, int) else self.head_at(row)
 
     def value_at(self, row: i64) -> object:
-        tail = self._cells[2 * row + 1]
+        tail: object = self._cells[2 * row + 1]
         if not isinstance(tail, int):
             return tail
-        head = self.head_at(row)
+        head: bytes = self._cells[2 * row]
         return head[tail : len(head)]
 
     def collection_at(self, row: i64) -> Value | None:
-        tail = None if row == NO_ROW else self._cells[2 * row + 1]
+        tail: object = None if row == NO_ROW else self._cells[2 * row + 1]
         return tail if isinstance(tail, Value) else None
 
     # Many at once
 
-    def keys(self) -> list[bytes]:
-        return [self.key_at(row) for row in range(self.rows) if self.is_live(row)]
+    def keys(self, prefix: bytes = b"") -> list[bytes]:
+        return [
+            self.key_at(row)
+            for row in range(self.rows)
+            if self.is_live(row) and self._key_bytes_if_starting(row, prefix) >= 0
+        ]
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
         """The next cursor and up to `count` keys. Cursor 0 starts and ends a scan."""
@@ -226,7 +231,7 @@ class KeyTable:
                 seen += isinstance(cells[2 * row], bytes)
         for row in rows:
             if row != NO_ROW:
-                head = cast(bytes, cells[2 * row])
+                head: bytes = cells[2 * row]
                 seen += (head[-1] if len(head) else 0) + isinstance(cells[2 * row + 1], bytes)
         if self.deadlines.count:
             seen += self.deadlines.prefetch(rows)
@@ -250,10 +255,14 @@ class KeyTable:
         self.count = min(self.count, len(self._cells) // 2)
         return len(self._cells) > 0
 
-    def _has_key(self, row: i64, key: bytes) -> bool:
-        head = self.head_at(row)
-        tail = self._cells[2 * row + 1]
-        return (tail if isinstance(tail, int) else len(head)) == len(key) and head.startswith(key)
+    def _key_bytes_if_starting(self, row: i64, prefix: bytes) -> int:
+        """The length of a row's key if it starts with the prefix, or else -1."""
+        head: bytes = self._cells[2 * row]
+        if not head.startswith(prefix):
+            return -1
+        tail: object = self._cells[2 * row + 1]
+        size = tail if isinstance(tail, int) else len(head)
+        return size if size >= len(prefix) else -1
 
     def _take_free_row(self) -> i64:
         while len(self._free) > self._held_free:

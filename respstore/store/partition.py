@@ -81,20 +81,23 @@ class Partition:
 
     def peek(self, key: bytes) -> object:
         """As EXISTS and TTL look: a hit or a miss, but not a use."""
+        return self.read(key, False)
+
+    def read(self, key: bytes, is_use: bool = True) -> object:
         value = self.find(key)
+        keyspace = self.keyspace
         if value is None:
             self.misses += 1
-            self.keyspace.stats.misses += 1
+            keyspace.stats.misses += 1
             self.notify(key, events.KEY_MISS, b"keymiss")
-        else:
-            self.hits += 1
-            self.keyspace.stats.hits += 1
-        return value
-
-    def read(self, key: bytes) -> object:
-        value = self.peek(key)
-        if value is not None:
-            self._touch(self.data.row_of(key))
+            return None
+        self.hits += 1
+        keyspace.stats.hits += 1
+        if is_use:
+            if keyspace.touching:
+                self.data.usage.touch(
+                    self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule
+                )
             if self.store is not None:
                 self.store.was_read(key)
         return value
@@ -130,15 +133,11 @@ class Partition:
         keyspace.removes_expired = True
         row = self._live_row(key)
         keyspace.removes_expired = removes_expired
-        self.preserve(key)
-        if row != NO_ROW:
-            self._touch(row)
-        return row
-
-    def _touch(self, row: i64) -> None:
-        keyspace = self.keyspace
-        if keyspace.touching:
+        if keyspace.observers:
+            self.preserve(key)
+        if row != NO_ROW and keyspace.touching:
             self.data.usage.touch(row, keyspace.now_ms, keyspace.frequency_rule)
+        return row
 
     def idle_ms(self, key: bytes) -> int:
         """Of a key that exists."""
@@ -152,9 +151,9 @@ class Partition:
             self.expire_due(TIMERS_PER_TICK)
         return self.data.count
 
-    def live_keys(self) -> list[bytes]:
+    def live_keys(self, prefix: bytes = b"") -> list[bytes]:
         self.keyspace.durability.saw_everything()
-        return self._live(self.data.keys())
+        return self._live(self.data.keys(prefix))
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
         self.keyspace.durability.saw_everything()
@@ -333,17 +332,19 @@ class Partition:
             self.break_watches(key)
         if keyspace.waiters.count:
             keyspace.waiters.signal((self, key))
-        self._cancel_fill(key)
+        if self.fills:
+            self._cancel_fill(key)
         for observer in keyspace.observers:
             observer.changed(self, key)
-        self.notify(key, kind, event)
+        if keyspace.notified_events:
+            self.notify(key, kind, event)
 
     def break_watches(self, key: bytes) -> None:
         for watch in self.watches.get(key, ()):
             watch.broken = True
 
     def _cancel_fill(self, key: bytes) -> None:
-        if self.fills and key in self.fills:
+        if key in self.fills:
             self.keyspace.locks.release(self.fills[key])
 
     # Removal that no command asked for
