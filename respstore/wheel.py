@@ -6,7 +6,8 @@ or filed again in a finer one, which happens at most once for each level.
 
 Buckets are hashed by their opening time and exist only when used, so a jump of the clock visits
 what is due and nothing else. There are at most 64 or so for each of eleven levels, which bounds
-the heap that orders them: adding, moving and cancelling are O(1) in the number of timers.
+the heap that orders them: adding, moving and cancelling are O(1) in the number of timers. A replica
+opens no bucket, so those that were emptied are dropped whenever there are too many.
 """
 
 import heapq
@@ -16,6 +17,7 @@ from mypy_extensions import i32, mypyc_attr
 
 NEVER: Final = 1 << 61
 _LEVEL_BITS: Final = 6
+_TOLERATED_BUCKETS: Final = 1024
 _STOPPED: Final = -(1 << 61)
 
 # Timers are hidden from the cycle collector, so a key must not refer to anything.
@@ -44,6 +46,7 @@ class Schedule:
         self.next_ms = NEVER
         self._buckets: dict[int, list[Timer]] = {}
         self._openings: list[int] = []
+        self._most_buckets = _TOLERATED_BUCKETS
         # Timers of one duration mostly go to the same bucket.
         self._last_opens_ms = _STOPPED
         self._last_bucket: list[Timer] = []
@@ -55,6 +58,8 @@ class Schedule:
         if deadline_ms < timer.opens_ms or timer.opens_ms == _STOPPED:
             self.stop(timer)
             self._file(timer, now_ms)
+            if len(self._openings) > self._most_buckets:
+                self._drop_empty_buckets()
 
     def stop(self, timer: Timer) -> None:
         if timer.opens_ms != _STOPPED:
@@ -94,6 +99,12 @@ class Schedule:
                 return bucket[number]
             number -= len(bucket)
         raise IndexError(number)
+
+    def _drop_empty_buckets(self) -> None:
+        self._buckets = {opens_ms: bucket for opens_ms, bucket in self._buckets.items() if bucket}
+        self._openings = sorted(self._buckets)
+        self._most_buckets = 2 * len(self._openings) + _TOLERATED_BUCKETS
+        self._last_opens_ms = _STOPPED
 
     def _file(self, timer: Timer, now_ms: int) -> None:
         distance_ms = max(timer.deadline_ms - now_ms, 1)

@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import pytest
 
@@ -34,3 +35,17 @@ def test_the_furthest_deadline_is_held():
     wheel.set(b"k", 2**63 - 1, 0)
     assert wheel.pop_due(2**60, 100) == []
     assert wheel.cancel(b"k")
+
+
+def test_a_wheel_that_is_never_turned_does_not_grow():
+    """As on a replica, whose primary says when each key goes."""
+    wheel = Wheel()
+    wheel.set(b"stays", 50, 0)
+    tracemalloc.start()
+    for now in range(20_000):
+        wheel.set(b"k", now + 50, now)
+        wheel.cancel(b"k")
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held_bytes < 500_000
+    assert wheel.pop_due(30_000, 10) == [b"stays"]
