@@ -151,3 +151,54 @@ def test_a_pipeline_on_a_large_database_runs_in_order():
     client.write(stream[12:21] + encode_request([b"PING"]) * 2 + b"*1\r\n$-5\r\n")
     assert [client.read() for _ in range(3)] == [b"2", "PONG", "PONG"]
     assert "invalid bulk length" in str(client.read()) and client.closed
+
+
+def fill(client, count):
+    client(["MSET", *(word for number in range(count) for word in (f"k{number}", "v"))])
+
+
+# With 500 keys left, one more removal would set off the compaction of the rows.
+@pytest.mark.parametrize("left", [500, 1500])
+@pytest.mark.parametrize("command", ["RENAME", "COPY", "RESTORE"])
+def test_a_scan_finds_a_key_that_is_overwritten_meanwhile(command, left):
+    client = Rig().connect()
+    fill(client, 2000)
+    client(["DEL", *(f"k{number}" for number in range(left - 1, 1999))])
+    cursor, seen = client("SCAN 0 COUNT 1")
+    words = {
+        "RENAME": ["k1999", "k0"],
+        "COPY": ["k1999", "k0", "REPLACE"],
+        "RESTORE": ["k0", 0, client("DUMP k1999"), "REPLACE"],
+    }
+    assert client([command, *words[command]]) in ("OK", 1)
+    while cursor != b"0":
+        cursor, keys = client("SCAN", cursor)
+        seen += keys
+    assert b"k0" in seen
+
+
+def test_rows_freed_during_a_snapshot_are_given_back_after_it():
+    rig = Rig()
+    client = rig.connect()
+    fill(client, 20_000)
+    table = rig.engine.keyspace.database(0).data
+    reader = FrozenTable(table)
+    client(["DEL", *(f"k{number}" for number in range(19_999))])
+    rig.advance(1)
+    assert table.rows == 20_000
+    reader.close()
+    rig.advance(1)
+    assert (table.rows, client("GET k19999")) == (1, b"v")
+
+
+def test_a_lazy_flush_stays_lazy_under_maxmemory_and_spares_a_snapshot():
+    rig = Rig(maxmemory="1gb")
+    client, keyspace = rig.connect(), rig.engine.keyspace
+    fill(client, 2000)
+    client("FLUSHALL ASYNC")
+    assert len(keyspace.garbage) == 1
+    fill(client, 2000)
+    reader = FrozenTable(keyspace.database(0).data)
+    client("FLUSHALL ASYNC")
+    rig.advance(1)
+    assert len({reader.read().key for _ in range(2000)}) == 2000

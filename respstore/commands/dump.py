@@ -96,8 +96,7 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
     db = session.db
     keyspace = db.keyspace
     options = _RestoreOptions(words)
-    exists = db.write(key) is not None
-    if exists and not options.replace:
+    if db.write(key) is not None and not options.replace:
         raise ReplyError("BUSYKEY Target key name already exists.")
     deadline_ms = to_int(ttl)
     if deadline_ms < 0:
@@ -111,11 +110,7 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
         if db.delete(key):
             session.record([b"DEL", key])
         return OK
-    if exists:
-        db.remove(key)
-    db.add(key, value)
-    if deadline_ms:
-        db.set_deadline(key, deadline_ms)
+    db.put_anew(key, value, deadline_ms or NO_DEADLINE)
     options.apply_usage(db, key)
     db.changed(key, events.GENERIC, b"restore")
     if deadline_ms and not options.absolute:

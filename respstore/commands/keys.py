@@ -125,9 +125,8 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
     if key == new_key or (only_if_new and db.write(new_key) is not None):
         return False
     deadline_ms = db.own_deadline_ms(key)
-    _vacate(db, new_key)
     db.remove(key)
-    db.put(new_key, value, deadline_ms)
+    db.put_anew(new_key, value, deadline_ms)
     db.changed(key, GENERIC, b"rename_from")
     db.changed(new_key, GENERIC, b"rename_to")
     _count_as_one_change(db)
@@ -137,12 +136,6 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
 def _count_as_one_change(db: Partition) -> None:
     """Toward a save point, Redis counts a key's leaving and its arrival together."""
     db.keyspace.stats.changes -= 1
-
-
-def _vacate(db: Partition, key: bytes) -> None:
-    """What takes this key's place counts as a new key."""
-    if db.write(key) is not None:
-        db.remove(key)
 
 
 @keys_family.command("RENAME key:pop newkey:overwrite", WRITE, "Rename a key.")
@@ -246,8 +239,7 @@ def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> in
     if type_name(value) == "vectorset":
         raise ReplyError("ERR not supported for this module key")
     duplicate = copy_value(value)
-    _vacate(destination, new_key)
-    destination.put(new_key, duplicate, source.own_deadline_ms(key))
+    destination.put_anew(new_key, duplicate, source.own_deadline_ms(key))
     destination.changed(new_key, GENERIC, b"copy_to")
     _record_arrival(session, destination, new_key)
     return 1

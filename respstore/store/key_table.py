@@ -4,8 +4,9 @@ Each key has a row, and its deadline, usage and place in the write order are fou
 It is not a dict because a dict cannot be prefetched, is resized in one long step, and would need
 another dict beside it for each of those facts.
 
-A key keeps its row until three quarters of the rows are free. Then each removal moves a few keys
-from the last rows to free ones. Keys only ever move down, so a cursor that walks down misses none.
+A key keeps its row until three quarters of the rows are free. Then each removal, and each tick,
+moves some keys from the last rows to free ones. Keys only ever move down, so a cursor that walks
+down misses none.
 """
 
 from collections.abc import Iterator
@@ -130,8 +131,22 @@ class KeyTable:
             column.remove(row)
         if self.count * 4 < self.rows and self.rows > _MOST_UNCOMPACTED_ROWS:
             self._is_compacting = True
-        if self._is_compacting and not self._holders:
-            self._compact()
+        if self._is_compacting:
+            self.compact(_COMPACTION_STEPS)
+
+    def compact(self, steps: i64) -> bool:
+        """Cut off up to this many rows, if compaction is due. True if there is more to do now."""
+        if not self._is_compacting or self._holders:
+            return False
+        self._last_key = None
+        for _ in range(steps):
+            last = self.rows - 1
+            if last < 0 or (self.is_live(last) and not self._move_down(last)):
+                self._finish_compacting()
+                return False
+            del self._cells[-2:]
+            self.rows = last
+        return True
 
     def __len__(self) -> int:
         return self.count
@@ -249,6 +264,9 @@ class KeyTable:
         if not self._holders:
             self._held_free = 0
 
+    def is_held(self) -> bool:
+        return self._holders > 0
+
     def free_some(self, rows: int) -> bool:
         """Let go of the last rows of a table that is no longer used. True while any are left."""
         del self._cells[-2 * rows :]
@@ -270,16 +288,6 @@ class KeyTable:
             if row < self.rows and not self.is_live(row):
                 return row
         return NO_ROW
-
-    def _compact(self) -> None:
-        self._last_key = None
-        for _ in range(_COMPACTION_STEPS):
-            last = self.rows - 1
-            if last < 0 or (self.is_live(last) and not self._move_down(last)):
-                self._finish_compacting()
-                return
-            del self._cells[-2:]
-            self.rows = last
 
     def _move_down(self, source: i64) -> bool:
         target = self._take_free_row()

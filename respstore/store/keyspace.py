@@ -36,7 +36,7 @@ class Observer:
         """The key was written, removed, expired or evicted. One command may say so twice."""
 
     def emptied(self, db: Partition) -> None:
-        """The partition has a new table. The old one stays as it was."""
+        """The partition has a new table. The old one stays as it was, if it is held."""
 
     def swapped(self, db: Partition, other: Partition) -> None:
         pass
@@ -189,12 +189,17 @@ class Keyspace:
 
     def tick(self) -> bool:
         """Do a bounded share of the expiry, sweeps and freeing that is due. True if more is."""
+        partitions = self.partitions()
         busy = self._free_garbage()
+        for db in partitions:
+            if db.data.compact(TIMERS_PER_TICK):
+                busy = True
+                break
         if not self.removes_expired:
             return busy
         if self.sweeps_expired:
             budget = TIMERS_PER_TICK
-            for db in self.partitions():
+            for db in partitions:
                 expired_before = db.expired
                 busy = db.expire_due(budget) or busy
                 budget -= db.expired - expired_before

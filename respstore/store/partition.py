@@ -22,6 +22,7 @@ from respstore.store.deadlines import NO_DEADLINE as NO_DEADLINE
 from respstore.store.journal import LAPSED, Address
 from respstore.store.key_table import KeyTable
 from respstore.store.row_index import NO_ROW
+from respstore.store.usage import NEW_KEY_FREQUENCY
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.wheel import NEVER, Timer, Wheel
@@ -189,6 +190,16 @@ class Partition:
             self.set_deadline(key, deadline_ms)
         elif row != NO_ROW and self.data.deadlines.count:
             self.data.deadlines.remove(row)
+
+    def put_anew(self, key: bytes, value: object, deadline_ms: int) -> None:
+        """As `put`, but it counts as a new key. It keeps its row, so that no scan misses it."""
+        row = self._row_to_write(key)
+        self.put(key, value, deadline_ms)
+        if row != NO_ROW:
+            self.data.usage.record(row, self.keyspace.now_ms, NEW_KEY_FREQUENCY)
+            if self.store is not None:
+                self.store.forget(key)
+            self.notify(key, events.NEW_KEY, b"new")
 
     def remove(self, key: bytes) -> None:
         """Remove an existing key."""
@@ -426,7 +437,7 @@ class Partition:
         self._break_watches_on_keys_of(self)
         self._will_replace_contents()
         self.keyspace.stats.changes += len(self.data)
-        if lazily and len(self.data) > TIMERS_PER_TICK and not self.keyspace.observers:
+        if lazily and len(self.data) > TIMERS_PER_TICK and not self.data.is_held():
             self.keyspace.garbage.append(self.data)
         self.data = KeyTable(self.keyspace.now_ms)
         self.member_deadlines = Wheel()
