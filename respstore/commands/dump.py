@@ -16,6 +16,7 @@ from respstore.spec.tips import VARIES
 from respstore.store import events
 from respstore.store.partition import NO_DEADLINE, Partition
 from respstore.store.usage import NEW_KEY_FREQUENCY
+from respstore.words import keyword
 
 family: Final = Family("generic")
 family.services.append(Peers)
@@ -45,7 +46,7 @@ class _RestoreOptions:
         self.frequency = _NOT_GIVEN
         index = 0
         while index < len(words):
-            option = words[index].upper()
+            option = keyword(words[index])
             index += 1
             if option == b"REPLACE":
                 self.replace = True
@@ -129,7 +130,7 @@ class _MigrateOptions:
         self.first_key = 0
         index = 0
         while index < len(words) and not self.first_key:
-            option = words[index].upper()
+            option = keyword(words[index])
             index += 1
             if option == b"COPY":
                 self.copy = True

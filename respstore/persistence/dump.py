@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, read_u16_le, read_u64_le, write_u16_le, write_u64_le
+from mypy_extensions import u64
 
 from respstore.errors import ReplyError
 from respstore.persistence import codes
@@ -61,17 +62,17 @@ def load_functions(payload: bytes) -> list[bytes]:
 
 
 def _seal(out: BytesWriter) -> bytes:
-    out.write(RDB_VERSION.to_bytes(_VERSION_BYTES, "little"))
-    body = out.getvalue()
-    return body + crc64(body).to_bytes(_CHECKSUM_BYTES, "little")
+    write_u16_le(out, RDB_VERSION)
+    write_u64_le(out, u64(crc64(out.getvalue())))
+    return out.getvalue()
 
 
 def _unseal(payload: bytes) -> Reader:
     body = payload[:-_CHECKSUM_BYTES]
     if (
         len(body) < _VERSION_BYTES
-        or int.from_bytes(body[-_VERSION_BYTES:], "little") > RDB_VERSION
-        or int.from_bytes(payload[-_CHECKSUM_BYTES:], "little") != crc64(body)
+        or read_u16_le(body, len(body) - _VERSION_BYTES) > RDB_VERSION
+        or read_u64_le(payload, len(body)) != u64(crc64(body))
     ):
         raise ReplyError("ERR DUMP payload version or checksum are wrong")
     return Reader(body[:-_VERSION_BYTES])

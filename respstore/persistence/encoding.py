@@ -12,9 +12,6 @@ import lzf
 from librt.strings import (
     BytesWriter,
     read_f64_le,
-    read_i8,
-    read_i16_le,
-    read_i32_le,
     read_i64_le,
     write_i8,
     write_i16_le,
@@ -113,6 +110,13 @@ def _write_integer(out: BytesWriter, number: int) -> None:
         write_i32_le(out, i32(number))
 
 
+def read_little_endian(data: bytes, position: i64, size: i64, signed: bool) -> i64:
+    number = i64(-1) if signed and data[position + size - 1] >= 0x80 else i64(0)
+    for index in range(position + size - 1, position - 1, -1):
+        number = number << 8 | i64(data[index])
+    return number
+
+
 @final
 class Reader:
     """Reads `data`, and then `more_bytes` further bytes through `fetch(offset, count)`."""
@@ -151,6 +155,11 @@ class Reader:
         position = self._advance(8)
         return read_i64_le(self._data, position)
 
+    def little_endian(self, size: i64, signed: bool) -> i64:
+        """An integer of up to eight bytes. One of eight must be signed."""
+        position = self._advance(size)
+        return read_little_endian(self._data, position, size, signed)
+
     def double(self) -> float:
         position = self._advance(8)
         return read_f64_le(self._data, position)
@@ -169,15 +178,8 @@ class Reader:
             return self.raw(first)
         if first < _INT8:
             return self.raw(self._backed(self._number_from(first)))
-        if first == _INT8:
-            position = self._advance(1)
-            return format_int(int(read_i8(self._data, position)))
-        if first == _INT16:
-            position = self._advance(2)
-            return format_int(int(read_i16_le(self._data, position)))
-        if first == _INT32:
-            position = self._advance(4)
-            return format_int(int(read_i32_le(self._data, position)))
+        if first <= _INT32:
+            return format_int(self.little_endian(1 << first - _INT8, True))
         if first == _COMPRESSED:
             return self._compressed_string()
         raise DamagedError(f"unknown string encoding {first}")

@@ -32,12 +32,13 @@ def write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
         fields = fields_of(node.entries[position])
         shares_names = node.shares_names(fields)
         pack.add_integer(_SHARES_NAMES if shares_names else 0)
-        pack.add_integer(_signed(id_milliseconds(entry_id) - id_milliseconds(node.base_id)))
-        pack.add_integer(_signed(id_sequence(entry_id) - id_sequence(node.base_id)))
+        pack.add_integer(_signed(id_milliseconds(entry_id) - node.base_milliseconds))
+        pack.add_integer(_signed(id_sequence(entry_id) - node.base_sequence))
         if not shares_names:
             pack.add_integer(len(fields) // 2)
-        for text in fields[1::2] if shares_names else fields:
-            pack.add(text)
+        for index, text in enumerate(fields):
+            if index & 1 or not shares_names:
+                pack.add(text)
         pack.add_integer(len(node.names) + 3 if shares_names else len(fields) + 4)
     write_string(out, _raw_id(node.base_id), False)
     write_string(out, pack.finish(), compress)
@@ -90,6 +91,10 @@ def _signed(number: int) -> int:
     return number if number <= INT64_MAX else number - UINT64_MAX - 1
 
 
+def _unsigned(number: int) -> int:
+    return number if 0 <= number < 1 << 60 else number & UINT64_MAX
+
+
 def read_stream(reader: Reader, layout: int) -> StreamValue:
     """Layout 2 came with Redis 7.0 and added counters; 3 came with 7.2 and added active times."""
     stream = StreamValue()
@@ -127,8 +132,14 @@ class _Elements:
         self._position += count
         return self._elements[self._position - count : self._position]
 
+    def one(self) -> bytes:
+        if not self.any_left():
+            raise DamagedError("a stream entry has an impossible number of fields")
+        self._position += 1
+        return self._elements[self._position - 1]
+
     def integer(self) -> int:
-        number = parse_int(self.take(1)[0])
+        number = parse_int(self.one())
         if number is None:
             raise DamagedError("a stream node lacks a number")
         return number
@@ -145,16 +156,18 @@ def _read_node(stream: StreamValue, base_id: int, elements: _Elements) -> None:
     deleted_left = elements.integer()
     names = elements.take(elements.integer())
     elements.expect(0)
-    lowest_id = base_id
+    base_milliseconds = id_milliseconds(base_id)
+    base_sequence = id_sequence(base_id)
     started = False
     while elements.any_left():
         flags = elements.integer()
-        milliseconds = (id_milliseconds(base_id) + elements.integer()) & UINT64_MAX
-        entry_id = make_id(milliseconds, (id_sequence(base_id) + elements.integer()) & UINT64_MAX)
+        milliseconds = _unsigned(base_milliseconds + elements.integer())
+        entry_id = make_id(milliseconds, _unsigned(base_sequence + elements.integer()))
         if flags & _SHARES_NAMES:
-            fields = names * 2
-            fields[1::2] = elements.take(len(names))
-            fields[::2] = names
+            fields = names + names
+            for index, name in enumerate(names):
+                fields[2 * index] = name
+                fields[2 * index + 1] = elements.one()
             elements.expect(len(names) + 3)
         else:
             fields = elements.take(2 * elements.integer())
@@ -162,9 +175,8 @@ def _read_node(stream: StreamValue, base_id: int, elements: _Elements) -> None:
         if flags & _DELETED:
             deleted_left -= 1
             continue
-        if entry_id < lowest_id:
+        if entry_id < base_id or (started and entry_id <= stream.last_id):
             raise DamagedError("a stream's entries are out of order")
-        lowest_id = entry_id + 1
         if not started:
             stream.start_node(base_id, names)
             started = True

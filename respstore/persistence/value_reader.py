@@ -7,6 +7,8 @@ deadline out of range. Only emptiness is left to the caller, as old files hold e
 import math
 from typing import Final
 
+from mypy_extensions import i64
+
 from respstore.numbers import parse_float, parse_int
 from respstore.persistence import codes
 from respstore.persistence.encoding import DamagedError, Reader, UnsupportedError
@@ -16,8 +18,9 @@ from respstore.persistence.vector_sets import MODULE_ID, read_vector_set
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
+from respstore.values.scored import Scored, no_members
 from respstore.values.set import SetValue, set_of
-from respstore.values.sorted_set import SortedSetValue
+from respstore.values.sorted_set import SortedSetValue, sorted_set_of
 from respstore.values.stream import StreamValue
 
 _PLAIN_NODE: Final = 1
@@ -102,18 +105,30 @@ def _read_list_nodes(reader: Reader, as_listpacks: bool) -> ListValue:
     return ListValue(elements)
 
 
+def _check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: str) -> None:
+    """Check a value that was made of these strings, of which every `step`th is a name."""
+    if value.size() * step != len(strings):
+        raise DamagedError(complaint)
+    # A dict drops a repeat, but a pack keeps it.
+    if value.packed_bytes():
+        for later in range(i64(value.size())):
+            name = strings[later * step]
+            for earlier in range(later):
+                if strings[earlier * step] == name:
+                    raise DamagedError(complaint)
+
+
 def _set(members: list[bytes]) -> SetValue:
     value = set_of(members)
-    # A pack does not notice a repeat.
-    if (value.size() if value.packed() is None else len(set(members))) != len(members):
-        raise DamagedError("a set has a member twice")
+    _check_no_repeat(value, members, 1, "a set has a member twice")
     return value
 
 
 def _hash(flat: list[bytes]) -> HashValue:
+    _whole_groups(flat, 2)
     value = HashValue()
-    for index in range(0, _whole_groups(flat, 2), 2):
-        _add_field(value, flat[index], flat[index + 1], 0)
+    value.fill(flat)
+    _check_no_repeat(value, flat, 2, "a hash has a field twice")
     return value
 
 
@@ -145,22 +160,25 @@ def _add_field(value: HashValue, field: bytes, text: bytes, deadline_ms: int) ->
 
 
 def _read_sorted_set(reader: Reader, binary_scores: bool) -> SortedSetValue:
-    value = SortedSetValue()
+    scored = no_members()
     for _ in range(reader.count()):
         member = reader.string()
         if binary_scores:
-            _add_member(value, member, reader.double())
+            scored.append(member, reader.double())
         else:
             size = reader.byte()
-            _add_member(value, member, _score(_SPECIAL_SCORES.get(size) or reader.raw(size)))
-    return value
+            scored.append(member, _score(_SPECIAL_SCORES.get(size) or reader.raw(size)))
+    # Redis writes the highest first.
+    if not scored.is_in_order():
+        scored.reverse()
+    return _sorted_set(scored)
 
 
 def _packed_sorted_set(flat: list[bytes]) -> SortedSetValue:
-    value = SortedSetValue()
+    scored = no_members(len(flat) // 2)
     for index in range(0, _whole_groups(flat, 2), 2):
-        _add_member(value, flat[index], _score(flat[index + 1]))
-    return value
+        scored.append(flat[index], _score(flat[index + 1]))
+    return _sorted_set(scored)
 
 
 def _score(text: bytes) -> float:
@@ -168,11 +186,13 @@ def _score(text: bytes) -> float:
     return math.nan if score is None else score
 
 
-def _add_member(value: SortedSetValue, member: bytes, score: float) -> None:
-    if math.isnan(score):
-        raise DamagedError("a score is not a number")
-    if not value.add(member, score):
-        raise DamagedError("a sorted set has a member twice")
+def _sorted_set(scored: Scored) -> SortedSetValue:
+    for score in scored.scores:
+        if math.isnan(score):
+            raise DamagedError("a score is not a number")
+    value = sorted_set_of(scored.in_order())
+    _check_no_repeat(value, scored.members, 1, "a sorted set has a member twice")
+    return value
 
 
 def _whole_groups(flat: list[bytes], group_size: int) -> int:

@@ -50,7 +50,19 @@ class Scored:
         for index in range(len(scores) // 2):
             scores[index], scores[last - index] = scores[last - index], scores[index]
 
+    def is_in_order(self) -> bool:
+        scores = self.scores
+        for index in range(1, len(scores)):
+            if scores[index - 1] > scores[index] or (
+                scores[index - 1] == scores[index] and self.members[index - 1] > self.members[index]
+            ):
+                return False
+        return True
+
     def in_order(self) -> "Scored":
+        """Itself if it is in order already."""
+        if self.is_in_order():
+            return self
         ordered = no_members(len(self.scores))
         for index in sorted_positions(self.scores, self.members):
             ordered.append(self.members[index], self.scores[index])

@@ -68,27 +68,18 @@ class SetValue(Table):
 
     def pack_if_small(self) -> None:
         if self._entries is not None and self.size() <= pack.MOST_ELEMENTS:
-            self._fill(self.names())
+            self.fill(self.names())
 
     def _sort_integers(self) -> None:
         if self._needs_sorting:
             self._needs_sorting = False
-            self._fill(_in_numeric_order(self.names()))
-
-    def _fill(self, members: list[bytes]) -> None:
-        packed = pack.pack_of(members, len(members)) if self._index is None else None
-        if packed is None:
-            self.entries = dict.fromkeys(members, b"")
-        else:
-            self._pack = packed
-            self._packed_count = len(members)
-            self._entries = None
+            self.fill(_in_numeric_order(self.names()))
 
 
 def set_of(members: list[bytes]) -> SetValue:
     """A set of these members, which all differ, listed in this order unless all are integers."""
     value = SetValue()
-    value._fill(members)
+    value.fill(members)
     value.only_integers = len(members) <= _LARGEST_INTEGER_SET and all(
         parse_int(member) is not None for member in members
     )

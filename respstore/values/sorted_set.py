@@ -65,7 +65,7 @@ class SortedSetValue(Value):
 
     def size(self) -> int:
         unpacked = self._unpacked
-        return len(self._scores) // _SCORE_BYTES if unpacked is None else int(unpacked.tree.size)
+        return len(self._scores) // _SCORE_BYTES if unpacked is None else len(unpacked.by_member)
 
     def copy(self) -> "SortedSetValue":
         twin = SortedSetValue()
@@ -105,17 +105,8 @@ class SortedSetValue(Value):
         score = unpacked.by_member.get(member)
         return i64(-1) if score is None else unpacked.tree.count_up_to(score, member, False)
 
-    def add(self, member: bytes, score: float) -> bool:
-        """Give a member this score, which is not NaN. True if the member is new."""
-        old_score = self.score(member)
-        if math.isnan(old_score):
-            self.insert(member, score)
-            return True
-        self.rescore(member, old_score, score)
-        return False
-
     def insert(self, member: bytes, score: float) -> None:
-        """Add a member that is known to be absent."""
+        """Add a member that is known to be absent. No score may be NaN."""
         score = _as_stored(score, self.size() + 1)
         unpacked = self._unpacked
         if unpacked is None:

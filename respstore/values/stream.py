@@ -56,8 +56,8 @@ class StreamNode:
 
     def __init__(self, base_id: int, names: list[bytes]) -> None:
         self.base_id = base_id
-        self._base_milliseconds = id_milliseconds(base_id)
-        self._base_sequence = id_sequence(base_id)
+        self.base_milliseconds = id_milliseconds(base_id)
+        self.base_sequence = id_sequence(base_id)
         self.last_id = base_id
         self.names = names
         self.ids: list[int] = []
@@ -89,8 +89,8 @@ class StreamNode:
         self.last_id = entry_id
         self.appended += 1
         self.packed_bytes += (
-            _packed_int_bytes(milliseconds - self._base_milliseconds)
-            + _packed_int_bytes(sequence - self._base_sequence)
+            _packed_int_bytes(milliseconds - self.base_milliseconds)
+            + _packed_int_bytes(sequence - self.base_sequence)
             + self._packed_fields_bytes(fields)
         )
         return id_text

@@ -48,12 +48,7 @@ class Table(Value):
         """The dict, which a packed table is first turned into."""
         entries = self._entries
         if entries is None:
-            entries = {}
-            step = self.strings_per_entry()
-            strings = pack.unpack(self._pack)
-            for index in range(i64(self._packed_count)):
-                entries[strings[index * step]] = strings[index * step + 1] if step == 2 else b""
-            self.entries = entries
+            entries = self.entries = self._dict_of(pack.unpack(self._pack))
         return entries
 
     @entries.setter
@@ -67,6 +62,17 @@ class Table(Value):
 
     def packed_bytes(self) -> int:
         return len(self._pack)
+
+    def fill(self, strings: list[bytes]) -> None:
+        """Hold what a pack of these strings would, on the same terms as setting `entries`."""
+        count = len(strings) // self.strings_per_entry()
+        packed = pack.pack_of(strings, count) if self._index is None else None
+        if packed is None:
+            self.entries = self._dict_of(strings)
+        else:
+            self._pack = packed
+            self._packed_count = i32(count)
+            self._entries = None
 
     def copy_entries_to(self, twin: "Table") -> None:
         twin._pack = self._pack
@@ -194,6 +200,16 @@ class Table(Value):
             other: int = random.randrange(position, size)
             names[position], names[other] = names[other], names[position]
         return names[:count]
+
+    def _dict_of(self, strings: list[bytes]) -> dict[bytes, bytes]:
+        entries: dict[bytes, bytes] = {}
+        if self.strings_per_entry() == 1:
+            for name in strings:
+                entries[name] = b""
+        else:
+            for index in range(0, len(strings), 2):
+                entries[strings[index]] = strings[index + 1]
+        return entries
 
     def _indexed(self) -> ScanIndex:
         if self._index is None:

@@ -15,6 +15,15 @@ def pairs(entries):
     return list(zip(entries.scores, entries.members, strict=True))
 
 
+def add(value, member, score):
+    old_score = value.score(member)
+    if math.isnan(old_score):
+        value.insert(member, score)
+    else:
+        value.rescore(member, old_score, score)
+    return math.isnan(old_score)
+
+
 def check(value, model, rng):
     ordered = sorted((score, member) for member, score in model.items())
     assert pairs(value.entries()) == ordered
@@ -38,7 +47,7 @@ def test_random_edits_match_a_model(seed, names):
             member = b"%d" % rng.randrange(names)
             if rng.random() < adding:
                 score = float(rng.randrange(names // 10))
-                assert value.add(member, score) == (member not in model)
+                assert add(value, member, score) == (member not in model)
                 model[member] = score
             else:
                 assert value.remove(member) == (model.pop(member, None) is not None)
@@ -69,7 +78,7 @@ def test_a_set_built_in_one_go_can_be_edited(size):
 def filled(size):
     value = SortedSetValue()
     for number in range(size):
-        value.add(b"%05d" % number, float(-number))
+        add(value, b"%05d" % number, float(-number))
     return value
 
 
@@ -88,7 +97,7 @@ def test_a_copy_is_independent():
     value = filled(500)
     twin = value.copy()
     before = pairs(value.entries())
-    value.add(b"00007", 9.0)
+    add(value, b"00007", 9.0)
     value.remove_span(10, 400)
     assert pairs(twin.entries()) == before
     assert twin.score(b"00007") == -7
@@ -97,7 +106,7 @@ def test_a_copy_is_independent():
 def test_member_order_holds_once_all_scores_are_made_equal():
     value = filled(500)
     for member in value.members():
-        value.add(member, 3.0)
+        add(value, member, 3.0)
     for number in range(500):
         assert value.count_up_to_member(b"%05d" % number, False) == number
 
@@ -109,7 +118,7 @@ def test_a_scan_sees_every_member_that_stays_while_scores_move():
     while True:
         cursor, page = value.scan(cursor, 7)
         seen.update(page.members)
-        value.add(b"%05d" % rng.randrange(300), rng.random())
+        add(value, b"%05d" % rng.randrange(300), rng.random())
         value.remove(b"%05d" % rng.randrange(300, 600))
         if cursor == 0:
             break
