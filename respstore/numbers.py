@@ -268,6 +268,9 @@ def _shortest_digits(value: float) -> tuple[i64, i64]:
     """A positive double's digits, with no zero at their end, and the power of ten of the last."""
     if 1 / 128 <= value < 1e15 and value != float(i64(value)):
         return _shortest_fraction(value)
+    # A smaller one qualifies if it has few bits, as one made from a 32-bit float has.
+    if 2**-16 <= value < 1 / 128 and value * 2.0**60 == float(i64(value * 2.0**60)):
+        return _shortest_fraction(value)
     mantissa, _, power = repr(value).partition("e")
     whole, _, fraction = mantissa.partition(".")
     digits = (whole + fraction).rstrip("0")
@@ -275,7 +278,7 @@ def _shortest_digits(value: float) -> tuple[i64, i64]:
 
 
 def _shortest_fraction(value: float) -> tuple[i64, i64]:
-    """For a double that is not whole, and whose fraction and error 60 bits hold exactly.
+    """For a double that is not whole, and whose fraction 60 bits hold exactly.
 
     Digits are taken from the fraction until what is left is within half the gap between doubles.
     """
@@ -285,7 +288,11 @@ def _shortest_fraction(value: float) -> tuple[i64, i64]:
     half_gap: i64 = 1
     while float(half_gap) <= value * 64:
         half_gap *= 2
-    while rest >= half_gap and rest + half_gap <= 1 << bits:
+    # For a small value, `half_gap` is in a unit this many bits finer, and is rounded up for use.
+    finer: i64 = 0
+    while value * float(1 << finer) < 1 / 128:
+        finer += 1
+    while -(-half_gap >> finer) <= min(rest, (1 << bits) - rest):
         # Times ten, by way of a unit half as large.
         bits -= 1
         half_gap *= 5

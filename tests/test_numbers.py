@@ -38,7 +38,9 @@ def test_doubles_read_as_python_reads_them_and_read_back():
 def test_doubles_get_the_same_shortest_digits_as_in_python():
     chance = random.Random(5)
     for _ in range(20_000):
-        value = math.ldexp(chance.getrandbits(chance.choice([8, 53])) | 1, chance.randrange(-66, 0))
+        value = math.ldexp(
+            chance.getrandbits(chance.choice([1, 8, 24, 44, 53])) | 1, chance.randrange(-66, 0)
+        )
         assert decimal.Decimal(format_float(value).decode()) == decimal.Decimal(repr(value)), value
 
 
