@@ -1,6 +1,8 @@
 """Logins, TLS, and peers that are slow, silent or send what they should not."""
 
+import gc
 import socket
+import tracemalloc
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.processes import free_port, wait_until
 from tests.support.wire import parse, read_reply, stream_of
 
 HISTORY_ID = b"a" * 40
+LARGE_BYTES = 32 << 20
 
 
 class ScriptedPrimary:
@@ -168,3 +171,32 @@ def test_a_tls_link_checks_certificates(fleet, tmp_path, caplog):
     assert (primary("WAIT 1 0"), replica("GET k")) == (1, b"v")
     wait_until(lambda: "CERTIFICATE_VERIFY_FAILED" in caplog.text)
     assert not stranger.is_linked()
+
+
+@pytest.fixture
+def is_little_held():
+    """Strings set off no cycle collection, so no large buffer may be left to one."""
+    gc.disable()
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0] < LARGE_BYTES // 2
+    tracemalloc.stop()
+    gc.enable()
+
+
+def test_a_replica_frees_a_snapshot_that_it_gave_up(scripted, is_little_held):
+    primary, replica, _ = scripted
+    primary.link.sendall(b"+FULLRESYNC %s 0\r\n$%d\r\n" % (HISTORY_ID, 1 << 40))
+    primary.link.sendall(bytes(LARGE_BYTES))
+    wait_until(lambda: replica.info()["master_sync_read_bytes"] == str(LARGE_BYTES))
+    replica("REPLICAOF NO ONE")
+    wait_until(is_little_held)
+
+
+def test_a_primary_frees_a_snapshot_that_its_replica_gave_up(fleet, is_little_held):
+    primary = fleet.embedded(repl_backlog_size="1mb", rdbcompression="no")
+    primary("SETRANGE", "large", LARGE_BYTES, "x")
+    with fleet.connect(primary) as replica:
+        assert replica("PSYNC ? -1").startswith("FULLRESYNC")
+        wait_until(lambda: "send_bulk" in primary.info()["slave0"])
+    primary("DEL large")
+    wait_until(is_little_held)

@@ -123,7 +123,13 @@ class Follower:
         self._report_handover(None if full or partial else answer)
         if full:
             self._status.state = SYNCING
-            await self._load(await uplink.read_snapshot(), full[1], int(full[2]))
+            snapshot = bytearray()
+            try:
+                await uplink.read_snapshot(snapshot)
+                await self._load(snapshot, full[1], int(full[2]))
+            finally:
+                # A traceback would keep it until the cycle collector ran, which may be never.
+                snapshot.clear()
         elif partial and self._history.backlog is not None:
             self._resume(partial[1] or self._history.id)
         else:

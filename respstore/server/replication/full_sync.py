@@ -57,6 +57,8 @@ class FullSync:
     def close(self) -> None:
         self._turn.cancel()
         self._writer.close()
+        # The generator refers to this object, so its buffers would wait for the cycle collector.
+        self._pieces = iter(())
 
     def _marked_pieces(self) -> Iterator[bytes]:
         mark = new_id().encode()

@@ -102,12 +102,11 @@ class Uplink(Link):
         self._replication.counters["total_net_repl_input_bytes"] += len(data)
         return data
 
-    async def read_snapshot(self) -> bytearray:
+    async def read_snapshot(self, snapshot: bytearray) -> None:
         """It is held in memory, because it may have transient entries."""
         header = await self._read_line()
         mark = header[5:] if header.startswith(b"$EOF:") else b""
         size = parse_int(header[1:]) if header.startswith(b"$") else None
-        snapshot = bytearray()
         if len(mark) == _MARK_BYTES:
             while not snapshot.endswith(mark):
                 await self._read_into(snapshot, _READ_BYTES)
@@ -118,7 +117,6 @@ class Uplink(Link):
                 await self._read_into(snapshot, min(size - len(snapshot), _READ_BYTES))
         else:
             raise LinkError(f"it sent {header[:200]!r} in place of a snapshot")
-        return snapshot
 
     def heard(self) -> None:
         self._status.heard_at = self._instance.clock.stopwatch()
