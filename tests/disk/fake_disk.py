@@ -197,6 +197,11 @@ class FakeLoop:
         self.workers.append(FakeWorker())
         return self.workers[-1]
 
+    def turn(self):
+        """Run what is ready on the loop, while the disk's threads get nowhere."""
+        for _ in range(len(self.callbacks)):
+            self.callbacks.popleft()()
+
     def moves(self):
         """What could happen next, on any thread."""
         moves = [lambda: self.callbacks.popleft()()] if self.callbacks else []

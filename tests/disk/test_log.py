@@ -66,15 +66,33 @@ def test_deadlines_run_while_the_server_is_down(tmp_path):
         assert send("KEYS *") == [b"saved"]
 
 
+@pytest.mark.parametrize(
+    ("reads_in_each_turn", "turns"),
+    [([], 1), ([4] * 9, 1), ([100] * 9, 1), ([20] * 9, 5), ([20, 20, 4, 20], 3)],
+)
+def test_a_batch_stays_open_only_for_a_crowd_of_readers(tmp_path, reads_in_each_turn, turns):
+    with DiskRig(tmp_path) as send:
+        writer, reader = RigClient(send), RigClient(send)
+        send("SET first v")
+        before = log_of(tmp_path).read_bytes()
+        writer.write(encode_request([b"SET", b"k", b"v"]) * 20)
+        reads = iter(reads_in_each_turn)
+        for _ in range(turns):
+            assert log_of(tmp_path).read_bytes() == before
+            reader.write(encode_request([b"GET", b"other"]) * next(reads, 0))
+            send.loop.turn()
+        assert log_of(tmp_path).read_bytes() != before
+        send.loop.settle()
+        assert [writer.read() for _ in range(20)] == ["OK"] * 20
+
+
 def test_a_writer_that_never_waits_cannot_outrun_a_stalled_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(log_writer, "_MOST_UNWRITTEN_BYTES", 10_000)
     with DiskRig(tmp_path) as send:
         writer = RigClient(send)
         for _ in range(50):
             writer.write(encode_request([b"SET", b"k", b"v" * 1000]))
-            # The loop turns, and the disk's thread gets nowhere unless it is waited for.
-            while send.loop.callbacks:
-                send.loop.callbacks.popleft()()
+            send.loop.turn()
             assert send.info("aof_buffer_length") < 13_000
         send.loop.settle()
         assert [writer.read() for _ in range(50)] == ["OK"] * 50

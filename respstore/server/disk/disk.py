@@ -259,9 +259,7 @@ class Disk(Saving):
             self._switch_is_due = False
             if self._in_service:
                 self._switch_log()
-        if not self._commit_is_due and self._log is not None and self._log.has_news():
-            self._commit_is_due = True
-            self._loop.call_soon(self._commit)
+        self._commit_soon()
 
     def tick(self) -> bool:
         now = self.instance.clock.stopwatch()
@@ -282,10 +280,15 @@ class Disk(Saving):
 
     # The log
 
+    def _commit_soon(self) -> None:
+        if not self._commit_is_due and self._log is not None and self._log.has_news():
+            self._commit_is_due = True
+            self._loop.call_soon(self._commit)
+
     def _commit(self) -> None:
         self._commit_is_due = False
-        if self._log is not None:
-            self._log.commit()
+        if self._log is not None and self._log.commit():
+            self._commit_soon()
 
     def _start_log(self) -> None:
         """Begin a new generation from what is in memory."""
@@ -367,6 +370,7 @@ class Disk(Saving):
             self._engine.confirm_durable(confirmed)
         if self._failure() != durability.failure:
             self._engine.set_disk_failure(self._failure())
+        self._commit_soon()
 
     def _is_in_script(self) -> bool:
         return self.instance.service(Scripting).is_busy()

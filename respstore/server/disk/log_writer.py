@@ -1,8 +1,8 @@
 """Group commit: moves the journal's effects into the log and confirms them.
 
-A batch is written on the spot. Under `appendfsync always` it is then synced on the worker's thread
-while the next one gathers, and confirmed when it is durable. Otherwise it is confirmed at once, and
-syncs follow in the background.
+A batch is written on the spot. Under `appendfsync always` it is then synced, on the worker's thread
+unless syncs are very short, and confirmed when it is durable. Otherwise it is confirmed at once,
+and syncs follow in the background.
 
 A batch stays in memory until it is synced. After any failure nothing more is confirmed until all
 such batches have been written again and synced, because a failed sync may have dropped their pages
@@ -16,6 +16,7 @@ from contextlib import suppress
 from respstore.persistence.log import HEADER_BYTES, LogHeader
 from respstore.server.disk.files import File, reason
 from respstore.server.disk.folder import Folder
+from respstore.server.disk.gathering import Gathering
 from respstore.server.disk.worker import Job, Worker, attempt
 from respstore.session.instance import Instance
 from respstore.store.journal import Feed
@@ -61,7 +62,7 @@ class LogWriter:
         self._flushing = False
         self._rotating = False
         self._abandoned = False
-        self._sends_seen = 0
+        self._gathering = Gathering(instance.keyspace)
         self._use(opened, size)
         instance.keyspace.journal.connect_disk(self._feed)
         self._durability.strict = True
@@ -77,18 +78,22 @@ class LogWriter:
         is_ready = not self._flushing or self._is_overrun()
         return is_ready and self.failure is None and self._is_batch_open()
 
-    def commit(self) -> None:
-        """Call this between commands only."""
+    def commit(self) -> bool:
+        """Call this between commands only. True asks for another call in the loop's next turn."""
         if not self.has_news():
-            return
+            return False
         if self._is_overrun():
             self._worker.drain()
         elif self._instance.config.appendfsync != "always":
             self._commit_without_sync()
-        elif not self._syncing and self._write_batch():
-            self._flushing = True
-            # If every reply since the last batch was held, waiting here keeps no reader waiting.
-            self._start(self._file.sync, self._instance.stats.writes == self._sends_seen)
+        elif not self._syncing:
+            if self._gathering.goes_on():
+                return True
+            self._gathering.restart()
+            if self._write_batch():
+                self._flushing = True
+                self._start(self._file.sync, may_block=True)
+        return False
 
     def sync_soon(self) -> None:
         """Start to sync what is written or, after a failure, to try again."""
@@ -241,7 +246,6 @@ class LogWriter:
         # The disk starts on the next batch before the replies to this one go out.
         self.commit()
         self._on_change()
-        self._sends_seen = self._instance.stats.writes
 
     def _call_back(self) -> None:
         callback = self.after_sync
