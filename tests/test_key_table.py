@@ -108,6 +108,18 @@ def test_a_scan_misses_no_key_that_stays(seed):
     assert sorted(pair.model[key][1] for key in due) == sorted(deadlines)
 
 
+def test_a_new_scan_starts_at_a_key_however_many_have_gone():
+    table = KeyTable(NOW_MS)
+    for number in range(4000):
+        table.add(b"%d" % number, b"", NOW_MS)
+    for number in reversed(range(4000)):
+        _, keys = table.scan(0, 1)
+        assert keys == [b"%d" % number]
+        table.remove(keys[0])
+    table.add(b"new", b"", NOW_MS)
+    assert table.scan(0, 1) == (0, [b"new"])
+
+
 def test_keys_that_share_a_tag_stay_apart():
     by_tag = {}
     for key in (b"%d" % number for number in itertools.count()):

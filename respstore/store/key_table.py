@@ -49,6 +49,8 @@ class KeyTable:
         # It may also name rows that have since been taken or cut off.
         self._free = vec[i64]()
         self._is_compacting = False
+        # No key is in this row or a later one, so that scans do not pass the same free rows again.
+        self._top: i64 = 0
         self._holders = 0
         self._held_free: i64 = 0
         # A command asks for the same key object many times.
@@ -105,6 +107,7 @@ class KeyTable:
             self._cells[2 * row] = self._cells[2 * row + 1] = None
             raise
         self.count += 1
+        self._top = max(self._top, row + 1)
         self.usage.record(row, now_ms, NEW_KEY_FREQUENCY)
         if self.order is not None:
             self.order.add(row)
@@ -202,7 +205,9 @@ class KeyTable:
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
         """The next cursor and up to `count` keys. Cursor 0 starts and ends a scan."""
-        end: i64 = min(cursor or int(self.rows), int(self.rows))
+        while self._top > 0 and not self.is_live(self._top - 1):
+            self._top -= 1
+        end: i64 = min(cursor or int(self._top), int(self._top))
         wanted: i64 = min(count, int(self.count))
         lowest = end - wanted * _LOOKS_PER_SCANNED_KEY - _MOST_UNCOMPACTED_ROWS
         found: list[bytes] = []
