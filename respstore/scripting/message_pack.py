@@ -182,7 +182,7 @@ def _read_number(text: bytes, marker: i64, start: i64, width: i64) -> float:
     if width == 8:
         # Redis reads the unsigned kind as signed too.
         return float(read_i64_be(text, start))
-    sign: i64 = 1 << 8 * width - 1 if marker >= _WIDE_SIGNED else 0
+    sign: i64 = 1 << 8 * width - 1 if marker >= _WIDE_SIGNED else i64(0)
     return float((_read_unsigned(text, start, start + width) ^ sign) - sign)
 
 

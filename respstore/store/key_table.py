@@ -224,7 +224,8 @@ class KeyTable:
         """There must be a key."""
         while True:
             row: i64 = random.randrange(self.rows)
-            if self.is_live(row):
+            # A free row has no usage, and eviction is about to read that cell anyway.
+            if self.usage.cells[row] or self.is_live(row):
                 return row
 
     def prefetch(self, keys: list[bytes], will_evict: bool) -> i64:
