@@ -4,9 +4,11 @@ Servers take turns within each round of each case, and each one's median round c
 """
 
 import argparse
+import os
 import re
 import resource
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from servers import Server
 PEERS = ["redis", "valkey"]
 # fakeredis would take minutes to fill, and its speed does not depend on the number of keys.
 FAKEREDIS_KEYS = 1000
+TRIES_FOR_A_ROUND = 4
 
 
 def progress(text):
@@ -54,6 +57,20 @@ def load(server, case, words, requests):
         writers.communicate()
 
 
+def undisturbed_load(*arguments):
+    """A virtual machine's host can take its cores away. Such a round is run again."""
+    for _ in range(TRIES_FOR_A_ROUND):
+        started, stolen = time.perf_counter(), stolen_seconds()
+        result = load(*arguments)
+        if stolen_seconds() - stolen <= 0.03 * (time.perf_counter() - started):
+            break
+    return result
+
+
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(case, seconds, rounds):
     kinds = ["respstore", *PEERS] + ["pure", "fakeredis"] * case.headline
     with ExitStack() as stack:
@@ -67,7 +84,7 @@ def measure(case, seconds, rounds):
             runs[kind] = (server, words, requests, [])
         for _ in range(rounds):
             for server, words, requests, results in runs.values():
-                results.append(load(server, case, words, requests))
+                results.append(undisturbed_load(server, case, words, requests))
     return {
         kind: sorted(results, key=lambda result: result.per_second)[rounds // 2]
         for kind, (*_, results) in runs.items()
