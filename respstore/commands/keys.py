@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from respstore.arguments.collections import recount_change
 from respstore.arguments.scan import ScanOptions, scan_reply
 from respstore.errors import NO_SUCH_KEY, SYNTAX, ReplyError
 from respstore.glob import Glob
@@ -129,13 +130,9 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
     db.put_anew(new_key, value, deadline_ms)
     db.changed(key, GENERIC, b"rename_from")
     db.changed(new_key, GENERIC, b"rename_to")
-    _count_as_one_change(db)
+    # Toward a save point, the leaving has already counted for the arrival.
+    recount_change(db, 0)
     return True
-
-
-def _count_as_one_change(db: Partition) -> None:
-    """Toward a save point, Redis counts a key's leaving and its arrival together."""
-    db.keyspace.stats.changes -= 1
 
 
 @keys_family.command("RENAME key:pop newkey:overwrite", WRITE, "Rename a key.")
@@ -199,7 +196,7 @@ def move(session: Session, key: bytes, number: bytes) -> int:
     source.remove(key)
     source.changed(key, GENERIC, b"move_from")
     destination.changed(key, GENERIC, b"move_to")
-    _count_as_one_change(source)
+    recount_change(destination, 0)
     if _record_arrival(session, destination, key):
         session.record([b"DEL", key])
     return 1

@@ -31,7 +31,7 @@ class Collector(Service):
         gc.enable()
 
     def tick(self) -> bool:
-        keys = sum(len(db.data) for db in self.instance.keyspace.partitions())
+        keys = self.instance.keyspace.key_count()
         if keys > max(_MANY_KEYS, 2 * self._frozen_keys):
             # Strings set off no collection, but the next one would walk their table.
             self._frozen_keys = keys

@@ -87,7 +87,7 @@ class MemoryLimit(Service):
 
     def _follow_peak(self) -> None:
         """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
-        keys = sum([len(db.data) for db in self.instance.keyspace.partitions()])
+        keys = self.instance.keyspace.key_count()
         if keys > self._keys_at_peak + self._keys_at_peak // 10:
             self._keys_at_peak = keys
             self.used_bytes()

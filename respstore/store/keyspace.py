@@ -138,6 +138,9 @@ class Keyspace:
         numbered = [self.numbered[number] for number in sorted(self.numbered)]
         return [db for db in numbered if db.store is None] + list(self.named.values())
 
+    def key_count(self) -> int:
+        return sum([len(db.data) for db in self.partitions()])
+
     def define(self, name: bytes, policy: Policy, private: bool) -> Partition:
         """Create a store or replace its policy. Sessions must then select their partition anew."""
         db = self.named.get(name)

@@ -179,8 +179,8 @@ class Partition:
         """Give an existing key a new value and leave its TTL."""
         self.data.replace(self.data.row_of(key), key, value)
 
-    def put(self, key: bytes, value: object, deadline_ms: int = NO_DEADLINE) -> None:
-        """Set a key and its TTL, whatever it held. It does its own `write`."""
+    def put(self, key: bytes, value: object, deadline_ms: int = NO_DEADLINE) -> bool:
+        """Set a key and its TTL, whatever it held. It does its own `write`. True if it existed."""
         row = self._row_to_write(key)
         if row == NO_ROW:
             self.add(key, value)
@@ -190,13 +190,12 @@ class Partition:
             self.set_deadline(key, deadline_ms)
         elif row != NO_ROW and self.data.deadlines.count:
             self.data.deadlines.remove(row)
+        return row != NO_ROW
 
     def put_anew(self, key: bytes, value: object, deadline_ms: int) -> None:
         """As `put`, but it counts as a new key. It keeps its row, so that no scan misses it."""
-        row = self._row_to_write(key)
-        self.put(key, value, deadline_ms)
-        if row != NO_ROW:
-            self.data.usage.record(row, self.keyspace.now_ms, NEW_KEY_FREQUENCY)
+        if self.put(key, value, deadline_ms):
+            self.data.usage.record(self.data.row_of(key), self.keyspace.now_ms, NEW_KEY_FREQUENCY)
             if self.store is not None:
                 self.store.forget(key)
             self.notify(key, events.NEW_KEY, b"new")

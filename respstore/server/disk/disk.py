@@ -134,7 +134,7 @@ class Disk(Saving):
         self._in_service = True
         self._loading.end()
         if recovery.paths:
-            keys = sum(len(db.data) for db in self.instance.keyspace.partitions())
+            keys = self.instance.keyspace.key_count()
             self._say("notice", f"Loaded {keys} keys in {self._loading.elapsed_seconds():.3f} s")
 
     # Stopping
