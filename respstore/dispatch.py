@@ -138,6 +138,8 @@ class Dispatcher(Caller):
                     refusal = self._ask(gate, session, binding, args)
                     if refusal is not None:
                         return self._reject(binding, _without_waiting(refusal))
+        if binding.is_store_command:
+            session.output.for_store_command = True
         started = self._clock.stopwatch()
         reply = _without_waiting(self._call(session, binding, args))
         self._count(session, binding, args, reply, self._clock.stopwatch() - started)
@@ -306,6 +308,8 @@ class Dispatcher(Caller):
                 session.write(reply)
         else:
             session.write(reply)
+            if output.for_store_command:
+                output.store_replies.append(output.replies)
             output.replies += 1
         if session.deferred_pushes:
             self._send_deferred_pushes(session)

@@ -21,9 +21,17 @@ LARGE_OUTPUT_BYTES: Final = 64 * 1024
 
 
 def disk_error(failure: str, for_store_command: bool) -> ReplyError:
+    """The refusal of a write that was not run, and so changed nothing."""
     if for_store_command:
         return ReplyError(f"OS:STORE_NOT_AVAILABLE writes cannot be made durable: {failure}")
     return ReplyError(f"MISCONF Errors writing to the AOF file: {failure}")
+
+
+def unknown_outcome_error(failure: str, for_store_command: bool) -> ReplyError:
+    """The reply to a command that ran, and whose changes the disk may or may not come to hold."""
+    if for_store_command:
+        return ReplyError(f"OS:OUTCOME_UNKNOWN the command may still take effect: {failure}")
+    return disk_error(failure, False)
 
 
 @final
@@ -33,7 +41,8 @@ class _Held:
         self.data = data
         self.replies = output.replies
         self.has_pushes = output.has_pushes
-        self.for_store_command = output.for_store_command
+        self.store_replies = output.store_replies
+        output.store_replies = []
 
 
 @final
@@ -46,6 +55,9 @@ class Output:
         self.replies = 0
         self.needed_batch = 0
         self.has_pushes = False
+        # Which of those replies answer OS.* commands, as these have error codes of their own.
+        self.store_replies: list[int] = []
+        # Whether the running request is an OS.* command, or a transaction or script that ran one.
         self.for_store_command = False
 
         self.held: list[_Held] = []
@@ -76,6 +88,8 @@ class Output:
                 self.release()
         else:
             self._send(data)
+            if self.store_replies:
+                self.store_replies = []
         self.replies = self.needed_batch = 0
         self.has_pushes = False
 
@@ -96,8 +110,10 @@ class Output:
                 ready.write(held.data)
             elif failure is not None and held.replies:
                 self.lost_pushes = self.lost_pushes or held.has_pushes
-                for _ in range(held.replies):
-                    write_reply(ready, disk_error(failure, held.for_store_command), False)
+                store_replies = set(held.store_replies)
+                for place in range(held.replies):
+                    error = unknown_outcome_error(failure, place in store_replies)
+                    write_reply(ready, error, False)
             else:
                 kept.append(held)
                 continue

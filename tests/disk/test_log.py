@@ -185,6 +185,25 @@ def test_a_full_disk_refuses_writes_until_it_has_room(tmp_path, monkeypatch, app
         assert send("MGET accepted refused") == [b"v", None]
 
 
+@pytest.mark.parametrize(
+    "requests",
+    [["OS.STORE default k v FAILIFPRESENT"], ["MULTI", "OS.STORE default k v", "GET k", "EXEC"]],
+)
+def test_a_store_write_that_the_disk_interrupts_has_an_unknown_outcome(
+    tmp_path, monkeypatch, requests
+):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with write_three(tmp_path) as send:
+        with monkeypatch.context() as patch:
+            patch.setattr(File, "write", refuse)
+            assert [send(request) for request in requests][-1].startswith("OS:OUTCOME_UNKNOWN")
+        send.disk.each_second()
+        send.loop.settle()
+        assert send("GET k") == b"v"
+
+
 def test_clients_are_told_of_loading(tmp_path):
     with DiskRig(tmp_path) as send:
         send("MSET", *range(20_000))
