@@ -7,8 +7,11 @@ and every waiter that it woke has been served, all before any other request runs
 from collections import deque
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from respstore.binding import Binding, Bindings
 from respstore.errors import ReplyError
+from respstore.limits import SHARE_SECONDS
 from respstore.prefetch import REQUESTS_AT_ONCE, prefetch
 from respstore.resp.framer import ProtocolError
 from respstore.resp.replies import Push, Replies, Status
@@ -25,6 +28,10 @@ from respstore.store.waiters import EXHAUSTED, RUN, RUN_AGAIN, Wait, Waiter
 _QUEUED: Final = Status("QUEUED")
 # How stale the time may grow within one long pipeline.
 _TIME_STEP_SECONDS: Final = 0.0005
+# Redis runs a short pipeline with nothing in between, and programs come to rely on that. So this
+# many requests may overrun a share by this long, which covers a pause that the system causes.
+_SHORT_PIPELINE_REQUESTS: Final = 8
+_SHORT_PIPELINE_GRACE_SECONDS: Final = 0.015
 # Refusals of EXEC that keep their own code.
 _NOT_WRAPPED: Final = ("OS:", "CROSSSLOT")
 _HTTP_WORDS: Final = (b"post", b"host:")
@@ -41,21 +48,29 @@ class Dispatcher(Caller):
         # The end of one command is the start of the next, which saves a reading of the clock.
         self._stopwatch = 0.0
         self._time_read_at = 0.0
+        # A share of time covers the requests of one read and those of every client that they wake.
+        self._share_ends_at = 0.0
+        self._requests_in_share: i64 = 0
         # Sessions whose wait has ended and that may have more requests buffered.
         self._resumable: deque[Session] = deque()
 
     def read_time(self) -> None:
         self._stopwatch = self._clock.stopwatch()
         self._set_time()
+        self._share_ends_at = self._stopwatch + SHARE_SECONDS
+        self._requests_in_share = 0
 
     def run(self, session: Session) -> None:
-        """Run the session's buffered requests until they end or one must wait."""
+        """Run the session's buffered requests until they end, one must wait, or time is up."""
         framer = session.framer
         framer.max_bulk_bytes = self._keyspace.max_string_bytes
         session.flush_later()
         self._keyspace.durability.needed_batch = 0
         prefetched = 0
         while session.waiter is None and not session.closing and not session.executing:
+            if self._stopwatch > self._share_ends_at and self._gives_way(session):
+                return
+            self._requests_in_share += 1
             try:
                 args = framer.next_request()
             except ProtocolError as error:
@@ -76,6 +91,15 @@ class Dispatcher(Caller):
                 self._serve_waiters()
             if len(session.output.buffer) > LARGE_OUTPUT_BYTES:
                 session.flush()
+
+    def _gives_way(self, session: Session) -> bool:
+        # Inside a long script the event loop stands still, so a later turn would never come.
+        if self.interrupted or not session.framer.held_bytes():
+            return False
+        is_short = self._requests_in_share < _SHORT_PIPELINE_REQUESTS
+        if is_short and self._stopwatch < self._share_ends_at + _SHORT_PIPELINE_GRACE_SECONDS:
+            return False
+        return session.output.link.wait_for_turn()
 
     def finish_work(self) -> None:
         """Serve whoever was woken, and then what they had sent meanwhile."""
@@ -328,6 +352,7 @@ class Dispatcher(Caller):
             for arg in args:
                 transaction.queued_bytes += len(arg) + 8
         self._answer(session, _QUEUED)
+        self._stopwatch = self._clock.stopwatch()
 
     def _refuse_unknown(self, session: Session, binding: Binding | None, args: list[bytes]) -> None:
         if args[0].lower() in _HTTP_WORDS:
@@ -352,6 +377,7 @@ class Dispatcher(Caller):
         for tap in self._instance.taps:
             tap.refused(session)
         self._answer(session, self._reject(binding, refusal))
+        self._stopwatch = self._clock.stopwatch()
 
     def _reject(self, binding: Binding | None, refusal: object) -> object:
         if binding is not None:

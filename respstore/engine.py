@@ -1,7 +1,8 @@
 """The whole server without its I/O: bytes in, bytes out, replay and ticks.
 
 It is synchronous and not thread-safe. Every public method but `take` leaves nothing undone: woken
-clients have been served, the journal's readers told, and replies sent or held for the disk.
+clients have been served, the journal's readers told, and replies sent or held for the disk. The
+exception is the rest of a long pipeline, which a link may put off: see `Link.wait_for_turn`.
 """
 
 from typing import Final, final
@@ -89,6 +90,13 @@ class Engine:
             session.active_ms = self.keyspace.now_ms
             session.framer.feed(data)
             self._dispatcher.run(session)
+
+    def resume(self, session: Session) -> None:
+        """Run another share of the requests that `Link.wait_for_turn` put off."""
+        self.begin()
+        session.active_ms = self.keyspace.now_ms
+        self._dispatcher.run(session)
+        self.finish()
 
     def disconnect(self, session: Session) -> None:
         self.begin()

@@ -22,6 +22,9 @@ STORE_NAME_BYTES: Final = 1024
 V2_KEY_BYTES: Final = 1024
 WATERMARK_BYTES: Final = 4096
 
+# How long one connection's requests run before the other clients, and background jobs, get a turn.
+SHARE_SECONDS: Final = 0.002
+
 # Timers that one tick looks at, which bounds how long expiry can delay a reply.
 TIMERS_PER_TICK: Final = 1000
 

@@ -197,7 +197,8 @@ class Runtime(Host):
         # Replies to requests that came before the script must not wait for it.
         self.engine.finish()
         self._run_errands()
-        for serve in self._ready_sockets():
+        behind = [each.run_buffered for each in self.clients.connections if each.is_behind]
+        for serve in behind + self._ready_sockets():
             if not self.stopping:
                 serve()
 

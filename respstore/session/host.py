@@ -16,6 +16,14 @@ class Link:
         """How much of what was sent the client has yet to be given."""
         return 0
 
+    def wait_for_turn(self) -> bool:
+        """The client has used its share of time and has requests left.
+
+        True promises a call of `Engine.resume` once others have had a turn. A link that has no
+        event loop to wait in returns False, and its requests run on.
+        """
+        return False
+
     def close(self) -> None:
         """Close once everything sent has been written."""
 

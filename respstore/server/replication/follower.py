@@ -243,7 +243,10 @@ class Follower:
         progress.applied()
         self._engine.finish()
         while not session.closing:
-            data = await uplink.read()
+            if inflow.is_behind:
+                await asyncio.sleep(0)
+                uplink.heard()
+            data = b"" if inflow.is_behind else await uplink.read()
             while is_paused(self._instance) or self._is_disk_behind():
                 await asyncio.sleep(_POLL_SECONDS)
                 uplink.heard()

@@ -7,6 +7,7 @@ never gets half of one.
 from typing import Final, final
 
 from respstore.errors import NO_SUCH_DATABASE, ReplyError
+from respstore.limits import SHARE_SECONDS
 from respstore.replay import Replayer
 from respstore.resp.framer import ProtocolError
 
@@ -20,21 +21,27 @@ class Inflow:
         self._framer = replayer.session.framer
         self._unapplied: list[bytes] = []
         self.unapplied_bytes = 0
+        # The last call ran out of time, so call again, with no data, before reading more.
+        self.is_behind = False
         # Each effect that failed, by name. The caller empties it.
         self.failures: list[tuple[bytes, ReplyError]] = []
         # Why the rest of the stream cannot be applied.
         self.breakage: str | None = None
 
     def apply(self, data: bytes) -> bytes:
-        """Take more of the stream. Returns the part of it that has now been applied."""
+        """Take more of the stream, and apply it for one share of time. Returns what was applied."""
         framer = self._framer
         replayer = self._replayer
-        framer.feed(data)
-        self._unapplied.append(data)
-        self.unapplied_bytes += len(data)
+        clock = replayer.session.instance.clock
+        share_ends_at = clock.stopwatch() + SHARE_SECONDS
+        if data:
+            framer.feed(data)
+            self._unapplied.append(data)
+            self.unapplied_bytes += len(data)
+        self.is_behind = False
         left_bytes = self.unapplied_bytes
         try:
-            while True:
+            while not self.is_behind:
                 args = framer.next_request()
                 if args is None:
                     break
@@ -47,6 +54,7 @@ class Inflow:
                         break
                 if not replayer.in_transaction():
                     left_bytes = framer.unread_bytes()
+                self.is_behind = clock.stopwatch() > share_ends_at
         except ProtocolError as complaint:
             self.breakage = f"its stream breaks the protocol: {complaint}"
         applied_bytes = self.unapplied_bytes - left_bytes
