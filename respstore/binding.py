@@ -73,14 +73,14 @@ class Bindings:
             command = self._names.pop(old_name.lower(), None)
             if command is not None and new_name:
                 self._names[new_name.lower()] = command
-        # The framer gives the very same object while a client repeats its command.
-        self._last_spelling: bytes | None = None
+        # A client mostly repeats its command, and comparing names is cheaper than hashing one.
+        self._last_spelling = b""
         self._last: Binding | None = None
 
     def find(self, args: list[bytes]) -> Binding | None:
         spelling = args[0]
         binding = self._last
-        if spelling is not self._last_spelling:
+        if spelling != self._last_spelling:
             binding = self._by_spelling.get(spelling)
             if binding is None:
                 command = self._names.get(spelling.lower())

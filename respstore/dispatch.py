@@ -12,7 +12,7 @@ from mypy_extensions import i64
 from respstore.binding import Binding, Bindings
 from respstore.errors import ReplyError
 from respstore.limits import SHARE_SECONDS
-from respstore.prefetch import REQUESTS_AT_ONCE, prefetch
+from respstore.prefetch import prefetch
 from respstore.resp.framer import ProtocolError
 from respstore.resp.replies import Push, Replies, Status
 from respstore.session.hooks import Caller
@@ -66,7 +66,6 @@ class Dispatcher(Caller):
         framer.max_bulk_bytes = self._keyspace.max_string_bytes
         session.flush_later()
         self._keyspace.durability.needed_batch = 0
-        prefetched = 0
         while session.waiter is None and not session.closing and not session.executing:
             if self._stopwatch > self._share_ends_at and self._gives_way(session):
                 return
@@ -81,10 +80,7 @@ class Dispatcher(Caller):
                 return
             if args is None:
                 return
-            if prefetched:
-                prefetched -= 1
-            elif len(args) > 4 or framer.unread_bytes():
-                prefetched = REQUESTS_AT_ONCE - 1
+            if framer.began_run() and (len(args) > 4 or framer.unread_bytes()):
                 prefetch(session, self._bindings, args)
             self._execute(session, args)
             if self._keyspace.waiters.signalled:

@@ -12,7 +12,6 @@ from respstore.process import build
 from respstore.session.session import Session
 from respstore.spec.flags import GROWS
 
-REQUESTS_AT_ONCE: Final = 32
 # A smaller table stays in the cache. The interpreter is too slow for any reads to overlap.
 _FEWEST_KEYS: Final[int] = 5000 if build() == "compiled" else 1 << 60
 _MOST_KEYS: Final = 1024
@@ -27,8 +26,7 @@ def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
     if db.data.count < _FEWEST_KEYS:
         return
     keys: list[bytes] = []
-    _add_keys(keys, bindings, first)
-    for args in session.framer.read_ahead(REQUESTS_AT_ONCE - 1):
+    for args in session.framer.run() or [first]:
         _add_keys(keys, bindings, args)
     if len(keys) > 1:
         is_full = db.store is not None and 0 < db.store.policy.max_entries <= len(db.data)

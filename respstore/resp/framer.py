@@ -1,5 +1,8 @@
 """Cuts a client's bytes into requests, with Redis's limits and error texts.
 
+hiredis parses ordinary requests (see `ordinary.py`). The code here reads the rest: those that are
+inline, malformed, very large, cut in two by a read, or sent before a login.
+
 Nothing is allocated on the word of a header: memory follows the bytes that really arrived. A
 request that comes in pieces is resumed where it stopped, and the pieces of a long argument are
 joined once, when the last is in.
@@ -7,6 +10,7 @@ joined once, when the last is in.
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.errors import to_text
@@ -16,11 +20,12 @@ from respstore.limits import (
     UNAUTHENTICATED_ARGUMENTS,
 )
 from respstore.numbers import INT32_MAX, parse_int
+from respstore.resp.ordinary import RUN_REQUESTS, find_run, parse_run
 from respstore.words import split_words
 
 NO_BULK_LIMIT: Final = 1 << 60
 
-_LONGEST_KEPT_NAME: Final = 32
+_NO_REQUESTS: Final[list[list[bytes]]] = []
 
 _INCOMPLETE: Final = -1
 _NEGATIVE: Final = -2
@@ -38,7 +43,6 @@ class Framer:
         # Until a client has logged in, it gets Redis's much smaller limits.
         self.trusted = True
         self.received_bytes: i64 = 0
-        self._last_name = b""
         self._data = b""
         self._position: i64 = 0
         self._later: list[bytes] = []
@@ -48,10 +52,10 @@ class Framer:
         self._args_left: i64 = 0
         self._args_bytes: i64 = 0
         self._needed_bytes: i64 = 0
-        # Requests that were read ahead. They are let go of together, once all have been given out.
-        self._ahead: list[list[bytes]] = []
-        self._ahead_given: i64 = 0
-        self._ahead_bytes: i64 = 0
+        # The requests that hiredis has parsed ahead, where each ends, and how many were given out.
+        self._run = _NO_REQUESTS
+        self._run_ends = vec[i64]([0] * RUN_REQUESTS)
+        self._run_given: i64 = 0
 
     def feed(self, data: bytes) -> None:
         self.received_bytes += len(data)
@@ -71,14 +75,16 @@ class Framer:
 
     def held_bytes(self) -> int:
         """Input that has not yet left as a request."""
-        return self.unread_bytes() + self._args_bytes + self._ahead_bytes
+        return self.unread_bytes() + self._args_bytes
 
     def next_request(self) -> list[bytes] | None:
         """The next whole request, never empty, or None until more is fed."""
-        if self._ahead:
-            return self._next_of_those_ahead()
+        if self._run and self.trusted:
+            return self._next_of_run()
         while True:
             if self._position < len(self._data) and self._needed_bytes == 0:
+                if self._start_run():
+                    return self._next_of_run()
                 if self._args is not None or self._data[self._position] == ord("*"):
                     args = self._read_array()
                 else:
@@ -96,28 +102,31 @@ class Framer:
                     self._position = 0
                 return None
 
-    def read_ahead(self, count: int) -> list[list[bytes]]:
-        """Some of the requests that `next_request` will give, up to `count`. It never raises."""
-        while len(self._ahead) < count and self._args is None and self._needed_bytes == 0:
-            start = self._position
-            if start == len(self._data) or self._data[start] != ord("*"):
-                break
-            try:
-                args = self._read_array()
-            except ProtocolError:
-                self._position = start
-                break
-            if args:
-                self._ahead.append(args)
-                self._ahead_bytes += self._position - start
-        return self._ahead
+    def began_run(self) -> bool:
+        """Whether the last request given was parsed alone, or first of several parsed together."""
+        return self._run_given <= 1
 
-    def _next_of_those_ahead(self) -> list[bytes]:
-        args = self._ahead[self._ahead_given]
-        self._ahead_given += 1
-        if self._ahead_given == len(self._ahead):
-            self._ahead = []
-            self._ahead_given = self._ahead_bytes = 0
+    def run(self) -> list[list[bytes]]:
+        """The requests that were parsed together, while some of them have yet to be given."""
+        return self._run
+
+    def _start_run(self) -> bool:
+        self._run = _NO_REQUESTS
+        self._run_given = 0
+        if self._args is not None or not self.trusted:
+            return False
+        count = find_run(self._data, self._position, self._run_ends)
+        if count:
+            self._run = parse_run(self._data, self._position, self._run_ends[count - 1], count)
+        return count > 0
+
+    def _next_of_run(self) -> list[bytes]:
+        given = self._run_given
+        args = self._run[given]
+        self._position = self._run_ends[given]
+        self._run_given = given + 1
+        if given + 1 == len(self._run):
+            self._run = _NO_REQUESTS
         return args
 
     def _read_array(self) -> list[bytes] | None:
@@ -151,7 +160,7 @@ class Framer:
                 self._position = header
                 self._needed_bytes = start + length + 2 - header
                 break
-            args.append(data[start : start + length] if args else self._cut_name(start, length))
+            args.append(data[start : start + length])
             self._position = start + length + 2
             left -= 1
         if left > 0:
@@ -162,21 +171,6 @@ class Framer:
         self._args = None
         self._args_bytes = 0
         return args
-
-    def _cut_name(self, start: i64, length: i64) -> bytes:
-        """A client mostly repeats its command, and comparing is cheaper than allocating."""
-        data = self._data
-        name = self._last_name
-        same: i64 = 0
-        if length == len(name):
-            while same < length and data[start + same] == name[same]:
-                same += 1
-            if same == length:
-                return name
-        name = data[start : start + length]
-        if length <= _LONGEST_KEPT_NAME:
-            self._last_name = name
-        return name
 
     def _read_length(self, too_long: str) -> i64:
         """Pass over a header line such as `$12` and return its number, or why there is none."""
