@@ -92,6 +92,9 @@ class Schedule:
         self.next_ms = self._openings[0] if self._openings else NEVER
         return due
 
+    def bucket_count(self) -> int:
+        return len(self._openings)
+
     def nth(self, number: int) -> Timer:
         """One of the running timers, which are numbered from 0 in no particular order."""
         for bucket in self._buckets.values():
@@ -134,12 +137,15 @@ class Wheel(Schedule, Generic[K]):
     def __init__(self) -> None:
         super().__init__()
         self.timers: dict[K, Timer] = {}
+        # The total length of the keys that are strings.
+        self.key_bytes = 0
 
     def set(self, key: K, deadline_ms: int, now_ms: int) -> None:
         timer = self.timers.get(key)
         if timer is None:
             timer = Timer(key, deadline_ms)
             self.timers[key] = timer
+            self.key_bytes += _length_of(key)
         self.start(timer, deadline_ms, now_ms)
 
     def cancel(self, key: K) -> bool:
@@ -147,6 +153,7 @@ class Wheel(Schedule, Generic[K]):
         if timer is None:
             return False
         del self.timers[key]
+        self.key_bytes -= _length_of(key)
         self.stop(timer)
         return True
 
@@ -155,4 +162,9 @@ class Wheel(Schedule, Generic[K]):
         keys: list[K] = [timer.key for timer in self.due(now_ms, budget)]
         for key in keys:
             del self.timers[key]
+            self.key_bytes -= _length_of(key)
         return keys
+
+
+def _length_of(key: object) -> int:
+    return len(key) if isinstance(key, bytes) else 0

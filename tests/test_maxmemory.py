@@ -27,7 +27,7 @@ def used(rig):
 
 def measured_afresh(keyspace):
     tables = [db.data for db in keyspace.partitions()]
-    return sum(8 + entry_bytes(table, table.row_of(key), 64) for table in tables for key in table)
+    return sum(8 + entry_bytes(table, table.row_of(key)) for table in tables for key in table)
 
 
 def fill(client, prefix, count, *options):

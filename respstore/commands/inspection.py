@@ -76,16 +76,15 @@ def freq(session: Session, key: bytes) -> object:
     "MEMORY|USAGE key:peek [SAMPLES count:int]", READ, "Estimate the bytes that a key takes."
 )
 def usage(session: Session, key: bytes, options: list[bytes]) -> object:
-    samples = 5
+    # SAMPLES is checked and has no effect, because every element is counted.
     for at in range(0, len(options), 2):
         if options[at].upper() != b"SAMPLES" or at + 1 == len(options):
             raise ReplyError(SYNTAX)
-        samples = to_int(options[at + 1])
-        if samples < 0:
+        if to_int(options[at + 1]) < 0:
             raise ReplyError(SYNTAX)
     value = session.db.find(key)
     table = session.db.data
-    return None if value is None else entry_bytes(table, table.row_of(key), samples)
+    return None if value is None else entry_bytes(table, table.row_of(key))
 
 
 @memory.command("MEMORY|STATS", 0, "Give figures on memory.", tips=SHARD_REPORT)

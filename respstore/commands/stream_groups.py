@@ -99,7 +99,7 @@ def setid(session: Session, key: bytes, name: bytes, id_word: bytes, words: list
 @groups.command("XGROUP|DESTROY key:trim group", WRITE, "Remove a group and its pending entries.")
 def destroy(session: Session, key: bytes, name: bytes) -> int:
     db = session.db
-    if _existing(db, key).groups.pop(name, None) is None:
+    if not _existing(db, key).remove_group(name):
         return 0
     _report(db, key, b"xgroup-destroy")
     db.keyspace.waiters.signal((db, key))

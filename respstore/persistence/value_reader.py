@@ -110,7 +110,7 @@ def _check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: s
     if value.size() * step != len(strings):
         raise DamagedError(complaint)
     # A dict drops a repeat, but a pack keeps it.
-    if value.packed_bytes():
+    if value.is_packed():
         for later in range(i64(value.size())):
             name = strings[later * step]
             for earlier in range(later):

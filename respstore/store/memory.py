@@ -9,53 +9,35 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from respstore.process import build
 from respstore.store.key_table import KeyTable
 from respstore.store.keyspace import Keyspace, Observer
 from respstore.store.partition import Partition
 from respstore.store.row_index import NO_ROW
 from respstore.store.sizes import Sizes
 from respstore.values.base import Value
-from respstore.values.stream import StreamValue
-from respstore.values.vector_set import VectorSetValue
+from respstore.values.footprint import SLOT, STRING, TIMER
 
 # Overheads in bytes, measured on 64-bit CPython 3.11.
 _KEY: Final = 80
-_SEPARATE_STRING: Final = 40
-_DEADLINE: Final[int] = 80 if build() == "compiled" else 250
 _COLUMN: Final = 8
-_COLLECTION: Final = 250
-_PACKED_COLLECTION: Final = 110
-_ELEMENT: Final = {"list": 50, "set": 80, "hash": 120, "zset": 140, "stream": 130, "vectorset": 230}
-_PENDING_ENTRY: Final = 170
 
-_SAMPLED_ELEMENTS: Final = 64
 _SAMPLED_KEYS: Final = 1024
 
 
-def entry_bytes(table: KeyTable, row: i64, samples: int) -> int:
-    """A key with its value, judged by `samples` elements of a collection (0: all of them)."""
+def entry_bytes(table: KeyTable, row: i64) -> int:
+    """A key with its value."""
     size = _KEY + len(table.head_at(row))
     if table.deadlines.timer(row) is not None:
-        size += _DEADLINE
+        size += TIMER + SLOT
     if table.order is not None:
         size += _COLUMN
     if table.is_joined(row):
         return size
     value = table.value_at(row)
-    if isinstance(value, (bytes, bytearray)):
-        return size + _SEPARATE_STRING + len(value)
-    assert isinstance(value, Value)
-    packed_bytes = value.packed_bytes()
-    if packed_bytes:
-        return size + _PACKED_COLLECTION + packed_bytes
-    if isinstance(value, StreamValue):
-        for group in value.groups.values():
-            size += _COLLECTION * (1 + len(group.consumers)) + _PENDING_ENTRY * len(group.pending)
-    if isinstance(value, VectorSetValue):
-        size += value.index.payload_bytes()
-    elements_bytes = _ELEMENT[value.type_name()] * value.size() + value.payload_bytes(samples)
-    return size + _COLLECTION + elements_bytes
+    if isinstance(value, Value):
+        return size + value.memory_bytes()
+    assert isinstance(value, (bytes, bytearray))
+    return size + STRING + len(value)
 
 
 @final
@@ -84,9 +66,9 @@ def _sampled_bytes(table: KeyTable, samples: int) -> int:
     last = table.rows - 1
     while first <= last and len(sizes) < samples:
         if table.is_live(first):
-            sizes.append(entry_bytes(table, first, _SAMPLED_ELEMENTS))
+            sizes.append(entry_bytes(table, first))
         if last != first and table.is_live(last):
-            sizes.append(entry_bytes(table, last, _SAMPLED_ELEMENTS))
+            sizes.append(entry_bytes(table, last))
         first += 1
         last -= 1
     sizes.sort()
@@ -160,4 +142,4 @@ def _measure_all(table: KeyTable) -> Sizes:
 
 def _measure(table: KeyTable, sizes: Sizes, row: i64) -> None:
     if row != NO_ROW and table.is_live(row):
-        sizes.record(row, _COLUMN + entry_bytes(table, row, _SAMPLED_ELEMENTS))
+        sizes.record(row, _COLUMN + entry_bytes(table, row))

@@ -1,6 +1,10 @@
 """What the keyspace needs from any value that is not a string.
 
 A string is plain `bytes`, or a `bytearray` once a command has changed it in place.
+
+Each value has two sizes, and neither takes longer to read as the value grows. Its payload is what
+clients put in, and is the same on every server. Its memory is what this process spends on it. So
+whatever adds to a value or takes from it must keep its running totals.
 """
 
 from mypy_extensions import mypyc_attr
@@ -22,13 +26,16 @@ class Value:
         """A copy that shares nothing mutable."""
         raise NotImplementedError
 
-    def payload_bytes(self, samples: int) -> int:
-        """The total length of the strings held, estimated from `samples` elements (0: all)."""
+    def payload_bytes(self) -> int:
+        """The total length of the strings held, with 8 for a score and 16 for a stream id."""
         raise NotImplementedError
 
-    def packed_bytes(self) -> int:
-        """The size of a value that is packed, with no object for each element. Otherwise 0."""
-        return 0
+    def memory_bytes(self) -> int:
+        raise NotImplementedError
+
+    def is_packed(self) -> bool:
+        """Whether the elements share one string, with no object for each."""
+        return False
 
     def next_member_deadline_ms(self) -> int:
         """A time before which no member expires."""
@@ -52,6 +59,13 @@ def copy_value(value: object) -> object:
 def payload_bytes(value: object) -> int:
     """What `max-value-size` counts."""
     if isinstance(value, Value):
-        return value.payload_bytes(0)
+        return value.payload_bytes()
     assert isinstance(value, (bytes, bytearray))
     return len(value)
+
+
+def total_length(strings: list[bytes]) -> int:
+    total = 0
+    for text in strings:
+        total += len(text)
+    return total

@@ -8,6 +8,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.values import pack
+from respstore.values.footprint import wheel_bytes
 from respstore.values.table import Table
 from respstore.wheel import NEVER, Wheel
 
@@ -36,6 +37,10 @@ class HashValue(Table):
             for field, timer in self._deadlines.timers.items():
                 twin.expire_at(field, timer.deadline_ms, self._deadlines.next_ms)
         return twin
+
+    def memory_bytes(self) -> int:
+        deadlines = self._deadlines
+        return super().memory_bytes() + (0 if deadlines is None else wheel_bytes(deadlines))
 
     def get(self, field: bytes) -> bytes | None:
         if self._entries is not None:

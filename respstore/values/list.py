@@ -1,6 +1,6 @@
 """A list with O(1) ends and O(1) indexing: a pack while it is small, then one array.
 
-The elements are the last `_size` of `_slots`. The slots before them are a gap of empty strings that
+The elements are the last `_size` slots. The slots before them are a gap of empty strings that
 pushes on the left use up and pops on the left widen. The gap is remade at half the list's length
 when it runs out and dropped when it outgrows the list, so both cost O(1) amortized. An edit in the
 middle moves whichever side is shorter.
@@ -13,9 +13,18 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from respstore.values import pack
-from respstore.values.base import Value
+from respstore.values.base import Value, total_length
+from respstore.values.footprint import OBJECT, STRING, container_bytes
 
 _TOLERATED_GAP: Final = 16
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Unpacked:
+    def __init__(self, elements: list[bytes]) -> None:
+        self.slots = elements
+        self.payload_bytes: i64 = total_length(elements)
 
 
 @final
@@ -25,7 +34,7 @@ class ListValue(Value):
         """May take `elements` as its own."""
         packed = pack.pack_of(elements, len(elements))
         self._pack = packed or b""
-        self._slots = elements if packed is None else None
+        self._unpacked = _Unpacked(elements) if packed is None else None
         self._size: i64 = len(elements)
 
     def type_name(self) -> str:
@@ -37,23 +46,25 @@ class ListValue(Value):
     def copy(self) -> "ListValue":
         return ListValue(self.elements())
 
-    def payload_bytes(self, samples: int) -> int:
-        if self._slots is None:
-            return pack.payload_bytes(self._pack)
-        count = min(samples or self.size(), self.size())
-        total = 0
-        for element in self.slice(0, count):
-            total += len(element)
-        return total * self.size() // max(count, 1)
+    def payload_bytes(self) -> int:
+        unpacked = self._unpacked
+        return pack.payload_bytes(self._pack) if unpacked is None else int(unpacked.payload_bytes)
 
-    def packed_bytes(self) -> int:
-        return len(self._pack)
+    def memory_bytes(self) -> int:
+        unpacked = self._unpacked
+        if unpacked is None:
+            return OBJECT + STRING + len(self._pack)
+        strings_bytes: int = unpacked.payload_bytes + STRING * self._size
+        return 2 * OBJECT + container_bytes(unpacked.slots) + strings_bytes
+
+    def is_packed(self) -> bool:
+        return self._unpacked is None
 
     def elements(self) -> list[bytes]:
         return self.slice(0, self._size)
 
     def slice(self, start: i64, stop: i64) -> list[bytes]:
-        slots = self._slots
+        slots = self._slots()
         if slots is None:
             return pack.unpack(self._cut(start, stop))
         head = len(slots) - self._size
@@ -61,10 +72,10 @@ class ListValue(Value):
 
     def packed_slice(self, start: i64, stop: i64) -> bytes | None:
         """None unless the list is packed."""
-        return self._cut(start, stop) if self._slots is None else None
+        return self._cut(start, stop) if self._unpacked is None else None
 
     def get(self, index: i64) -> bytes:
-        slots = self._slots
+        slots = self._slots()
         if slots is None:
             return pack.string_at(self._pack, self._offset(index))
         return slots[index - self._size]
@@ -74,6 +85,7 @@ class ListValue(Value):
         if slots is None:
             self._pack = pack.splice(self._pack, self._offset(index), 1, element)
         else:
+            self._count_bytes(len(element) - len(slots[index - self._size]))
             slots[index - self._size] = element
 
     def push(self, element: bytes, left: bool) -> None:
@@ -86,10 +98,11 @@ class ListValue(Value):
             slots[-self._size - 1] = element
         else:
             slots.append(element)
+        self._count_bytes(len(element))
         self._size += 1
 
     def pop(self, left: bool) -> bytes:
-        slots = self._slots
+        slots = self._slots()
         if slots is None:
             offset = i64(0) if left else self._offset(self._size - 1)
             element = pack.string_at(self._pack, offset)
@@ -99,7 +112,7 @@ class ListValue(Value):
             slots[-self._size] = b""
         else:
             element = slots.pop()
-        self._shrink_by(1)
+        self._shrink_by(1, len(element))
         return element
 
     def pop_many(self, count: int, left: bool) -> list[bytes]:
@@ -117,15 +130,17 @@ class ListValue(Value):
 
     def trim(self, start: i64, stop: i64) -> None:
         """Keep only `slice(start, stop)`, in time that grows with what is removed."""
-        slots = self._slots
+        slots = self._slots()
+        removed_bytes: i64 = 0
         if slots is None:
             self._pack = self._cut(start, stop)
         else:
             for index in range(start):
+                removed_bytes += len(slots[index - self._size])
                 slots[index - self._size] = b""
             for _ in range(self._size - stop):
-                slots.pop()
-        self._shrink_by(self._size - (stop - start))
+                removed_bytes += len(slots.pop())
+        self._shrink_by(self._size - (stop - start), removed_bytes)
 
     def insert(self, index: i64, element: bytes) -> None:
         slots = self._slots_unless_it_packs(element, self._size + 1)
@@ -134,6 +149,7 @@ class ListValue(Value):
             self._size += 1
         elif index * 2 >= self._size:
             slots.insert(len(slots) - self._size + index, element)
+            self._count_bytes(len(element))
             self._size += 1
         else:
             self.push(element, True)
@@ -143,7 +159,7 @@ class ListValue(Value):
 
     def find(self, element: bytes, limit: int, reach: int, from_left: bool) -> list[int]:
         """The indexes of the first `limit` matches among the `reach` elements nearest one end."""
-        slots = self._slots
+        slots = self._slots()
         if slots is None:
             place = pack.find(self._pack, element, 1)[0]
             if place < 0 or (limit == 1 and from_left):
@@ -168,7 +184,7 @@ class ListValue(Value):
             return 0
         if not from_left:
             found.reverse()
-        slots = self._slots
+        slots = self._slots()
         if slots is None:
             for index in reversed(found):
                 self._pack = pack.splice(self._pack, self._offset(index), 1)
@@ -178,7 +194,7 @@ class ListValue(Value):
             start = len(slots) - self._size + found[0]
             stop = len(slots) - self._size + found[-1] + 1
             slots[start:stop] = [other for other in slots[start:stop] if other != element]
-        self._shrink_by(len(found))
+        self._shrink_by(len(found), len(found) * len(element))
         return len(found)
 
     def _offset(self, index: i64) -> i64:
@@ -189,14 +205,23 @@ class ListValue(Value):
 
     def _slots_unless_it_packs(self, element: bytes, size: i64) -> list[bytes] | None:
         """Make room for an element, with which the list will have this size."""
-        if self._slots is None and not pack.fits(size, len(self._pack) + len(element)):
-            self._slots = pack.unpack(self._pack)
+        if self._unpacked is None and not pack.fits(size, len(self._pack) + len(element)):
+            self._unpacked = _Unpacked(pack.unpack(self._pack))
             self._pack = b""
-        return self._slots
+        return self._slots()
 
-    def _shrink_by(self, count: i64) -> None:
+    def _slots(self) -> list[bytes] | None:
+        unpacked = self._unpacked
+        return None if unpacked is None else unpacked.slots
+
+    def _count_bytes(self, added_bytes: i64) -> None:
+        if self._unpacked is not None:
+            self._unpacked.payload_bytes += added_bytes
+
+    def _shrink_by(self, count: i64, removed_bytes: i64) -> None:
         self._size -= count
-        slots = self._slots
+        self._count_bytes(-removed_bytes)
+        slots = self._slots()
         if slots is not None and len(slots) > 2 * self._size + _TOLERATED_GAP:
             del slots[: len(slots) - self._size]
 

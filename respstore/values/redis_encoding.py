@@ -62,4 +62,4 @@ def _list_fits(value: ListValue, limit: int) -> bool:
     if value.size() > (max(limit, 1) if limit >= 0 else most_bytes):
         return False
     # Each element but the one that is being added has about two bytes of framing.
-    return _LISTPACK_HEADER_BYTES + value.payload_bytes(0) + 2 * (value.size() - 1) <= most_bytes
+    return _LISTPACK_HEADER_BYTES + value.payload_bytes() + 2 * (value.size() - 1) <= most_bytes

@@ -14,6 +14,8 @@ from typing import Final, final
 
 from librt.random import Random
 
+from respstore.values.footprint import SLOT, STRING, container_bytes
+
 _STEPS_PER_REMOVAL: Final = 8
 _LOOKS_PER_KEY: Final = 10
 
@@ -27,15 +29,32 @@ class ScanIndex:
         self._removed: set[bytes] = set()
         self._kept = 0
         self._read = 0
+        self._removed_bytes = 0
+        # A key that returns is a new object, and the list goes on holding the old one.
+        self._returned_bytes = 0
+
+    def extra_bytes(self, owner_bytes: int) -> int:
+        """What removals make it hold, beside an owner whose keys take at most `owner_bytes`.
+
+        An owner always counts one list slot for each key it has, because reads make the index.
+        """
+        returned_bytes = min(self._returned_bytes, owner_bytes)
+        if not self._removed:
+            return returned_bytes
+        removed_bytes = 2 * self._removed_bytes + (2 * STRING + SLOT) * len(self._removed)
+        return returned_bytes + removed_bytes + container_bytes(self._removed)
 
     def added(self, key: bytes) -> None:
         if key in self._removed:
             self._removed.remove(key)
+            self._removed_bytes -= len(key)
+            self._returned_bytes += STRING + len(key)
         else:
             self._keys.append(key)
 
     def removed(self, key: bytes) -> None:
         self._removed.add(key)
+        self._removed_bytes += len(key)
         if self._read or len(self._removed) * 2 > len(self._keys):
             self._compact()
 
@@ -75,10 +94,13 @@ class ScanIndex:
             self._read += 1
             if key in self._removed:
                 self._removed.remove(key)
+                self._removed_bytes -= len(key)
             else:
                 keys[self._kept] = key
                 self._kept += 1
             if self._read == len(keys):
                 del keys[self._kept :]
                 self._kept = self._read = 0
+                # A set never shrinks, and its copy is no larger than it needs to be.
+                self._removed = self._removed.copy()
                 return

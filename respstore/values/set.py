@@ -115,16 +115,21 @@ def union(sets: list[SetValue]) -> SetValue:
     """It lists its members as it would had it been given each in turn."""
     result = SetValue()
     result.entries = {}
+    members: dict[bytes, bytes] | None = None
     for each in sets:
-        # A set this new has no scan index to tell.
-        if not result.only_integers and each.packed() is None:
-            result.entries.update(each.entries)
+        if members is not None and each.packed() is None:
+            members.update(each.entries)
             continue
         for member in each.walk():
-            if result.only_integers:
-                result.add(member)
-            else:
-                result.entries[member] = b""
+            if members is not None:
+                members[member] = b""
+                continue
+            result.add(member)
+            if not result.only_integers:
+                # Order is settled from here on, so the rest can go straight into a dict.
+                members = result.entries
+    if members is not None:
+        result.entries = members
     return result
 
 

@@ -14,13 +14,17 @@ from mypy_extensions import i64, mypyc_attr
 
 from respstore.values import pack
 from respstore.values.base import Value
+from respstore.values.footprint import EMPTY_LIST, FLOAT, OBJECT, SLOT, STRING
 from respstore.values.scan_index import ScanIndex
 from respstore.values.score_tree import tree_of
 from respstore.values.scored import Scored, Visitor, no_members, precedes
-from respstore.values.table import is_mostly_holes
+from respstore.values.table import Tally, is_mostly_holes
 
 _MOST_WITH_UNSIGNED_ZERO: Final = 128
-_SCORE_BYTES: Final = 8
+SCORE_BYTES: Final = 8
+# Beside its string: its score as an object, its share of the tree, and a slot in the scan index.
+_MEMBER_BYTES: Final = FLOAT + 24 + SLOT
+_UNPACKED_BYTES: Final[int] = 3 * OBJECT + 2 * EMPTY_LIST
 
 
 @final
@@ -28,12 +32,15 @@ _SCORE_BYTES: Final = 8
 class _Unpacked:
     def __init__(self, ordered: Scored) -> None:
         by_member: dict[bytes, float] = {}
+        member_bytes: i64 = 0
         for index in range(len(ordered.scores)):
-            by_member[ordered.members[index]] = ordered.scores[index]
+            member = ordered.members[index]
+            by_member[member] = ordered.scores[index]
+            member_bytes += len(member)
         self.by_member = by_member
         self.tree = tree_of(ordered)
-        self.scan_index: ScanIndex | None = None
-        self._removals = 0
+        # Its payload is that of the members alone.
+        self.tally = Tally(member_bytes)
 
     def place(self, member: bytes, score: float) -> None:
         self.tree.insert(member, score)
@@ -42,12 +49,14 @@ class _Unpacked:
 
     def forget(self, member: bytes) -> None:
         del self.by_member[member]
-        if self.scan_index is not None:
-            self.scan_index.removed(member)
-        self._removals += 1
-        if is_mostly_holes(len(self.by_member), self._removals):
+        tally = self.tally
+        tally.payload_bytes -= len(member)
+        if tally.index is not None:
+            tally.index.removed(member)
+        tally.removals += 1
+        if is_mostly_holes(len(self.by_member), tally.removals):
             self.by_member = self.by_member.copy()
-            self._removals = 0
+            tally.removals = 0
 
 
 @final
@@ -65,7 +74,7 @@ class SortedSetValue(Value):
 
     def size(self) -> int:
         unpacked = self._unpacked
-        return len(self._scores) // _SCORE_BYTES if unpacked is None else len(unpacked.by_member)
+        return len(self._scores) // SCORE_BYTES if unpacked is None else len(unpacked.by_member)
 
     def copy(self) -> "SortedSetValue":
         twin = SortedSetValue()
@@ -75,18 +84,25 @@ class SortedSetValue(Value):
             twin._unpacked = _Unpacked(no_members())
             twin._unpacked.tree = self._unpacked.tree.copy()
             twin._unpacked.by_member = self._unpacked.by_member.copy()
+            twin._unpacked.tally.payload_bytes = self._unpacked.tally.payload_bytes
         return twin
 
-    def payload_bytes(self, samples: int) -> int:
-        if self._unpacked is None:
+    def payload_bytes(self) -> int:
+        unpacked = self._unpacked
+        if unpacked is None:
             return pack.payload_bytes(self._pack) + len(self._scores)
-        size = self.size()
-        sampled = self.span(0, min(samples or size, size)).members
-        total = sum(len(member) + _SCORE_BYTES for member in sampled)
-        return total * size // max(len(sampled), 1)
+        return unpacked.tally.payload_bytes + SCORE_BYTES * len(unpacked.by_member)
 
-    def packed_bytes(self) -> int:
-        return len(self._pack) + len(self._scores)
+    def memory_bytes(self) -> int:
+        unpacked = self._unpacked
+        if unpacked is None:
+            return OBJECT + 2 * STRING + len(self._pack) + len(self._scores)
+        size = len(unpacked.by_member)
+        dict_bytes = unpacked.tally.memory_bytes(unpacked.by_member, size)
+        return _UNPACKED_BYTES + _MEMBER_BYTES * size + dict_bytes
+
+    def is_packed(self) -> bool:
+        return self._unpacked is None
 
     def score(self, member: bytes) -> float:
         """NaN if there is no such member."""
@@ -116,8 +132,9 @@ class SortedSetValue(Value):
             unpacked = self._unpacked = _Unpacked(self.entries())
             self._pack = self._scores = b""
         unpacked.place(member, score)
-        if unpacked.scan_index is not None:
-            unpacked.scan_index.added(member)
+        unpacked.tally.payload_bytes += len(member)
+        if unpacked.tally.index is not None:
+            unpacked.tally.index.added(member)
 
     def rescore(self, member: bytes, old_score: float, score: float) -> None:
         score = _as_stored(score, self.size())
@@ -225,9 +242,9 @@ class SortedSetValue(Value):
         unpacked = self._unpacked
         if unpacked is None:
             return 0, self.entries()
-        if unpacked.scan_index is None:
-            unpacked.scan_index = ScanIndex(unpacked.by_member)
-        cursor, members = unpacked.scan_index.scan(cursor, count)
+        if unpacked.tally.index is None:
+            unpacked.tally.index = ScanIndex(unpacked.by_member)
+        cursor, members = unpacked.tally.index.scan(cursor, count)
         return cursor, Scored(members, vec[float]([self.score(member) for member in members]))
 
     def _collect(self, start: i64, stop: i64, found: Scored) -> None:
@@ -266,7 +283,7 @@ class SortedSetValue(Value):
         return rank
 
     def _packed_score(self, rank: i64) -> float:
-        return read_f64_le(self._scores, rank * _SCORE_BYTES)
+        return read_f64_le(self._scores, rank * SCORE_BYTES)
 
     def _pack_in(self, member: bytes, score: float) -> None:
         rank = self._count_up_to(score, member, False)
@@ -281,11 +298,11 @@ class SortedSetValue(Value):
         """Put a score, or nothing for NaN, in place of the `count` that start at `rank`."""
         scores = BytesWriter()
         scores.write(self._scores)
-        scores.truncate(rank * _SCORE_BYTES)
+        scores.truncate(rank * SCORE_BYTES)
         if not math.isnan(score):
             write_f64_le(scores, score)
         for later in range(rank + count, self.size()):
-            write_f64_le(scores, read_f64_le(self._scores, later * _SCORE_BYTES))
+            write_f64_le(scores, read_f64_le(self._scores, later * SCORE_BYTES))
         self._scores = scores.getvalue()
 
 

@@ -16,10 +16,17 @@ from respstore.numbers import parse_int
 from respstore.resp.encoded import read_header
 from respstore.resp.writer import write_bulk, write_header, write_request
 from respstore.values import pack
-from respstore.values.base import Value
-from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ, ConsumerGroup, count_on
+from respstore.values.base import Value, total_length
+from respstore.values.footprint import EMPTY_LIST, NUMBER, OBJECT, SLOT, STRING, container_bytes
+from respstore.values.stream_groups import (
+    UNKNOWN_ENTRIES_READ,
+    ConsumerGroup,
+    GroupTotals,
+    count_on,
+)
 from respstore.values.stream_ids import (
-    MAX_ID,
+    ID_BYTES,
+    ID_OBJECT_BYTES,
     count_below,
     count_up_to,
     format_halves,
@@ -31,7 +38,10 @@ NODE_MAX_ENTRIES: Final = 100
 NODE_MAX_BYTES: Final = 4096
 _NODE_CEILING_BYTES: Final = 1 << 30
 _EMPTY_NODE_BYTES: Final = 13
-_ID_BYTES: Final = 16
+# Memory, beside the lengths of the strings.
+_ENTRY_BYTES: Final = STRING + ID_OBJECT_BYTES + 2 * SLOT
+_NODE_BYTES: Final[int] = 2 * OBJECT + 4 * NUMBER + 4 * EMPTY_LIST + 2 * SLOT
+_STREAM_BYTES: Final[int] = 2 * OBJECT + 3 * NUMBER + 3 * EMPTY_LIST
 # The length of an entry's own header, `*2`.
 ENTRY_HEADER_BYTES: Final = 4
 
@@ -43,6 +53,10 @@ def id_text_of(entry: bytes) -> bytes:
 def fields_of(entry: bytes) -> list[bytes]:
     """An entry's names and values in turn."""
     return pack.unpack(entry, _fields_offset(entry))
+
+
+def _payload_of(entry: bytes) -> int:
+    return ID_BYTES + pack.payload_bytes(entry, _fields_offset(entry))
 
 
 def _fields_offset(entry: bytes) -> i64:
@@ -65,6 +79,8 @@ class StreamNode:
         self.appended = 0
         header_bytes = _EMPTY_NODE_BYTES + _packed_int_bytes(len(names))
         self.packed_bytes = header_bytes + sum(_packed_bytes(name) for name in names)
+        self.payload_bytes = 0
+        self.memory_bytes = _NODE_BYTES + (STRING + SLOT) * len(names) + total_length(names)
 
     def copy(self) -> "StreamNode":
         twin = StreamNode(self.base_id, self.names)
@@ -73,6 +89,8 @@ class StreamNode:
         twin.entries = self.entries.copy()
         twin.appended = self.appended
         twin.packed_bytes = self.packed_bytes
+        twin.payload_bytes = self.payload_bytes
+        twin.memory_bytes = self.memory_bytes
         return twin
 
     def append(self, entry_id: int, fields: list[bytes]) -> bytes:
@@ -88,12 +106,25 @@ class StreamNode:
         self.ids.append(entry_id)
         self.last_id = entry_id
         self.appended += 1
+        self.payload_bytes += ID_BYTES + total_length(fields)
+        self.memory_bytes += _ENTRY_BYTES + len(entry)
         self.packed_bytes += (
             _packed_int_bytes(milliseconds - self.base_milliseconds)
             + _packed_int_bytes(sequence - self.base_sequence)
             + self._packed_fields_bytes(fields)
         )
         return id_text
+
+    def remove(self, start: int, stop: int) -> None:
+        for position in range(start, stop):
+            self.payload_bytes -= _payload_of(self.entries[position])
+            self.memory_bytes -= _ENTRY_BYTES + len(self.entries[position])
+        if stop - start == 1:
+            self.ids.pop(start)
+            self.entries.pop(start)
+        else:
+            del self.ids[start:stop]
+            del self.entries[start:stop]
 
     def shares_names(self, fields: list[bytes]) -> bool:
         if len(fields) != 2 * len(self.names):
@@ -127,6 +158,10 @@ class StreamValue(Value):
         self.max_deleted_id = 0
         self.entries_added = 0
         self.groups: dict[bytes, ConsumerGroup] = {}
+        self._group_totals: GroupTotals | None = None
+        # Sums over the nodes.
+        self._payload_bytes = 0
+        self._memory_bytes = 0
 
     def type_name(self) -> str:
         return "stream"
@@ -142,14 +177,19 @@ class StreamValue(Value):
         twin.last_id = self.last_id
         twin.max_deleted_id = self.max_deleted_id
         twin.entries_added = self.entries_added
-        twin.groups = {name: group.copy() for name, group in self.groups.items()}
+        twin._payload_bytes = self._payload_bytes
+        twin._memory_bytes = self._memory_bytes
+        twin.groups = {name: group.copy(twin._totals()) for name, group in self.groups.items()}
         return twin
 
-    def payload_bytes(self, samples: int) -> int:
-        sampled = self.between(0, MAX_ID, samples or self.length)
-        total = sum(_ID_BYTES + pack.payload_bytes(each, _fields_offset(each)) for each in sampled)
-        pending = sum(len(group.pending) for group in self.groups.values())
-        return total * self.length // max(len(sampled), 1) + pending * _ID_BYTES
+    def payload_bytes(self) -> int:
+        totals = self._group_totals
+        return self._payload_bytes + (0 if totals is None else ID_BYTES * totals.pending)
+
+    def memory_bytes(self) -> int:
+        totals = self._group_totals
+        groups_bytes = 0 if totals is None else OBJECT + totals.memory_bytes
+        return _STREAM_BYTES + self._memory_bytes + container_bytes(self.groups) + groups_bytes
 
     def first_id(self) -> int:
         """The id of the first entry, or zero if there is none."""
@@ -163,9 +203,16 @@ class StreamValue(Value):
         return [self.groups[name] for name in sorted(self.groups)]
 
     def add_group(self, name: bytes, last_id: int, entries_read: int) -> ConsumerGroup:
-        group = ConsumerGroup(name, last_id, entries_read)
+        group = ConsumerGroup(name, last_id, entries_read, self._totals())
         self.groups[name] = group
         return group
+
+    def remove_group(self, name: bytes) -> bool:
+        group = self.groups.pop(name, None)
+        if group is None:
+            return False
+        group.leave_totals()
+        return True
 
     def append(
         self,
@@ -183,12 +230,18 @@ class StreamValue(Value):
         self.length += 1
         self.entries_added = count_on(self.entries_added)
         self.last_id = entry_id
-        return self.nodes[-1].append(entry_id, fields)
+        node = self.nodes[-1]
+        self._count_node(node, -1)
+        try:
+            return node.append(entry_id, fields)
+        finally:
+            self._count_node(node, 1)
 
     def start_node(self, base_id: int, names: list[bytes]) -> None:
         """End the last node. An entry must be appended next."""
         self.nodes.append(StreamNode(base_id, names))
         self._base_ids.append(base_id)
+        self._count_node(self.nodes[-1], 1)
 
     def find(self, entry_id: int) -> bytes | None:
         index, position = self._locate(entry_id)
@@ -244,6 +297,7 @@ class StreamValue(Value):
                 break
             removed = after
             dropped_nodes += 1
+            self._count_node(node, -1)
         if dropped_nodes:
             del self.nodes[:dropped_nodes]
             del self._base_ids[:dropped_nodes]
@@ -319,15 +373,23 @@ class StreamValue(Value):
     def _remove_from_node(self, index: int, start: int, stop: int) -> None:
         node = self.nodes[index]
         self.length -= stop - start
-        if stop - start == 1:
-            node.ids.pop(start)
-            node.entries.pop(start)
+        self._count_node(node, -1)
+        node.remove(start, stop)
+        if node.ids:
+            self._count_node(node, 1)
         else:
-            del node.ids[start:stop]
-            del node.entries[start:stop]
-        if not node.ids:
             self.nodes.pop(index)
             self._base_ids.pop(index)
+
+    def _count_node(self, node: StreamNode, sign: int) -> None:
+        """Put a node into the stream's sums, or with a sign of -1 take it out."""
+        self._payload_bytes += sign * node.payload_bytes
+        self._memory_bytes += sign * node.memory_bytes
+
+    def _totals(self) -> GroupTotals:
+        if self._group_totals is None:
+            self._group_totals = GroupTotals()
+        return self._group_totals
 
 
 def _packed_int_bytes(number: int) -> int:

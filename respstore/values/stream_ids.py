@@ -14,6 +14,9 @@ from mypy_extensions import i64, mypyc_attr
 from respstore.numbers import UINT64_MAX, parse_int, write_int
 
 MAX_ID: Final = (1 << 128) - 1
+# What an id counts as in a payload, and what it takes as a Python integer.
+ID_BYTES: Final = 16
+ID_OBJECT_BYTES: Final = 48
 _LONGEST_RUN: Final = 256
 _LONGEST_ID_BYTES: Final = 127
 _C_INTEGER: Final = re.compile(rb"\s*[-+]?\d+")

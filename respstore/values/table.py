@@ -1,28 +1,49 @@
 """What hashes and sets share: named entries in insertion order, with cursors and random picks.
 
 A small table is a pack of names, each followed by its value unless the table is a set. Any other
-is a dict. The scan index is made on first need and from then on hears of every name added or
-removed, which is why only `put` and `remove` may add to `entries` or delete from it.
+is a dict, with a tally beside it. The tally and its scan index, which is made on first need, hear
+of every change, which is why only `put` and `remove` may change `entries`.
 """
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, final
 
 from librt.random import Random
-from mypy_extensions import i32, i64, mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.values import pack
 from respstore.values.base import Value
+from respstore.values.footprint import OBJECT, SLOT, STRING, container_bytes
 from respstore.values.scan_index import ScanIndex
 
 _LARGEST_UNINDEXED_PICK: Final = 16
 _TOLERATED_HOLES: Final = 64
-_MOST_COUNTED_REMOVALS: Final = (1 << 31) - 2
 
 
 def is_mostly_holes(size: int, removals: int) -> bool:
     """Whether to copy a dict. Deleting never shrinks one, and iterating steps through its holes."""
-    return removals > min(4 * size + _TOLERATED_HOLES, _MOST_COUNTED_REMOVALS)
+    return removals > 4 * size + _TOLERATED_HOLES
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Tally:
+    """What is kept about a dict. It is an object apart so that small values do not pay for it."""
+
+    def __init__(self, payload_bytes: i64) -> None:
+        self.payload_bytes = payload_bytes
+        self.removals: i64 = 0
+        self.index: ScanIndex | None = None
+
+    def memory_bytes(self, entries: object, strings: int) -> int:
+        """With the dict and the strings in it, which are this many."""
+        strings_bytes: int = self.payload_bytes + STRING * strings
+        index_bytes = 0 if self.index is None else self.index.extra_bytes(strings_bytes)
+        return OBJECT + container_bytes(entries) + strings_bytes + index_bytes
+
+
+# That of every packed table. It never changes.
+_NO_TALLY: Final = Tally(0)
 
 
 @mypyc_attr(acyclic=True)
@@ -30,10 +51,8 @@ class Table(Value):
     def __init__(self) -> None:
         self._pack = b""
         self._entries: dict[bytes, bytes] | None = None
-        self._index: ScanIndex | None = None
-        # Half words, which keep a hash or a set within 64 bytes.
-        self._packed_count: i32 = 0
-        self._removals: i32 = 0
+        self._tally = _NO_TALLY
+        self._packed_count: i64 = 0
 
     def strings_per_entry(self) -> i64:
         """In a pack. With 1, every value is empty."""
@@ -54,47 +73,56 @@ class Table(Value):
     @entries.setter
     def entries(self, entries: dict[bytes, bytes]) -> None:
         """For the same names, or for a table that has not been scanned or picked from."""
+        payload_bytes: i64 = 0
+        for name, value in entries.items():
+            payload_bytes += len(name) + len(value)
+        if self._entries is None:
+            self._tally = Tally(payload_bytes)
+        else:
+            self._tally.payload_bytes = payload_bytes
         self._entries = entries
         self._pack = b""
 
     def packed(self) -> bytes | None:
         return self._pack if self._entries is None else None
 
-    def packed_bytes(self) -> int:
-        return len(self._pack)
+    def is_packed(self) -> bool:
+        return self._entries is None
 
     def fill(self, strings: list[bytes]) -> None:
         """Hold what a pack of these strings would, on the same terms as setting `entries`."""
         count = len(strings) // self.strings_per_entry()
-        packed = pack.pack_of(strings, count) if self._index is None else None
+        packed = pack.pack_of(strings, count) if self._tally.index is None else None
         if packed is None:
             self.entries = self._dict_of(strings)
         else:
             self._pack = packed
-            self._packed_count = i32(count)
+            self._packed_count = count
             self._entries = None
+            self._tally = _NO_TALLY
 
     def copy_entries_to(self, twin: "Table") -> None:
         twin._pack = self._pack
         twin._packed_count = self._packed_count
-        twin._entries = None if self._entries is None else self._entries.copy()
+        if self._entries is not None:
+            twin._entries = self._entries.copy()
+            twin._tally = Tally(self._tally.payload_bytes)
 
     def size(self) -> int:
         entries = self._entries
         return int(self._packed_count) if entries is None else len(entries)
 
-    def payload_bytes(self, samples: int) -> int:
+    def payload_bytes(self) -> int:
+        if self._entries is None:
+            return pack.payload_bytes(self._pack)
+        return self._tally.payload_bytes
+
+    def memory_bytes(self) -> int:
         entries = self._entries
         if entries is None:
-            return pack.payload_bytes(self._pack)
-        count = 0
-        total = 0
-        for name, value in entries.items():
-            total += len(name) + len(value)
-            count += 1
-            if count == samples:
-                break
-        return total * len(entries) // max(count, 1)
+            return OBJECT + STRING + len(self._pack)
+        strings: int = len(entries) * self.strings_per_entry()
+        return OBJECT + SLOT * len(entries) + self._tally.memory_bytes(entries, strings)
 
     def names(self) -> list[bytes]:
         entries = self._entries
@@ -120,19 +148,22 @@ class Table(Value):
             if place >= 0 and step == 1:
                 return False
             count = self._packed_count + 1 if place < 0 else self._packed_count
-            if pack.fits(i64(count), len(self._pack) + len(name) + len(value)):
+            if pack.fits(count, len(self._pack) + len(name) + len(value)):
                 self._pack = pack.splice(
                     self._pack, offset, step, name, value if step == 2 else None
                 )
                 self._packed_count = count
                 return place < 0
         entries = self.entries
-        size_before = len(entries)
+        tally = self._tally
+        previous = entries.get(name)
         entries[name] = value
-        if len(entries) == size_before:
+        if previous is not None:
+            tally.payload_bytes += len(value) - len(previous)
             return False
-        if self._index is not None:
-            self._index.added(name)
+        tally.payload_bytes += len(name) + len(value)
+        if tally.index is not None:
+            tally.index.added(name)
         return True
 
     def remove(self, name: bytes) -> bool:
@@ -143,15 +174,18 @@ class Table(Value):
                 self._pack = pack.splice(self._pack, offset, self.strings_per_entry())
                 self._packed_count -= 1
             return place >= 0
-        if name not in entries:
+        value = entries.get(name)
+        if value is None:
             return False
         del entries[name]
-        if self._index is not None:
-            self._index.removed(name)
-        self._removals += 1
-        if is_mostly_holes(len(entries), self._removals):
+        tally = self._tally
+        tally.payload_bytes -= len(name) + len(value)
+        if tally.index is not None:
+            tally.index.removed(name)
+        tally.removals += 1
+        if is_mostly_holes(len(entries), tally.removals):
             self._entries = entries.copy()
-            self._removals = 0
+            tally.removals = 0
         return True
 
     def remove_all(self, names: list[bytes]) -> int:
@@ -164,7 +198,7 @@ class Table(Value):
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
         """The next cursor and some names. Cursor 0 starts and ends a scan."""
-        if self.is_small() and (cursor == 0 or self._index is None):
+        if self.is_small() and (cursor == 0 or self._tally.index is None):
             return 0, self.names()
         return self._indexed().scan(cursor, count)
 
@@ -172,9 +206,9 @@ class Table(Value):
         """A uniformly random name. There must be one."""
         entries = self._entries
         if entries is None:
-            strings = random.randrange(i64(self._packed_count)) * self.strings_per_entry()
+            strings = random.randrange(self._packed_count) * self.strings_per_entry()
             return pack.string_at(self._pack, pack.skip(self._pack, 0, strings))
-        if self._index is None and len(entries) <= _LARGEST_UNINDEXED_PICK:
+        if self._tally.index is None and len(entries) <= _LARGEST_UNINDEXED_PICK:
             return list(entries)[random.randrange(len(entries))]
         return self._indexed().pick(random)
 
@@ -212,6 +246,7 @@ class Table(Value):
         return entries
 
     def _indexed(self) -> ScanIndex:
-        if self._index is None:
-            self._index = ScanIndex(self.entries)
-        return self._index
+        entries = self.entries
+        if self._tally.index is None:
+            self._tally.index = ScanIndex(entries)
+        return self._tally.index

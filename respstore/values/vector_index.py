@@ -10,6 +10,7 @@ filled by searches and forgotten for the rows that change.
 """
 
 import math
+import sys
 from heapq import heappush, heapreplace
 from typing import TYPE_CHECKING, Any, Final, final
 
@@ -17,6 +18,7 @@ from librt.strings import BytesWriter, read_f32_le, write_f32_le
 from mypy_extensions import i64
 
 from respstore.values import vectors
+from respstore.values.footprint import EMPTY_DICT, NUMBER, OBJECT, STRING, container_bytes
 from respstore.values.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
 
 if TYPE_CHECKING:
@@ -31,6 +33,10 @@ _REGISTER_BYTES: Final = 16
 _ROUNDING: Final = 1e-6
 _MOST_READINGS: Final = 4
 _UNREAD: Final = object()
+# A row's number as an object, and its weight in a block.
+_ROW_BYTES: Final = 36
+_EMPTY_BLOCK_BYTES: Final = 512
+_INDEX_BYTES: Final[int] = 2 * OBJECT + NUMBER + 2 * EMPTY_DICT
 
 
 @final
@@ -71,6 +77,29 @@ def _as_matrix(sketches: list[bytes], quantization: int) -> Any:
 
 
 @final
+class _Readings:
+    """What each row's attributes hold in the fields that some filter named."""
+
+    def __init__(self, rows: int) -> None:
+        self.by_row: list[object] = [_UNREAD] * rows
+        self.values_bytes = 0
+
+    def set(self, row: int, values: object) -> None:
+        self.values_bytes += _bytes_of_reading(values) - _bytes_of_reading(self.by_row[row])
+        self.by_row[row] = values
+
+
+def _bytes_of_reading(value: object) -> int:
+    if value is None or value is _UNREAD:
+        return 0
+    size = sys.getsizeof(value) + 8
+    if isinstance(value, (tuple, list)):
+        for each in value:
+            size += _bytes_of_reading(each)
+    return size
+
+
+@final
 class VectorIndex:
     def __init__(self, dimensions: int, quantization: int, attributes: dict[bytes, bytes]) -> None:
         """`attributes` is the set's own dict, which is only read here."""
@@ -85,17 +114,25 @@ class VectorIndex:
         self._names: list[bytes] = []
         self._sketches: list[bytes] = []
         self._blocks: dict[int, _Block] = {}
-        # For the field names of a recent filter, what each row's attributes hold in those fields.
-        self._readings: dict[str, list[object]] = {}
+        # By the field names of a recent filter.
+        self._readings: dict[str, _Readings] = {}
 
     def copy_rows_to(self, twin: "VectorIndex") -> None:
         twin._rows = self._rows.copy()
         twin._names = self._names.copy()
         twin._sketches = self._sketches.copy()
 
-    def payload_bytes(self) -> int:
-        """What it holds beyond the set's own strings, once it has been searched."""
-        return len(self._names) * self._sketch_bytes * (2 if self._quantization == FLOAT32 else 1)
+    def memory_bytes(self) -> int:
+        """What it holds beyond the set's own strings, counting blocks as if all were laid out."""
+        row_bytes = _ROW_BYTES + self._sketch_bytes + -self._sketch_bytes % _REGISTER_BYTES
+        if self._quantization == FLOAT32:
+            row_bytes += STRING + self._sketch_bytes + TRAILER_BYTES
+        size = _INDEX_BYTES + row_bytes * len(self._names)
+        size += _EMPTY_BLOCK_BYTES * (len(self._names) // self._block_rows + 1)
+        size += container_bytes(self._rows) + 2 * container_bytes(self._names)
+        for readings in self._readings.values():
+            size += container_bytes(readings.by_row) + readings.values_bytes
+        return size
 
     def put(self, name: bytes, packed: bytes) -> None:
         row = self._rows.setdefault(name, len(self._names))
@@ -105,7 +142,7 @@ class VectorIndex:
             self._names.append(name)
             self._sketches.append(self._sketch(packed))
             for readings in self._readings.values():
-                readings.append(_UNREAD)
+                readings.by_row.append(_UNREAD)
         self._blocks.pop(row // self._block_rows, None)
 
     def remove(self, name: bytes) -> None:
@@ -115,13 +152,14 @@ class VectorIndex:
         _fill_with_last(self._names, row)
         _fill_with_last(self._sketches, row)
         for readings in self._readings.values():
-            _fill_with_last(readings, row)
+            readings.set(row, _UNREAD)
+            _fill_with_last(readings.by_row, row)
         self._blocks.pop(row // self._block_rows, None)
         self._blocks.pop(len(self._names) // self._block_rows, None)
 
     def attributes_changed(self, name: bytes) -> None:
         for readings in self._readings.values():
-            readings[self._rows[name]] = _UNREAD
+            readings.set(self._rows[name], _UNREAD)
 
     def shortlist(self, packed: bytes, wanted: int, condition: "Filter | None") -> list[bytes]:
         """Names that pass the filter, among them the `wanted` nearest and all that tie with one."""
@@ -132,7 +170,7 @@ class VectorIndex:
         if self._quantization == BINARY:
             base, scale = 1.0, -2.0 / self._dimensions
         query_error = vectors.error_of(sketch) if self._quantization == FLOAT32 else 0.0
-        readings = [] if condition is None else self._readings_for(condition)
+        readings = _Readings(0) if condition is None else self._readings_for(condition)
         contest = _Contest(wanted)
         for first in range(0, len(self._names), self._block_rows):
             block = self._block_at(first)
@@ -163,19 +201,20 @@ class VectorIndex:
             self._blocks[first_row // self._block_rows] = block
         return block
 
-    def _readings_for(self, condition: "Filter") -> list[object]:
+    def _readings_for(self, condition: "Filter") -> _Readings:
         fields = " ".join([f".{name}" for name in condition.field_names])
-        readings = self._readings.pop(fields, None) or [_UNREAD] * len(self._names)
+        readings = self._readings.pop(fields, None) or _Readings(len(self._names))
         self._readings[fields] = readings
         if len(self._readings) > _MOST_READINGS:
             del self._readings[next(iter(self._readings))]
         return readings
 
-    def _passes(self, row: i64, condition: "Filter", readings: list[object]) -> bool:
-        values = readings[row]
+    def _passes(self, row: i64, condition: "Filter", readings: _Readings) -> bool:
+        values = readings.by_row[row]
         if values is _UNREAD:
             text = self._attributes.get(self._names[row])
-            values = readings[row] = None if text is None else condition.read(text)
+            values = None if text is None else condition.read(text)
+            readings.set(row, values)
         return isinstance(values, tuple) and condition.accepts(values)
 
 

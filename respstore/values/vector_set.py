@@ -5,9 +5,10 @@ never empty. The index hears of every change to either.
 """
 
 import math
-from itertools import count, islice
+from itertools import count
 from typing import TYPE_CHECKING, Final, final
 
+from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, OBJECT, SLOT, STRING, container_bytes
 from respstore.values.table import Table
 from respstore.values.vector_index import VectorIndex
 from respstore.values.vectors import distance
@@ -34,6 +35,9 @@ class VectorSetValue(Table):
         self.links = links
         self.projection = projection
         self.attributes: dict[bytes, bytes] = {}
+        self._attribute_bytes = 0
+        # An attribute's name is a copy, which came with the request that set it.
+        self._attributed_name_bytes = 0
         self.serial_number = next(_SERIAL_NUMBERS)
         self.vectors_stored = 0
         self.index = VectorIndex(dimensions, quantization, self.attributes)
@@ -48,14 +52,28 @@ class VectorSetValue(Table):
         self.copy_entries_to(twin)
         self.index.copy_rows_to(twin.index)
         twin.attributes.update(self.attributes)
+        twin._attribute_bytes = self._attribute_bytes
+        twin._attributed_name_bytes = self._attributed_name_bytes
         twin.vectors_stored = self.vectors_stored
         return twin
 
-    def payload_bytes(self, samples: int) -> int:
-        sampled = min(samples or len(self.attributes), len(self.attributes))
-        total = sum([len(text) for text in islice(self.attributes.values(), sampled)])
-        attribute_bytes = total * len(self.attributes) // max(sampled, 1)
-        return super().payload_bytes(samples) + attribute_bytes + len(self.projection)
+    def payload_bytes(self) -> int:
+        return super().payload_bytes() + self._attribute_bytes + len(self.projection)
+
+    def memory_bytes(self) -> int:
+        attributes_bytes = container_bytes(self.attributes) + 2 * STRING * len(self.attributes)
+        attributes_bytes += self._attribute_bytes + self._attributed_name_bytes
+        each_remembered_bytes = (
+            DICT_ENTRY + STRING + EMPTY_LIST + SLOT * min(2 * self.links, self.size())
+        )
+        return (
+            super().memory_bytes()
+            + 3 * OBJECT
+            + len(self.projection)
+            + attributes_bytes
+            + self.index.memory_bytes()
+            + each_remembered_bytes * len(self._neighbours)
+        )
 
     def input_dimensions(self) -> int:
         """How many coordinates the projection takes, or 0 if there is none."""
@@ -70,17 +88,24 @@ class VectorSetValue(Table):
     def remove(self, name: bytes) -> bool:
         if not super().remove(name):
             return False
-        self.attributes.pop(name, None)
+        self._drop_attributes(name)
         self.index.remove(name)
         self._neighbours.clear()
         return True
 
     def set_attributes(self, name: bytes, text: bytes) -> None:
+        self._drop_attributes(name)
         if text:
             self.attributes[name] = text
-        else:
-            self.attributes.pop(name, None)
+            self._attribute_bytes += len(text)
+            self._attributed_name_bytes += len(name)
         self.index.attributes_changed(name)
+
+    def _drop_attributes(self, name: bytes) -> None:
+        text = self.attributes.pop(name, None)
+        if text is not None:
+            self._attribute_bytes -= len(text)
+            self._attributed_name_bytes -= len(name)
 
     def neighbours(self, name: bytes) -> list[bytes]:
         """As many of the elements nearest to this one as the lowest layer of a graph would link."""

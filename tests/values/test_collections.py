@@ -117,7 +117,7 @@ def test_hashes_and_sets_follow_their_model_in_and_out_of_a_pack(seed):
         assert (hash_value.get(probe), set_value.has(probe)) == (model.get(probe), probe in model)
         assert hash_value.flat() == [text for pair in model.items() for text in pair]
         assert (set_value.names(), set_value.size()) == (list(model), len(model))
-        assert hash_value.payload_bytes(0) == sum(map(len, [*model, *model.values()]))
+        assert hash_value.payload_bytes() == sum(map(len, [*model, *model.values()]))
 
 
 def test_reading_leaves_a_collection_packed(rig):
