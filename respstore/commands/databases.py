@@ -102,5 +102,5 @@ def swapdb(session: Session, first_word: bytes, second_word: bytes) -> object:
         raise ReplyError("ERR a database that is bound to a store cannot be swapped")
     if first is not second:
         first.swap_contents(second)
-    session.record_globally([b"SWAPDB", first_word, second_word])
+    session.record_globally([b"SWAPDB", first_word, second_word], first.logged)
     return OK

@@ -99,7 +99,7 @@ def info(session: Session, name: bytes) -> object:
         "expired": db.expired,
         "evicted": db.evicted,
         "locks": db.lock_count(),
-        "durable": TRUE if db.persistent and keyspace.journal.disk is not None else FALSE,
+        "durable": TRUE if db.logged and keyspace.journal.disk is not None else FALSE,
     }
 
 

@@ -303,6 +303,15 @@ class Config:
         twin.given = self.given.copy()
         return twin
 
+    def asks_for_disk(self) -> bool:
+        """Whether these settings expect anything to outlive the process."""
+        if self.appendonly or self.save:
+            return True
+        # Redis's sample file says `appendonly no` and `appendfsync everysec`, and means nothing
+        # by the second. Anyone else who says how to sync the log expects there to be one.
+        is_deliberate = self.appendfsync == "always" or "appendonly" not in self.given
+        return "appendfsync" in self.given and self.appendfsync != "no" and is_deliberate
+
     def show(self, directive: Directive) -> str:
         """A directive's value as CONFIG GET gives it."""
         return directive.kind.show(getattr(self, directive.attribute))

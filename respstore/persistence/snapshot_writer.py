@@ -34,6 +34,7 @@ class _Contents:
     def __init__(self, db: Partition, hides_stores: bool) -> None:
         store = db.store
         self.number = db.address.number if store is None else store.policy.db
+        self.is_store = store is not None
         # Set for a store that has no number, and so no place in Redis. A Redis replica is shown no
         # store at all, because it would not hear of their later changes.
         is_hidden = store is not None and (hides_stores or not self.number)
@@ -75,6 +76,14 @@ class SnapshotWriter(Observer):
         self.keys_kept = 0
         self._write_head(functions, fields)
         keyspace.set_observer(self, True)
+
+    def leave_out_databases(self) -> None:
+        """Write the named stores alone. Call it before the first slice."""
+        for contents in self._queue:
+            if not contents.is_store:
+                self.keys_total -= len(contents.entries.table)
+                self._by_table.pop(contents.entries.table).close()
+        self._queue = [contents for contents in self._queue if contents.is_store]
 
     def will_change(self, db: Partition, key: bytes) -> None:
         entries = self._by_table.get(db.data)

@@ -81,7 +81,7 @@ def declare_store(instance: Instance, words: list[bytes]) -> None:
         if name == PRIVATE and policy.alias is None:
             raise ReplyError("ERR a private store in the config file needs an alias")
         create_store(instance, name, policy)
-    elif not policy.same_as(policy_of(db)):
+    elif not policy.same_as(policy_of(db)) or policy.insists > policy_of(db).insists:
         alter_store(instance, db, policy)
 
 

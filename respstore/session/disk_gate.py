@@ -36,4 +36,4 @@ def _is_transient(db: Partition, command: Command, args: list[bytes]) -> bool:
     targets = targets_of(db, command, args)
     if not targets or command.name == "os.drop":
         return False
-    return not any([target.persistent for target, _ in targets])
+    return not any([target.logged for target, _ in targets])

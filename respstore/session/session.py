@@ -138,13 +138,14 @@ class Session(Subscriber):
         """Journal this in place of the request. Call it once for each effect."""
         self.db.record_instead(args)
 
-    def record_globally(self, args: list[bytes]) -> None:
+    def record_globally(self, args: list[bytes], logged: bool = True) -> None:
         """Journal a change that belongs to no partition, such as FUNCTION LOAD."""
         keyspace = self.db.keyspace
         keyspace.command_recorded_effects = True
         keyspace.stats.changes += 1
-        keyspace.journal.record(EVERYWHERE, args)
-        keyspace.durability.wrote_everything()
+        keyspace.journal.record(EVERYWHERE, args, logged)
+        if logged:
+            keyspace.durability.wrote_everything()
 
     # Output
 

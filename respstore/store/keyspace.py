@@ -74,6 +74,8 @@ class Keyspace:
         self.stats = KeyspaceStats()
 
         self.journal = Journal()
+        # False under `appendonly no`, where the log takes only the writes of persistent stores.
+        self.logs_databases = True
         self.durability = Durability()
         self.waiters = Waiters()
         self.channels = Channels()
@@ -101,6 +103,12 @@ class Keyspace:
         """In replay nothing expires, and no policy, lock or quota applies."""
         self.replaying = replaying
         self.set_time(self.now_ms)
+
+    def log_databases(self, on: bool) -> None:
+        self.logs_databases = on
+        for db in self.numbered.values():
+            if db.store is None:
+                db.logged = on
 
     def set_observer(self, observer: Observer, on: bool) -> None:
         self.observers = [each for each in self.observers if each is not observer] + [observer] * on
@@ -156,7 +164,7 @@ class Keyspace:
             self._unbind(store)
         store.policy = policy
         store.size_bounds = {}
-        db.persistent = policy.persistent
+        db.persistent = db.logged = policy.persistent
         if policy.rate_limit or policy.max_value_bytes or policy.is_v2:
             self.with_quotas.add(name)
         else:
@@ -168,6 +176,9 @@ class Keyspace:
             displaced = self.numbered.get(policy.db)
             if displaced is not None and displaced is not db:
                 self._retire(displaced)
+                if not displaced.logged:
+                    # The last save may hold keys in this database, which would stop the replay.
+                    self.journal.record_on_disk(displaced.address, [b"FLUSHDB"])
             self.numbered[policy.db] = db
         self._schedule_sweep(store)
         store.settle_later()

@@ -45,6 +45,8 @@ class Partition:
         self.label = format_int(address.number)
         self.store: Store | None = None
         self.persistent = True
+        # Whether the log takes its writes. For a store that is the same as being persistent.
+        self.logged = keyspace.logs_databases
         # A dropped store, or a database whose number a store has taken.
         self.retired = False
 
@@ -126,7 +128,7 @@ class Partition:
 
     def _row_to_write(self, key: bytes) -> i64:
         keyspace = self.keyspace
-        if self.persistent:
+        if self.logged:
             # Its reply will most likely wait for the log anyway, so which keys it saw is not asked.
             keyspace.durability.saw_everything()
         # A write on a replica cannot build on a value that is only hidden.
@@ -316,7 +318,7 @@ class Partition:
 
     def record(self, args: list[bytes]) -> None:
         """Journal an effect on this partition."""
-        self.keyspace.journal.record(self.address, args, self.persistent)
+        self.keyspace.journal.record(self.address, args, self.logged)
 
     def record_instead(self, args: list[bytes]) -> None:
         """Journal an effect in place of the running command's request."""
@@ -326,7 +328,7 @@ class Partition:
     def make_durable(self, key: bytes) -> None:
         durability = self.keyspace.durability
         # A transient entry may have been computed from an unsynced one, and would reveal it.
-        if durability.strict and (self.persistent or durability.needed_batch):
+        if durability.strict and (self.logged or durability.needed_batch):
             durability.wrote(key)
 
     def preserve(self, key: bytes) -> None:
@@ -467,7 +469,7 @@ class Partition:
     def _will_replace_contents(self) -> None:
         keyspace = self.keyspace
         keyspace.command_changed_data = True
-        if self.persistent:
+        if self.logged:
             keyspace.durability.wrote_everything()
         for fill in list(self.fills.values()):
             keyspace.locks.release(fill)

@@ -53,6 +53,8 @@ class Policy:
         """Read `field value ...`, where a later field wins. Raises ReplyError."""
         self._given = _read_fields(words)
         self.persistent = self._word("persistent") == b"yes"
+        # Saying `persistent yes` in so many words asks for the disk on a server that uses none.
+        self.insists = self._given.get("persistent") == b"yes"
         self.is_v2 = self._word("mode") == b"v2"
         self.alias = self._given.get("alias")
         self.db = self._amount("db")

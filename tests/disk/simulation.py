@@ -1,7 +1,8 @@
 """Crashes a real engine on a fake disk, over and over, and checks what each recovery yields.
 
 It must be a prefix of history that holds every write that a client was told of. A seed gives a
-sequence of lives on one disk; each is cut short by kill -9 or by a loss of power.
+sequence of lives on one disk; each is cut short by kill -9 or by a loss of power. Under
+`appendonly no` the stores and the numbered databases may each come back from a point of their own.
 
     python -m tests.disk.simulation SEEDS [FIRST_SEED]
 """
@@ -21,6 +22,7 @@ from tests.disk.fake_disk import Crash, FakeDisk, FakeLoop
 
 LIVES = 6
 MOVES = 120
+PARTS = ("databases", "stores")
 EMPTY_REDIS_DUMP = b"REDIS0012\xff" + bytes(8)
 
 
@@ -44,6 +46,10 @@ def state_of(keyspace):
             entry = (*deadlines, key, dump_value(db.data[key]))
             state.setdefault(db.name or db.label, []).append(entry)
     return state
+
+
+def part_of(state, part):
+    return {name: state[name] for name in state if (name == b"bounded") == (part == "stores")}
 
 
 def visible(state, now_ms):
@@ -104,7 +110,8 @@ class World:
         self.clock.set(1_800_000_000_000)
         self.history = [{}]
         # The earliest points of history that recovery may yield after each kind of crash.
-        self.kept = {"kill": 0, "power": 0}
+        self.kept = {"kill": dict.fromkeys(PARTS, 0), "power": dict.fromkeys(PARTS, 0)}
+        self.always_logged_everything = True
         self.counts = Counter()
 
     def live(self):
@@ -129,7 +136,7 @@ class World:
         )
         if random.random() < 0.6:
             files.lose_power()
-            self.kept["kill"] = self.kept["power"]
+            self.kept["kill"] = dict(self.kept["power"])
 
     def start(self):
         self.config = config = Config()
@@ -153,17 +160,29 @@ class World:
         keyspace = self.engine.keyspace
         now_ms = self.clock.wall_us() // 1000
         recovered = visible(state_of(keyspace), now_ms)
-        points = range(self.kept["kill"], len(self.history))
-        matches = [point for point in points if visible(self.history[point], now_ms) == recovered]
-        assert matches, f"recovered {recovered}, which is none of {points}"
-        del self.history[matches[-1] + 1 :]
+        history = [visible(state, now_ms) for state in self.history]
+        matches = {}
+        for part in PARTS:
+            points = range(self.kept["kill"][part], len(history))
+            found = part_of(recovered, part)
+            matches[part] = {point for point in points if part_of(history[point], part) == found}
+            assert matches[part], f"recovered the {part} {found}, which is none of {points}"
+        if self.always_logged_everything:
+            assert matches["databases"] & matches["stores"], f"{recovered} mixes two moments"
+        databases, stores = [max(matches[part]) for part in PARTS]
+        self.history = [
+            part_of(self.history[min(point, databases)], "databases")
+            | part_of(self.history[min(point, stores)], "stores")
+            for point in range(max(databases, stores) + 1)
+        ]
         self.counts["recoveries"] += 1
-        self.keep(matches[-1], self.config.appendonly)
+        self.keep(len(self.history) - 1, self.config.appendonly)
+        self.always_logged_everything = self.config.appendonly
 
-    def keep(self, point, through_power_loss):
-        self.kept["kill"] = max(self.kept["kill"], point)
-        if through_power_loss:
-            self.kept["power"] = max(self.kept["power"], point)
+    def keep(self, point, through_power_loss, parts=PARTS):
+        for crash in ("kill", "power") if through_power_loss else ("kill",):
+            for part in parts:
+                self.kept[crash][part] = max(self.kept[crash][part], point)
 
     def move(self):
         random = self.random
@@ -193,14 +212,24 @@ class World:
         writes = [random_write(self.random) for _ in range(self.random.randint(1, 3))]
         marker = ["SELECT 9", f"SET point {point}", "SELECT 0"]
         was_logged = self.config.appendonly
+        keyspace = self.engine.keyspace
+        stores_before = part_of(state_of(keyspace), "stores")
+        changed_stores = []
 
         def on_replies(data):
-            if was_logged and b"MISCONF" not in data and b"EXECABORT" not in data:
+            if b"MISCONF" in data or b"EXECABORT" in data:
+                return
+            if was_logged:
                 self.revealed(point)
+            if any(changed_stores):
+                self.keep(point, self.config.appendfsync == "always", ["stores"])
 
-        client.ask(on_replies, "MULTI", *writes, *marker, "EXEC")
-        if self.engine.keyspace.database(9).data.get(b"point") == b"%d" % point:
-            self.history.append(state_of(self.engine.keyspace))
+        try:
+            client.ask(on_replies, "MULTI", *writes, *marker, "EXEC")
+        finally:  # The first persistent store starts the log, so a crash may come within the call.
+            if keyspace.database(9).data.get(b"point") == b"%d" % point:
+                self.history.append(state_of(keyspace))
+                changed_stores.append(part_of(self.history[-1], "stores") != stores_before)
 
     def read(self, client):
         def on_replies(data):
@@ -221,6 +250,7 @@ class World:
         if action != "switch":
             client.ask(on_replies, action)
             return
+        self.always_logged_everything = False
         self.config.appendonly = not self.config.appendonly
         try:
             self.disk.configure()

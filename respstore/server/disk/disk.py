@@ -4,6 +4,9 @@ Whenever the log is on, the data folder alone holds all the data. So the log sta
 the folder's newest log if memory was just loaded from it, and otherwise with a fresh snapshot that
 is written before anything else happens.
 
+With `appendonly no` the log still runs for persistent named stores, and takes only their writes.
+The numbered databases then stay as the folder's snapshot has them, which each save renews.
+
 A clean stop leaves the data's replication position beside it: in a file of its own after a log, or
 else in the snapshot that it saves. A position counts only for exactly the data it was taken from.
 """
@@ -66,6 +69,11 @@ class Disk(Saving):
         self._in_service = False
         # True while the folder's newest snapshot is known to hold what is in memory.
         self._is_saved = False
+        # Whether the settings have asked for the disk at any time since the start.
+        self._is_disk_wanted = False
+        # Whether the log runs for the sake of persistent stores. It outlasts the last of them, so
+        # that defining and dropping a store again and again does not take a snapshot each time.
+        self._keeps_stores = False
         # Why the log should be on and is not.
         self._start_failure: str | None = None
         # What a log that has stopped leaves to report: its last batch, and why it was not written.
@@ -126,9 +134,10 @@ class Disk(Saving):
             else:
                 position = self._folder.take_position(recovery.log_end.sound_bytes)
             self.position = decode_position(position)
-            if self._config.appendonly and self._source.chain is not None:
+            self._saver.notice_loaded_data()
+            if self._wants_log() and self._source.chain is not None:
                 self._resume_log(self._source.chain.newest(), recovery.log_end)
-            elif self._config.appendonly:
+            elif self._wants_log():
                 self._start_log()
         self.saved_changes = self.instance.keyspace.stats.changes
         self._in_service = True
@@ -143,7 +152,7 @@ class Disk(Saving):
         """Make all durable. With `save` None, a snapshot is saved if there are save points."""
         wants_save = save or (save is None and bool(self._config.save))
         if self._in_service and self._is_in_script():
-            if wants_save and self._log is None:
+            if wants_save and not self._logs_everything():
                 raise DiskError("cannot save in the middle of a script; use SHUTDOWN NOSAVE")
             self.abandon()
         if not self._in_service:
@@ -176,8 +185,9 @@ class Disk(Saving):
         self._saver.close()
         position = self.instance.service(Replication).position()
         changes = self.instance.keyspace.stats.changes
+        is_whole = self._logs_everything() or changes == self.saved_changes
         self._stop_log()
-        is_logged = log is not None and log.failure is None
+        is_logged = log is not None and log.failure is None and is_whole
         # As the last replies go out, clients leave and their locks end, which may evict entries.
         if position is not None and is_logged and changes == self.instance.keyspace.stats.changes:
             with suppress(OSError):  # It would only have spared a full sync.
@@ -197,11 +207,13 @@ class Disk(Saving):
         return self._saver.request_compaction(must_wait)
 
     def emptied(self, must_wait: bool) -> None:
-        if self._in_service and self._log is None and self._config.save:
-            self._saver.save_emptiness(must_wait or self.instance.keyspace.replaying)
+        if self._in_service and not self._logs_everything() and self._config.save:
+            # A log of the stores has taken the FLUSHALL, so the save need not hold up the reply.
+            may_wait = self._log is not None or self.instance.keyspace.replaying
+            self._saver.save_emptiness(must_wait or may_wait)
 
     def synced_batch(self) -> int | None:
-        return None if self._log is None else self._log.synced_batch
+        return self._log.synced_batch if self._log and self._logs_everything() else None
 
     def will_replace_data(self) -> None:
         self._in_service = False
@@ -214,12 +226,12 @@ class Disk(Saving):
             self._is_saved = error is None
             done()
 
-        if self._config.appendonly:
-            self._saver.snapshot(end)
-            return
-        if self._config.save:
+        if self._config.save and not self._config.appendonly:
             self._saver.save_soon()
-        done()
+        if self._wants_log():
+            self._saver.snapshot(end)
+        else:
+            done()
 
     def data_replaced(self) -> None:
         self._in_service = True
@@ -238,13 +250,12 @@ class Disk(Saving):
 
     def configure(self) -> None:
         self._saver.follow_config()
-        if not self._in_service or self._config.appendonly == self._is_log_meant_to_run():
+        if not self._in_service or self._is_log_as_wanted():
             return
         current = self.instance.current
         if current is not None and current.context != TOP_LEVEL:
             # Switching now would leave half of the transaction in the files.
-            self._switch_is_due = True
-            self.instance.set_drain(self, True)
+            self._switch_after_command()
         elif self._config.appendonly:
             try:
                 with explaining(f"write to {self._folder.path}"):
@@ -253,6 +264,14 @@ class Disk(Saving):
                 raise ConfigError(str(error)) from None
         else:
             self._switch_log()
+
+    def stores_changed(self) -> None:
+        if self._in_service and not self._is_log_meant_to_run() and self._wants_log():
+            # Replies wait for the log from here on, and are errors if it cannot be started.
+            durability = self.instance.keyspace.durability
+            durability.strict = True
+            durability.wrote_everything()
+            self._switch_after_command()
 
     def drain(self) -> None:
         if self._switch_is_due:
@@ -280,6 +299,38 @@ class Disk(Saving):
 
     # The log
 
+    def _wants_log(self) -> bool:
+        config = self._config
+        if self._folder.locked or config.asks_for_disk():
+            self._is_disk_wanted = True
+        if not config.appendonly and not self._keeps_stores:
+            named = self.instance.keyspace.named.values()
+            self._keeps_stores = any(
+                db.store.policy.persistent if self._is_disk_wanted else db.store.policy.insists
+                for db in named
+                if db.store is not None
+            )
+        return config.appendonly or self._keeps_stores
+
+    def _logs_everything(self) -> bool:
+        return self._log is not None and self.instance.keyspace.logs_databases
+
+    def _is_log_as_wanted(self) -> bool:
+        if not self._wants_log():
+            return not self._is_log_meant_to_run()
+        has_right_scope = self.instance.keyspace.logs_databases == self._config.appendonly
+        return self._is_log_meant_to_run() and has_right_scope
+
+    def _needs_new_log(self) -> bool:
+        """A log of the stores alone cannot be carried on as a log of everything."""
+        if self._config.appendonly:
+            return not self._logs_everything()
+        return self._log is None and self._wants_log()
+
+    def _switch_after_command(self) -> None:
+        self._switch_is_due = True
+        self.instance.set_drain(self, True)
+
     def _commit_soon(self) -> None:
         if not self._commit_is_due and self._log is not None and self._log.has_news():
             self._commit_is_due = True
@@ -293,6 +344,7 @@ class Disk(Saving):
     def _start_log(self) -> None:
         """Begin a new generation from what is in memory."""
         self._saver.cancel()
+        self._stop_log()
         self._folder.lock()
         if not self._is_saved and (self._in_service or self._source.paths(self._folder)):
             self._saver.snapshot_now()
@@ -318,6 +370,8 @@ class Disk(Saving):
         self._log = LogWriter(
             self.instance, self._folder, self._log_worker, self._report, opened, size
         )
+        self._start_failure = None
+        self.instance.keyspace.log_databases(self._config.appendonly)
         self._saver.follow_log(self._log)
         self.instance.set_drain(self, True)
 
@@ -325,21 +379,26 @@ class Disk(Saving):
         return self._log is not None or self._start_failure is not None
 
     def _switch_log(self) -> None:
-        """Follow `appendonly`. While a log that should run cannot start, writes are refused."""
-        if not self._config.appendonly:
+        """Start, narrow or stop the log. While a wanted log cannot start, writes are refused."""
+        if not self._wants_log():
             self._start_failure = None
             self._stop_log()
-        elif self._log is None:
+        elif self._needs_new_log():
             self._try_to_start_log()
+        self.instance.keyspace.log_databases(self._config.appendonly)
 
     def _try_to_start_log(self) -> None:
         try:
             self._start_log()
-            self._start_failure = None
         except (OSError, DiskError) as error:
             if self._start_failure is None:
-                self._say("warning", f"Cannot restart the log: {error}. Writes are refused.")
+                self._say("warning", f"Cannot start the log: {error}. Writes are refused.")
             self._start_failure = reason(error) if isinstance(error, OSError) else str(error)
+            durability = self.instance.keyspace.durability
+            if durability.strict:
+                # The replies that waited for this start become errors, and later reads go on.
+                durability.strict = False
+                self._last_batch, self._last_failure = durability.seal(), self._start_failure
         self._report()
 
     def _stop_log(self) -> None:

@@ -2,10 +2,14 @@
 
 A save goes to `dbfilename`, and a compaction to the data folder. A `dbfilename` that Redis wrote is
 never lost: saves that nobody asked for go to the data folder instead, and one that was asked for
-first keeps a copy.
+first keeps a copy. While the log holds only the named stores, a save goes to both places, because
+the next start reads the folder.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from respstore.errors import ReplyError
 from respstore.server.disk.files import DiskError, Draft, reason
@@ -76,6 +80,9 @@ class Saver:
         self.fields: dict[bytes, bytes] = {}
         self._snapshot_bytes = 0
         self._older_log_bytes = 0
+        # Whether the numbered databases belong in snapshots. They stay off the disk on a server
+        # that writes only for the sake of its stores, until a setting or a save puts them there.
+        self._keeps_databases = False
 
     # Requests
 
@@ -175,8 +182,15 @@ class Saver:
         if log is not None:
             self._measure()
 
+    def notice_loaded_data(self) -> None:
+        partitions = self._instance.keyspace.partitions()
+        self._keeps_databases = any(db.data and db.store is None for db in partitions)
+        self.follow_config()
+
     def follow_config(self) -> None:
         config = self._config
+        if config.appendonly or config.save:
+            self._keeps_databases = True
         refusing = self._saves.failures_in_a_row > 0 and config.stop_writes_on_bgsave_error
         self._instance.set_gate(self._gate, refusing and bool(config.save), DISK_RANK, nested=True)
 
@@ -243,6 +257,7 @@ class Saver:
     def _start_save(self, asked: bool) -> None:
         self._begin(self._saves)
         self._is_overdue = False
+        self._keeps_databases = True
         changes = self._instance.keyspace.stats.changes
 
         def done(error: OSError | None) -> None:
@@ -254,22 +269,27 @@ class Saver:
 
         try:
             existing = find_dump(self._folder, self._config)
-            if asked or existing is None or existing.is_ours:
-                self._write_dump(existing, done)
-            else:
+            if not (asked or existing is None or existing.is_ours):
                 self._write_generation(done)
+            elif self._log is not None and not self._instance.keyspace.logs_databases:
+                self._write_generation(done, partial(self._copy_to_dump, existing))
+            else:
+                self._write_dump(existing, done)
         except OSError as error:
             done(error)
 
     def _start_compaction(self) -> None:
         self._begin(self._compactions)
+        self._keeps_databases = self._keeps_databases or self._log is None
         self._write_generation(lambda error: self._end(self._compactions, error))
 
-    def _write_generation(self, done: Done) -> None:
+    def _write_generation(self, done: Done, then: Callable[[Path], None] | None = None) -> None:
+        """`then` is given the finished snapshot, on the worker's thread."""
+
         def start() -> None:
             self._deferred = None
             try:
-                self._write_to_folder(self._next_generation(), done)
+                self._write_to_folder(self._next_generation(), done, then)
             except OSError as error:
                 done(error)
             except DiskError as error:
@@ -289,12 +309,17 @@ class Saver:
         self._older_log_bytes += self._log.size
         return self._log.rotate()
 
-    def _write_to_folder(self, generation: int, done: Done) -> None:
-        draft = self._folder.draft(self._folder.snapshot_path(generation))
+    def _write_to_folder(
+        self, generation: int, done: Done, then: Callable[[Path], None] | None
+    ) -> None:
+        path = self._folder.snapshot_path(generation)
+        draft = self._folder.draft(path)
 
         def publish() -> None:
             draft.publish()
             self._folder.remove_before(generation)
+            if then is not None:
+                then(path)
 
         def measured(error: OSError | None) -> None:
             if error is None:
@@ -314,8 +339,7 @@ class Saver:
                 # A crash must not bring back a file that was taken to be gone.
                 with suppress(FileNotFoundError):
                     folder.files.sync_folder(folder.path)
-            if existing is not None and not existing.is_ours:
-                folder.copy(existing.path, folder.unused_path(existing.path, "from-redis"))
+            self._keep_if_foreign(existing)
             draft.publish()
             if replaced:
                 folder.remove_data()
@@ -324,8 +348,18 @@ class Saver:
             self._log.sync_soon()
         self._run({REPLACES: replaced}, draft, publish, done)
 
+    def _copy_to_dump(self, existing: Dump | None, snapshot: Path) -> None:
+        self._keep_if_foreign(existing)
+        self._folder.copy(snapshot, dump_path(self._folder, self._config))
+
+    def _keep_if_foreign(self, dump: Dump | None) -> None:
+        if dump is not None and not dump.is_ours:
+            self._folder.copy(dump.path, self._folder.unused_path(dump.path, "from-redis"))
+
     def _run(self, fields: dict[bytes, bytes], draft: Draft, publish: Job, done: Done) -> None:
         writer = start_snapshot(self._instance, False, fields | self.fields)
+        if not self._keeps_databases:
+            writer.leave_out_databases()
         self._job = SnapshotJob(writer, draft, publish, done, self._loop, self._worker)
 
     def _finish_job(self) -> None:
