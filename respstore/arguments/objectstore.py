@@ -6,7 +6,7 @@ from respstore.arguments.deadlines import to_positive_deadline_ms
 from respstore.errors import SYNTAX, ReplyError
 from respstore.numbers import to_int
 from respstore.session.session import Session
-from respstore.store.locks import Lock
+from respstore.store.locks import LOCK_LOST, Lock
 from respstore.store.named import is_blank, store_error
 from respstore.store.partition import NO_DEADLINE, Partition
 from respstore.words import keyword
@@ -62,7 +62,7 @@ def read_options(words: list[bytes], switches: list[bytes], valued: list[bytes])
 def held_lock(session: Session, token: bytes) -> Lock:
     lock = session.db.keyspace.locks.find(token, session.user)
     if lock is None:
-        raise ReplyError("OS:LOCK_LOST the lock of this token is no longer held")
+        raise ReplyError(LOCK_LOST)
     return lock
 
 

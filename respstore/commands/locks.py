@@ -14,11 +14,12 @@ from respstore.arguments.strings import as_string, set_string
 from respstore.errors import ReplyError
 from respstore.resp.replies import OK
 from respstore.session.lock_gate import LockGate
-from respstore.session.session import Session
+from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import BLOCKS, FAST, FENCED, GROWS, TAKES_LOCKS, WHOLE_STORE, WRITE
-from respstore.store.locks import Lock, LockWait, TurnWait, obstacle_to
+from respstore.store.locks import Lock, LockWait, TurnWait, first_woken, obstacle_to
 from respstore.store.partition import Partition
+from respstore.store.waiters import Waiter
 
 locks = Family("objectstore")
 
@@ -47,7 +48,14 @@ class _Claim:
 
     def patience_ms(self, obstacle: Lock) -> int:
         """Waiting for one's own connection would hold up the very request that ends the wait."""
-        return 0 if obstacle.client_id == self.session.id else self.wait_ms
+        return 0 if obstacle.is_bound_to(self.session.id) else self.wait_ms
+
+    def would_overtake(self, key: bytes | None, is_fill: bool) -> bool:
+        """Whether a transaction or a script is taking what it has just freed for a waiter."""
+        session = self.session
+        return session.context != TOP_LEVEL and _is_ahead(
+            first_woken(self.db, key, is_fill), session
+        )
 
     def grant(self, key: bytes | None, is_fill: bool) -> bytes:
         session = self.session
@@ -71,13 +79,17 @@ class _CacheWait(LockWait):
         return [b"busy", db.keyspace.locks.lease_left_ms(blocker)]
 
 
+def _is_ahead(waiter: Waiter | None, session: Session) -> bool:
+    own = session.waiter
+    return waiter is not None and (own is None or waiter.arrival < own.arrival)
+
+
 def _is_behind_store_claim(session: Session, db: Partition) -> bool:
     """Whether an earlier request waits for the whole store, and not for a lock of ours."""
     keyspace = db.keyspace
-    first = keyspace.waiters.first(db) if keyspace.waiters.count else None
-    if first is None or (session.waiter is not None and session.waiter.arrival < first.arrival):
+    if not keyspace.waiters.count or not _is_ahead(keyspace.waiters.first(db), session):
         return False
-    return len(db.locks) > 0 and keyspace.locks.taken_by(session.id, db, 0) is None
+    return len(db.locks) > 0 and not keyspace.locks.has_granted(session.id, db)
 
 
 @locks.command(
@@ -91,7 +103,7 @@ def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
     obstacle = obstacle_to(claim.db, key, 0)
     if obstacle is not None:
         return LockWait(obstacle, False, claim.patience_ms(obstacle))
-    if _is_behind_store_claim(session, claim.db):
+    if _is_behind_store_claim(session, claim.db) or claim.would_overtake(key, False):
         return TurnWait(claim.db, claim.wait_ms)
     return claim.grant(key, False)
 
@@ -103,10 +115,12 @@ def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
 )
 def lock_store(session: Session, name: bytes, words: list[bytes]) -> object:
     claim = _Claim(session, name, words)
-    obstacle = claim.db.keyspace.locks.taken_by(session.id, claim.db, 0)
+    obstacle = claim.db.keyspace.locks.bound_to(session.id, claim.db, 0)
     obstacle = obstacle or obstacle_to(claim.db, None, 0)
     if obstacle is not None:
         return LockWait(obstacle, True, claim.patience_ms(obstacle))
+    if claim.would_overtake(None, False):
+        return TurnWait(claim.db, claim.wait_ms)
     return claim.grant(None, False)
 
 
@@ -125,7 +139,7 @@ def unlock(session: Session, token: bytes) -> object:
 
 @locks.command(
     f"OS.CACHEGET store:store key:update {_CLAIM_OPTIONS} [TOKEN token]",
-    _CLAIMS | FAST,
+    _CLAIMS | FAST | FENCED,
     "Read a cached value, or become the one caller that computes it.",
 )
 def cache_get(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
@@ -138,7 +152,11 @@ def cache_get(session: Session, name: bytes, key: bytes, words: list[bytes]) -> 
     if obstacle is not None:
         return _CacheWait(obstacle, False, claim.patience_ms(obstacle))
     value = as_string(db.read(key))
-    return [b"miss", claim.grant(key, True)] if value is None else [b"hit", value]
+    if value is not None:
+        return [b"hit", value]
+    if claim.would_overtake(key, True):
+        return [b"busy", 0]
+    return [b"miss", claim.grant(key, True)]
 
 
 @locks.command(

@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.errors import ReplyError
 from respstore.resp.replies import NULL_ARRAY, OK
+from respstore.session.lock_gate import check_tokens
 from respstore.session.session import IN_TRANSACTION, TOP_LEVEL, Session, Transaction
 from respstore.spec.command import Family
 from respstore.spec.flags import ANY_TIME, FAST, NO_SCRIPT, NOT_QUEUED, SKIP_SLOWLOG, WHILE_BUSY
@@ -35,6 +36,7 @@ def exec_(session: Session) -> object:
         raise ReplyError("EXECABORT Transaction discarded because of previous errors.")
     if not watch_holds:
         return NULL_ARRAY
+    check_tokens(session, transaction.queue)
     caller = session.instance.caller
     session.context = IN_TRANSACTION
     try:

@@ -15,11 +15,13 @@ from respstore.numbers import format_int, parse_int
 from respstore.store.journal import FENCE, OURS_ONLY
 from respstore.store.named import shown, store_error
 from respstore.store.partition import Partition
-from respstore.store.waiters import EXHAUSTED, RUN, SKIP, Wait
+from respstore.store.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter
 from respstore.wheel import Wheel
 
 if TYPE_CHECKING:
     from respstore.store.keyspace import Keyspace
+
+LOCK_LOST: Final = "OS:LOCK_LOST the lock of this token is no longer held"
 
 # How far above the newest token the ceiling is set: at most one sync a minute.
 _CEILING_STEP: Final = 60_000_000
@@ -41,7 +43,15 @@ class Lock:
 
     def topic(self) -> object:
         """What those held up by this lock wait on. It outlives the lock, and so does the queue."""
-        return ("fill" if self.is_fill else "lock", self.db, self.key)
+        return _topic_of(self.db, self.key, self.is_fill)
+
+    def is_bound_to(self, client_id: int) -> bool:
+        """Whether this is a BOUND lock of that connection, which must then not wait for it.
+
+        Any other lock may have been taken by another thread that shares a pool of connections, and
+        may be released on any of them.
+        """
+        return self.ends_with_client and self.client_id == client_id
 
     def refusal(self) -> ReplyError:
         complaint = "is locked" if self.key is None else f"has key '{shown(self.key)}' locked"
@@ -52,8 +62,8 @@ class LockWait(Wait):
     """Wait for a lock to end. With `whole_store`, for every lock of its store to end.
 
     Each waiter stands in two queues: its own key's, or that of those who want the whole store, and
-    one for everybody who waits in this store. Once the whole store is held or wanted, the second is
-    the one that is served, so that the order of arrival holds across keys.
+    one for everybody who waits in this store. The second is served when the whole store becomes
+    free, so that the order of arrival holds across keys.
     """
 
     def __init__(self, obstacle: Lock, whole_store: bool, timeout_ms: int) -> None:
@@ -68,7 +78,10 @@ class LockWait(Wait):
         if db.store_lock is not None and not self.obstacle.is_fill:
             return EXHAUSTED
         taken = db.fills if self.obstacle.is_fill else db.locks
-        if self.whole_store or self.obstacle.key not in taken:
+        if self.whole_store:
+            # One lock may remain, if the waiter has its token.
+            return RUN if len(db.locks) <= 1 else SKIP
+        if self.obstacle.key not in taken:
             return RUN
         return EXHAUSTED if topic == self.obstacle.topic() else SKIP
 
@@ -86,7 +99,7 @@ class TurnWait(Wait):
     """Wait, for a key that is free, behind an earlier request for the whole store."""
 
     def __init__(self, db: Partition, timeout_ms: int) -> None:
-        refusal = store_error("LOCKED", db.name, "is awaited by a request for the whole store")
+        refusal = store_error("LOCKED", db.name, "is awaited by an earlier request")
         super().__init__("lock", [_everybody_in(db)], timeout_ms, refusal)
         self._db = db
 
@@ -94,8 +107,27 @@ class TurnWait(Wait):
         return RUN if self._db.store_lock is None else EXHAUSTED
 
 
+def _topic_of(db: Partition, key: bytes | None, is_fill: bool) -> object:
+    return ("fill" if is_fill else "lock", db, key)
+
+
 def _everybody_in(db: Partition) -> object:
     return ("lock waiters", db)
+
+
+def first_woken(db: Partition, key: bytes | None, is_fill: bool) -> Waiter | None:
+    """The first of those who wait for a key, or anywhere in the store, and are about to be served.
+
+    Waiters are served between commands. So there are such only inside a transaction or a script
+    that has ended a lock.
+    """
+    waiters = db.keyspace.waiters
+    if not waiters.signalled:
+        return None
+    everybody = _everybody_in(db)
+    if key is None or everybody in waiters.signalled:
+        return waiters.first(everybody)
+    return waiters.first(_topic_of(db, key, is_fill))
 
 
 def obstacle_to(db: Partition, key: bytes | None, token: int) -> Lock | None:
@@ -135,10 +167,17 @@ class Locks:
         has_lapsed = is_backlog and self.leases.timers[lock.token].deadline_ms <= self.checked_ms
         return None if has_lapsed else lock
 
-    def taken_by(self, client_id: int, db: Partition, token: int) -> Lock | None:
-        """A lock in this store, other than the token's, that was taken on this connection."""
+    def has_granted(self, client_id: int, db: Partition) -> bool:
+        """Whether a lock in this store was taken on this connection."""
         for lock in self.by_client.get(client_id, ()):
-            if lock.db is db and not lock.is_fill and lock.token != token:
+            if lock.db is db and not lock.is_fill:
+                return True
+        return False
+
+    def bound_to(self, client_id: int, db: Partition, token: int) -> Lock | None:
+        """A BOUND lock of this connection in this store, other than the token's."""
+        for lock in self.by_client.get(client_id, ()):
+            if lock.ends_with_client and lock.db is db and not lock.is_fill and lock.token != token:
                 return lock
         return None
 
@@ -177,14 +216,25 @@ class Locks:
             db.store_lock = None
         else:
             del (db.fills if lock.is_fill else db.locks)[lock.key]
-        waiters = self._keyspace.waiters
-        if waiters.count:
-            for_everybody = lock.key is None or (db in waiters.queues and not lock.is_fill)
-            waiters.signal(_everybody_in(db) if for_everybody else lock.topic())
+        if self._keyspace.waiters.count:
+            self._wake_waiters(lock)
         if not lock.is_fill:
             self.held -= 1
             if db.store is not None:
                 db.store.settle_later()
+
+    def _wake_waiters(self, ended: Lock) -> None:
+        """Those behind a request for the whole store are left alone until it can be granted."""
+        db = ended.db
+        waiters = self._keyspace.waiters
+        is_store_wanted = db in waiters.queues and not ended.is_fill
+        if ended.key is None or (is_store_wanted and not db.locks):
+            waiters.signal(_everybody_in(db))
+            return
+        waiters.signal(ended.topic())
+        if is_store_wanted and len(db.locks) == 1:
+            # The holder of the last lock may be waiting to empty the store under its token.
+            waiters.signal(db)
 
     def release_bound_to(self, client_id: int) -> None:
         for lock in list(self.by_client.get(client_id, ())):

@@ -153,15 +153,15 @@ def test_what_does_not_wait(play, other):
     """)
 
 
-def test_nothing_waits_for_a_lock_of_its_own_connection(play):
+def test_nothing_waits_for_a_lock_bound_to_its_own_connection(play):
     play("""
-        OS.LOCK s k        $t
+        OS.LOCK s k BOUND  $t
         GET k              -OS:LOCKED
         OS.LOCK s k        -OS:LOCKED
         OS.LOCKSTORE s     -OS:LOCKED
         FLUSHALL           -OS:LOCKED
         OS.CACHEGET s k    ['busy', 30000]
-        OS.CACHEGET s f    ...
+        OS.CACHEGET s f BOUND    ...
         OS.CACHEGET s f    ['busy', 30000]
     """)
 
@@ -281,7 +281,7 @@ def test_a_fills_token_is_good_for_its_own_key_only(cli):
 
 def test_clearing_a_prefix_waits_only_for_locks_under_it(play):
     play("""
-        OS.LOCK s ab           $t
+        OS.LOCK s ab BOUND     $t
         OS.CLEAR s PREFIX b    OK
         OS.CLEAR s PREFIX a    -OS:LOCKED
     """)
