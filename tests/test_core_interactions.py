@@ -110,7 +110,7 @@ def test_a_lock_of_ones_own_refuses_at_once_even_behind_anothers(requests):
     client, other = clients_of(Rig(store=["s db 1"]), 2)
     other("OS.LOCK default theirs")
     other("OS.LOCK s theirs")
-    client("OS.LOCK s mine")
+    client("OS.LOCK s mine BOUND")
     reply = [client(request) for request in requests][-1]
     assert reply is not WAITING
     assert reply.startswith("OS:LOCKED")
@@ -161,7 +161,7 @@ def test_a_wait_behind_a_store_claim_does_not_name_anothers_key():
     refusal = client("OS.LOCK s mine WAIT 0")
     assert refusal.startswith("OS:LOCKED")
     assert "secret" not in refusal
-    client("OS.LOCK s mine")
+    client("OS.LOCK s mine BOUND")
     claimant.disconnect()
     assert client.read().isdigit()
 
