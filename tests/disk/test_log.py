@@ -66,24 +66,14 @@ def test_deadlines_run_while_the_server_is_down(tmp_path):
         assert send("KEYS *") == [b"saved"]
 
 
-@pytest.mark.parametrize(
-    ("reads_in_each_turn", "turns"),
-    [([], 1), ([4] * 9, 1), ([100] * 9, 1), ([20] * 9, 5), ([20, 20, 4, 20], 3)],
-)
-def test_a_batch_stays_open_only_for_a_crowd_of_readers(tmp_path, reads_in_each_turn, turns):
+def test_a_crowd_of_readers_does_not_delay_a_commit(tmp_path):
     with DiskRig(tmp_path) as send:
         writer, reader = RigClient(send), RigClient(send)
         send("SET first v")
-        before = log_of(tmp_path).read_bytes()
-        writer.write(encode_request([b"SET", b"k", b"v"]) * 20)
-        reads = iter(reads_in_each_turn)
-        for _ in range(turns):
-            assert log_of(tmp_path).read_bytes() == before
-            reader.write(encode_request([b"GET", b"other"]) * next(reads, 0))
-            send.loop.turn()
-        assert log_of(tmp_path).read_bytes() != before
-        send.loop.settle()
-        assert [writer.read() for _ in range(20)] == ["OK"] * 20
+        writer.write(encode_request([b"SET", b"k", b"awaited"]) * 20)
+        reader.write(encode_request([b"GET", b"other"]) * 20)
+        send.loop.turn()
+        assert log_of(tmp_path).read_bytes().count(b"awaited") == 20
 
 
 def test_a_writer_that_never_waits_cannot_outrun_a_stalled_disk(tmp_path, monkeypatch):

@@ -3,11 +3,13 @@
 Whatever is created here is private to its owner. Every failure is an OSError.
 """
 
+import errno
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 if sys.platform == "win32":
     import msvcrt
@@ -16,6 +18,8 @@ else:
 
 _PRIVATE_FILE = 0o600
 _PRIVATE_FOLDER = 0o700
+# How a file system says that it has no such kind of sync, as opposed to a sync that failed.
+_NO_SUCH_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.ENOSYS)
 
 
 class DiskError(Exception):
@@ -34,6 +38,17 @@ def explaining(action: str) -> Iterator[None]:
     except OSError as error:
         culprit = f" ({error.filename})" if error.filename else ""
         raise DiskError(f"cannot {action}: {reason(error)}{culprit}") from None
+
+
+def _sync_if_supported(sync: Callable[[], object]) -> bool:
+    """False where the file system lacks this kind of sync, as network and shared folders may."""
+    try:
+        sync()
+    except OSError as error:
+        if error.errno not in _NO_SUCH_SYNC:
+            raise
+        return False
+    return True
 
 
 class File:
@@ -63,13 +78,15 @@ class File:
             rest = rest[written:]
 
     def sync(self) -> None:
+        descriptor = self._file.fileno()
         if sys.platform == "darwin":
-            # A plain fsync leaves the data in the drive's cache.
-            fcntl.fcntl(self._file.fileno(), fcntl.F_FULLFSYNC)
+            # A plain fsync leaves the data in the drive's cache, so it is only the second choice.
+            if not _sync_if_supported(lambda: fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)):
+                os.fsync(descriptor)
         elif sys.platform == "linux":
-            os.fdatasync(self._file.fileno())
+            os.fdatasync(descriptor)
         else:
-            os.fsync(self._file.fileno())
+            os.fsync(descriptor)
 
     def truncate(self, size: int) -> None:
         self._file.truncate(size)
@@ -80,6 +97,29 @@ class File:
             self._file.close()
         except OSError:
             pass
+
+
+class _LockFile(File):
+    """A lock belongs to an open file, which a forked child shares, and would keep locked."""
+
+    def close(self) -> None:
+        # A child that was forked a moment ago may not have closed its copy yet.
+        if sys.platform != "win32" and not self._file.closed:
+            with suppress(OSError):
+                fcntl.flock(self._file.fileno(), fcntl.LOCK_UN)
+        super().close()
+
+
+_lock_files: WeakSet[File] = WeakSet()
+
+
+def _leave_locks_to_parent() -> None:
+    for file in _lock_files:
+        File.close(file)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_leave_locks_to_parent)
 
 
 class FileSystem:
@@ -97,7 +137,8 @@ class FileSystem:
     def lock(self, path: Path) -> File | None:
         """A file that holds a lock until it is closed, or None if another holds it."""
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, _PRIVATE_FILE)
-        file = File(descriptor)
+        file = _LockFile(descriptor)
+        _lock_files.add(file)
         try:
             if sys.platform == "win32":
                 msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -139,7 +180,7 @@ class FileSystem:
         if sys.platform != "win32":
             descriptor = os.open(folder, os.O_RDONLY)
             try:
-                os.fsync(descriptor)
+                _sync_if_supported(lambda: os.fsync(descriptor))
             finally:
                 os.close(descriptor)
 

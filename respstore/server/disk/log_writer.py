@@ -16,7 +16,6 @@ from contextlib import suppress
 from respstore.persistence.log import HEADER_BYTES, LogHeader
 from respstore.server.disk.files import File, reason
 from respstore.server.disk.folder import Folder
-from respstore.server.disk.gathering import Gathering
 from respstore.server.disk.worker import Job, Worker, attempt
 from respstore.session.instance import Instance
 from respstore.store.journal import Feed
@@ -62,7 +61,6 @@ class LogWriter:
         self._flushing = False
         self._rotating = False
         self._abandoned = False
-        self._gathering = Gathering(instance.keyspace)
         self._use(opened, size)
         instance.keyspace.journal.connect_disk(self._feed)
         self._durability.strict = True
@@ -78,22 +76,17 @@ class LogWriter:
         is_ready = not self._flushing or self._is_overrun()
         return is_ready and self.failure is None and self._is_batch_open()
 
-    def commit(self) -> bool:
-        """Call this between commands only. True asks for another call in the loop's next turn."""
+    def commit(self) -> None:
+        """Call this between commands only."""
         if not self.has_news():
-            return False
+            return
         if self._is_overrun():
             self._worker.drain()
         elif self._instance.config.appendfsync != "always":
             self._commit_without_sync()
-        elif not self._syncing:
-            if self._gathering.goes_on():
-                return True
-            self._gathering.restart()
-            if self._write_batch():
-                self._flushing = True
-                self._start(self._file.sync, may_block=True)
-        return False
+        elif not self._syncing and self._write_batch():
+            self._flushing = True
+            self._start(self._file.sync, may_block=True)
 
     def sync_soon(self) -> None:
         """Start to sync what is written or, after a failure, to try again."""
