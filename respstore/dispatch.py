@@ -15,6 +15,7 @@ from respstore.limits import SHARE_SECONDS
 from respstore.prefetch import prefetch
 from respstore.resp.framer import ProtocolError
 from respstore.resp.replies import Push, Replies, Status
+from respstore.session.failures import answer_failure, halt
 from respstore.session.hooks import Caller
 from respstore.session.instance import Gate, Instance
 from respstore.session.output import LARGE_OUTPUT_BYTES
@@ -77,6 +78,9 @@ class Dispatcher(Caller):
                 self._instance.stats.count_error(refusal)
                 self._answer(session, refusal)
                 session.closing = True
+                return
+            except MemoryError:
+                session.drop_for_lack_of_memory()
                 return
             if args is None:
                 return
@@ -260,8 +264,8 @@ class Dispatcher(Caller):
             return gate.service.admit(session, binding.command, args)
         except ReplyError as error:
             return error
-        except Exception as bug:
-            return self._internal_error(binding, bug)
+        except Exception as failure:
+            return answer_failure(session, binding.command, args, failure)
 
     def _call(self, session: Session, binding: Binding, args: list[bytes]) -> object:
         keyspace = self._keyspace
@@ -278,18 +282,20 @@ class Dispatcher(Caller):
         except ReplyError as error:
             # Its traceback would keep the handler's frames, and their values, alive.
             reply = error.with_traceback(None)
-        except MemoryError:
-            reply = ReplyError("OOM the server could not allocate memory for this command")
-        except Exception as bug:
-            reply = self._internal_error(binding, bug)
+        except Exception as failure:
+            reply = answer_failure(session, binding.command, args, failure)
         session.request = NO_WORDS
-        if keyspace.command_changed_data:
-            keyspace.command_changed_data = False
-            if keyspace.journal.active and not keyspace.command_recorded_effects:
-                db.record(self._bindings.with_real_name(binding, args))
-        keyspace.command_recorded_effects = False
-        if keyspace.unsettled is not None and not self.interrupted:
-            keyspace.settle()
+        try:
+            if keyspace.command_changed_data:
+                keyspace.command_changed_data = False
+                if keyspace.journal.active and not keyspace.command_recorded_effects:
+                    db.record(self._bindings.with_real_name(binding, args))
+            keyspace.command_recorded_effects = False
+            if keyspace.unsettled is not None and not self.interrupted:
+                keyspace.settle()
+        except Exception as failure:
+            # If this went on up, a script could catch it and carry on.
+            halt(self._instance, "journalling a write", failure)
         return reply
 
     def _count(
@@ -381,18 +387,6 @@ class Dispatcher(Caller):
         if isinstance(refusal, ReplyError):
             self._instance.stats.count_error(refusal)
         return refusal
-
-    def _internal_error(self, binding: Binding, error: Exception) -> ReplyError:
-        import traceback
-
-        self._instance.internal_errors += 1
-        name = binding.command.name
-        report = traceback.format_exc()
-        if self._instance.config.hide_user_data_from_log:
-            # The exception's message may quote a key or a value.
-            report = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
-        self._instance.host.log("warning", f"Internal error in '{name}': {report}")
-        return ReplyError(f"ERR internal error in '{name}': see the server's log")
 
     def _set_time(self) -> None:
         if not self.interrupted:

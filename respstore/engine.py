@@ -3,6 +3,8 @@
 It is synchronous and not thread-safe. Every public method but `take` leaves nothing undone: woken
 clients have been served, the journal's readers told, and replies sent or held for the disk. The
 exception is the rest of a long pipeline, which a link may put off: see `Link.wait_for_turn`.
+
+An exception that cuts such work short halts the server if the data may be unsound (`failures.py`).
 """
 
 from typing import Final, final
@@ -16,6 +18,7 @@ from respstore.limits import TIMERS_PER_TICK
 from respstore.replay import Replayer
 from respstore.session.definitions import declare_store
 from respstore.session.disk_gate import DiskGate
+from respstore.session.failures import halt_if_unsound
 from respstore.session.host import Host, Link
 from respstore.session.instance import Instance
 from respstore.session.quota_gate import QuotaGate
@@ -88,19 +91,33 @@ class Engine:
             session.kill()
         elif not session.closing:
             session.active_ms = self.keyspace.now_ms
-            session.framer.feed(data)
-            self._dispatcher.run(session)
+            try:
+                session.framer.feed(data)
+            except MemoryError:
+                session.drop_for_lack_of_memory()
+            self._run(session)
 
     def resume(self, session: Session) -> None:
         """Run another share of the requests that `Link.wait_for_turn` put off."""
         self.begin()
         session.active_ms = self.keyspace.now_ms
-        self._dispatcher.run(session)
+        self._run(session)
         self.finish()
+
+    def _run(self, session: Session) -> None:
+        try:
+            self._dispatcher.run(session)
+        except Exception as failure:
+            halt_if_unsound(self.instance, failure)
+            raise
 
     def disconnect(self, session: Session) -> None:
         self.begin()
-        self.instance.disconnect(session)
+        try:
+            self.instance.disconnect(session)
+        except Exception as failure:
+            halt_if_unsound(self.instance, failure)
+            raise
         self.finish()
 
     # Work from outside a command, such as replay or a reply from another server
@@ -110,9 +127,20 @@ class Engine:
         self._dispatcher.read_time()
         # A lease that has run out must not turn anyone away in the moment before its tick.
         if self.keyspace.locks.by_token and not self._dispatcher.interrupted:
-            self._end_leases()
+            try:
+                self._end_leases()
+            except Exception as failure:
+                halt_if_unsound(self.instance, failure)
+                raise
 
     def finish(self) -> None:
+        try:
+            self._finish()
+        except Exception as failure:
+            halt_if_unsound(self.instance, failure)
+            raise
+
+    def _finish(self) -> None:
         instance = self.instance
         keyspace = self.keyspace
         dispatcher = self._dispatcher
@@ -183,6 +211,13 @@ class Engine:
             pass
 
     def _do_what_is_due(self, slack_ms: int) -> bool:
+        try:
+            return self._run_timers(slack_ms)
+        except Exception as failure:
+            halt_if_unsound(self.instance, failure)
+            raise
+
+    def _run_timers(self, slack_ms: int) -> bool:
         keyspace = self.keyspace
         self._dispatcher.read_time()
         self._end_leases()

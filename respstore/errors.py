@@ -13,6 +13,7 @@ OVERFLOW: Final = "ERR increment or decrement would overflow"
 STRING_TOO_LONG: Final = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
 OUT_OF_MEMORY: Final = "OOM command not allowed when used memory > 'maxmemory'."
 MORE_KEYS_THAN_WORDS: Final = "ERR Number of keys can't be greater than number of args"
+NO_MEMORY: Final = "OOM the server could not allocate memory for this command"
 SHUTDOWN_FAILED: Final = "ERR Errors trying to SHUTDOWN. Check logs."
 REPLY_TOO_LARGE: Final = "ERR reply would exceed the maximum allowed size"
 

@@ -11,6 +11,7 @@ from respstore.dispatch import Dispatcher
 from respstore.errors import NO_SUCH_DATABASE, ReplyError
 from respstore.numbers import to_int
 from respstore.session.definitions import define_store, drop_store
+from respstore.session.failures import halt_if_unsound
 from respstore.session.session import PRIMARY, Session
 from respstore.store.journal import CARRIER, DEADLINE, DEFINITION, FENCE, IN_STORE, LAPSED, UNDEFINE
 from respstore.store.policy import Policy
@@ -44,6 +45,15 @@ class Replayer:
             transaction.append(args)
             return None
         self._transaction = None
+        try:
+            return self._apply_unit(args, transaction)
+        except Exception as failure:
+            halt_if_unsound(self._instance, failure)
+            raise
+
+    def _apply_unit(
+        self, args: list[bytes], transaction: list[list[bytes]] | None
+    ) -> ReplyError | None:
         keyspace = self._instance.keyspace
         keyspace.set_replaying(True)
         self._instance.current = self.session

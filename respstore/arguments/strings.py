@@ -1,6 +1,6 @@
 """Lookups and writes for the commands that work on strings: plain, bitmap, HyperLogLog and OS.*."""
 
-from respstore.errors import WRONG_TYPE, ReplyError
+from respstore.errors import NO_MEMORY, WRONG_TYPE, ReplyError
 from respstore.numbers import format_int
 from respstore.session.session import Session
 from respstore.store.events import GENERIC, STRING
@@ -35,9 +35,16 @@ def make_editable(
     missing = least_size - (0 if value is None else len(value))
     if missing > 0:
         db.check_string_size(least_size)
-    editable = value if isinstance(value, bytearray) else bytearray(value or b"")
-    if missing > 0:
-        editable.extend(bytes(missing))
+    try:
+        editable = value if isinstance(value, bytearray) else bytearray(value or b"")
+        if missing > 0:
+            editable.extend(bytes(missing))
+    except MemoryError:
+        # A few bytes of request can ask for 512 MB here. Nothing has changed yet, so the server
+        # need not halt, unless this is a write that its log or its primary has accepted.
+        if db.keyspace.replaying:
+            raise
+        raise ReplyError(NO_MEMORY) from None
     if value is None:
         db.add(key, editable)
     elif editable is not value:

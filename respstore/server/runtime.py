@@ -184,6 +184,13 @@ class Runtime(Host):
     def log(self, level: str, message: str) -> None:
         self._log.write(level, message)
 
+    def halt(self, message: str) -> None:
+        if self._disk is not None:
+            self._disk.abandon()
+        self.clients.drop_all()
+        self.log("warning", message)
+        self.shut_down(False, True, True)
+
     def wake_in(self, delay_ms: int) -> None:
         due = self.loop.time() + delay_ms / 1000
         if self.stopping or (self._timer is not None and self._tick_due <= due):

@@ -22,6 +22,14 @@ from respstore.server.runtime import Runtime
 from respstore.version import REDIS_VERSION, VERSION
 
 
+class _ProcessRuntime(Runtime):
+    def halt(self, message: str) -> None:
+        try:
+            self.log("warning", message)
+        finally:
+            os._exit(1)
+
+
 def serve(arguments: list[str]) -> int:
     """Run a server until it is shut down. Returns the exit status."""
     log = None
@@ -50,7 +58,7 @@ async def _run(config: Config, log: Log, detach: Callable[[], None] | None) -> N
             detach()
 
     gc.disable()
-    runtime = Runtime(config, Clock(), asyncio.get_running_loop(), log)
+    runtime = _ProcessRuntime(config, Clock(), asyncio.get_running_loop(), log)
     _handle_signals(runtime)
     runtime.open()
     log.write(

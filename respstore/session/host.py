@@ -44,6 +44,10 @@ class Host:
     def serve_while_busy(self) -> None:
         """Hand the engine what other clients have sent, without returning to the event loop."""
 
+    def halt(self, message: str) -> None:
+        """Stop as in a crash: nothing more may reach a file, a replica or a client."""
+        self.log("warning", message)
+
     def shut_down(self, save: bool | None, now: bool, force: bool) -> None:
         """SHUTDOWN. `save` is None where neither SAVE nor NOSAVE was given."""
         raise ReplyError("ERR there is no server to shut down")

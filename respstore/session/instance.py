@@ -58,6 +58,8 @@ class Instance:
         self.command_stats: dict[Command, CommandStats] = {}
         # Exceptions that no handler should have raised. Tests fail unless this stays at 0.
         self.internal_errors = 0
+        # Set for good by `failures.halt`.
+        self.halted = False
         self.slow_threshold_us = NEVER_SLOW
         self.max_request_bytes = 0
 

@@ -1,8 +1,10 @@
 """A client's replies on their way out: joined into one write, held for the disk, and limited.
 
 Bytes leave in the order written. Those that depend on a batch of the log that is not durable are
-held, and so is everything behind them. If the disk fails instead, each held reply becomes an error.
-Pushes among them are lost, so the client is then disconnected, which is how it learns of a gap.
+held, and so is everything behind them. If the disk fails instead, each reply that depends on it
+becomes an error. Pushes among those are lost, so the client is then disconnected, which is how it
+learns of a gap. Other pushes go out, so that pub/sub outlives the disk. Only a replication link
+waits for the disk to recover, because a replica must never be ahead of its primary's log.
 """
 
 from typing import TYPE_CHECKING, Final, final
@@ -31,13 +33,15 @@ def unknown_outcome_error(failure: str, for_store_command: bool) -> ReplyError:
     """The reply to a command that ran, and whose changes the disk may or may not come to hold."""
     if for_store_command:
         return ReplyError(f"OS:OUTCOME_UNKNOWN the command may still take effect: {failure}")
-    return disk_error(failure, False)
+    return ReplyError(f"{disk_error(failure, False).message}. The command may still take effect")
 
 
 @final
 class _Held:
     def __init__(self, batch: int, data: bytes, output: "Output") -> None:
         self.batch = batch
+        # The batch that the replies depend on, which is older if it is a push that is waiting.
+        self.replies_batch = output.needed_batch
         self.data = data
         self.replies = output.replies
         self.has_pushes = output.has_pushes
@@ -55,6 +59,7 @@ class Output:
         self.replies = 0
         self.needed_batch = 0
         self.has_pushes = False
+        self.is_replication_link = False
         # Which of those replies answer OS.* commands, as these have error codes of their own.
         self.store_replies: list[int] = []
         # Whether the running request is an OS.* command, or a transaction or script that ran one.
@@ -104,19 +109,19 @@ class Output:
         ready = BytesWriter()
         kept: list[_Held] = []
         for held in self.held:
-            if held.batch <= durability.durable_batch and not (
-                kept and (failure is None or not held.replies)
-            ):
+            if held.batch <= durability.durable_batch and not kept:
                 ready.write(held.data)
-            elif failure is not None and held.replies:
+            elif failure is None or self.is_replication_link:
+                kept.append(held)
+                continue
+            elif held.replies_batch <= durability.durable_batch or not held.replies:
+                ready.write(held.data)
+            else:
                 self.lost_pushes = self.lost_pushes or held.has_pushes
                 store_replies = set(held.store_replies)
                 for place in range(held.replies):
                     error = unknown_outcome_error(failure, place in store_replies)
                     write_reply(ready, error, False)
-            else:
-                kept.append(held)
-                continue
             self.held_bytes -= len(held.data)
         self.held = kept
         if len(ready):

@@ -157,6 +157,8 @@ class Session(Subscriber):
         except ReplyError as too_large:
             buffer.truncate(start)
             write_reply(buffer, too_large, self.resp3)
+        except MemoryError:
+            self.drop_for_lack_of_memory()
 
     def push(self, reply: object) -> None:
         """Send something that answers no request. It follows the reply of a running command."""
@@ -167,8 +169,9 @@ class Session(Subscriber):
             self._pushed()
 
     def push_bytes(self, data: bytes) -> None:
-        """As `push`, for what is already encoded."""
+        """As `push`, for the already encoded bytes that a primary and its replica exchange."""
         if not self.closing:
+            self.output.is_replication_link = True
             self.output.buffer.write(data)
             self._pushed()
 
@@ -181,7 +184,10 @@ class Session(Subscriber):
         output = self.output
         if len(output.buffer) > _UNCOUNTED_OUTPUT_BYTES:
             self.enforce_output_limit()
-        output.flush()
+        try:
+            output.flush()
+        except MemoryError:
+            self.drop_for_lack_of_memory()
         total_bytes = output.sent_bytes + output.held_bytes
         if total_bytes - self._checked_at_bytes > _LIMIT_CHECK_BYTES:
             self._checked_at_bytes = total_bytes
@@ -212,13 +218,18 @@ class Session(Subscriber):
             limits = (UNAUTHENTICATED_OUTPUT_BYTES, 0, 0)
         if not self.closing and self.output.is_over(limits):
             self.instance.stats.output_limit_disconnections += 1
-            self.instance.host.log(
-                "warning", f"Client id={self.id} addr={self.address} is over its output limit"
-            )
-            # Its subscriptions may be being walked, so the rest of it goes at the next flush.
-            self.output.discard()
-            self.output.link.abort()
-            self.close_after_reply()
+            self._drop("is over its output limit")
+
+    def drop_for_lack_of_memory(self) -> None:
+        """A request or a reply did not fit. An error would suggest that the command had not run."""
+        self._drop("is dropped, because there is no memory for its request or its replies")
+
+    def _drop(self, reason: str) -> None:
+        # Its subscriptions may be being walked, so the rest of it goes at the next flush.
+        self.output.discard()
+        self.output.link.abort()
+        self.close_after_reply()
+        self.instance.host.log("warning", f"Client id={self.id} addr={self.address} {reason}")
 
     def _pushed(self) -> None:
         self.output.has_pushes = True

@@ -5,6 +5,10 @@ wrote. A command that writes, or that looks at such a key, or at the keyspace as
 that batch, and its reply is held until the batch is durable. Other replies go out at once.
 
 Keys are remembered without their partition, which can only hold a reply that was safe to send.
+
+While the disk fails, the writes of the batches that are not durable are "in doubt", and waiting for
+them could take for ever. So nothing that is only looked at makes a reply wait then. The disk's gate
+refuses a command that names a key in doubt, and listings and counts show memory as it is.
 """
 
 from typing import final
@@ -63,7 +67,15 @@ class Durability:
             if batch.number > self.needed_batch and batch.covers(key):
                 self.needed_batch = batch.number
 
+    def is_in_doubt(self, key: bytes) -> bool:
+        """Whether the key has a write that a failing disk has not taken."""
+        if self.failure is None:
+            return False
+        return self._open.covers(key) or any([batch.covers(key) for batch in self._sealed])
+
     def saw_definitions(self) -> None:
+        if self.failure is not None:
+            return
         if self._open.covers_everything:
             self.needed_batch = self._open.number
         for batch in self._sealed:
@@ -71,7 +83,8 @@ class Durability:
                 self.needed_batch = batch.number
 
     def saw_everything(self) -> None:
-        self.needed_batch = max(self.needed_batch, self.unsynced_batch)
+        if self.failure is None:
+            self.needed_batch = max(self.needed_batch, self.unsynced_batch)
 
     def seal(self) -> int:
         """Close the open batch, as its effects are taken from the journal. Returns its number."""

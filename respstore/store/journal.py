@@ -126,6 +126,11 @@ class Journal:
         # A script may turn these off for its own writes (redis.set_repl).
         self.to_disk = True
         self.to_replicas = True
+        # True from just before a unit's first change of a key until the unit ends. Meanwhile the
+        # data may be ahead of the effects.
+        self.is_unit_open = False
+        # True while a feed ends in part of an effect, and so for good if adding one has failed.
+        self.is_torn = False
 
     def connect_disk(self, feed: Feed | None) -> None:
         self.disk = feed
@@ -139,12 +144,19 @@ class Journal:
         if persistent:
             self.record_on_disk(address, args)
         if self.replicas is not None and self.to_replicas:
-            self.replicas.add(address, args)
+            self._add(self.replicas, address, args)
 
     def record_on_disk(self, address: Address, args: list[bytes]) -> None:
         if self.disk is not None and self.to_disk:
-            self.disk.add(address, args)
+            self._add(self.disk, address, args)
 
     def end_unit(self) -> None:
         if self.replicas is not None:
             self.replicas.end_unit()
+        self.is_unit_open = False
+
+    def _add(self, feed: Feed, address: Address, args: list[bytes]) -> None:
+        was_torn = self.is_torn
+        self.is_unit_open = self.is_torn = True
+        feed.add(address, args)
+        self.is_torn = was_torn

@@ -112,8 +112,9 @@ class Partition:
 
     def _live_row(self, key: bytes) -> i64:
         keyspace = self.keyspace
-        if keyspace.durability.unsynced_batch > keyspace.durability.needed_batch:
-            keyspace.durability.saw(key)
+        durability = keyspace.durability
+        if durability.unsynced_batch > durability.needed_batch and durability.failure is None:
+            durability.saw(key)
         row = self.data.row_of(key)
         if self.data.deadlines.next_ms <= keyspace.horizon_ms:
             timer = self.data.deadlines.timer(row)
@@ -138,6 +139,8 @@ class Partition:
         keyspace.removes_expired = removes_expired
         if keyspace.observers:
             self.preserve(key)
+        if row != NO_ROW:
+            keyspace.journal.is_unit_open = True
         if row != NO_ROW and keyspace.touching:
             self.data.usage.touch(row, keyspace.now_ms, keyspace.frequency_rule)
         return row
@@ -212,6 +215,7 @@ class Partition:
 
     def load(self, key: bytes, value: object) -> None:
         """Create an absent key and tell nobody. Follow a collection with `schedule_members`."""
+        self.keyspace.journal.is_unit_open = True
         self.data.add(key, value, self.keyspace.now_ms)
 
     def check_string_size(self, size: int) -> None:
@@ -332,6 +336,8 @@ class Partition:
             durability.wrote(key)
 
     def preserve(self, key: bytes) -> None:
+        """Call it before a key changes, unless `write` has returned that key."""
+        self.keyspace.journal.is_unit_open = True
         for observer in self.keyspace.observers:
             observer.will_change(self, key)
 
@@ -468,7 +474,7 @@ class Partition:
 
     def _will_replace_contents(self) -> None:
         keyspace = self.keyspace
-        keyspace.command_changed_data = True
+        keyspace.command_changed_data = keyspace.journal.is_unit_open = True
         if self.logged:
             keyspace.durability.wrote_everything()
         for fill in list(self.fills.values()):

@@ -193,8 +193,11 @@ class FakeLoop:
     def call_soon(self, callback):
         self.callbacks.append(callback)
 
-    def make_worker(self):
-        self.workers.append(FakeWorker())
+    def call_soon_threadsafe(self, callback):
+        callback()
+
+    def make_worker(self, loop):
+        self.workers.append(FakeWorker(loop))
         return self.workers[-1]
 
     def turn(self):
@@ -214,7 +217,8 @@ class FakeLoop:
 
 
 class FakeWorker(Worker):
-    def __init__(self):
+    def __init__(self, loop):
+        self.loop = loop
         self.jobs = deque()
         self.outcomes = deque()
         self.chances = 0
@@ -235,7 +239,7 @@ class FakeWorker(Worker):
 
     def report(self):
         done, outcome = self.outcomes.popleft()
-        done(outcome)
+        self.loop.call_soon_threadsafe(lambda: done(outcome))
 
     def drain(self):
         while self.jobs or self.outcomes:

@@ -1,7 +1,8 @@
 """Crashes a real engine on a fake disk, over and over, and checks what each recovery yields.
 
 It must be a prefix of history that holds every write that a client was told of. A seed gives a
-sequence of lives on one disk; each is cut short by kill -9 or by a loss of power. Under
+sequence of lives on one disk; each is cut short by kill -9, by a loss of power, or by the server
+halting after a failed allocation. Under
 `appendonly no` the stores and the numbered databases may each come back from a point of their own.
 
     python -m tests.disk.simulation SEEDS [FIRST_SEED]
@@ -18,10 +19,13 @@ from respstore.engine import Engine
 from respstore.persistence.dump import dump_value
 from respstore.server.disk import Disk, DiskError
 from respstore.session.host import Host, Link
+from tests.disk.allocations import FailingAllocation
 from tests.disk.fake_disk import Crash, FakeDisk, FakeLoop
 
 LIVES = 6
 MOVES = 120
+# About how many calls the server makes in a life.
+CALLS = 6000
 PARTS = ("databases", "stores")
 EMPTY_REDIS_DUMP = b"REDIS0012\xff" + bytes(8)
 
@@ -98,6 +102,15 @@ class Client(Link):
         on_replies(data)
 
 
+class HaltingHost(Host):
+    def halt(self, message):
+        raise Halt(message)
+
+
+class Halt(Crash):
+    pass
+
+
 class World:
     def __init__(self, seed):
         self.random = Random(seed)
@@ -113,6 +126,7 @@ class World:
         self.kept = {"kill": dict.fromkeys(PARTS, 0), "power": dict.fromkeys(PARTS, 0)}
         self.always_logged_everything = True
         self.counts = Counter()
+        self.allocation = FailingAllocation(0)
 
     def live(self):
         random, files = self.random, self.files
@@ -121,16 +135,22 @@ class World:
         files.failing_steps = range(first_failure, first_failure + random.choice([0, 0, 1, 2, 8]))
         try:
             self.start()
+            self.allocation = FailingAllocation(random.choice([0, random.randint(1, CALLS)]))
             for _ in range(MOVES):
                 self.move()
             if random.random() < 0.5:
                 self.disk.prepare_shutdown(random.choice([True, False, None]))
                 self.disk.close()
+        except Halt:
+            assert self.allocation.has_failed
+            self.counts["halts"] += 1
         except Crash:
             self.counts["crashes inside a disk call"] += 1
         except DiskError as error:
             assert files.steps >= first_failure and "cannot" in str(error), error
         self.counts["crashes"] += 1
+        self.counts["failed allocations"] += self.allocation.has_failed
+        self.allocation = FailingAllocation(0)
         self.counts["lives with failing calls"] += (
             files.steps >= first_failure in files.failing_steps
         )
@@ -147,7 +167,7 @@ class World:
         config.save = self.random.choice([[], [(0, 2)]])
         config.stop_writes_on_bgsave_error = False
         self.loop = FakeLoop()
-        self.engine = Engine(config, self.clock, Host())
+        self.engine = Engine(config, self.clock, HaltingHost())
         self.disk = Disk(self.engine, self.loop, self.files, self.loop.make_worker)
         self.disk.open()
         for _ in self.disk.load_in_slices():
@@ -196,11 +216,14 @@ class World:
             self.administer(random.choice(idle))
         elif roll < 0.43:
             self.clock.advance(random.randrange(500))
-            self.engine.tick()
+            with self.allocation:
+                self.engine.tick()
         elif roll < 0.47:
             self.disk.each_second()
         elif moves := self.loop.moves():
-            random.choice(moves)()
+            move = random.choice(moves)
+            with self.allocation:
+                move()
         assert self.engine.instance.internal_errors == 0
 
     def revealed(self, point):
@@ -224,12 +247,24 @@ class World:
             if any(changed_stores):
                 self.keep(point, self.config.appendfsync == "always", ["stores"])
 
-        try:
-            client.ask(on_replies, "MULTI", *writes, *marker, "EXEC")
-        finally:  # The first persistent store starts the log, so a crash may come within the call.
+        def note_outcome():
             if keyspace.database(9).data.get(b"point") == b"%d" % point:
                 self.history.append(state_of(keyspace))
                 changed_stores.append(part_of(self.history[-1], "stores") != stores_before)
+
+        try:
+            with self.allocation:
+                client.ask(on_replies, "MULTI", *writes, *marker, "EXEC")
+        except Halt:
+            # Memory may hold half of the transaction, which is then no point of history. But the
+            # log's first snapshot is taken within the call, and may hold all of it.
+            if not keyspace.journal.is_unit_open:
+                note_outcome()
+            raise
+        except Crash:
+            note_outcome()
+            raise
+        note_outcome()
 
     def read(self, client):
         def on_replies(data):
@@ -248,7 +283,8 @@ class World:
                 self.keep(point, True)
 
         if action != "switch":
-            client.ask(on_replies, action)
+            with self.allocation:
+                client.ask(on_replies, action)
             return
         self.always_logged_everything = False
         self.config.appendonly = not self.config.appendonly

@@ -27,7 +27,8 @@ from respstore.server.disk.log_writer import LogWriter, OpenLog
 from respstore.server.disk.recovery import DamagedFileError, LogEnd, Recovery
 from respstore.server.disk.saver import Saver
 from respstore.server.disk.sources import Source, choose_source, redis_log_field
-from respstore.server.disk.worker import Loop, Worker
+from respstore.server.disk.worker import GuardedLoop, Loop, Worker
+from respstore.session.failures import halt
 from respstore.session.replication import Replication
 from respstore.session.replication_history import Position, decode_position
 from respstore.session.saving import Loading, Saving
@@ -49,17 +50,17 @@ class Disk(Saving):
         engine: Engine,
         loop: Loop,
         files: FileSystem | None = None,
-        make_worker: Callable[[], Worker] | None = None,
+        make_worker: Callable[[Loop], Worker] = Worker,
     ) -> None:
         super().__init__(engine.instance)
         self.followed_directives = ("append", "save", "stop-writes-")
-        make_worker = make_worker or partial(Worker, loop)
+        loop = GuardedLoop(loop, partial(halt, engine.instance, "writing to the disk"))
         self._engine = engine
         self._loop = loop
         self._config = engine.instance.config
         self._folder = Folder(files or FileSystem(), Path(self._config.dir).absolute())
-        self._log_worker = make_worker()
-        self._saver = Saver(self, self._folder, loop, make_worker())
+        self._log_worker = make_worker(loop)
+        self._saver = Saver(self, self._folder, loop, make_worker(loop))
         self._loading = engine.instance.service(Loading)
         self._source = Source()
         # That of the data as it was loaded.
@@ -338,8 +339,8 @@ class Disk(Saving):
 
     def _commit(self) -> None:
         self._commit_is_due = False
-        if self._log is not None and self._log.commit():
-            self._commit_soon()
+        if self._log is not None:
+            self._log.commit()
 
     def _start_log(self) -> None:
         """Begin a new generation from what is in memory."""

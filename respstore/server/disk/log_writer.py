@@ -11,12 +11,12 @@ and a second sync would not say so.
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 
 from respstore.persistence.log import HEADER_BYTES, LogHeader
 from respstore.server.disk.files import File, reason
 from respstore.server.disk.folder import Folder
 from respstore.server.disk.worker import Job, Worker, attempt
+from respstore.session.failures import halt
 from respstore.session.instance import Instance
 from respstore.store.journal import Feed
 
@@ -158,28 +158,38 @@ class LogWriter:
 
     def _write_batch(self) -> bool:
         """Seal the open batch and hand it to the system. False if that failed."""
-        payload = self._feed.take()
-        self._sealed_batch = self._durability.seal()
-        if not payload:
-            return True
         offset = self.size
-        header = self._header.encode_batch_header(payload, offset, self._synced_bytes)
-        # The payload is now nowhere else, so no large allocation that could fail may follow.
-        pieces = [header + payload] if len(payload) < _LARGE_BATCH_BYTES else [header, payload]
-        self._unsynced += pieces
-        self.size += len(header) + len(payload)
         try:
-            self._write(offset, pieces)
-        except OSError as error:
+            pieces = self._seal_batch()
+        except Exception as failure:
+            # Its effects may be gone from the journal, and later ones must not follow a gap.
+            halt(self._instance, "making a batch for the log", failure)
+            return False
+        error = attempt(lambda: self._write(offset, pieces))
+        if error is not None:
             self._fail(error)
             return False
         if self.size > self._allocated_bytes and self._instance.config.appendfsync == "always":
-            zeros = bytes(min(self.size // 2, _MOST_ZEROS_AHEAD_BYTES))
-            self._allocated_bytes = self.size + len(zeros)
             # A disk that is nearly full has still taken the batch.
-            with suppress(OSError):
-                self._file.write(self.size, zeros)
+            attempt(self._write_zeros_ahead)
         return True
+
+    def _seal_batch(self) -> list[bytes]:
+        payload = self._feed.take()
+        self._sealed_batch = self._durability.seal()
+        if not payload:
+            return []
+        header = self._header.encode_batch_header(payload, self.size, self._synced_bytes)
+        # Joining them saves a call to the system, which is not worth a large copy.
+        pieces = [header + payload] if len(payload) < _LARGE_BATCH_BYTES else [header, payload]
+        self._unsynced += pieces
+        self.size += len(header) + len(payload)
+        return pieces
+
+    def _write_zeros_ahead(self) -> None:
+        zeros = bytes(min(self.size // 2, _MOST_ZEROS_AHEAD_BYTES))
+        self._allocated_bytes = self.size + len(zeros)
+        self._file.write(self.size, zeros)
 
     def _write(self, offset: int, pieces: list[bytes]) -> None:
         for piece in pieces:

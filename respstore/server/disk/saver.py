@@ -18,6 +18,7 @@ from respstore.server.disk.log_writer import LogWriter
 from respstore.server.disk.snapshot_job import SnapshotJob
 from respstore.server.disk.sources import REPLACES, Dump, dump_path, find_dump
 from respstore.server.disk.worker import Done, Job, Loop, Worker
+from respstore.session.disk_gate import is_health_check
 from respstore.session.hooks import DISK_RANK, Service
 from respstore.session.requests import flags_of
 from respstore.session.saving import Saving
@@ -52,7 +53,8 @@ class _Activity:
 
 class _FailedSaveGate(Service):
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        return ReplyError(_CANNOT_SAVE) if flags_of(session, command, args) & WRITE else None
+        is_refused = flags_of(session, command, args) & WRITE or is_health_check(session, command)
+        return ReplyError(_CANNOT_SAVE) if is_refused else None
 
     def write_refusal(self) -> str | None:
         return _CANNOT_SAVE

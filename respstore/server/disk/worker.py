@@ -1,10 +1,13 @@
 """A thread for calls that block on the disk."""
 
+import errno
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Protocol
 
 Job = Callable[[], None]
@@ -15,6 +18,9 @@ _HANDOVER_SECONDS = 0.0004
 # Time saved by short jobs: how much allows the next to run here, and how much is remembered.
 _ENOUGH_SAVED_SECONDS = 0.002
 _MOST_SAVED_SECONDS = 0.006
+_WAIT_FOR_MEMORY_SECONDS = 0.01
+# Made ahead, because making it takes memory.
+_NO_MEMORY = OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))
 
 
 class Loop(Protocol):
@@ -25,13 +31,35 @@ class Loop(Protocol):
     def call_soon_threadsafe(self, callback: Callable[[], object]) -> object: ...
 
 
+class GuardedLoop:
+    """Reports a callback that fails. A loop would only log it, and its work would never be done."""
+
+    def __init__(self, loop: Loop, on_failure: Callable[[Exception], None]) -> None:
+        self._loop = loop
+        self._on_failure = on_failure
+
+    def call_soon(self, callback: Callable[[], object]) -> object:
+        return self._loop.call_soon(partial(self._run, callback))
+
+    def call_soon_threadsafe(self, callback: Callable[[], object]) -> object:
+        return self._loop.call_soon_threadsafe(partial(self._run, callback))
+
+    def _run(self, callback: Callable[[], object]) -> None:
+        try:
+            callback()
+        except Exception as failure:
+            self._on_failure(failure)
+
+
 def attempt(job: Job) -> OSError | None:
     try:
         job()
     except OSError as error:
         return error
+    except MemoryError:
+        return _NO_MEMORY
     except Exception as error:
-        # Such as running out of memory. Whoever waits for the job must still hear of it.
+        # Whoever waits for the job must still hear of it.
         return OSError(repr(error))
     return None
 
@@ -48,10 +76,16 @@ class Worker:
         self._saved_seconds = 0.0
 
     def submit(self, job: Job, done: Done) -> None:
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._run, name="respstore-disk", daemon=True)
-            self._thread.start()
         self._waiting.append(done)
+        if self._thread is None:
+            thread = threading.Thread(target=self._run, name="respstore-disk", daemon=True)
+            try:
+                thread.start()
+            except RuntimeError:
+                # The system has no room for a thread, so clients must wait for this job.
+                self._do(job)
+                return
+            self._thread = thread
         self._jobs.put(job)
 
     def run_or_submit(self, job: Job, done: Done) -> None:
@@ -81,8 +115,21 @@ class Worker:
 
     def _run(self) -> None:
         while (job := self._jobs.get()) is not None:
-            self._outcomes.put(attempt(job))
-            self._loop.call_soon_threadsafe(self._report_ready)
+            self._do(job)
+
+    def _do(self, job: Job) -> None:
+        outcome = attempt(job)
+        is_queued = False
+        # If the outcome were lost, the writes that wait for it would never be answered.
+        while True:
+            try:
+                if not is_queued:
+                    self._outcomes.put(outcome)
+                    is_queued = True
+                self._loop.call_soon_threadsafe(self._report_ready)
+                return
+            except MemoryError:
+                sleep(_WAIT_FOR_MEMORY_SECONDS)
 
     def _report_ready(self) -> None:
         if not self._outcomes.empty():

@@ -14,6 +14,7 @@ from respstore.resp.writer import encode_request
 from respstore.server.connection import Connection
 from respstore.server.replication.full_sync import FullSync
 from respstore.session.client_list import dismiss
+from respstore.session.failures import halt
 from respstore.session.hooks import PAUSE_RANK, Service
 from respstore.session.instance import Instance
 from respstore.session.replication import ONLINE, PREPARING, Replica, Replication
@@ -68,21 +69,28 @@ class Broadcast(Service):
         feed = self._journal.replicas
         if feed is None:
             return
-        if feed.pending_bytes():
-            self.send(feed.take())
-            self._replication.written_offset = self._history.offset
+        try:
+            if feed.pending_bytes():
+                self.send(feed.take())
+                self._replication.written_offset = self._history.offset
+        except Exception as failure:
+            halt(self.instance, "taking effects for the replicas", failure)
         if self._question_is_due:
             self._question_is_due = False
             self.send(_QUESTION)
 
     def send(self, data: bytes) -> None:
-        self._history.append(data, self.instance.config.repl_backlog_size)
-        for replica in self._replication.replicas.values():
-            sync = self._syncs.get(replica)
-            if sync is None or sync.is_over:
-                self._replication.push(replica, data)
-            else:
-                sync.keep(data)
+        try:
+            self._history.append(data, self.instance.config.repl_backlog_size)
+            for replica in self._replication.replicas.values():
+                sync = self._syncs.get(replica)
+                if sync is None or sync.is_over:
+                    self._replication.push(replica, data)
+                else:
+                    sync.keep(data)
+        except Exception as failure:
+            # The backlog or a replica would go on with a gap that no offset shows.
+            halt(self.instance, "feeding the replicas", failure)
 
     def ask_for_acknowledgements(self) -> None:
         self._question_is_due = True
