@@ -1,18 +1,21 @@
 """Lookups and grammars that the commands on lists, sets, hashes and sorted sets share."""
 
-from typing import final
+from typing import Final, final
 
-from librt.random import Random
 from mypy_extensions import mypyc_attr
 
 from respstore.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyError
-from respstore.limits import REPEATED_PICKS, REPLY_BYTES
+from respstore.limits import REPEATED_PICKS
 from respstore.numbers import INT64_MAX, to_int_between
+from respstore.session.session import Session
 from respstore.store.partition import Partition
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.table import Table
 from respstore.words import keyword
+
+# What even an empty string takes in a reply.
+_AROUND_A_STRING_BYTES: Final = 6
 
 
 def as_hash(value: object) -> HashValue | None:
@@ -67,27 +70,28 @@ def to_pick_count(words: list[bytes], option: bytes) -> int:
     return count
 
 
-def check_repeated_picks(count: int) -> None:
+def check_repeated_picks(session: Session, count: int) -> None:
+    session.check_reply_size(min(count, REPEATED_PICKS) * _AROUND_A_STRING_BYTES)
     if count > REPEATED_PICKS:
         raise ReplyError(REPLY_TOO_LARGE)
 
 
-def check_result_size(items: list[bytes]) -> None:
-    """Refuse at once what the writer would refuse only after copying a gigabyte."""
+def check_result_size(session: Session, items: list[bytes]) -> None:
+    """Refuse at once what the writer would refuse only after copying up to the limit."""
     total = 0
     for item in items:
         total += len(item)
-    if total > REPLY_BYTES:
-        raise ReplyError(REPLY_TOO_LARGE)
+    session.check_reply_size(total)
 
 
-def pick_names(table: Table, count: int, random: Random) -> list[bytes]:
+def pick_names(session: Session, table: Table, count: int) -> list[bytes]:
     """Up to `count` different names or, for a negative count, that many with repeats."""
+    random = session.db.keyspace.random
     if count >= 0:
         return table.pick_distinct(count, random)
-    check_repeated_picks(-count)
+    check_repeated_picks(session, -count)
     names = table.pick_with_repeats(-count, random)
-    check_result_size(names)
+    check_result_size(session, names)
     return names
 
 

@@ -58,8 +58,8 @@ def entry_reply(entry: bytes) -> Encoded:
     return Encoded(ARRAY, 2, entry[ENTRY_HEADER_BYTES:])
 
 
-def entries_reply(entries: list[bytes]) -> Encoded:
-    check_result_size(entries)
+def entries_reply(session: Session, entries: list[bytes]) -> Encoded:
+    check_result_size(session, entries)
     return Encoded(ARRAY, len(entries), b"".join(entries))
 
 

@@ -225,9 +225,9 @@ def hrandfield(session: Session, key: bytes, words: list[bytes]) -> object:
     random = session.db.keyspace.random
     if not words:
         return value.pick(random)
-    fields = pick_names(value, count, random)
+    fields = pick_names(session, value, count)
     if len(words) == 1:
         return fields
     items = value.with_values(fields)
-    check_result_size(items)
+    check_result_size(session, items)
     return Pairs(items)

@@ -203,7 +203,7 @@ def _stats(report: Report, session: Session) -> None:
     report.number(b"expired_subkeys", keyspace.stats.expired_members)
     report.number(b"expired_keys", keyspace.stats.expired)
     report.number(b"evicted_keys", keyspace.stats.evicted)
-    report.number(b"evicted_clients", instance.service(ClientMemory).evicted)
+    report.number(b"evicted_clients", instance.output_limits.evicted_clients)
     report.number(b"keyspace_hits", keyspace.stats.hits)
     report.number(b"keyspace_misses", keyspace.stats.misses)
     report.number(b"pubsub_channels", len(keyspace.channels.plain.by_name))

@@ -162,7 +162,7 @@ def srandmember(session: Session, key: bytes, rest: list[bytes]) -> object:
     if value is None:
         return [] if rest else None
     random = session.db.keyspace.random
-    return pick_names(value, count, random) if rest else value.pick(random)
+    return pick_names(session, value, count) if rest else value.pick(random)
 
 
 # Set algebra

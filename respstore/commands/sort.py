@@ -169,6 +169,20 @@ def _chosen(session: Session, value: object, request: _Request) -> list[bytes]:
     return _in_own_order(value, start, stop)
 
 
+def _looked_up(session: Session, elements: list[bytes], request: _Request) -> list[bytes | None]:
+    """What the GET patterns give for each element."""
+    results: list[bytes | None] = []
+    reply_bytes = 0
+    for element in elements:
+        for pattern in request.gets:
+            result = pattern.look_up(session.db, element)
+            results.append(result)
+            if request.destination is None:
+                reply_bytes += len(result or b"") + len(b"_\r\n")
+                session.check_reply_size(reply_bytes)
+    return results
+
+
 def _sort(session: Session, args: list[bytes]) -> object:
     request = _Request(session, args)
     db = session.db
@@ -176,9 +190,7 @@ def _sort(session: Session, args: list[bytes]) -> object:
     gets = request.gets
     if len(gets) > _UNBOUNDED_GETS and len(gets) * len(elements) > REPEATED_PICKS:
         raise ReplyError(REPLY_TOO_LARGE)
-    results: list[bytes | None] = (
-        [pattern.look_up(db, element) for element in elements for pattern in gets] if gets else []
-    )
+    results = _looked_up(session, elements, request) if gets else []
     destination = request.destination
     if destination is None:
         return results if gets else elements

@@ -261,7 +261,7 @@ def zrandmember(session: Session, key: bytes, words: list[bytes]) -> object:
     if not words:
         return value.pick_with_repeats(1, random).members[0]
     if count < 0:
-        check_repeated_picks(-count)
+        check_repeated_picks(session, -count)
         picked = value.pick_with_repeats(-count, random)
     elif count < value.size():
         picked = value.pick_distinct(count, random)

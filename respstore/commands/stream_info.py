@@ -117,7 +117,7 @@ def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapRepl
     if words:
         limit = _full_limit(session, words)
         report += [
-            b"entries", entries_reply(stream.between(0, MAX_ID, limit)),
+            b"entries", entries_reply(session, stream.between(0, MAX_ID, limit)),
             b"groups", [_group_in_full(stream, each, limit) for each in stream.groups_by_name()],
         ]  # fmt: skip
     else:

@@ -131,6 +131,7 @@ def xread(session: Session, words: list[bytes]) -> object:
     request = _Request(words, False, db.keyspace.now_ms)
     found: list[object] = []
     resolved: list[bytes] = []
+    reply_bytes = 0
     for index, key in enumerate(request.keys):
         word = request.id_words[index]
         stream = as_stream(db.read(key))
@@ -138,7 +139,11 @@ def xread(session: Session, words: list[bytes]) -> object:
         if stream is not None and stream.top_id() > after_id:
             found.append(key)
             entries = stream.between(after_id + 1, MAX_ID, request.count or stream.length)
-            found.append(entries_reply(entries))
+            reply = entries_reply(session, entries)
+            found.append(reply)
+            # A request may name one stream many times.
+            reply_bytes += len(reply.wire)
+            session.check_reply_size(reply_bytes)
         elif request.blocks:
             resolved.append(format_id(after_id) if word == b"$" else word)
     if found:
@@ -174,6 +179,7 @@ class _GroupRead:
             " in XREADGROUP with GROUP option",
         )
         self.key = key
+        self.reply_bytes = 0
         self._session = session
         self._request = request
         self._stream: StreamValue = stream
@@ -193,7 +199,8 @@ class _GroupRead:
         group = self._group
         ids: list[int] = []
         limit = self._request.count or stream.length
-        reply = entries_reply(stream.between(group.last_id + 1, MAX_ID, limit, ids))
+        reply = entries_reply(self._session, stream.between(group.last_id + 1, MAX_ID, limit, ids))
+        self.reply_bytes = len(reply.wire)
         for entry_id in ids:
             stream.advance_group(group, entry_id)
         if self._request.tracks_deliveries:
@@ -214,6 +221,7 @@ class _GroupRead:
                 entries.append([format_id(entry_id), NULL_ARRAY])
             else:
                 entries.append(entry_reply(entry))
+                self.reply_bytes += len(entry)
                 count = count_on(self._group.pending[entry_id].count)
                 self._group.assign(entry_id, consumer, consumer.seen_ms, count)
                 delivered.append(entry_id)
@@ -237,11 +245,14 @@ def xreadgroup(
     # The options may come in any order, GROUP among them.
     request = _Request([token, group, consumer] + rest, True, session.db.keyspace.now_ms)
     found: list[object] = []
+    reply_bytes = 0
     for read in [
         _GroupRead(session, request, key, request.id_words[index])
         for index, key in enumerate(request.keys)
     ]:
         entries = read.run()
+        reply_bytes += read.reply_bytes
+        session.check_reply_size(reply_bytes)
         if entries is not None:
             found.append(read.key)
             found.append(entries)

@@ -223,8 +223,8 @@ def _range(
         return NULL_ARRAY
     limit = stream.length if count == _NOT_GIVEN else count
     if reverse:
-        return entries_reply(stream.between_reversed(low, high, limit))
-    return entries_reply(stream.between(low, high, limit))
+        return entries_reply(session, stream.between_reversed(low, high, limit))
+    return entries_reply(session, stream.between(low, high, limit))
 
 
 @streams.command("XRANGE key:read start end [COUNT count:int]", READ, "Get a range of entries.")

@@ -2,8 +2,12 @@
 
 from typing import Final
 
-from respstore.errors import ReplyError
+from librt.strings import BytesWriter
+
+from respstore.errors import NO_MEMORY, ReplyError
+from respstore.resp.encoded import ARRAY, Encoded
 from respstore.resp.replies import NULL_ARRAY, OK
+from respstore.resp.writer import write_reply_within
 from respstore.session.lock_gate import check_tokens
 from respstore.session.session import IN_TRANSACTION, TOP_LEVEL, Session, Transaction
 from respstore.spec.command import Family
@@ -37,12 +41,32 @@ def exec_(session: Session) -> object:
     if not watch_holds:
         return NULL_ARRAY
     check_tokens(session, transaction.queue)
-    caller = session.instance.caller
     session.context = IN_TRANSACTION
     try:
-        return [caller.call_nested(session, args) for _, args in transaction.queue]
+        return _run_queue(session, transaction)
     finally:
         session.context = TOP_LEVEL
+
+
+def _run_queue(session: Session, transaction: Transaction) -> object:
+    """Each reply is encoded at once, so that the client's limits bound them as they pile up."""
+    caller = session.instance.caller
+    replies = BytesWriter()
+    failure: ReplyError | None = None
+    for _, args in transaction.queue:
+        reply = caller.call_nested(session, args)
+        # The remaining commands still run, as half a transaction must not be left.
+        if failure is None:
+            try:
+                write_reply_within(replies, reply, session.resp3, session.reply_room())
+            except ReplyError:
+                failure = session.refuse_long_reply()
+            except MemoryError:
+                session.drop_for_lack_of_memory()
+                failure = ReplyError(NO_MEMORY)
+            if failure is not None:
+                replies = BytesWriter()
+    return failure or Encoded(ARRAY, len(transaction.queue), replies.getvalue())
 
 
 @transactions.command("DISCARD", _CONTROL | NOT_QUEUED, "Drop the queued commands.")

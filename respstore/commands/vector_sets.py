@@ -386,4 +386,4 @@ def vrandmember(session: Session, words: list[bytes]) -> object:
     random = session.db.keyspace.random
     if count is None:
         return None if value is None else value.pick(random)
-    return [] if value is None else pick_names(value, count, random)
+    return [] if value is None else pick_names(session, value, count)

@@ -1,7 +1,8 @@
 """Data that is stored as it is sent, so that replying is one copy.
 
 Only bulk strings and arrays of them are stored so, as both protocols spell those alike. The bytes
-are the server's own, and nothing here checks them.
+are the server's own, and nothing here checks them. EXEC's reply holds items of every kind, in its
+client's protocol. It cannot reach a script, so it is never decoded.
 """
 
 from typing import Final, final

@@ -70,9 +70,20 @@ def shared_push(items: list[bytes]) -> Push:
 
 
 def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
+    write_reply_within(out, reply, resp3, len(out) + REPLY_BYTES)
+
+
+def write_reply_within(out: BytesWriter, reply: object, resp3: bool, limit: i64) -> None:
+    """Raises ReplyError, leaving part of the reply behind, rather than grow `out` past `limit`.
+
+    A short request can name one large value many times over, so the limit is checked before each
+    string is copied. Headers and numbers may overstep it by a few bytes.
+    """
     if isinstance(reply, bytes):
+        _check_room(out, len(reply), limit)
         write_bulk(out, reply)
     elif isinstance(reply, Status):
+        _check_room(out, len(reply.wire), limit)
         out.write(reply.wire)
     elif isinstance(reply, int):
         if 0 <= reply < 1 << 60:
@@ -85,59 +96,66 @@ def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
     elif reply is None:
         out.write(b"_\r\n" if resp3 else b"$-1\r\n")
     elif isinstance(reply, list):
-        _write_items(out, ord("*"), len(reply), reply, resp3)
+        _write_items(out, ord("*"), len(reply), reply, resp3, limit)
     elif isinstance(reply, float):
         _write_float(out, reply, resp3)
     elif isinstance(reply, Encoded):
+        _check_room(out, len(reply.wire), limit)
         count = reply.count // 2 if resp3 and reply.marker == MAP else reply.count
         write_header(out, reply.marker if resp3 else i64(ARRAY), count)
         out.write(reply.wire)
     elif isinstance(reply, Constant):
         out.write(reply.resp3 if resp3 else reply.resp2)
     elif isinstance(reply, str):
-        write_bulk(out, to_bytes(reply))
+        write_reply_within(out, to_bytes(reply), resp3, limit)
     elif isinstance(reply, ReplyError):
         line = reply.message.replace("\r", " ").replace("\n", " ")
         out.write(b"-" + to_bytes(line) + b"\r\n")
     else:
-        _write_rarer_reply(out, reply, resp3)
+        _write_rarer_reply(out, reply, resp3, limit)
 
 
-def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
+def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool, limit: i64) -> None:
     if isinstance(reply, MapReply):
-        _write_map(out, reply.flat, resp3)
+        _write_map(out, reply.flat, resp3, limit)
     elif isinstance(reply, SetReply):
-        _write_items(out, ord("~") if resp3 else ord("*"), len(reply.items), reply.items, resp3)
+        _write_items(
+            out, ord("~") if resp3 else ord("*"), len(reply.items), reply.items, resp3, limit
+        )
     elif isinstance(reply, Push):
         if reply.encoded_items is None:
-            _write_items(out, ord(">") if resp3 else ord("*"), len(reply.items), reply.items, resp3)
+            _write_items(
+                out, ord(">") if resp3 else ord("*"), len(reply.items), reply.items, resp3, limit
+            )
         else:
             write_header(out, ord(">") if resp3 else ord("*"), len(reply.items))
+            _check_room(out, len(reply.encoded_items), limit)
             out.write(reply.encoded_items)
     elif isinstance(reply, Scores):
-        _write_scores(out, reply, resp3)
+        _write_scores(out, reply, resp3, limit)
     elif isinstance(reply, Pairs):
         if resp3:
-            _write_pairs(out, reply.flat, resp3)
+            _write_pairs(out, reply.flat, resp3, limit)
         else:
-            write_reply(out, reply.flat, resp3)
+            write_reply_within(out, reply.flat, resp3, limit)
     elif isinstance(reply, NestedMap):
         if resp3:
-            _write_map(out, reply.flat, resp3)
+            _write_map(out, reply.flat, resp3, limit)
         else:
-            _write_pairs(out, reply.flat, resp3)
+            _write_pairs(out, reply.flat, resp3, limit)
     elif isinstance(reply, tuple):
-        write_reply(out, list(reply), resp3)
+        write_reply_within(out, list(reply), resp3, limit)
     elif isinstance(reply, dict):
         write_header(out, ord("%") if resp3 else ord("*"), len(reply) * (1 if resp3 else 2))
         for key, item in reply.items():
-            _write_item(out, key, resp3)
-            _write_item(out, item, resp3)
+            write_reply_within(out, key, resp3, limit)
+            write_reply_within(out, item, resp3, limit)
     elif isinstance(reply, bytearray):
+        _check_room(out, len(reply), limit)
         write_bulk(out, bytes(reply))
     elif isinstance(reply, Replies):
         for each in reply.replies:
-            write_reply(out, each, resp3)
+            write_reply_within(out, each, resp3, limit)
     elif isinstance(reply, Verbatim):
         if resp3:
             write_header(out, ord("="), len(reply.text) + 4)
@@ -153,46 +171,41 @@ def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
 
 
 def _write_items(
-    out: BytesWriter, marker: i64, count: i64, items: list[object], resp3: bool
+    out: BytesWriter, marker: i64, count: i64, items: list[object], resp3: bool, limit: i64
 ) -> None:
     write_header(out, marker, count)
     for item in items:
-        if isinstance(item, bytes) and len(out) <= REPLY_BYTES:
+        if isinstance(item, bytes) and len(out) + len(item) <= limit:
             write_bulk(out, item)
         else:
-            _write_item(out, item, resp3)
+            _check_room(out, 0, limit)
+            write_reply_within(out, item, resp3, limit)
 
 
-def _write_item(out: BytesWriter, item: object, resp3: bool) -> None:
-    _check_size(out)
-    write_reply(out, item, resp3)
-
-
-def _check_size(out: BytesWriter) -> None:
-    # A short request can name one large value many times over.
-    if len(out) > REPLY_BYTES:
+def _check_room(out: BytesWriter, size: i64, limit: i64) -> None:
+    if len(out) + size > limit:
         raise ReplyError(REPLY_TOO_LARGE)
 
 
-def _write_map(out: BytesWriter, flat: list[object], resp3: bool) -> None:
+def _write_map(out: BytesWriter, flat: list[object], resp3: bool, limit: i64) -> None:
     if resp3:
-        _write_items(out, ord("%"), len(flat) // 2, flat, resp3)
+        _write_items(out, ord("%"), len(flat) // 2, flat, resp3, limit)
     else:
-        _write_items(out, ord("*"), len(flat), flat, resp3)
+        _write_items(out, ord("*"), len(flat), flat, resp3, limit)
 
 
-def _write_pairs(out: BytesWriter, flat: list[object], resp3: bool) -> None:
+def _write_pairs(out: BytesWriter, flat: list[object], resp3: bool, limit: i64) -> None:
     write_header(out, ord("*"), len(flat) // 2)
     for index in range(0, len(flat), 2):
         write_header(out, ord("*"), 2)
-        _write_item(out, flat[index], resp3)
-        _write_item(out, flat[index + 1], resp3)
+        write_reply_within(out, flat[index], resp3, limit)
+        write_reply_within(out, flat[index + 1], resp3, limit)
 
 
-def _write_scores(out: BytesWriter, reply: Scores, resp3: bool) -> None:
+def _write_scores(out: BytesWriter, reply: Scores, resp3: bool, limit: i64) -> None:
     write_header(out, ord("*"), len(reply.members) * (1 if resp3 else 2))
     for index, member in enumerate(reply.members):
-        _check_size(out)
+        _check_room(out, len(member), limit)
         if resp3:
             write_header(out, ord("*"), 2)
         write_bulk(out, member)

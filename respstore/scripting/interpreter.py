@@ -16,7 +16,7 @@ from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.errors import ReplyError, to_bytes, to_text
+from respstore.errors import REPLY_TOO_LARGE, ReplyError, to_bytes, to_text
 from respstore.numbers import format_float, format_int
 from respstore.resp.replies import OK, Status
 from respstore.scripting import tokens
@@ -64,6 +64,10 @@ class Caller:
 
     def set_replication(self, to_disk: bool, to_replicas: bool) -> None:
         raise NotImplementedError
+
+    def accepts_result(self, string_bytes: int) -> bool:
+        """Whether a result with this much text may be copied out of Lua to become the reply."""
+        return True
 
     def stop_reason(self) -> str:
         """Asked often while the script runs: the error to stop it with, or the empty string."""
@@ -249,6 +253,8 @@ class Interpreter:
             b"random_seed": int.from_bytes(os.urandom(4)),
             b"version": REDIS_VERSION.encode(),
             b"version_number": major << 16 | minor << 8 | patch,
+            b"result_too_large": to_bytes(REPLY_TOO_LARGE),
+            b"accepts_result": self._accepts_result,
             b"command": self._command,
             b"abandon": self._abandon,
             b"fetch": self._heap.fetch,
@@ -286,6 +292,13 @@ class Interpreter:
         assert self._caller is not None
         args = _arguments(values)
         return self._caller.call(args) if args else _argument_error(args)
+
+    def _accepts_result(self, string_bytes: int) -> bool:
+        try:
+            return self._caller is None or self._caller.accepts_result(string_bytes)
+        except BaseException as exception:
+            self._abandon(exception)
+            return False
 
     def _offered_permission(self) -> object:
         try:

@@ -1,8 +1,9 @@
 """What clients' buffers take: for INFO, for `maxmemory`, and for `maxmemory-clients`.
 
-Counting visits every client, so as in Redis it happens once a tick at most, and only if a limit or
-a reader needs it. The few clients that held much at that count can be recounted at any time, so a
-buffer that has been drained never causes an eviction.
+Counting visits every client, so it happens only if a limit or a reader needs it: once a tick, and
+whenever enough output has been made that `maxmemory-clients` may be broken. The few clients that
+held much at that count can be recounted at any time, so a buffer that has been drained never causes
+an eviction.
 """
 
 from typing import Final, final
@@ -10,10 +11,9 @@ from typing import Final, final
 from respstore.session.client_list import input_bytes, memory_bytes
 from respstore.session.hooks import Service
 from respstore.session.instance import Instance
-from respstore.session.session import MONITOR, NORMAL, REPLICA, Session
+from respstore.session.output_limits import NO_LIMIT
+from respstore.session.session import REPLICA, Session
 
-# So that a limit meant as a percentage and typed as bytes does not lock everyone out.
-_LEAST_LIMIT_BYTES: Final = 128 * 1024
 # Less than this is a request or a reply in passing, which is no reason to evict a key.
 _BACKLOG_BYTES: Final = 16 * 1024
 
@@ -29,7 +29,6 @@ class ClientMemory(Service):
         # The part of `normal_bytes` that counts as used memory. A replica's buffers never do, as
         # each eviction would add to them.
         self.backlog_bytes = 0
-        self.evicted = 0
         self._backlogged: list[Session] = []
         self._is_counted = False
 
@@ -49,21 +48,27 @@ class ClientMemory(Service):
             self.normal_bytes += self.backlog_bytes
 
     def tick(self) -> bool:
-        config = self.instance.config
-        limit = config.maxmemory_clients
-        limit_bytes = limit if limit >= 0 else config.maxmemory * -limit // 100
         self._is_counted = False
-        if limit_bytes or config.maxmemory:
+        if self.instance.output_limits.all_clients_bytes != NO_LIMIT:
+            self.output_grew()
+        elif self.instance.config.maxmemory:
             self._count()
         else:
             self.recount_backlogs()
-        if limit_bytes and self.normal_bytes > max(limit_bytes, _LEAST_LIMIT_BYTES):
-            self._drop_largest(self.normal_bytes - max(limit_bytes, _LEAST_LIMIT_BYTES))
-            self._count()
         return False
 
+    def output_grew(self) -> None:
+        limits = self.instance.output_limits
+        limit_bytes = int(limits.all_clients_bytes)
+        self._count()
+        if self.normal_bytes > limit_bytes:
+            self._drop_largest(self.normal_bytes - limit_bytes)
+            self._count()
+        # Near the limit it may be overstepped by a quarter, or every reply would cause a count.
+        limits.uncounted_bytes = max(limit_bytes - self.normal_bytes, limit_bytes // 4)
+
     def reset_stats(self) -> None:
-        self.evicted = 0
+        self.instance.output_limits.evicted_clients = 0
 
     def _count(self) -> None:
         self._is_counted = True
@@ -71,6 +76,8 @@ class ClientMemory(Service):
         self.normal_bytes = self.replica_bytes = self.backlog_bytes = 0
         self.largest_input_bytes = self.largest_output_bytes = 0
         for client in self.instance.sessions.values():
+            if client.output.is_discarded:
+                continue
             unread_bytes, unsent_bytes = input_bytes(client), client.output.pending_bytes()
             if client.role == REPLICA:
                 self.replica_bytes += unread_bytes + unsent_bytes
@@ -89,15 +96,11 @@ class ClientMemory(Service):
         clients = [
             each
             for each in self.instance.sessions.values()
-            if each.role in (NORMAL, MONITOR) and not each.no_evict
+            if each.is_evictable() and not each.output.is_discarded
         ]
         for client in sorted(clients, key=memory_bytes, reverse=True):
             size = memory_bytes(client)
             if excess_bytes <= 0 or not size:
                 return
             excess_bytes -= size
-            self.evicted += 1
-            self.instance.host.log(
-                "notice", f"Client id={client.id} addr={client.address} hit maxmemory-clients"
-            )
-            client.kill()
+            client.evict()

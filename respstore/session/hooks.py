@@ -63,6 +63,9 @@ class Service:
     def disconnected(self, session: "Session") -> None:
         pass
 
+    def output_grew(self) -> None:
+        """`OutputLimits.uncounted_bytes` has run out, perhaps in the middle of a command."""
+
     def reset_stats(self) -> None:
         """CONFIG RESETSTAT."""
 

@@ -7,6 +7,7 @@ from respstore.config import Config
 from respstore.resp.framer import NO_BULK_LIMIT
 from respstore.session.hooks import Caller, Permissions, Service
 from respstore.session.host import Host, Link
+from respstore.session.output_limits import OutputLimits
 from respstore.session.session import Session
 from respstore.session.stats import CommandStats, ServerStats
 from respstore.spec.command import Command
@@ -18,7 +19,7 @@ S = TypeVar("S", bound=Service)
 
 NEVER_SLOW: Final = 1 << 60
 # As `Service.followed_directives`, for what the instance itself takes from the settings.
-OWN_DIRECTIVES: Final[tuple[str, ...]] = ("notify-", "proto-", "maxmemory-", "lfu-", "client-")
+OWN_DIRECTIVES: Final[tuple[str, ...]] = ("notify-", "proto-", "maxmemory", "lfu-", "client-")
 
 
 @final
@@ -62,6 +63,7 @@ class Instance:
         self.halted = False
         self.slow_threshold_us = NEVER_SLOW
         self.max_request_bytes = 0
+        self.output_limits = OutputLimits()
 
         # These lists are replaced, never changed, so a hook may come or go while they are walked.
         self.services: list[Service] = []
@@ -158,6 +160,7 @@ class Instance:
                 config.lfu_log_factor, config.lfu_decay_time, keyspace.random
             )
         self.max_request_bytes = config.client_query_buffer_limit
+        self.output_limits.configure(config)
 
     def stores_changed(self) -> None:
         """After `Keyspace.define` or `drop`, which may change what a number or name means."""

@@ -69,14 +69,18 @@ class Output:
         self.held_bytes = 0
         self.sent_bytes = 0
         self.lost_pushes = False
+        # The client is being dropped, so nothing more is sent and nothing counts as pending.
+        self.is_discarded = False
         self._over_soft_limit_since_ms = -1
 
     def pending_bytes(self) -> int:
+        if self.is_discarded:
+            return 0
         return len(self.buffer) + self.held_bytes + self.link.buffered_bytes()
 
     def flush(self) -> None:
         size = len(self.buffer)
-        if size == 0:
+        if size == 0 or self.is_discarded:
             return
         data = self.buffer.getvalue()
         if size > LARGE_OUTPUT_BYTES:
@@ -127,7 +131,15 @@ class Output:
         if len(ready):
             self._send(ready.getvalue())
 
+    def cut_back(self, size: int) -> None:
+        """Take back a reply that could not be finished, and the memory that it took."""
+        self.buffer.truncate(size)
+        kept = self.buffer.getvalue()
+        self.buffer = BytesWriter()
+        self.buffer.write(kept)
+
     def discard(self) -> None:
+        self.is_discarded = True
         self.buffer = BytesWriter()
         self.held = []
         self.held_bytes = 0

@@ -111,6 +111,13 @@ class ScriptRun(Caller):
         journal.to_disk = to_disk
         journal.to_replicas = to_replicas
 
+    def accepts_result(self, string_bytes: int) -> bool:
+        assert self.session is not None
+        if string_bytes <= int(self.session.reply_room()):
+            return True
+        self.session.refuse_long_reply()
+        return False
+
     def stop_reason(self) -> str:
         instance = self._instance
         now = instance.clock.stopwatch()

@@ -2,12 +2,16 @@
 
 from typing import TYPE_CHECKING, Final, final
 
-from respstore.errors import ReplyError
+from mypy_extensions import i64
+
+from respstore.errors import REPLY_TOO_LARGE, ReplyError
 from respstore.limits import UNAUTHENTICATED_OUTPUT_BYTES
 from respstore.resp.framer import Framer
-from respstore.resp.writer import write_reply
+from respstore.resp.replies import Push, Status
+from respstore.resp.writer import write_bulk, write_reply, write_reply_within
 from respstore.session.host import Link
 from respstore.session.output import LARGE_OUTPUT_BYTES, Output
+from respstore.session.output_limits import NO_LIMIT, UNCOUNTED_OUTPUT_BYTES
 from respstore.spec.command import Command
 from respstore.store.channels import Subscriber
 from respstore.store.journal import EVERYWHERE
@@ -35,8 +39,6 @@ NO_WORDS: Final[list[bytes]] = []
 
 # Sent bytes after which the output limit is checked again, as asking the link costs a call.
 _LIMIT_CHECK_BYTES: Final = 4096
-# As in Redis, a reply up to this size is sent whatever the limit.
-_UNCOUNTED_OUTPUT_BYTES: Final = 16 * 1024
 
 
 @final
@@ -94,6 +96,7 @@ class Session(Subscriber):
         self.closed = False
         self.listed_for_flush = False
         self.deferred_pushes: list[object] = []
+        self._deferred_bytes = 0
         self._checked_at_bytes = 0
 
     def select(self, number: int) -> None:
@@ -153,19 +156,30 @@ class Session(Subscriber):
         buffer = self.output.buffer
         start = len(buffer)
         try:
-            write_reply(buffer, reply, self.resp3)
-        except ReplyError as too_large:
-            buffer.truncate(start)
-            write_reply(buffer, too_large, self.resp3)
+            if isinstance(reply, bytes) and len(reply) <= UNCOUNTED_OUTPUT_BYTES:
+                write_bulk(buffer, reply)
+            elif isinstance(reply, Status):
+                buffer.write(reply.wire)
+            elif reply is None or isinstance(reply, int):
+                write_reply_within(buffer, reply, self.resp3, NO_LIMIT)
+            else:
+                write_reply_within(buffer, reply, self.resp3, start + self.reply_room())
+                self._output_grew(len(buffer) - start)
+        except ReplyError:
+            self.output.cut_back(start)
+            error = self.refuse_long_reply()
+            write_reply(self.output.buffer, error, self.resp3)
         except MemoryError:
             self.drop_for_lack_of_memory()
 
     def push(self, reply: object) -> None:
         """Send something that answers no request. It follows the reply of a running command."""
         if self.executing:
-            self.deferred_pushes.append(reply)
+            self._defer(reply)
         elif not self.closing:
             self.write(reply)
+            if isinstance(reply, Status):
+                self._output_grew(len(reply.wire))
             self._pushed()
 
     def push_bytes(self, data: bytes) -> None:
@@ -182,7 +196,7 @@ class Session(Subscriber):
 
     def flush(self) -> None:
         output = self.output
-        if len(output.buffer) > _UNCOUNTED_OUTPUT_BYTES:
+        if len(output.buffer) > UNCOUNTED_OUTPUT_BYTES:
             self.enforce_output_limit()
         try:
             output.flush()
@@ -190,6 +204,7 @@ class Session(Subscriber):
             self.drop_for_lack_of_memory()
         total_bytes = output.sent_bytes + output.held_bytes
         if total_bytes - self._checked_at_bytes > _LIMIT_CHECK_BYTES:
+            self._output_grew(total_bytes - self._checked_at_bytes)
             self._checked_at_bytes = total_bytes
             self.enforce_output_limit()
         if output.held and not output.lost_pushes:
@@ -207,6 +222,41 @@ class Session(Subscriber):
         self.output.link.abort()
         self.instance.disconnect(self)
 
+    # Limits on output
+
+    def reply_room(self) -> i64:
+        """The size in bytes past which one reply breaks a limit, whatever else is unsent."""
+        limits = self.instance.output_limits
+        room = min(limits.longest_reply_bytes, self._hard_limit_bytes())
+        return min(room, limits.all_clients_bytes) if self.is_evictable() else room
+
+    def check_reply_size(self, size: int) -> None:
+        """For a handler whose reply can be far larger than the data: call it as the reply grows."""
+        if self.context == IN_SCRIPT:
+            # The reply goes to the script, so the client's limits do not bear on it.
+            longest_bytes = int(self.instance.output_limits.longest_reply_bytes)
+            if size > min(self.instance.config.script_max_memory or longest_bytes, longest_bytes):
+                raise ReplyError(REPLY_TOO_LARGE)
+        elif size > int(self.reply_room()):
+            raise self.refuse_long_reply()
+
+    def refuse_long_reply(self) -> ReplyError:
+        """The error for a reply beyond `reply_room`. A limit of the client's own also drops it."""
+        room = self.reply_room()
+        is_skipped = self.executing and (self.replies_off or self.replies_to_skip > 0)
+        is_wanted = not (is_skipped or self.output.is_discarded)
+        if is_wanted and room < self.instance.output_limits.longest_reply_bytes:
+            self._drop_past_reply_room()
+        return ReplyError(REPLY_TOO_LARGE)
+
+    def is_evictable(self) -> bool:
+        return (self.role == NORMAL or self.role == MONITOR) and not self.no_evict
+
+    def evict(self) -> None:
+        """Drop the client for the sake of `maxmemory-clients`."""
+        self.instance.output_limits.evicted_clients += 1
+        self._drop("hit maxmemory-clients")
+
     def output_class(self) -> str:
         if self.role == REPLICA:
             return "replica"
@@ -217,12 +267,21 @@ class Session(Subscriber):
         if not self.authenticated:
             limits = (UNAUTHENTICATED_OUTPUT_BYTES, 0, 0)
         if not self.closing and self.output.is_over(limits):
-            self.instance.stats.output_limit_disconnections += 1
-            self._drop("is over its output limit")
+            self._drop_for_its_output()
 
     def drop_for_lack_of_memory(self) -> None:
         """A request or a reply did not fit. An error would suggest that the command had not run."""
         self._drop("is dropped, because there is no memory for its request or its replies")
+
+    def _hard_limit_bytes(self) -> i64:
+        if self.role == PRIMARY or self.role == REPLICA:
+            return NO_LIMIT
+        limits = self.instance.output_limits
+        return limits.pubsub_bytes if self.subscribed else limits.normal_bytes
+
+    def _drop_for_its_output(self) -> None:
+        self.instance.stats.output_limit_disconnections += 1
+        self._drop("is over its output limit")
 
     def _drop(self, reason: str) -> None:
         # Its subscriptions may be being walked, so the rest of it goes at the next flush.
@@ -230,6 +289,33 @@ class Session(Subscriber):
         self.output.link.abort()
         self.close_after_reply()
         self.instance.host.log("warning", f"Client id={self.id} addr={self.address} {reason}")
+
+    def _output_grew(self, size: i64) -> None:
+        limits = self.instance.output_limits
+        limits.uncounted_bytes -= size
+        if limits.uncounted_bytes < 0:
+            for service in self.instance.services_with("output_grew"):
+                service.output_grew()
+
+    def _defer(self, push: object) -> None:
+        """A script or a transaction can publish to its own client without end."""
+        if self.output.is_discarded:
+            return
+        if not self.deferred_pushes:
+            self._deferred_bytes = 0
+        if isinstance(push, Push) and push.encoded_items is not None:
+            self._deferred_bytes += len(push.encoded_items)
+        if self._deferred_bytes > int(self.reply_room()):
+            self._drop_past_reply_room()
+        else:
+            self.deferred_pushes.append(push)
+
+    def _drop_past_reply_room(self) -> None:
+        limits = self.instance.output_limits
+        if self.is_evictable() and limits.all_clients_bytes < self._hard_limit_bytes():
+            self.evict()
+        else:
+            self._drop_for_its_output()
 
     def _pushed(self) -> None:
         self.output.has_pushes = True

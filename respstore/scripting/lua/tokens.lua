@@ -8,6 +8,9 @@ local fetch, kinds, CHUNK = host.fetch, host.kinds, host.chunk_tokens
 local ARRAY, TABLE, BOOLEAN = kinds.array, kinds.table, kinds.boolean
 local FLAT, TREE, NULL, STATUS = kinds.flat, kinds.tree, kinds.null, kinds.status
 local DEEPEST_REPLY, BYTES_PER_TOKEN = host.deepest_reply, host.bytes_per_token
+-- A result may name one string many times, and each time it is copied on its way out. So the host
+-- is asked first about one that has more text than this.
+local SMALL_RESULT_BYTES = 262144
 
 -- cjson.null
 local null = newproxy(true)
@@ -183,7 +186,7 @@ local function flat_length(array)
   local bytes = 0
   for index = 1, CHUNK - 3 do
     local item = array[index]
-    if item == nil then return bytes < host.memory_limit_bytes and index - 1 end
+    if item == nil then return bytes < SMALL_RESULT_BYTES and index - 1 end
     local kind = type(item)
     if kind == "string" then bytes = bytes + #item elseif kind ~= "number" then return nil end
   end
@@ -197,6 +200,11 @@ function tokens.send(value)
   end
   stream, size, sent, budget = {}, 0, 0, host.memory_limit_bytes
   write(value, 0)
+  local string_bytes = host.memory_limit_bytes - budget - size * BYTES_PER_TOKEN
+  if string_bytes >= SMALL_RESULT_BYTES and not host.accepts_result(string_bytes) then
+    stream = nil
+    return true, kinds.error, host.result_too_large
+  end
   return tokens.next_chunk()
 end
 
