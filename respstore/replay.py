@@ -98,7 +98,7 @@ class Replayer:
             elif verb == UNDEFINE and len(args) == 2:
                 drop_store(self._instance, keyspace.store(args[1]))
             elif verb == FENCE and len(args) == 2:
-                keyspace.locks.raise_ceiling(to_int(args[1]))
+                keyspace.locks.tokens.load(args[1])
             else:
                 return self._bindings.complaint(None, args)
             keyspace.command_changed_data = keyspace.command_recorded_effects = False

@@ -7,7 +7,15 @@ from respstore.errors import SYNTAX, ReplyError, to_bytes, to_text
 from respstore.numbers import format_int, parse_int, to_count, to_int, to_int_between, to_wait_ms
 from respstore.resp.replies import NO_REPLY, OK, Status
 from respstore.session.confirmations import Confirmations, ConfirmationWait
-from respstore.session.replication import LINKED, NO_FAILOVER, ONLINE, Address, Replica, Replication
+from respstore.session.replication import (
+    LINKED,
+    NO_FAILOVER,
+    ONLINE,
+    STORES_CAPABILITY,
+    Address,
+    Replica,
+    Replication,
+)
 from respstore.session.session import NORMAL, PRIMARY, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import (
@@ -31,7 +39,9 @@ _SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI
 _WAIT_CATEGORIES: Final = "connection -keyspace"
 _WAIT_TIPS: Final = "request_policy:all_shards response_policy:agg_min"
 _LONGEST_HOST_BYTES: Final = 255
-_KNOWN_CAPABILITIES: Final = (b"eof", b"psync2")
+_KNOWN_CAPABILITIES: Final = (b"eof", b"psync2", STORES_CAPABILITY)
+# This leaves room below 2**63 for all the tokens that follow.
+_HIGHEST_TOKEN_CEILING: Final = 1 << 62
 _HOST_PATTERN: Final = rb"[\w.:%-]+"
 
 
@@ -273,6 +283,8 @@ def _describe(replica: Replica, option: bytes, value: bytes) -> None:
     elif name == b"capa":
         if value.lower() in _KNOWN_CAPABILITIES:
             replica.capabilities.add(value.lower())
+    elif name == b"token-ceiling":
+        replica.token_ceiling = to_int_between(value, 0, _HIGHEST_TOKEN_CEILING)
     elif name == b"rdb-only":
         replica.wants_stream = not to_int_between(value, 0, 1)
     elif name == b"rdb-filter-only":

@@ -9,7 +9,6 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from respstore.errors import ReplyError
-from respstore.numbers import parse_int
 from respstore.persistence import codes
 from respstore.persistence.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
 from respstore.persistence.value_reader import is_hollow, module_name, read_value
@@ -142,7 +141,7 @@ class SnapshotReader:
             elif name == codes.STORE_DEFINITION:
                 self._define(Reader(value))
             elif name == codes.TOKEN_CEILING:
-                self._keyspace.locks.raise_ceiling(parse_int(value) or 0)
+                self._keyspace.locks.tokens.load(value)
             else:
                 self.fields[name] = value
         except ReplyError as error:

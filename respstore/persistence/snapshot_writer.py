@@ -123,7 +123,7 @@ class SnapshotWriter(Observer):
         _write_field(out, codes.WRITER, VERSION.encode())
         for name, value in fields.items():
             _write_field(out, name, value)
-        _write_field(out, codes.TOKEN_CEILING, format_int(keyspace.locks.ceiling))
+        _write_field(out, codes.TOKEN_CEILING, keyspace.locks.tokens.encode())
         for db in keyspace.named.values():
             if db.store is not None:
                 words = BytesWriter()

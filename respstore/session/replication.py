@@ -35,6 +35,9 @@ HANDING_OVER = "failover-in-progress"
 # A kind of wait, and its topic: for a shutdown that replicas hold up.
 SHUTDOWN_WAIT = "shutdown"
 
+# What a respstore says of itself with `REPLCONF capa`.
+STORES_CAPABILITY = b"respstore-stores"
+
 _COUNTERS = (
     "sync_full sync_partial_ok sync_partial_err "
     "total_net_repl_input_bytes total_net_repl_output_bytes unexpected_error_replies"
@@ -50,6 +53,7 @@ class Replica:
         self.host = session.address.rpartition(":")[0].strip("[]")
         self.port = 0
         self.capabilities: set[bytes] = set()
+        self.token_ceiling = 0
         self.wants_stream = True
         self.wants_keys = True
         self.wants_functions = True
@@ -60,6 +64,10 @@ class Replica:
         self.applied_offset = -1
         self.synced_offset = -1
         self.heard_at = session.instance.clock.stopwatch()
+
+    def holds_stores(self) -> bool:
+        """False for Redis, which passes over named stores in the snapshot and in the stream."""
+        return STORES_CAPABILITY in self.capabilities
 
     def lag_seconds(self) -> int:
         return max(int(self.session.instance.clock.stopwatch() - self.heard_at), 0)

@@ -3,18 +3,15 @@
 A lock belongs to its token. A key has at most one lock, and a store lock excludes every key lock of
 its store. A fill is a lease on computing one missing entry, and holds up nothing but other callers
 of OS.CACHEGET.
-
-Tokens only rise. They follow the wall clock in microseconds, and the journal holds a ceiling above
-every token given out, so that a restart or a promotion starts higher even if the clock went back.
 """
 
 from typing import TYPE_CHECKING, Final, final
 
 from respstore.errors import ReplyError
 from respstore.numbers import format_int, parse_int
-from respstore.store.journal import FENCE, OURS_ONLY
 from respstore.store.named import shown, store_error
 from respstore.store.partition import Partition
+from respstore.store.tokens import Tokens
 from respstore.store.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter
 from respstore.wheel import Wheel
 
@@ -22,9 +19,6 @@ if TYPE_CHECKING:
     from respstore.store.keyspace import Keyspace
 
 LOCK_LOST: Final = "OS:LOCK_LOST the lock of this token is no longer held"
-
-# How far above the newest token the ceiling is set: at most one sync a minute.
-_CEILING_STEP: Final = 60_000_000
 
 
 @final
@@ -154,8 +148,7 @@ class Locks:
         self.held = 0
         # When the leases were last looked at, in monotonic time.
         self.checked_ms = 0
-        self.ceiling = 0
-        self._last_token = 0
+        self.tokens = Tokens(keyspace.journal, keyspace.durability, keyspace.clock.stopwatch)
 
     def find(self, token: bytes, user: bytes) -> Lock | None:
         number = parse_int(token)
@@ -183,7 +176,7 @@ class Locks:
 
     def grant(self, lock: Lock, lease_ms: int) -> bytes:
         """Put a lock that nothing stands before in force, and return its token."""
-        lock.token = self._next_token()
+        lock.token = self.tokens.issue()
         self.by_token[lock.token] = lock
         self.by_client.setdefault(lock.client_id, set()).add(lock)
         if lock.key is None:
@@ -244,29 +237,3 @@ class Locks:
     def release_all(self) -> None:
         for lock in list(self.by_token.values()):
             self.release(lock)
-
-    def raise_ceiling(self, ceiling: int) -> None:
-        """Take over from an earlier run or another node, which may have used any token below."""
-        self._last_token = max(self._last_token, ceiling)
-        self._record_ceiling(max(self.ceiling, ceiling))
-
-    def _next_token(self) -> int:
-        durability = self._keyspace.durability
-        token = max(self._last_token + 1, self._keyspace.now_ms * 1000)
-        if token > self.ceiling:
-            if durability.failure is not None:
-                raise ReplyError(
-                    f"OS:STORE_NOT_AVAILABLE tokens cannot be made durable: {durability.failure}"
-                )
-            self._record_ceiling(token + _CEILING_STEP)
-            # The ceiling counts as a key, so only replies with a token wait for it.
-            if durability.strict:
-                durability.wrote(FENCE)
-        elif durability.unsynced_batch:
-            durability.saw(FENCE)
-        self._last_token = token
-        return token
-
-    def _record_ceiling(self, ceiling: int) -> None:
-        self.ceiling = ceiling
-        self._keyspace.journal.record(OURS_ONLY, [FENCE, format_int(ceiling)])

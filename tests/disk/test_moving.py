@@ -69,7 +69,7 @@ def test_every_version_opens_the_folder_of_the_first(tmp_path):
             b"late",
         ]
         assert {b"later", b"transient", b"hidden"} <= set(send("OS.LIST"))
-        assert send.engine.keyspace.locks.ceiling > 0
+        assert send.engine.keyspace.locks.tokens.ceiling > 0
         assert send("SELECT 3") and send("GET k") == b"v"
 
 

@@ -15,7 +15,7 @@ from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Chain, Folder, reading
 from respstore.server.disk.redis_files import CommandFile
-from respstore.server.disk.sources import Source
+from respstore.server.disk.sources import REPLACES, Source
 from respstore.session.saving import Loading
 from respstore.snapshots import load_snapshot
 from respstore.store.journal import IN_STORE
@@ -77,6 +77,9 @@ class Recovery:
             yield from self._load_chain(self._source.chain)
         elif self._source.dump is not None:
             yield from self._load_snapshot(self._source.dump)
+            # The file is the working data only if the log is off, and was when it was saved.
+            if REPLACES not in self.fields or self._instance.config.appendonly:
+                self._instance.keyspace.locks.tokens.came_from_backup()
         else:
             replayer = self._engine.replayer()
             for path in self.paths:

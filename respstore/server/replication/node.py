@@ -98,6 +98,7 @@ class Node(Service):
         instance = self.instance
         instance.hold_expiry(_AS_REPLICA, True)
         instance.keyspace.locks.release_all()
+        instance.keyspace.locks.tokens.set_following(True)
         for session in list(instance.sessions.values()):
             waiter = session.waiter
             if waiter and waiter.wait.kind in ("keys", CONFIRMATION_WAIT) and not session.executing:
@@ -112,8 +113,7 @@ class Node(Service):
         self._local_expiry.forget()
         # They learn the new id as they come back.
         self._broadcast.drop_replicas()
-        # The next token then raises the ceiling, which the replicas thereby hear of.
-        keyspace.locks.raise_ceiling(keyspace.locks.ceiling)
+        keyspace.locks.tokens.set_following(False)
         if self._replication.may_have_strayed:
             self.forget_history()
         elif self._replication.history.backlog is not None:
@@ -147,6 +147,10 @@ class Node(Service):
     # What commands ask
 
     def serve(self, replica: Replica, history_id: str | None, next_byte: int) -> None:
+        keyspace = self.instance.keyspace
+        if replica.holds_stores() and not self._replication.is_replica():
+            keyspace.locks.tokens.share(replica.token_ceiling)
+            keyspace.journal.end_unit()
         self._broadcast.serve(replica, history_id, next_byte)
 
     def acknowledged(self, replica: Replica) -> None:

@@ -10,7 +10,7 @@ from respstore.resp.writer import encode_request
 from respstore.server.sockets import address_text, keep_alive
 from respstore.session.host import Link
 from respstore.session.instance import Instance
-from respstore.session.replication import Address, Replication
+from respstore.session.replication import STORES_CAPABILITY, Address, Replication
 
 _READ_BYTES = 1 << 18
 _MARK_BYTES = 40
@@ -35,6 +35,8 @@ class Uplink(Link):
         self.address = address_text(writer.get_extra_info("peername") or "")
         self.local_address = address_text(writer.get_extra_info("sockname") or "")
         self.descriptor: int = writer.get_extra_info("socket").fileno()
+        # True if the primary did not know a part of the greeting that only respstore knows.
+        self.may_lack_stores = False
         self.heard()
 
     @classmethod
@@ -86,7 +88,11 @@ class Uplink(Link):
         await self.ask(b"REPLCONF", b"listening-port", format_int(_announced_port(config)))
         if config.replica_announce_ip:
             await self.ask(b"REPLCONF", b"ip-address", to_bytes(config.replica_announce_ip))
-        await self.ask(b"REPLCONF", b"capa", b"eof", b"capa", b"psync2")
+        await self.ask(b"REPLCONF", b"capa", b"eof", b"capa", b"psync2", b"capa", STORES_CAPABILITY)
+        keyspace = self._instance.keyspace
+        if keyspace.locks.tokens.ceiling or keyspace.named:
+            ceiling = format_int(keyspace.locks.tokens.ceiling)
+            self.may_lack_stores = await self.ask(b"REPLCONF", b"token-ceiling", ceiling) != "+OK"
 
     async def ask(self, *words: bytes) -> str:
         self.send(encode_request(list(words)))
