@@ -32,6 +32,8 @@ def reference_tool(name):
 
 
 def command_for(kind):
+    if os.sep in kind:
+        return [kind]
     return {
         "respstore": [sys.executable, "-m", "respstore"],
         # With its bytecode cached, as an installation has it.
@@ -63,7 +65,7 @@ class Result:
 
 
 class Server:
-    """`kind` is respstore (as installed), pure (this checkout), redis, valkey or fakeredis."""
+    """`kind` is respstore (installed), pure (this checkout), redis, valkey, fakeredis or a path."""
 
     def __init__(self, kind, log=False, arguments=()):
         self.kind = kind
