@@ -40,7 +40,7 @@ class Engine:
         self._next_tick_ms = NEVER
         self.instance.caller = self._dispatcher
         self.instance.configure()
-        self.instance.provide(QuotaGate, QuotaGate(self.instance, self._dispatcher.invoke))
+        self.instance.service(QuotaGate)
         for family in FAMILIES:
             for kind in family.services:
                 self.instance.service(kind)

@@ -1,11 +1,12 @@
 """Where features meet: stores, locks, waits, quotas, pauses and the disk."""
 
+import tracemalloc
+
 import pytest
 
 from respstore.config import Config, ConfigError
 from respstore.engine import Engine
 from respstore.limits import TIMERS_PER_TICK
-from respstore.session.quota_gate import QuotaGate
 from respstore.store.journal import Feed
 from tests.support.rig import WAITING, Rig, effects_in
 from tests.support.wire import Error
@@ -227,15 +228,20 @@ def test_a_sweep_evicts_no_live_entry_in_place_of_expired_ones():
 def test_a_size_quota_does_not_copy_a_collection_for_each_small_change(requests):
     rig = Rig(store=["s db 1 max-value-size 1000000"])
     [client] = clients_of(rig, 1)
-    for request in ("HSET hash field 1", "RPUSH list a b", "SADD set a b", *requests * 2):
+    for request in ("HSET hash field 1", "RPUSH list a b", "SADD set a b"):
         client(request)
-    rehearsed = []
-    gate = QuotaGate(rig.engine.instance, lambda session, args: rehearsed.append(args))
-    rig.engine.instance.gates = []
-    gate.stores_changed()
-    for request in requests * 10:
-        assert not isinstance(client(request), Error)
-    assert not rehearsed
+    client("HSET", "hash", *range(4000))
+    client("RPUSH", "list", *range(4000))
+    client("SADD", "set", *range(4000))
+    for request in requests:
+        client(request)
+    tracemalloc.start()
+    try:
+        for request in requests * 10:
+            assert not isinstance(client(request), Error)
+        assert tracemalloc.get_traced_memory()[1] < 20_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_moved_elements_count_against_the_size_quota():

@@ -4,8 +4,9 @@ import tracemalloc
 import pytest
 
 from respstore.session.memory_limit import MemoryLimit
-from respstore.store.memory import entry_bytes
+from respstore.store.lottery import Lottery
 from tests.support.processes import ServerProcess, wait_until
+from tests.support.recount import measured_afresh
 from tests.support.rig import Rig
 from tests.support.wire import Error
 
@@ -23,11 +24,6 @@ def limited(policy, maxmemory=200_000, **directives):
 
 def used(rig):
     return rig.engine.instance.service(MemoryLimit).used_bytes()
-
-
-def measured_afresh(keyspace):
-    tables = [db.data for db in keyspace.partitions()]
-    return sum(8 + entry_bytes(table, table.row_of(key)) for table in tables for key in table)
 
 
 def fill(client, prefix, count, *options):
@@ -168,6 +164,12 @@ def test_the_ledger_agrees_with_a_fresh_count(seed):
         "SADD k member:{0}",
         "ZADD k {0} member:{0}",
         "XADD k * field value:{0}",
+        "HSETEX k EX 100 FIELDS 1 field:{0} value",
+        "HSETEX key:{0} EX 100 FIELDS 1 field value",
+        "XGROUP CREATE k group:{0} 0 MKSTREAM",
+        "VADD k VALUES 2 1 {0} name:{0} SETATTR {0}",
+        "OS.LOCK default key:{0}",
+        "OS.DEFINE store:{0}",
     ],
 )
 def test_estimates_are_near_what_python_allocates(request_):
@@ -182,6 +184,111 @@ def test_estimates_are_near_what_python_allocates(request_):
     finally:
         tracemalloc.stop()
     assert 0.6 < (used(rig) - before) / allocated < 1.8
+
+
+@pytest.mark.parametrize("add", ["RPUSH k", "LPUSH k", "SADD k", "HSET k {}", "XADD k * f"])
+def test_every_element_counts_wherever_it_stands(add):
+    rig, client = limited("noeviction", maxmemory="1gb")
+    for number in range(300):
+        before = used(rig)
+        client(*add.format(number).split(), str(number) * (100_000 if number in (0, 200) else 1))
+        if number == 200:
+            assert 300_000 < used(rig) - before < 310_000
+    assert 400_000 < client("MEMORY USAGE k SAMPLES 1") < 480_000
+
+
+def test_waiters_count_while_they_wait():
+    rig, _ = limited("noeviction", maxmemory="1gb")
+    waiter = rig.connect()
+    before = used(rig)
+    waiter("BLPOP", "k" * 50_000, 1)
+    assert used(rig) > before + 50_000
+    rig.advance(1100)
+    assert used(rig) == before
+
+
+@pytest.mark.parametrize("grow", ["OS.LOCK default {}", "OS.CACHEGET default {}", "RENAME {n} {}"])
+def test_what_is_allowed_past_the_limit_is_allowed_within_a_margin(grow):
+    rig, client = limited("noeviction")
+    client("MSET", *[word for number in range(100) for word in (number, "v")])
+    assert fill(client, "k", 300)[-1].startswith("OOM")
+    replies = [client(grow.format(str(n).ljust(50_000, "k"), n=n)) for n in range(100)]
+    assert not isinstance(replies[0], Error) and replies[-1].startswith("OOM")
+    assert used(rig) < 200_000 + 1_200_000
+    assert client("OS.CACHEGET default k0")[0] == b"hit"
+    assert client("DEL k0") == 1
+
+
+def test_a_lottery_gives_each_ticket_to_its_holder():
+    chance, lottery, held = random.Random(0), Lottery(), [0] * 40
+    for step in range(200):
+        holder, tickets = chance.randrange(min(step + 1, 40)), chance.randrange(4)
+        lottery.add(holder, tickets - held[holder])
+        held[holder] = tickets
+        expected = [(each, nth) for each, count in enumerate(held) for nth in range(count)]
+        assert [lottery.find(ticket) for ticket in range(lottery.total)] == expected
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-ttl"])
+@pytest.mark.parametrize("seed", range(3))
+def test_exactly_the_keys_that_may_go_are_evicted(policy, seed):
+    rig, client = limited("volatile-lru", maxmemory="1gb")
+    chance, tokens = random.Random(seed), []
+    stores = ["default", *(f"s{number}" for number in range(5))]
+    for store in stores[1:]:
+        client("OS.DEFINE", store)
+    client("CONFIG", "SET", "maxmemory-policy", policy)
+    # So many come and go that the table is compacted.
+    client("MSET", *[word for number in range(1500) for word in (f"brief{number}", "v")])
+    for step in range(400):
+        store, key = chance.choice(stores), chance.randrange(20)
+        client("OS.USE", store)
+        if step % 5 == 0:
+            tokens.append(client("OS.LOCK", store, key, "WAIT", 0))
+        elif step % 9 == 0:
+            client("OS.UNLOCK", tokens.pop(chance.randrange(len(tokens))))
+        elif step % 13 == 0:
+            client("OS.ALTER", store, "persistent", chance.choice(["yes", "no", "no"]))
+        elif str(key).encode() not in rig.engine.keyspace.store(store.encode()).locks:
+            client(chance.choice(["SET {} v", "SET {} v EX 99", "PERSIST {}"]).format(key))
+    client("OS.USE default")
+    client("DEL", *[f"brief{number}" for number in range(1500)])
+    partitions = rig.engine.keyspace.partitions()
+    staying = [
+        {
+            key
+            for key in db.data
+            if key in db.locks
+            or (db.store and db.persistent)
+            or (policy.startswith("volatile") and db.timer(key) is None)
+        }
+        for db in partitions
+    ]
+    client("CONFIG SET maxmemory 1")
+    rig.advance(100)
+    assert [set(db.data) for db in partitions] == staying
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bounded_store_drops_the_oldest_entry_that_is_not_locked(rig, seed):
+    chance, client = random.Random(seed), rig.connect()
+    client("OS.DEFINE s max-entries 8")
+    client("OS.USE s")
+    order, tokens = [], {}
+    for _ in range(600):
+        key, action = b"%d" % chance.randrange(16), chance.random()
+        if key in tokens:
+            if action < 0.4:
+                client("OS.UNLOCK", tokens.pop(key))
+        elif action < 0.35:
+            tokens[key] = client("OS.LOCK", "s", key)
+        else:
+            client("DEL", key) if action < 0.45 else client("SET", key, "v")
+            order = [each for each in order if each != key] + [key] * (action >= 0.45)
+        for oldest in order[:-1]:
+            if len(order) > 8 and oldest not in tokens:
+                order.remove(oldest)
+        assert rig.engine.keyspace.store(b"s").store.oldest_first() == order
 
 
 def test_clients_with_the_largest_buffers_are_dropped():

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from respstore.arguments.quota import check_replacement
 from respstore.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.limits import REPEATED_PICKS
 from respstore.numbers import INT64_MAX, to_int_between
@@ -37,6 +38,7 @@ def store_result(db: Partition, key: bytes, result: Value, kind: int, event: byt
     if result.size() == 0:
         db.delete(key)
     else:
+        check_replacement(db, key, result)
         db.put(key, result)
         db.changed(key, kind, event)
     return result.size()

@@ -5,13 +5,14 @@ import re
 from typing import Final
 
 from respstore.arguments.collections import recount_change, store_result
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.errors import WRONG_TYPE, ReplyError
 from respstore.numbers import parse_float
 from respstore.resp.replies import Scores
 from respstore.store.events import SORTED_SET
 from respstore.store.partition import Partition
 from respstore.values.scored import Scored
-from respstore.values.sorted_set import SortedSetValue, sorted_set_of
+from respstore.values.sorted_set import SCORE_BYTES, SortedSetValue, sorted_set_of
 
 # ZADD's options, as bits.
 ONLY_NEW: Final = 1
@@ -66,6 +67,12 @@ def _is_hexadecimal(word: bytes) -> bool:
 def add_members(db: Partition, key: bytes, entries: Scored, options: int) -> object:
     """ZADD once its arguments are read. With INCREMENT there is exactly one entry."""
     value = as_sorted_set(db.write(key))
+    if has_quota(db) and not options & ONLY_EXISTING:
+        added_bytes = 0
+        for member in set(entries.members):
+            if value is None or math.isnan(value.score(member)):
+                added_bytes += len(member) + SCORE_BYTES
+        check_growth(db, value, added_bytes)
     if value is None:
         if options & ONLY_EXISTING:
             return None if options & INCREMENT else 0

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from respstore.arguments.quota import check_replacement
 from respstore.errors import SYNTAX, ReplyError, to_text
 from respstore.numbers import INT64_MAX, format_int, parse_int, to_int
 from respstore.persistence.dump import dump_value, load_value
@@ -111,6 +112,7 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
         if db.delete(key):
             session.record([b"DEL", key])
         return OK
+    check_replacement(db, key, value)
     db.put_anew(key, value, deadline_ms or NO_DEADLINE)
     options.apply_usage(db, key)
     db.changed(key, events.GENERIC, b"restore")

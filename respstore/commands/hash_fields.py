@@ -14,6 +14,7 @@ from respstore.arguments.deadlines import (
     invalid_expiry,
     to_deadline_ms,
 )
+from respstore.arguments.quota import check_assignments, has_quota
 from respstore.errors import ReplyError, to_text, wrong_arity
 from respstore.numbers import INT32_MAX, format_int, to_int, to_int_between
 from respstore.session.session import Session
@@ -385,6 +386,8 @@ def hsetex(session: Session, key: bytes, words: list[bytes]) -> bool:
     value = as_hash(db.write(key))
     if not request.is_allowed_on(value):
         return False
+    if has_quota(db) and not db.is_past(request.deadline_ms):
+        check_assignments(db, value, words[request.clause_position + 2 :])
     value = hash_or_new(db, key, value)
     drops_ttl = not request.keeps_ttl and request.deadline_ms == NEVER
     for position, field in enumerate(request.fields):

@@ -10,6 +10,7 @@ from respstore.arguments.collections import (
     recount_change,
     to_pick_count,
 )
+from respstore.arguments.quota import check_assignments, has_quota
 from respstore.arguments.scan import ScanOptions, scan_reply
 from respstore.errors import NOT_FLOAT, OVERFLOW, ReplyError, wrong_arity
 from respstore.numbers import (
@@ -41,10 +42,19 @@ def _get(value: HashValue | None, field: bytes) -> bytes | None:
 # Writing
 
 
+def _put(db: Partition, key: bytes, value: HashValue | None, field: bytes, content: bytes) -> None:
+    if has_quota(db):
+        check_assignments(db, value, [field, content])
+    hash_or_new(db, key, value).put(field, content)
+
+
 def _assign(db: Partition, key: bytes, pairs: list[bytes], command_name: str) -> int:
     if len(pairs) % 2:
         raise wrong_arity(command_name)
-    value = hash_or_new(db, key, as_hash(db.write(key)))
+    present = as_hash(db.write(key))
+    if has_quota(db):
+        check_assignments(db, present, pairs)
+    value = hash_or_new(db, key, present)
     added = 0
     for position in range(0, len(pairs), 2):
         if value.assign(pairs[position], pairs[position + 1]):
@@ -72,10 +82,10 @@ def hmset(session: Session, key: bytes, pairs: list[bytes]) -> object:
 )
 def hsetnx(session: Session, key: bytes, field: bytes, content: bytes) -> bool:
     db = session.db
-    value = hash_or_new(db, key, as_hash(db.write(key)))
-    if value.has(field):
+    value = as_hash(db.write(key))
+    if value is not None and value.has(field):
         return False
-    value.put(field, content)
+    _put(db, key, value, field, content)
     db.changed(key, HASH, b"hset")
     return True
 
@@ -104,7 +114,7 @@ def hincrby(session: Session, key: bytes, field: bytes, increment: bytes) -> int
         total += to_int(current, "ERR hash value is not an integer")
         if not fits_int64(total):
             raise ReplyError(OVERFLOW)
-    hash_or_new(db, key, value).put(field, format_int(total))
+    _put(db, key, value, field, format_int(total))
     db.changed(key, HASH, b"hincrby")
     return total
 
@@ -127,11 +137,10 @@ def hincrbyfloat(session: Session, key: bytes, field: bytes, increment: bytes) -
     if number is None:
         raise ReplyError("ERR hash value is not a float")
     total = add_wide_floats(number, amount)
-    value = hash_or_new(db, key, value)
-    value.put(field, total)
+    _put(db, key, value, field, total)
     db.changed(key, HASH, b"hincrbyfloat")
     # The result is journalled, as a replica may round differently.
-    if value.deadline_ms(field) == NEVER:
+    if value is None or value.deadline_ms(field) == NEVER:
         session.record([b"HSET", key, field, total])
     else:
         session.record([b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", field, total])

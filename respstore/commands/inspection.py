@@ -99,7 +99,7 @@ def stats(session: Session) -> object:
     return {
         "peak.allocated": limit.peak_bytes,
         "total.allocated": used,
-        "clients.normal": overhead,
+        "clients.normal": limit.client_bytes(),
         "overhead.total": overhead,
         "keys.count": keys,
         "keys.bytes-per-key": (used - overhead) // max(keys, 1),

@@ -9,6 +9,7 @@ from respstore.arguments.collections import (
     to_signed_count,
     to_span,
 )
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.errors import NO_SUCH_KEY, SYNTAX, WRONG_TYPE, ReplyError, wrong_arity
 from respstore.numbers import format_int, to_count, to_int, to_timeout_ms
 from respstore.resp.encoded import ARRAY, Encoded
@@ -19,6 +20,7 @@ from respstore.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
 from respstore.store.events import LIST
 from respstore.store.key_wait import KeyWait
 from respstore.store.partition import Partition
+from respstore.values.base import total_length
 from respstore.values.list import ListValue
 from respstore.words import keyword
 
@@ -40,9 +42,17 @@ def _is_left(word: bytes) -> bool:
 
 def _push(db: Partition, key: bytes, elements: list[bytes], left: bool, creates: bool) -> int:
     value = _as_list(db.write(key))
+    if value is None and not creates:
+        return 0
+    if has_quota(db):
+        check_growth(db, value, total_length(elements))
+    return _push_onto(db, key, value, elements, left)
+
+
+def _push_onto(
+    db: Partition, key: bytes, value: ListValue | None, elements: list[bytes], left: bool
+) -> int:
     if value is None:
-        if not creates:
-            return 0
         first_elements = elements.copy()
         if left:
             first_elements.reverse()
@@ -189,9 +199,11 @@ def _move(
     value = _as_list(db.write(source))
     if value is None:
         return None
-    _as_list(db.write(destination))
+    target = _as_list(db.write(destination))
+    if has_quota(db) and target is not value:
+        check_growth(db, target, len(value.get(0 if from_left else value.size() - 1)))
     element = value.pop(from_left)
-    _push(db, destination, [element], to_left, creates=True)
+    _push_onto(db, destination, target, [element], to_left)
     # A move is one change, which the push has counted.
     _popped(db, source, value, from_left, 0)
     return element
@@ -349,6 +361,8 @@ def lset(session: Session, key: bytes, index: bytes, element: bytes) -> object:
     position = _to_position(index, value)
     if position < 0:
         raise ReplyError("ERR index out of range")
+    if has_quota(session.db):
+        check_growth(session.db, value, len(element) - len(value.get(position)))
     value.replace(position, element)
     session.db.changed(key, LIST, b"lset")
     return OK
@@ -367,6 +381,7 @@ def linsert(session: Session, key: bytes, side: bytes, pivot: bytes, element: by
     found = value.find(pivot, 1, value.size(), from_left=True)
     if not found:
         return -1
+    check_growth(session.db, value, len(element))
     value.insert(found[0] if before else found[0] + 1, element)
     session.db.changed(key, LIST, b"linsert")
     return value.size()

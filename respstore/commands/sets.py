@@ -9,6 +9,7 @@ from respstore.arguments.collections import (
     to_key_count,
     to_signed_count,
 )
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.arguments.scan import ScanOptions, scan_reply
 from respstore.errors import MORE_KEYS_THAN_WORDS, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.numbers import to_count, to_cursor
@@ -33,8 +34,15 @@ def _as_set(value: object) -> SetValue | None:
     raise ReplyError(WRONG_TYPE)
 
 
+def _check_additions(db: Partition, value: SetValue | None, members: list[bytes]) -> None:
+    new = [len(member) for member in set(members) if value is None or not value.has(member)]
+    check_growth(db, value, sum(new))
+
+
 def _add(db: Partition, key: bytes, members: list[bytes]) -> int:
     value = _as_set(db.write(key))
+    if has_quota(db):
+        _check_additions(db, value, members)
     if value is None:
         value = SetValue()
         db.add(key, value)
@@ -77,6 +85,8 @@ def smove(session: Session, source: bytes, destination: bytes, member: bytes) ->
         return False
     if _as_set(target) is value:
         return value.has(member)
+    if has_quota(db) and value.has(member):
+        _check_additions(db, _as_set(target), [member])
     if not value.remove(member):
         return False
     db.shrunk(source, value, SET, b"srem")

@@ -195,13 +195,11 @@ def _sort(session: Session, args: list[bytes]) -> object:
     if destination is None:
         return results if gets else elements
     stored = [result or b"" for result in results] if gets else elements
-    # A quota's rehearsal does not see the keys that GET patterns name.
-    db.check_quota(sum(len(element) for element in stored))
+    size = store_result(db, destination, ListValue(stored), LIST, b"sortstore")
     if stored and session.is_journalled():
         # The result is journalled, as the order of ties depends on how the source is held.
         session.record([b"DEL", destination])
         session.record([b"RPUSH", destination] + stored)
-    size = store_result(db, destination, ListValue(stored), LIST, b"sortstore")
     recount_change(db, max(size, 1))
     return size
 

@@ -9,6 +9,7 @@ from respstore.session.definitions import (
     find_defined,
     policy_of,
 )
+from respstore.session.memory_limit import MemoryLimit
 from respstore.session.requests import whole_partition
 from respstore.session.session import Session
 from respstore.spec.command import Family
@@ -94,6 +95,7 @@ def info(session: Session, name: bytes) -> object:
     db = keyspace.store(name)
     return policy_of(db).describe() | {
         "entries": db.size(),
+        "bytes": session.instance.service(MemoryLimit).partition_bytes(db),
         "hits": db.hits,
         "misses": db.misses,
         "expired": db.expired,

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from respstore.arguments.collections import recount_change
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.arguments.streams import (
     as_stream,
     attend,
@@ -215,6 +216,12 @@ def xclaim(
             break
         ids.append(entry_id)
     last_id = _read_claim_options(session, claim, words[len(ids) :])
+    if claim.forces and has_quota(session.db):
+        # An id ends up pending if its entry exists, and otherwise stops being pending.
+        changes = [
+            int(stream.find(each) is not None) - int(each in group.pending) for each in set(ids)
+        ]
+        check_growth(session.db, stream, stream.growth_by_pending(sum(changes)))
     claim.run(stream, group, name, ids, len(ids))
     if last_id > group.last_id:
         group.last_id = last_id

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.arguments.streams import (
     as_stream,
     attend,
@@ -186,6 +187,17 @@ class _GroupRead:
         self._group: ConsumerGroup = group
         self._after_id = _group_read_after(word)
 
+    def wants_new_entries(self) -> bool:
+        return self._after_id == _UNDELIVERED
+
+    def check_quota(self, reads: int) -> None:
+        """For this many reads of new entries, as a request may name a stream more than once."""
+        ids: list[int] = []
+        limit = self._request.count * reads or self._stream.length
+        self._stream.between(self._group.last_id + 1, MAX_ID, limit, ids)
+        more_pending = len([each for each in ids if each not in self._group.pending])
+        check_growth(self._session.db, self._stream, self._stream.growth_by_pending(more_pending))
+
     def run(self) -> object:
         """The entries, or None where the stream is left out of the reply."""
         self._session.db.preserve(self.key)
@@ -232,6 +244,15 @@ class _GroupRead:
         return entries
 
 
+def _check_quota(group_reads: list[_GroupRead]) -> None:
+    by_key: dict[bytes, list[_GroupRead]] = {}
+    for read in group_reads:
+        if read.wants_new_entries():
+            by_key.setdefault(read.key, []).append(read)
+    for alike in by_key.values():
+        alike[0].check_quota(len(alike))
+
+
 @reads.command(
     f"XREADGROUP GROUP group consumer {_OPTIONS} [NOACK] STREAMS key:read... id...",
     WRITE | BLOCKS,
@@ -246,10 +267,13 @@ def xreadgroup(
     request = _Request([token, group, consumer] + rest, True, session.db.keyspace.now_ms)
     found: list[object] = []
     reply_bytes = 0
-    for read in [
+    group_reads = [
         _GroupRead(session, request, key, request.id_words[index])
         for index, key in enumerate(request.keys)
-    ]:
+    ]
+    if has_quota(session.db) and request.tracks_deliveries:
+        _check_quota(group_reads)
+    for read in group_reads:
         entries = read.run()
         reply_bytes += read.reply_bytes
         session.check_reply_size(reply_bytes)

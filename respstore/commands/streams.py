@@ -5,6 +5,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.arguments.collections import recount_change
+from respstore.arguments.quota import check_growth, has_quota
 from respstore.arguments.streams import (
     as_stream,
     entries_reply,
@@ -20,7 +21,7 @@ from respstore.spec.command import Family
 from respstore.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.spec.tips import VARIES
 from respstore.store.events import STREAM
-from respstore.values.stream import StreamValue
+from respstore.values.stream import StreamValue, Trim
 from respstore.values.stream_ids import MAX_ID, id_milliseconds, make_id
 from respstore.words import keyword
 
@@ -90,13 +91,14 @@ class _Options:
                 raise ReplyError(f"{SYNTAX}, LIMIT cannot be used without the special ~ option")
             self._limit = _NOT_GIVEN
 
-    def trim(self, session: Session, stream: StreamValue) -> int:
+    def trim(self, session: Session, length: int) -> Trim:
+        """For a stream of this length. Without options it removes nothing."""
         limit = max(self._limit, 0)
         if self._approximate and self._limit == _NOT_GIVEN:
             node_entries = session.instance.config.stream_node_max_entries or 100
             limit = min(_NODES_TRIMMED_BY_DEFAULT * node_entries, _MOST_TRIMMED_BY_DEFAULT)
-        max_length = stream.length if self._max_length == _NOT_GIVEN else self._max_length
-        return stream.trim(max_length, self._min_id, self._approximate, limit)
+        max_length = length if self._max_length == _NOT_GIVEN else self._max_length
+        return Trim(max_length, self._min_id, self._approximate, limit)
 
 
 def _to_size(word: bytes, option: str) -> int:
@@ -124,6 +126,19 @@ def _next_id(last_id: int, wanted_id: int, word: bytes) -> int:
     )
 
 
+def _check_entry(
+    session: Session, stream: StreamValue, entry_id: int, fields: list[bytes], trim: Trim
+) -> None:
+    removes_new_entry = trim.max_length == 0 or entry_id < trim.min_id
+    if removes_new_entry and not 0 < trim.limit <= stream.length:
+        return
+    config = session.instance.config
+    added_bytes = stream.growth_by_entry(
+        fields, trim, config.stream_node_max_entries, config.stream_node_max_bytes
+    )
+    check_growth(session.db, stream, added_bytes)
+
+
 @streams.command(
     f"XADD key:edit [NOMKSTREAM] [{_TRIM}] (*|id) (field value)...",
     WRITE | GROWS | FAST,
@@ -145,18 +160,20 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
         raise wrong_arity("xadd")
     if not id_word.endswith(b"*") and wanted_id == 0:
         raise ReplyError("ERR The ID specified in XADD must be greater than 0-0")
-    stream = as_stream(db.write(key))
-    if stream is None:
-        if not options.creates_stream:
-            return None
-        stream = StreamValue()
-        db.add(key, stream)
+    present = as_stream(db.write(key))
+    if present is None and not options.creates_stream:
+        return None
+    stream = StreamValue() if present is None else present
     entry_id = _next_id(stream.last_id, wanted_id, id_word)
     config = session.instance.config
+    if has_quota(db):
+        _check_entry(session, stream, entry_id, fields, options.trim(session, stream.length + 1))
+    if present is None:
+        db.add(key, stream)
     id_text = stream.append(
         entry_id, fields, config.stream_node_max_entries, config.stream_node_max_bytes
     )
-    trimmed = options.trims and options.trim(session, stream) > 0
+    trimmed = options.trims and stream.trim(options.trim(session, stream.length)) > 0
     db.changed(key, STREAM, b"xadd")
     if trimmed:
         db.notify(key, STREAM, b"xtrim")
@@ -177,7 +194,7 @@ def xtrim(session: Session, key: bytes, strategy: bytes, rest: list[bytes]) -> i
     stream = as_stream(session.db.write(key))
     if stream is None:
         return 0
-    removed = options.trim(session, stream)
+    removed = stream.trim(options.trim(session, stream.length))
     if removed:
         session.db.changed(key, STREAM, b"xtrim")
         recount_change(session.db, removed)

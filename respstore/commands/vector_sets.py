@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Final, final
 from librt.strings import BytesWriter, write_f32_le
 
 from respstore.arguments.collections import pick_names
+from respstore.arguments.quota import check_growth
 from respstore.errors import WRONG_TYPE, ReplyError, wrong_arity
 from respstore.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
 from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
@@ -150,6 +151,10 @@ class _Addition:
             raise _projection_mismatch(given, value)
 
 
+def _attribute_growth(value: VectorSetValue, element: bytes, text: bytes) -> int:
+    return len(text) - len(value.attributes.get(element, b""))
+
+
 @family.command(
     "VADD key:update [REDUCE dimensions:int] (FP32 blob|VALUES count:int value:float...) element "
     "[CAS] [NOQUANT|Q8|BIN] [EF effort:int] [SETATTR attributes] [M links:int]",
@@ -161,16 +166,21 @@ def vadd(session: Session, words: list[bytes]) -> object:
     _expect_words("VADD", words, 4)
     key = words[0]
     addition = _Addition(words)
-    value = _as_vector_set(session.db.write(key))
-    if value is None:
-        value = addition.new_set()
-        session.db.add(key, value)
-    else:
-        addition.check_fits(value)
+    present = _as_vector_set(session.db.write(key))
+    if present is not None:
+        addition.check_fits(present)
+    value = addition.new_set() if present is None else present
     coordinates = addition.coordinates
     if value.projection:
         coordinates = vectors.project(coordinates, value.projection)
-    is_new = value.put(addition.element, vectors.pack(coordinates, value.quantization))
+    packed = vectors.pack(coordinates, value.quantization)
+    added_bytes = 0 if value.has(addition.element) else len(addition.element) + len(packed)
+    if addition.attributes is not None:
+        added_bytes += _attribute_growth(value, addition.element, addition.attributes)
+    check_growth(session.db, value, added_bytes)
+    if present is None:
+        session.db.add(key, value)
+    is_new = value.put(addition.element, packed)
     if addition.attributes is not None:
         value.set_attributes(addition.element, addition.attributes)
     _changed(session.db, key)
@@ -245,6 +255,8 @@ def vsim(session: Session, words: list[bytes]) -> object:
         return []
     query, position = _read_query(words, value)
     search = _Search(words[position:])
+    # A search leaves behind what it has read of the attributes.
+    session.db.reconsider(words[0])
     found = value.nearest(query, search.count, search.condition)
     farthest = vectors.single(search.farthest)
     near = [pair for pair in found if not pair[0] > farthest]
@@ -265,6 +277,7 @@ def vlinks(session: Session, words: list[bytes]) -> object:
     value = _as_vector_set(session.db.read(words[0]))
     if value is None or words[1] not in value.entries:
         return None
+    session.db.reconsider(words[0])
     others, packed = value.neighbours(words[1]), value.entries[words[1]]
     if not with_scores:
         return [others]
@@ -344,6 +357,7 @@ def vsetattr(session: Session, words: list[bytes]) -> object:
     value = _as_vector_set(session.db.write(key))
     if value is None or element not in value.entries:
         return FALSE
+    check_growth(session.db, value, _attribute_growth(value, element, text))
     value.set_attributes(element, text)
     _changed(session.db, key)
     return TRUE

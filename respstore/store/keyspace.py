@@ -35,6 +35,12 @@ class Observer:
     def changed(self, db: Partition, key: bytes) -> None:
         """The key was written, removed, expired or evicted. One command may say so twice."""
 
+    def reconsider(self, db: Partition, key: bytes | None) -> None:
+        """No data changes, but the memory of the key may, or whether it may be evicted.
+
+        None stands for whether anything in the partition may be evicted.
+        """
+
     def emptied(self, db: Partition) -> None:
         """The partition has a new table. The old one stays as it was, if it is held."""
 
@@ -91,6 +97,7 @@ class Keyspace:
         self.named: dict[bytes, Partition] = {}
         # The stores that limit their rate, their values or their keys.
         self.with_quotas: set[bytes] = set()
+        self.definition_bytes = 0
         self.garbage: list[KeyTable] = []
         self._sweeps: Wheel[bytes] = Wheel()
         self.locks = Locks(self)
@@ -160,10 +167,13 @@ class Keyspace:
         if store is None:
             store = Store(db, policy, private)
             db.store = store
-        elif store.policy.db != policy.db:
-            self._unbind(store)
+        else:
+            self.definition_bytes -= store.definition_bytes()
+            if store.policy.db != policy.db:
+                self._unbind(store)
         store.policy = policy
-        store.size_bounds = {}
+        self.definition_bytes += store.definition_bytes()
+        db.reconsider(None)
         db.persistent = db.logged = policy.persistent
         if policy.rate_limit or policy.max_value_bytes or policy.is_v2:
             self.with_quotas.add(name)
@@ -191,6 +201,7 @@ class Keyspace:
         self._unbind(store)
         self._sweeps.cancel(store.db.name)
         del self.named[db.name]
+        self.definition_bytes -= store.definition_bytes()
         self.with_quotas.discard(db.name)
         for lock in [lock for lock in self.locks.by_token.values() if lock.db is db]:
             self.locks.release(lock)

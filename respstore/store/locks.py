@@ -13,12 +13,15 @@ from respstore.store.named import shown, store_error
 from respstore.store.partition import Partition
 from respstore.store.tokens import Tokens
 from respstore.store.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter
+from respstore.values.footprint import DICT_ENTRY, OBJECT, STRING, TIMER
 from respstore.wheel import Wheel
 
 if TYPE_CHECKING:
     from respstore.store.keyspace import Keyspace
 
 LOCK_LOST: Final = "OS:LOCK_LOST the lock of this token is no longer held"
+# A lock with its token, its lease, its key's string and its place in four tables.
+_LOCK_BYTES: Final[int] = 2 * OBJECT + TIMER + STRING + 5 * DICT_ENTRY
 
 
 @final
@@ -46,6 +49,9 @@ class Lock:
         may be released on any of them.
         """
         return self.ends_with_client and self.client_id == client_id
+
+    def memory_bytes(self) -> int:
+        return _LOCK_BYTES + len(self.key or b"")
 
     def refusal(self) -> ReplyError:
         complaint = "is locked" if self.key is None else f"has key '{shown(self.key)}' locked"
@@ -146,6 +152,7 @@ class Locks:
         self.leases: Wheel[int] = Wheel()
         # Locks only: fills hold up no plain command.
         self.held = 0
+        self.memory_bytes = 0
         # When the leases were last looked at, in monotonic time.
         self.checked_ms = 0
         self.tokens = Tokens(keyspace.journal, keyspace.durability, keyspace.clock.stopwatch)
@@ -183,8 +190,10 @@ class Locks:
             lock.db.store_lock = lock
         else:
             (lock.db.fills if lock.is_fill else lock.db.locks)[lock.key] = lock
+        self.memory_bytes += lock.memory_bytes()
         if not lock.is_fill:
             self.held += 1
+            lock.db.pin_changed(lock.key)
         self.extend(lock, lease_ms)
         return format_int(lock.token)
 
@@ -211,8 +220,10 @@ class Locks:
             del (db.fills if lock.is_fill else db.locks)[lock.key]
         if self._keyspace.waiters.count:
             self._wake_waiters(lock)
+        self.memory_bytes -= lock.memory_bytes()
         if not lock.is_fill:
             self.held -= 1
+            db.pin_changed(lock.key)
             if db.store is not None:
                 db.store.settle_later()
 

@@ -10,12 +10,16 @@ from typing import Final, final
 from respstore.errors import ReplyError, to_text
 from respstore.limits import TIMERS_PER_TICK, V2_KEY_BYTES
 from respstore.numbers import format_int
+from respstore.store.eviction_order import EvictionOrder
 from respstore.store.journal import DEADLINE
 from respstore.store.partition import Partition
 from respstore.store.policy import Policy
 from respstore.store.row_index import NO_ROW
+from respstore.values.footprint import OBJECT
 
 _RATE_PERIOD_MS: Final = 1000
+# An empty store with its partition, table and policy.
+_EMPTY_STORE_BYTES: Final[int] = 3000 + 20 * OBJECT
 
 
 def store_error(code: str, name: bytes, complaint: str) -> ReplyError:
@@ -43,8 +47,7 @@ class Store:
         self.private = private
         # Kept even with no bound, as OS.ALTER may set one.
         self._order = db.data.keep_order()
-        # For `max-value-size`: a collection, and a size that it is known not to exceed.
-        self.size_bounds: dict[bytes, tuple[object, int]] = {}
+        self.eviction_order = EvictionOrder(db, self._order)
         # The keys whose TTL restarts. Most commands write one, which then needs no list.
         self._restarting: bytes | None = None
         self._also_restarting: list[bytes] = []
@@ -53,6 +56,10 @@ class Store:
         self._next_unsettled: Store | None = None
         self._period_start_ms = -_RATE_PERIOD_MS
         self._period_operations = 0
+
+    def definition_bytes(self) -> int:
+        """The memory that the store takes while it is empty."""
+        return _EMPTY_STORE_BYTES + len(self.db.name) + len(self.policy.alias or b"")
 
     def oldest_first(self) -> list[bytes]:
         keys: list[bytes] = []
@@ -63,18 +70,18 @@ class Store:
         return keys
 
     def forget(self, key: bytes) -> None:
-        if self.size_bounds:
-            self.size_bounds.pop(key, None)
+        self.eviction_order.forget(key)
 
     def forget_all(self) -> None:
         """The partition has a new table."""
         self._order = self.db.data.keep_order()
-        self.size_bounds = {}
+        self.eviction_order = EvictionOrder(self.db, self._order)
 
     def was_written(self, key: bytes, restarts_ttl: bool) -> None:
         row = self.db.data.row_of(key)
         if row != NO_ROW:
             self._order.make_newest(row)
+            self.eviction_order.forget(key)
             if restarts_ttl or self.db.timer(key) is None:
                 self.restart_ttl(key)
             self.settle_later()
@@ -121,8 +128,8 @@ class Store:
     def trim(self, budget: int) -> bool:
         """Evict up to `budget` of the oldest entries over the bound. True if the budget ran out.
 
-        Locked keys are skipped, and the newest entry never pays for them: the store then stays over
-        its bound until a lock ends.
+        Pinned keys are skipped, and the newest entry never pays for them: the store then stays over
+        its bound until one is unpinned.
         """
         db = self.db
         bound = self.policy.max_entries
@@ -132,7 +139,7 @@ class Store:
         if db.expire_due(TIMERS_PER_TICK) and self.policy.sweep_interval_ms:
             return True
         while len(db.data) > bound and budget > 0:
-            key = self._next_to_go()
+            key = self.eviction_order.next_to_go()
             if key is None:
                 return False
             db.evict(key)
@@ -161,15 +168,6 @@ class Store:
             complaint = f"is over its rate limit of {self.policy.rate_limit} operations a second"
             raise store_error("STORE_NOT_AVAILABLE", self.db.name, complaint)
         self._period_operations += 1
-
-    def _next_to_go(self) -> bytes | None:
-        row = self._order.oldest
-        while row != self._order.newest:
-            key = self.db.data.key_at(row)
-            if not self.db.locks or key not in self.db.locks:
-                return key
-            row = self._order.newer(row)
-        return None
 
     def _apply_ttl(self, key: bytes) -> None:
         db = self.db

@@ -367,6 +367,23 @@ class Partition:
 
     # Removal that no command asked for
 
+    def is_pinned(self, key: bytes) -> bool:
+        """Whether neither `max-entries` nor `maxmemory` may evict a key.
+
+        It is asked again after each write of the key, and after `pin_changed`.
+        """
+        return len(self.locks) > 0 and key in self.locks
+
+    def pin_changed(self, key: bytes | None) -> None:
+        """None stands for the whole partition."""
+        self.reconsider(key)
+        if self.store is not None and key is not None:
+            self.store.eviction_order.pin_changed(key)
+
+    def reconsider(self, key: bytes | None) -> None:
+        for observer in self.keyspace.observers:
+            observer.reconsider(self, key)
+
     def evict(self, key: bytes) -> None:
         self.evicted += 1
         self.keyspace.stats.evicted += 1

@@ -2,9 +2,10 @@
 
 from typing import Final, final
 
+from respstore.config.kinds import Size
 from respstore.errors import ReplyError, to_text
 from respstore.limits import STORE_NAME_BYTES
-from respstore.numbers import format_int, parse_int
+from respstore.numbers import INT64_MAX, format_int, parse_int
 
 _DAY_MS: Final = 86_400_000
 V2_LONGEST_TTL_MS: Final = 30 * _DAY_MS
@@ -165,6 +166,12 @@ def _read_value(name: str, value: bytes) -> bytes:
             raise ReplyError(f"ERR {name} must be one of: {b', '.join(_CHOICES[name]).decode()}")
         return value.lower()
     number = parse_int(value)
+    if name == "max-value-size" and number is None:
+        try:
+            number = Size(0, INT64_MAX).parse_word(to_text(value))
+        except ValueError:
+            complaint = "must be an integer, a size such as 10mb, or none"
+            raise ReplyError(f"ERR {name} {complaint}") from None
     if number is None:
         raise ReplyError(f"ERR {name} must be an integer or none")
     return format_int(number)

@@ -12,6 +12,8 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.resp.replies import Constant
+from respstore.values.base import total_length
+from respstore.values.footprint import SLOT, STRING
 from respstore.wheel import NEVER, Wheel
 
 # What a signal means to one waiter.
@@ -21,6 +23,10 @@ SKIP: Final = 1
 EXHAUSTED: Final = 2
 
 FOREVER: Final = -1
+
+# The memory of a waiter with its wait and its timer, and that of a queue which it has to itself.
+_WAITER_BYTES: Final = 700
+_TOPIC_BYTES: Final = 500
 
 # A timeout reply that runs the command again instead of answering it.
 RUN_AGAIN: Final = Constant(b"", b"")
@@ -59,6 +65,7 @@ class Waiter:
         self.wait = wait
         self.args = args
         self.deadlines_ms: dict[str, int] = {}
+        self.memory_bytes = 0
 
 
 @final
@@ -69,6 +76,7 @@ class Waiters:
         # By client id.
         self.timeouts: Wheel[int] = Wheel()
         self.count = 0
+        self.memory_bytes = 0
         self._arrivals = 0
         # Topics whose queue was joined by someone who had already waited elsewhere.
         self._out_of_order: set[object] = set()
@@ -116,6 +124,7 @@ class Waiters:
 
     def remove(self, waiter: Waiter) -> None:
         self.count -= 1
+        self.memory_bytes -= waiter.memory_bytes
         self.timeouts.cancel(waiter.client_id)
         for topic in waiter.wait.topics:
             self._leave(waiter, topic)
@@ -125,6 +134,10 @@ class Waiters:
         wait = waiter.wait
         if wait.args is not None:
             waiter.args = wait.args
+        request_bytes = total_length(waiter.args) + (STRING + SLOT) * len(waiter.args)
+        memory_bytes = _WAITER_BYTES + _TOPIC_BYTES * len(wait.topics) + request_bytes
+        self.memory_bytes += memory_bytes - waiter.memory_bytes
+        waiter.memory_bytes = memory_bytes
         for topic in wait.topics:
             queue = self.queues.get(topic)
             if queue is None:

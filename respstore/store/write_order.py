@@ -20,6 +20,8 @@ class WriteOrder(Column):
         super().__init__(rows)
         self.oldest: i64 = NO_ROW
         self.newest: i64 = NO_ROW
+        # The last of the oldest rows that the search for one to evict has passed over.
+        self.passed: i64 = NO_ROW
 
     def copy(self) -> "WriteOrder":
         twin = WriteOrder(0)
@@ -47,7 +49,7 @@ class WriteOrder(Column):
         self.newest = row
 
     def make_newest(self, row: i64) -> None:
-        if row != self.newest:
+        if row != self.newest or row == self.passed:
             self.remove(row)
             self.add(row)
 
@@ -56,8 +58,12 @@ class WriteOrder(Column):
         self._join(self._older(source), target)
         self._join(target, newer)
         self.cells[source] = 0
+        if source == self.passed:
+            self.passed = target
 
     def remove(self, row: i64) -> None:
+        if row == self.passed:
+            self.passed = self._older(row)
         self._join(self._older(row), self.newer(row))
         self.cells[row] = 0
 

@@ -64,6 +64,22 @@ def _fields_offset(entry: bytes) -> i64:
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class Trim:
+    """Removes the oldest entries while there are too many or their ids are too low.
+
+    With `whole_nodes` it stops at the first node that must partly stay, or that would take the
+    number removed past `limit` (zero: no limit).
+    """
+
+    def __init__(self, max_length: int, min_id: int, whole_nodes: bool, limit: int) -> None:
+        self.max_length = max_length
+        self.min_id = min_id
+        self.whole_nodes = whole_nodes
+        self.limit = limit
+
+
+@final
 @mypyc_attr(acyclic=True)
 class StreamNode:
     """`ids` and `entries` run side by side. `base_id` and `last_id` may since have been deleted."""
@@ -183,8 +199,28 @@ class StreamValue(Value):
         return twin
 
     def payload_bytes(self) -> int:
-        totals = self._group_totals
-        return self._payload_bytes + (0 if totals is None else ID_BYTES * totals.pending)
+        return self._payload_bytes + self._pending_bytes(self.length, 0)
+
+    def growth_by_pending(self, more_pending: int) -> int:
+        """What this many more pending entries would add to the payload."""
+        return self._pending_bytes(self.length, more_pending) - self._pending_bytes(self.length, 0)
+
+    def growth_by_entry(
+        self, fields: list[bytes], trim: Trim, node_max_entries: int, node_max_bytes: int
+    ) -> int:
+        """What `append` and then `trim` would add to the payload, if the new entry stays."""
+        length = self.length + 1
+        added_bytes = ID_BYTES + total_length(fields)
+        dropped_nodes = self._count_dropped_nodes(trim, length)
+        if self._last_node_has_room(fields, node_max_entries, node_max_bytes):
+            dropped_nodes = min(dropped_nodes, len(self.nodes) - 1)
+        for node in self.nodes[:dropped_nodes]:
+            length -= len(node.ids)
+            added_bytes -= node.payload_bytes
+        for position in range(self._count_excess(trim, dropped_nodes, length)):
+            length -= 1
+            added_bytes -= _payload_of(self.nodes[dropped_nodes].entries[position])
+        return added_bytes + self._pending_bytes(length, 0) - self._pending_bytes(self.length, 0)
 
     def memory_bytes(self) -> int:
         totals = self._group_totals
@@ -283,32 +319,20 @@ class StreamValue(Value):
         self.max_deleted_id = max(self.max_deleted_id, entry_id)
         return True
 
-    def trim(self, max_length: int, min_id: int, whole_nodes: bool, limit: int) -> int:
-        """Remove the oldest entries while there are too many or their ids are too low.
-
-        With `whole_nodes`, stop at the first node that must partly stay or that would take the
-        number removed past `limit` (zero: no limit). Returns the number removed.
-        """
-        removed = 0
-        dropped_nodes = 0
-        for node in self.nodes:
-            after = removed + len(node.ids)
-            if 0 < limit < after or (self.length - after < max_length and node.last_id >= min_id):
-                break
-            removed = after
-            dropped_nodes += 1
-            self._count_node(node, -1)
+    def trim(self, trim: Trim) -> int:
+        """Returns the number of entries removed."""
+        length_before = self.length
+        dropped_nodes = self._count_dropped_nodes(trim, self.length)
         if dropped_nodes:
+            for node in self.nodes[:dropped_nodes]:
+                self.length -= len(node.ids)
+                self._count_node(node, -1)
             del self.nodes[:dropped_nodes]
             del self._base_ids[:dropped_nodes]
-            self.length -= removed
-        if whole_nodes or not self.nodes:
-            return removed
-        excess = count_below(self.nodes[0].ids, min_id) if min_id else self.length - max_length
-        if excess <= 0:
-            return removed
-        self._remove_from_node(0, 0, excess)
-        return removed + excess
+        excess = self._count_excess(trim, 0, self.length)
+        if excess:
+            self._remove_from_node(0, 0, excess)
+        return length_before - self.length
 
     def advance_group(self, group: ConsumerGroup, entry_id: int) -> None:
         """Record that a group has read its next entry."""
@@ -328,6 +352,30 @@ class StreamValue(Value):
             return self.entries_added - group.entries_read
         entries_read = self._entries_added_up_to(group.last_id)
         return None if entries_read == UNKNOWN_ENTRIES_READ else self.entries_added - entries_read
+
+    def _pending_bytes(self, length: int, more_pending: int) -> int:
+        """Each entry's id pays for one delivery, so one group can always consume a full stream."""
+        totals = self._group_totals
+        return 0 if totals is None else ID_BYTES * max(totals.pending + more_pending - length, 0)
+
+    def _count_dropped_nodes(self, trim: Trim, length: int) -> int:
+        """How many of the first nodes a trim removes whole, from a stream of this length."""
+        removed = 0
+        for index, node in enumerate(self.nodes):
+            removed += len(node.ids)
+            must_stay = length - removed < trim.max_length and node.last_id >= trim.min_id
+            if must_stay or 0 < trim.limit < removed:
+                return index
+        return len(self.nodes)
+
+    def _count_excess(self, trim: Trim, index: int, length: int) -> int:
+        """How many entries a trim then removes from the first node that stays."""
+        if trim.whole_nodes or index == len(self.nodes):
+            return 0
+        ids = self.nodes[index].ids
+        if trim.min_id:
+            return count_below(ids, trim.min_id)
+        return min(max(length - trim.max_length, 0), len(ids))
 
     def _counts_on_from(self, group: ConsumerGroup) -> bool:
         """Whether the group's counter is known and no entry ahead of it was removed."""

@@ -23,9 +23,9 @@ from respstore.values.stream_ids import ID_OBJECT_BYTES, IdSet
 UNKNOWN_ENTRIES_READ: Final = -1
 NEVER_ACTIVE: Final = -1
 
-_ID_SET_BYTES: Final[int] = OBJECT + 4 * EMPTY_LIST
+_ID_SET_BYTES: Final[int] = OBJECT + 3 * EMPTY_LIST
 _CONSUMER_BYTES: Final[int] = OBJECT + 2 * NUMBER + STRING + _ID_SET_BYTES + DICT_ENTRY
-_GROUP_BYTES: Final[int] = _CONSUMER_BYTES + OBJECT + 6 * EMPTY_DICT
+_GROUP_BYTES: Final[int] = _CONSUMER_BYTES + OBJECT + 3 * EMPTY_DICT
 # Without its place in the dict.
 _PENDING_BYTES: Final[int] = OBJECT + ID_OBJECT_BYTES + 2 * SLOT
 _TOLERATED_PLACES: Final = 16

@@ -8,6 +8,7 @@ expression names, or has an object there, is left out whatever the rest says.
 import json
 import math
 import re
+import sys
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -72,6 +73,9 @@ class _Items:
                 self._keys.add((_to_number(item),))
             else:
                 self._keys.add(None if item is None else _to_number(item))
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self._keys) + sum([sys.getsizeof(key) + 16 for key in self._keys])
 
     def has(self, value: object) -> bool:
         if value is None:

@@ -10,7 +10,6 @@ filled by searches and forgotten for the rows that change.
 """
 
 import math
-import sys
 from heapq import heappush, heapreplace
 from typing import TYPE_CHECKING, Any, Final, final
 
@@ -92,8 +91,8 @@ class _Readings:
 def _bytes_of_reading(value: object) -> int:
     if value is None or value is _UNREAD:
         return 0
-    size = sys.getsizeof(value) + 8
-    if isinstance(value, (tuple, list)):
+    size = value.__sizeof__() + 16
+    if isinstance(value, tuple):
         for each in value:
             size += _bytes_of_reading(each)
     return size

@@ -5,10 +5,12 @@ import functools
 import pytest
 
 from respstore.persistence.encoding import Reader
+from respstore.session.memory_limit import MemoryLimit
 from respstore.snapshots import load_snapshot, start_snapshot
 from tests.fuzz.differential import spell
 from tests.fuzz.generator import DATA_COMMANDS, WRITES, Generator, stores_distances
 from tests.support.processes import needs_reference
+from tests.support.recount import assert_sizes_hold, measured_afresh
 from tests.support.rig import WAITING, Rig, effects_in
 from tests.support.state import state_of
 from tests.support.wire import Connection, Error
@@ -121,9 +123,18 @@ def test_a_full_store_drops_its_oldest_entry(name, cases):
             assert scene.state()[STORE][1] == after[STORE][1][-bound:], case
 
 
-def test_a_value_cannot_outgrow_the_stores_quota(name, cases):
-    # A stream that is full can still be consumed.
-    for case in cases if not name.startswith(BOOKKEEPING) else []:
+def test_running_sizes_agree_with_a_recount(cases):
+    for case in cases:
+        scene = Scene.of(case)
+        scene.client("CONFIG SET maxmemory 1gb")
+        scene.run(case.request)
+        counted = scene.instance.service(MemoryLimit).dataset_bytes()
+        assert counted == measured_afresh(scene.instance.keyspace), case
+        assert_sizes_hold(scene.instance.keyspace)
+
+
+def test_a_value_cannot_outgrow_the_stores_quota(cases):
+    for case in cases:
         before, after = outcome(case)
         for place in changed_places(before, after):
             old_size = before[place].size if place in before else 0

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from respstore.values.stream import StreamValue, fields_of
+from respstore.values.stream import StreamValue, Trim, fields_of
 from respstore.values.stream_ids import MAX_ID, IdSet, make_id
 
 
@@ -25,7 +25,7 @@ def test_random_edits_match_a_model(node_entries):
             length = rng.randrange(100) if by_length else len(model)
             min_id = 0 if by_length else some_id
             doomed = [i for n, i in enumerate(model) if len(model) - n > length or i < min_id]
-            assert stream.trim(length, min_id, False, 0) == len(doomed)
+            assert stream.trim(Trim(length, min_id, False, 0)) == len(doomed)
             for entry_id in doomed:
                 del model[entry_id]
         inside = [item for item in model.items() if some_id <= item[0] <= other_id]
