@@ -247,6 +247,19 @@ def test_notifications_and_invalidations_keep_to_the_users_stores(shop):
     assert client.read() == [b"invalidate", [b"k"]]
 
 
+def test_broadcast_tracking_names_only_keys_that_the_user_may_read(shop):
+    client = logged_in(shop, "+@all ~pub:* %W~drop:* (+get ~extra:* store:mine)")
+    writer = shop.connect()
+    for request in ("HELLO 3", "CLIENT TRACKING ON BCAST"):
+        client(request)
+    writer("MSET secret:a 1 drop:a 1 extra:a 1")
+    assert client.read() is WAITING
+    writer("MSET secret:b 1 pub:b 1")
+    assert client.read() == [b"invalidate", [b"pub:b"]]
+    writer("OS.STORE mine extra:c 1")
+    assert client.read() == [b"invalidate", [b"extra:c"]]
+
+
 def test_store_commands_obey_key_patterns(shop):
     client = logged_in(shop, "+@objectstore -@admin ~a*")
     assert [client("OS.STORE mine a v"), client("OS.STORE mine b v")] == ["OK", NO_KEY]

@@ -92,12 +92,17 @@ BROKEN = {
     "deadline out of range": b"\x17" + listpack("a", 1, 2**60),
     "intset out of order": b"\x0b" + string(struct.pack("<IIhh", 2, 2, 5, 1)),
     "two lengths": b"\x14" + listpack("a").replace(b"a\x02", b"a\x03"),
-    "wrong length": one_entry_stream(b"\x02\x01\x01"),
     "entry past the last id": one_entry_stream(b"\x01\x01\x00"),
     "pending for nobody": one_entry_stream(
         b"\x01\x01\x01", b"\x01\x01g\x01\x01\x01" + stream_id(1, 1) + bytes(8) + b"\x01\x00"
     ),
 }
+
+
+def test_a_streams_entries_decide_its_length(rig):
+    send = rig.connect()
+    assert send("RESTORE", "k", 0, seal(one_entry_stream(b"\x02\x01\x01"))) == "OK"
+    assert send("XLEN k") == 1
 
 
 @pytest.mark.parametrize("name", BROKEN)

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from respstore.access.checks import Denial, find_denial, selector_denial
 from respstore.access.log import DenialLog
-from respstore.access.selectors import READS, UNKNOWN_NAME, RuleError
+from respstore.access.selectors import READS, UNKNOWN_NAME, RuleError, Selector
 from respstore.access.stores import EVERY_STORE, allows_store, store_patterns
 from respstore.access.users import (
     DEFAULT_USER,
@@ -275,14 +275,21 @@ class _UserPermissions(Permissions):
         )
 
     def reaches(self, session: Session, store_name: bytes) -> bool:
-        if not self._control.limits(session):
-            return True
+        return not self._control.limits(session) or bool(self._selectors_for(session, store_name))
+
+    def may_read(self, session: Session, store_name: bytes, key: bytes) -> bool:
+        return not self._control.limits(session) or any(
+            each.allows_key(key, READS) for each in self._selectors_for(session, store_name)
+        )
+
+    def _selectors_for(self, session: Session, store_name: bytes) -> list[Selector]:
         user = self._control.user_of(session)
         selectors = [each for each in user.selectors if each.allows_any_command()]
-        return any(
-            allows_store(store_patterns(user, each), session.instance.keyspace, store_name)
+        return [
+            each
             for each in selectors or user.selectors
-        )
+            if allows_store(store_patterns(user, each), session.instance.keyspace, store_name)
+        ]
 
     def refusal(self, session: Session, command: Command, args: list[bytes]) -> ReplyError | None:
         if not self._control.limits(session):

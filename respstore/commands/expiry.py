@@ -25,7 +25,8 @@ def _expire(
     if db.write(key) is None:
         return 0
     for condition in conditions:
-        present_ms = db.deadline_ms(key)
+        # A store's TTL is only a fallback, so a key that has no other counts as having none.
+        present_ms = db.own_deadline_ms(key)
         if not condition_holds(condition, present_ms != NO_DEADLINE, present_ms, deadline_ms):
             return 0
     db.expire_at(key, deadline_ms)

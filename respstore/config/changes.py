@@ -26,14 +26,17 @@ def change(
         present = getattr(config, directive.attribute)
         value = _parse(config, directive, spelling, text)
         # Naming the same file again is how a renewed certificate is loaded.
-        if value != present or directive.access == PROTECTED or directive in after:
+        if value != present or directive.access == PROTECTED:
             before[directive], after[directive] = present, value
     if after:
         names = [directive.name for directive in after]
+        given = config.given
+        config.given = given | set(names)
         _take(config, after)
         try:
             apply(names)
         except ConfigError as error:
+            config.given = given
             _take(config, before)
             apply(names)
             # Where the message names none of them, Redis's "possibly related" covers the guess.
@@ -44,7 +47,6 @@ def change(
 
 
 def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
-    names: list[str] = []
     directives: list[Directive] = []
     for spelling, _ in pairs:
         name = spelling.lower()
@@ -55,9 +57,8 @@ def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
             )
         if directive.access == IMMUTABLE:
             raise _refusal(spelling, IMMUTABLE)
-        if name in names:
+        if directive in directives:
             raise _refusal(spelling, "duplicate parameter")
-        names.append(name)
         directives.append(directive)
     return directives
 

@@ -54,11 +54,16 @@ class YesNo(Kind[bool]):
         return ["yes" if value else "no"]
 
 
-class OnlyYes(YesNo):
+class Only(YesNo):
+    """A switch whose other position this server cannot honour."""
+
+    def __init__(self, supported: bool) -> None:
+        self.supported = supported
+
     def parse_word(self, word: str) -> bool:
-        if not super().parse_word(word):
-            raise ValueError("'no' is not supported")
-        return True
+        if super().parse_word(word) != self.supported:
+            raise ValueError(f"{word.lower()!r} is not supported")
+        return self.supported
 
 
 class Integer(Kind[int]):
@@ -151,6 +156,11 @@ class FileName(Path):
         if word in ("", ".", "..") or "/" in word or "\\" in word:
             raise ValueError("argument can't be a path, just a filename")
         return super().parse_word(word)
+
+
+class OptionalFileName(FileName):
+    def parse_word(self, word: str) -> str:
+        return word and super().parse_word(word)
 
 
 class Choice(Kind[str]):

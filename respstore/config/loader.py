@@ -38,13 +38,12 @@ def load_config(argv: list[str]) -> Config:
     if from_stdin:
         arguments.pop(0 if arguments[0] == "-" else -1)
     if arguments and not arguments[0].startswith("--"):
-        loader.config.file = os.path.abspath(arguments[0])
-        loader.config.start_folder = os.getcwd()
-        loader.read_file(arguments.pop(0))
+        loader.read_main_file(arguments.pop(0))
     if from_stdin:
         loader.read_text(sys.stdin.buffer.read(), "standard input")
     for words in _option_lines(arguments):
         loader.apply(words, "command line")
+    _refuse_cluster_member(loader.config)
     return loader.finish()
 
 
@@ -124,6 +123,15 @@ class _Loader:
         self.config = Config()
         self._open_files: list[str] = []
         self._files_read = 0
+
+    def read_main_file(self, path: str) -> None:
+        """Read the first argument. A start script may leave it empty, or give a pattern."""
+        self.config.start_folder = os.getcwd()
+        if _is_pattern(path) and not os.path.exists(path):
+            self._include(path)
+        elif path:
+            self.config.file = os.path.abspath(path)
+            self.read_file(path)
 
     def read_file(self, path: str) -> None:
         real_path = os.path.realpath(path)
@@ -207,12 +215,33 @@ class _Loader:
 
         # Redis enters `dir` as soon as it reads that line, so later paths start from there.
         folder = os.path.join(self.config.start_folder, self.config.dir)
-        if any(wildcard in pattern for wildcard in "*?["):
+        if _is_pattern(pattern):
             paths = sorted(glob.glob(pattern, root_dir=folder))
         else:
             paths = [pattern]
         for path in paths:
             self.read_file(os.path.normpath(os.path.join(folder, path)))
+
+
+def _is_pattern(path: str) -> bool:
+    return any(wildcard in path for wildcard in "*?[")
+
+
+def _refuse_cluster_member(config: Config) -> None:
+    """This server would claim every slot, and take writes that belong to the other nodes."""
+    path = os.path.join(config.dir, config.cluster_config_file)
+    if not config.cluster_enabled or not os.path.isfile(path):
+        return
+    try:
+        with open(path, "rb") as file:
+            nodes = [line for line in file if line.strip() and not line.startswith(b"vars ")]
+    except OSError as error:
+        raise ConfigError(f"cluster-config-file: can't read {path!r}: {error.strerror}") from None
+    if len(nodes) > 1:
+        raise ConfigError(
+            f"cluster-config-file: {path!r} lists {len(nodes)} nodes, and this server can only be "
+            "a cluster by itself; move the file away to have it own every slot"
+        )
 
 
 def _spread(arguments: list[bytes]) -> list[bytes]:

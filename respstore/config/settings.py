@@ -22,8 +22,9 @@ from respstore.config.kinds import (
     Folder,
     Hostname,
     Integer,
-    OnlyYes,
+    Only,
     OomScores,
+    OptionalFileName,
     Percentiles,
     Permissions,
     Primary,
@@ -87,13 +88,15 @@ class Config:
     tls_ciphersuites = setting("", TEXT)
     tls_prefer_server_ciphers = setting(False, YES_NO)
     tls_replication = setting(False, YES_NO)
+    tls_cluster = setting(False, YES_NO)
     tls_session_caching = setting(True, YES_NO)
     tls_session_cache_size = setting(20480, SMALL_COUNT, inert=True)
-    tls_session_cache_timeout = setting(300, SMALL_COUNT, inert=True)
+    tls_session_cache_timeout = setting(300, SMALL_COUNT)
 
     # The process
     daemonize = setting(False, YES_NO, IMMUTABLE)
     supervised = setting("no", Choice("upstart systemd auto no"), IMMUTABLE)
+    set_proc_title = setting(True, YES_NO, IMMUTABLE)
     pidfile = setting("", PATH, IMMUTABLE)
     logfile = setting("", PATH, IMMUTABLE)
     loglevel = setting("notice", Choice("debug verbose notice warning nothing"))
@@ -112,6 +115,7 @@ class Config:
     notify_keyspace_events = setting("", EventClasses())
     lock_timeout = setting(4000, SMALL_COUNT)
     busy_reply_threshold = setting(5000, COUNT, alias="lua-time-limit")
+    lua_enable_deprecated_api = setting(False, YES_NO, IMMUTABLE, hidden=True)
     script_max_memory = setting(512 * _MB, Size(_MB))
     max_stores = setting(10000, COUNT)
     max_locks = setting(1000000, COUNT)
@@ -139,12 +143,13 @@ class Config:
 
     # Persistence
     dir = setting(".", Folder(), PROTECTED)
-    dbfilename = setting("dump.rdb", FILE_NAME, PROTECTED)
+    dbfilename = setting("dump.rdb", OptionalFileName(), PROTECTED)
     appendonly = setting(True, YES_NO)
     appendfsync = setting("always", Choice("everysec always no"))
     appendfilename = setting("appendonly.aof", FILE_NAME, IMMUTABLE)
     appenddirname = setting("appendonlydir", FILE_NAME, IMMUTABLE)
     aof_load_truncated = setting(True, YES_NO)
+    aof_timestamp_enabled = setting(False, Only(False))
     auto_aof_rewrite_percentage = setting(100, SMALL_COUNT)
     auto_aof_rewrite_min_size = setting(64 * _MB, SIZE)
     save: list[tuple[int, int]] = setting([], SavePoints())
@@ -164,7 +169,7 @@ class Config:
     replica_announced = setting(True, YES_NO)
     replica_announce_ip = setting("", TEXT, alias="slave-announce-ip")
     replica_announce_port = setting(0, PORT, alias="slave-announce-port")
-    replica_ignore_maxmemory = setting(True, OnlyYes(), alias="slave-ignore-maxmemory")
+    replica_ignore_maxmemory = setting(True, Only(True), alias="slave-ignore-maxmemory")
     replica_ignore_disk_write_errors = setting(False, YES_NO)
     repl_backlog_size = setting(_MB, Size(1))
     repl_backlog_ttl = setting(3600, COUNT)
@@ -177,6 +182,7 @@ class Config:
 
     # Cluster
     cluster_enabled = setting(False, YES_NO, IMMUTABLE)
+    cluster_config_file = setting("nodes.conf", PATH, IMMUTABLE)
     cluster_announce_ip = setting("", TEXT)
     cluster_announce_port = setting(0, PORT)
     cluster_announce_tls_port = setting(0, PORT)
@@ -231,7 +237,6 @@ class Config:
     max_new_connections_per_cycle = setting(10, Integer(1, 1000), inert=True)
     max_new_tls_connections_per_cycle = setting(1, Integer(1, 1000), inert=True)
     always_show_logo = setting(False, YES_NO, IMMUTABLE, inert=True)
-    set_proc_title = setting(True, YES_NO, IMMUTABLE, inert=True)
     proc_title_template = setting("{title} {listen-addr} {server-mode}", TEXT, inert=True)
     locale_collate = setting("", TEXT, inert=True)
     ignore_warnings = setting("", TEXT, inert=True)
@@ -242,7 +247,6 @@ class Config:
 
     # How Redis lays out and transfers its files
     aof_use_rdb_preamble = setting(True, YES_NO, inert=True)
-    aof_timestamp_enabled = setting(False, YES_NO, inert=True)
     aof_rewrite_incremental_fsync = setting(True, YES_NO, inert=True)
     aof_disable_auto_gc = setting(False, YES_NO, hidden=True, inert=True)
     no_appendfsync_on_rewrite = setting(False, YES_NO, inert=True)
@@ -258,9 +262,7 @@ class Config:
     replica_full_sync_buffer_limit = setting(0, SIZE, inert=True)
 
     # The bus between the nodes of a Redis cluster
-    tls_cluster = setting(False, YES_NO, inert=True)
     cluster_port = setting(0, PORT, IMMUTABLE, inert=True)
-    cluster_config_file = setting("nodes.conf", PATH, IMMUTABLE, inert=True)
     cluster_node_timeout = setting(15000, COUNT, inert=True)
     cluster_announce_bus_port = setting(0, PORT, inert=True)
     cluster_announce_human_nodename = setting("", TEXT, inert=True)
@@ -314,6 +316,9 @@ class Config:
 
     def show(self, directive: Directive) -> str:
         """A directive's value as CONFIG GET gives it."""
+        # Clients of a cluster reach only database 0. The others exist so that any data loads.
+        if directive.name == "databases" and self.cluster_enabled:
+            return "1"
         return directive.kind.show(getattr(self, directive.attribute))
 
 

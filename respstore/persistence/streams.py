@@ -103,8 +103,8 @@ def read_stream(reader: Reader, layout: int) -> StreamValue:
         if len(raw_id) != _ID_BYTES:
             raise DamagedError("a stream node has a malformed id")
         _read_node(stream, int.from_bytes(raw_id, "big"), _Elements(reader.string()))
-    if reader.number() != stream.length:
-        raise DamagedError("a stream's length differs from its entries")
+    # Redis loads and saves again a stream whose stored length is wrong, so the entries decide.
+    reader.number()
     stream.last_id = _read_id(reader)
     if stream.last_id < stream.top_id():
         raise DamagedError("a stream has entries past its last id")

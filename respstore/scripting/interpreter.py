@@ -135,6 +135,9 @@ class Interpreter:
             self._heap.limit_bytes = limit_bytes
             self._call_unlimited(b"set_memory_limit", limit_bytes)
 
+    def enable_deprecated_api(self) -> None:
+        self._call_unlimited(b"enable_deprecated_api", None)
+
     def _call_unlimited(self, name: bytes, argument: object) -> None:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
 

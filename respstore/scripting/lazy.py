@@ -18,6 +18,8 @@ class LazyInterpreter:
         limit_bytes = self._config.script_max_memory
         if self._interpreter is None:
             self._interpreter = Interpreter(self._serves_functions, limit_bytes, self._log)
+            if self._config.lua_enable_deprecated_api:
+                self._interpreter.enable_deprecated_api()
         self._interpreter.set_memory_limit(limit_bytes)
         return self._interpreter
 

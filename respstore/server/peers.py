@@ -1,10 +1,12 @@
 """MIGRATE's connections. They block the server, as Redis's do, which makes a move atomic."""
 
+import selectors
 import socket
 from typing import NamedTuple
 
 from librt.strings import BytesWriter
 
+from respstore.config import Config, ConfigError
 from respstore.errors import ReplyError
 from respstore.limits import INLINE_REQUEST_BYTES
 from respstore.resp.writer import write_request
@@ -35,9 +37,10 @@ class SocketPeers(Peers):
         requests: list[list[bytes]],
         timeout_ms: int,
     ) -> list[bytes]:
-        name = (*address, *login)
+        config = self.instance.config
+        name = (*address, config.tls_cluster, *login)
         timeout_seconds = min(timeout_ms, _LONGEST_TIMEOUT_MS) / 1000
-        connection = self._reuse(name) or _connect(address, timeout_seconds)
+        connection = self._reuse(name) or _connect(address, timeout_seconds, config)
         connection.settimeout(timeout_seconds)
         _send(connection, requests)
         lines = _read_lines(connection, len(requests))
@@ -66,24 +69,28 @@ class SocketPeers(Peers):
         idle = self._idle.pop(name, None)
         if idle is None:
             return None
-        idle.connection.setblocking(False)
-        try:
-            idle.connection.recv(1)
-        except BlockingIOError:
-            return idle.connection  # Open and silent, as it should be.
-        except OSError:
-            pass
+        with selectors.DefaultSelector() as selector:
+            selector.register(idle.connection, selectors.EVENT_READ)
+            if not selector.select(0):
+                return idle.connection  # Open and silent, as it should be.
         idle.connection.close()
         return None
 
 
-def _connect(address: tuple[str, int], timeout_seconds: float) -> socket.socket:
+def _connect(address: tuple[str, int], timeout_seconds: float, config: Config) -> socket.socket:
+    context = None
     try:
+        if config.tls_cluster:
+            from respstore.server.tls import client_context
+
+            context = client_context(config)
         connection = socket.create_connection(address, timeout_seconds)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection if context is None else context.wrap_socket(connection)
+    except ConfigError as error:
+        raise ReplyError(f"IOERR cannot connect with TLS: {error}") from None
     except (OSError, ValueError, TypeError):
         raise ReplyError(CANNOT_CONNECT) from None
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection
 
 
 def _send(connection: socket.socket, requests: list[list[bytes]]) -> None:

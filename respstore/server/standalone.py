@@ -14,6 +14,7 @@ from respstore.clock import Clock
 from respstore.config import Config, ConfigError, load_config
 from respstore.process import build
 from respstore.server.collector import Collector
+from respstore.server.command_line import hide_secret_arguments
 from respstore.server.descriptors import DescriptorLimit
 from respstore.server.disk import DiskError
 from respstore.server.log import Log
@@ -37,6 +38,8 @@ def serve(arguments: list[str]) -> int:
         config = load_config(arguments)
         if config.supervised == "upstart":
             raise ConfigError("supervised: upstart is not supported")
+        if config.set_proc_title:
+            hide_secret_arguments()
         _enter_folder(config)
         log = Log(config)
         detach = _daemonize() if config.daemonize and not _is_supervised(config) else None

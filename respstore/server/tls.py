@@ -14,6 +14,8 @@ _CLIENT_CERTIFICATES = {
     "yes": ssl.CERT_REQUIRED,
 }
 _RECORD_BYTES = 16 * 1024
+# How long OpenSSL lets a session be resumed. Python cannot change it.
+_SESSION_SECONDS = 7200
 
 
 class TlsLayer:
@@ -22,7 +24,9 @@ class TlsLayer:
     def __init__(self, context: ssl.SSLContext) -> None:
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
-        self._stream = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+        first = context if context.num_tickets else _with_empty_session_cache(context)
+        self._stream = first.wrap_bio(self._incoming, self._outgoing, server_side=True)
+        self._stream.context = context
         # The client has said goodbye, or has broken the protocol.
         self.ended = False
         self.failure: str | None = None
@@ -57,6 +61,18 @@ class TlsLayer:
         return self._outgoing.read()
 
 
+def _with_empty_session_cache(context: ssl.SSLContext) -> ssl.SSLContext:
+    """A context to begin one connection with, so that it cannot resume a TLS 1.2 session.
+
+    Python cannot turn OpenSSL's session cache off. A connection keeps the cache and the settings
+    below from the context that made it, and takes all else from the one it is then given.
+    """
+    blank = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    for name in ("options", "verify_mode", "minimum_version", "maximum_version", "num_tickets"):
+        setattr(blank, name, getattr(context, name))
+    return blank
+
+
 def server_context(config: Config) -> ssl.SSLContext:
     """For `tls-port`. May raise ConfigError."""
     if not (config.tls_cert_file and config.tls_key_file):
@@ -71,7 +87,11 @@ def server_context(config: Config) -> ssl.SSLContext:
     context.verify_mode = _CLIENT_CERTIFICATES[config.tls_auth_clients]
     if not config.tls_prefer_server_ciphers:
         context.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
-    if not config.tls_session_caching:
+    wants_shorter_sessions = (
+        "tls-session-cache-timeout" in config.given
+        and config.tls_session_cache_timeout < _SESSION_SECONDS
+    )
+    if not config.tls_session_caching or wants_shorter_sessions:
         context.options |= ssl.OP_NO_TICKET
         context.num_tickets = 0
     if config.tls_dh_params_file:

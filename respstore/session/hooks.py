@@ -119,6 +119,10 @@ class Permissions:
     def reaches(self, session: "Session", store_name: bytes) -> bool:
         return True
 
+    def may_read(self, session: "Session", store_name: bytes, key: bytes) -> bool:
+        """Whether the user may learn of this key, which it has not named itself."""
+        return True
+
     def refusal(self, session: "Session", command: Command, args: list[bytes]) -> ReplyError | None:
         """Why the user may not run this, without logging it as an attempt."""
         return None

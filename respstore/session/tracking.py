@@ -3,7 +3,8 @@
 A client that has read a key is told once, at the key's next change, and then forgotten for that
 key. One that asked for prefixes is told of every change under them, in one message for each prefix
 and batch of work. As in Redis, keys go by name alone, whatever their partition; but nobody is told
-about a store that their user cannot reach. Forgetting a key for want of room counts as a change.
+about a store that their user cannot reach, nor by prefix about a key that it may not read.
+Forgetting a key for want of room counts as a change.
 """
 
 from collections import OrderedDict
@@ -144,7 +145,7 @@ class Tracking(Service):
         for size in self._prefix_sizes:
             if size <= len(key):
                 for client_id, tracker in self._listeners.get(key[:size], {}).items():
-                    if self._reaches(tracker, db) and not self._is_own_change(tracker):
+                    if self._may_read(tracker, db, key) and not self._is_own_change(tracker):
                         self._unsent.setdefault((client_id, key[:size]), set()).add(key)
         if key not in self._readers:
             return
@@ -204,6 +205,9 @@ class Tracking(Service):
 
     def _reaches(self, tracker: Tracker, db: Partition) -> bool:
         return tracker.session.reaches(db.acl_name())
+
+    def _may_read(self, tracker: Tracker, db: Partition, key: bytes) -> bool:
+        return self.instance.permissions.may_read(tracker.session, db.acl_name(), key)
 
     def _is_own_change(self, tracker: Tracker) -> bool:
         """For NOLOOP. What store policy evicts after a client's write is news to that client."""

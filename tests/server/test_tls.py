@@ -109,3 +109,74 @@ def test_a_new_client_can_kill_a_script(tls, server):
 def test_bad_settings_are_named(tls, directives, complaint):
     with pytest.raises(respstore.ConfigError, match=complaint):
         respstore.Server(**tls.directives | directives)
+
+
+def test_migrate_speaks_tls_under_tls_cluster(tls, server):
+    identity = {
+        "tls_cert_file": tls.folder / "client.crt",
+        "tls_key_file": tls.folder / "client.key",
+        "tls_ca_cert_file": tls.folder / "server.crt",
+    }
+    with respstore.Server(tls_cluster="yes", **identity) as source, Connection(source.port) as send:
+        send("MSET a 1 b 2 c 3")
+        for key in "ab":
+            assert send(f"MIGRATE 127.0.0.1 {tls.port} {key} 0 30000") == "OK"
+        assert b"migrate_cached_sockets:1" in send("INFO stats")
+        with tls.connect() as target:
+            assert target("MGET a b") == [b"1", b"2"]
+        with socket.create_server(("127.0.0.1", 0)) as plain:
+            port = plain.getsockname()[1]
+            assert send(f"MIGRATE 127.0.0.1 {port} c 0 50 AUTH s3cret").startswith("IOERR")
+            with plain.accept()[0] as overheard:
+                assert b"s3cret" not in overheard.recv(1 << 16)
+        assert send("GET c") == b"3"
+
+
+def test_migrate_refuses_a_target_that_its_ca_does_not_know(tls, server):
+    trusted = tls.folder / "stranger.crt"
+    with (
+        respstore.Server(tls_cluster="yes", tls_ca_cert_file=trusted) as source,
+        Connection(source.port) as send,
+    ):
+        send("SET k v")
+        assert send(f"MIGRATE 127.0.0.1 {tls.port} k 0 30000").startswith("IOERR")
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize(
+    ("directives", "resumes"),
+    [
+        ({}, True),
+        ({"tls_session_caching": "no"}, False),
+        ({"tls_session_cache_timeout": 60}, False),
+    ],
+)
+def test_a_session_is_resumed_only_as_the_settings_allow(tls, version, directives, resumes):
+    context = ssl.create_default_context(cafile=tls.folder / "server.crt")
+    context.check_hostname, context.maximum_version = False, version
+    context.load_cert_chain(tls.folder / "client.crt", tls.folder / "client.key")
+
+    def connect(session):
+        plain = socket.create_connection(("127.0.0.1", tls.port))
+        secured = context.wrap_socket(plain, session=session)
+        secured.sendall(b"PING\r\n")
+        assert secured.recv(100) == b"+PONG\r\n"
+        return secured
+
+    with (
+        respstore.Server(**tls.directives, **directives),
+        connect(None) as first,
+        connect(first.session) as second,
+    ):
+        assert second.session_reused == resumes
+
+
+@pytest.mark.parametrize("protocol", ["TLSv1.2", "TLSv1.3"])
+@pytest.mark.parametrize("identity", [None, "stranger"])
+def test_clients_are_verified_while_sessions_are_not_cached(tls, identity, protocol):
+    with (
+        respstore.Server(**tls.directives, tls_session_caching="no", tls_protocols=protocol),
+        pytest.raises((OSError, ValueError)),
+        tls.connect(identity) as connection,
+    ):
+        connection("PING")

@@ -107,6 +107,10 @@ function entry.recover(ran_out_of_memory)
   if ran_out_of_memory then collectgarbage() end
 end
 
+function entry.enable_deprecated_api()
+  for name, value in pairs(require("deprecated")) do globals[name] = value end
+end
+
 function entry.set_memory_limit(bytes)
   host.memory_limit_bytes = bytes
 end

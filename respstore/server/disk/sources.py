@@ -54,10 +54,14 @@ class Source(NamedTuple):
 
 
 def dump_path(folder: Folder, config: Config) -> Path:
+    if not config.dbfilename:
+        raise OSError("`dbfilename` is empty")
     return folder.path.with_name(config.dbfilename)
 
 
 def find_dump(folder: Folder, config: Config) -> Dump | None:
+    if not config.dbfilename:
+        return None
     files = folder.files
     path = dump_path(folder, config)
     written = files.modified_seconds(path)
