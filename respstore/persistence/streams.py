@@ -5,23 +5,53 @@ entries may share. Each entry holds its id as a distance from the node's, and en
 of elements it took.
 """
 
+from collections.abc import Iterator
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import i64
 
 from respstore.numbers import INT64_MAX, UINT64_MAX, parse_int
 from respstore.persistence.encoding import DamagedError, Reader, write_length, write_string
 from respstore.persistence.packed import ListpackWriter, read_listpack
+from respstore.persistence.parts import PART_ELEMENTS, Encoded, Part, encoded_length
 from respstore.values.stream import StreamNode, StreamValue, fields_of
 from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ, ConsumerGroup
-from respstore.values.stream_ids import id_milliseconds, id_sequence, make_id
+from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
 
 _DELETED: Final = 1
 _SHARES_NAMES: Final = 2
 _ID_BYTES: Final = 16
+_NODES_IN_PART: Final = 16
+# Groups change in place, so their parts are encoded as they are taken, and are kept short.
+_GROUP_PART_BYTES: Final = 4096
+_IDS_AT_ONCE: Final = 256
 
 
-def write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
+def stream_parts(stream: StreamValue) -> Iterator[Part]:
+    yield encoded_length(len(stream.nodes))
+    for start in range(0, len(stream.nodes), _NODES_IN_PART):
+        yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
+    out = BytesWriter()
+    for _ in _write_after_nodes(out, stream):
+        if len(out) >= _GROUP_PART_BYTES:
+            yield Encoded(out.getvalue())
+            out.truncate(0)
+    yield Encoded(out.getvalue())
+
+
+@final
+class _Nodes(Part):
+    def __init__(self, nodes: list[StreamNode]) -> None:
+        self._nodes = nodes
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        while self._nodes and len(out) < size:
+            _write_node(out, self._nodes.pop(0), compress)
+        return not self._nodes
+
+
+def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
     pack = ListpackWriter()
     for number in (len(node.ids), 0, len(node.names)):
         pack.add_integer(number)
@@ -44,34 +74,55 @@ def write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
     write_string(out, pack.finish(), compress)
 
 
-def write_after_nodes(out: BytesWriter, stream: StreamValue) -> None:
+def _write_after_nodes(out: BytesWriter, stream: StreamValue) -> Iterator[None]:
+    """It yields wherever it can pause."""
     write_length(out, stream.length)
     for entry_id in (stream.last_id, stream.first_id(), stream.max_deleted_id):
         _write_id(out, entry_id)
     write_length(out, stream.entries_added)
     write_length(out, len(stream.groups))
-    for group in stream.groups_by_name():
-        _write_group(out, group)
+    for name in _in_order(list(stream.groups)):
+        yield from _write_group(out, stream.groups[name])
 
 
-def _write_group(out: BytesWriter, group: ConsumerGroup) -> None:
+def _write_group(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
     write_string(out, group.name, False)
     _write_id(out, group.last_id)
     write_length(out, group.entries_read & UINT64_MAX)
     write_length(out, len(group.pending))
-    for entry_id in group.pending_ids.all():
-        delivery = group.pending[entry_id]
-        out.write(_raw_id(entry_id))
-        write_i64_le(out, delivery.time_ms)
-        write_length(out, delivery.count & UINT64_MAX)
+    for ids in _in_runs(group.pending_ids):
+        for entry_id in ids:
+            delivery = group.pending[entry_id]
+            out.write(_raw_id(entry_id))
+            write_i64_le(out, delivery.time_ms)
+            write_length(out, delivery.count & UINT64_MAX)
+        yield
     write_length(out, len(group.consumers))
-    for consumer in group.consumers_by_name():
-        write_string(out, consumer.name, False)
+    yield
+    for name in _in_order(list(group.consumers)):
+        consumer = group.consumers[name]
+        write_string(out, name, False)
         write_i64_le(out, consumer.seen_ms)
         write_i64_le(out, consumer.active_ms)
         write_length(out, consumer.pending_ids.size)
-        for entry_id in consumer.pending_ids.all():
-            out.write(_raw_id(entry_id))
+        yield
+        for ids in _in_runs(consumer.pending_ids):
+            for entry_id in ids:
+                out.write(_raw_id(entry_id))
+            yield
+
+
+def _in_order(names: list[bytes]) -> list[bytes]:
+    """As Redis writes them, unless sorting would be a long step. Any order can be read."""
+    return sorted(names) if len(names) <= PART_ELEMENTS else names
+
+
+def _in_runs(ids: IdSet) -> Iterator[list[int]]:
+    low = 0
+    for _ in range(0, ids.size, _IDS_AT_ONCE):
+        run = ids.between(low, MAX_ID, _IDS_AT_ONCE)
+        low = run[-1] + 1
+        yield run
 
 
 def _write_id(out: BytesWriter, entry_id: int) -> None:

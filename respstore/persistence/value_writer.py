@@ -1,24 +1,39 @@
 """Writes values in RDB's plain encodings, which Redis converts to its compact ones as it loads."""
 
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_f64_le, write_i64_le
+from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.persistence import codes
 from respstore.persistence.encoding import write_length, write_string
-from respstore.persistence.streams import write_after_nodes, write_node
-from respstore.persistence.vector_sets import VectorSetWriter
+from respstore.persistence.parts import (
+    PART_BYTES,
+    PART_ELEMENTS,
+    Encoded,
+    Fields,
+    Part,
+    ScoredMembers,
+    Strings,
+    encoded_length,
+)
+from respstore.persistence.streams import stream_parts
+from respstore.persistence.vector_sets import vector_set_parts
+from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
-from respstore.values.scored import Scored
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.values.stream import StreamValue
 from respstore.values.vector_set import VectorSetValue
 from respstore.wheel import NEVER
 
-_NO_LIMIT: Final = 1 << 60
+NO_LIMIT: Final = 1 << 60
+# A longer string is not compressed, so it can be written piece by piece.
+_LONGEST_SMALL_STRING_BYTES: Final = 1 << 20
 
 
 def type_code(value: object) -> int:
@@ -39,87 +54,146 @@ def type_code(value: object) -> int:
     raise TypeError(f"no RDB encoding for {type(value).__name__}")
 
 
+def is_small(value: object) -> bool:
+    """Whether a value is as quickly copied or written in one go as in parts."""
+    if isinstance(value, (bytes, bytearray)):
+        return len(value) <= _LONGEST_SMALL_STRING_BYTES
+    if isinstance(value, HashValue) and value.has_deadlines():
+        return False
+    return isinstance(value, Value) and value.is_packed()
+
+
 def write_value(out: BytesWriter, value: object, compress: bool) -> None:
     if isinstance(value, bytes):
         write_string(out, value, compress)
-        return
-    writer = ValueWriter(out, value, compress)
-    while not writer.write_until(out, _NO_LIMIT):
-        pass
+    elif isinstance(value, bytearray):
+        write_string(out, bytes(value), compress)
+    elif isinstance(value, Value) and is_small(value):
+        write_length(out, value.size())
+        _only_part(value).write_until(out, NO_LIMIT, compress)
+    else:
+        writer = ValueWriter(value)
+        while not writer.write_until(out, NO_LIMIT, compress):
+            pass
 
 
 @final
 class ValueWriter:
-    """Writes one value in as many steps as the caller likes. The value may change meanwhile."""
+    """Writes one value in as many steps as the caller likes.
 
-    def __init__(self, out: BytesWriter, value: object, compress: bool) -> None:
-        """Write the value's header, and take hold of its elements."""
-        self._compress = compress
-        self._position: i64 = 0
-        self._strings: list[bytes] = []
-        self._scored: Scored | None = None
-        self._stream: StreamValue | None = None
-        self._vectors: VectorSetWriter | None = None
-        # For each field of a hash with TTLs: 0 for none, else 1 + its distance from the earliest.
-        self._field_ttls: list[int] = []
-        if isinstance(value, bytearray):
-            write_string(out, bytes(value), compress)
-        elif isinstance(value, HashValue):
-            self._strings = value.flat()
-            if value.has_deadlines():
-                self._take_field_ttls(out, value)
-            write_length(out, value.size())
-        elif isinstance(value, ListValue):
-            self._strings = value.elements()
-            write_length(out, value.size())
-        elif isinstance(value, SetValue):
-            self._strings = value.names()
-            write_length(out, value.size())
-        elif isinstance(value, SortedSetValue):
-            self._scored = value.entries()
-            write_length(out, value.size())
-        elif isinstance(value, StreamValue):
-            self._stream = value.copy()
-            write_length(out, len(value.nodes))
-        elif isinstance(value, VectorSetValue):
-            self._vectors = VectorSetWriter(out, value, compress)
-        else:
-            raise TypeError(f"no RDB encoding for {type(value).__name__}")
+    It reads the value in place, so that must not change until `take_parts` has returned True.
+    """
 
-    def write_until(self, out: BytesWriter, size: i64) -> bool:
-        """Write elements until `out` has this size, or stop sooner. True once all are written."""
-        if self._vectors is not None:
-            return self._vectors.write_until(out, size)
-        if self._stream is not None:
-            return self._write_nodes(out, self._stream, size)
-        if self._scored is not None:
-            return self._write_scored(out, self._scored, size)
-        strings = self._strings
-        while self._position < len(strings) and len(out) < size:
-            if self._field_ttls and self._position % 2 == 0:
-                write_length(out, self._field_ttls[self._position // 2])
-            write_string(out, strings[self._position], self._compress)
-            self._position += 1
-        return self._position == len(strings)
+    def __init__(self, value: object) -> None:
+        self.type_code = type_code(value)
+        self._untaken = _parts_of(value)
+        self._taken: deque[Part] = deque()
 
-    def _write_scored(self, out: BytesWriter, scored: Scored, size: i64) -> bool:
-        while self._position < len(scored.members) and len(out) < size:
-            write_string(out, scored.members[self._position], self._compress)
-            write_f64_le(out, scored.scores[self._position])
-            self._position += 1
-        return self._position == len(scored.members)
+    def take_parts(self, count: i64) -> bool:
+        """Take up to this many parts ahead of writing them. True if the value has no more."""
+        for _ in range(count):
+            part = next(self._untaken, None)
+            if part is None:
+                return True
+            self._taken.append(part)
+        return False
 
-    def _write_nodes(self, out: BytesWriter, stream: StreamValue, size: i64) -> bool:
-        while self._position < len(stream.nodes):
-            if len(out) >= size:
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        """Write until `out` has about this size, or stop sooner. True once all is written."""
+        while len(out) < size:
+            if not self._taken and self.take_parts(1):
+                return True
+            size_before = len(out)
+            if not self._taken[0].write_until(out, size, compress):
                 return False
-            write_node(out, stream.nodes[self._position], self._compress)
-            self._position += 1
-        write_after_nodes(out, stream)
-        return True
+            self._taken.popleft()
+            # Work that writes nothing must not go on unchecked.
+            if len(out) == size_before:
+                return False
+        return False
 
-    def _take_field_ttls(self, out: BytesWriter, value: HashValue) -> None:
-        deadlines = [value.deadline_ms(field) for field in value.walk()]
-        earliest_ms = min(deadlines)
-        self._field_ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
-        write_i64_le(out, earliest_ms)
+
+def _only_part(value: Value) -> Part:
+    """The elements of a packed value."""
+    if isinstance(value, HashValue):
+        return Strings(value.flat())
+    if isinstance(value, ListValue):
+        return Strings(value.elements())
+    if isinstance(value, SetValue):
+        return Strings(value.names())
+    assert isinstance(value, SortedSetValue)
+    return ScoredMembers(value.entries())
+
+
+def _parts_of(value: object) -> Iterator[Part]:
+    if isinstance(value, (bytes, bytearray)):
+        return _string_parts(value)
+    if isinstance(value, HashValue):
+        return _hash_parts(value)
+    if isinstance(value, ListValue):
+        return _list_parts(value)
+    if isinstance(value, SetValue):
+        return _set_parts(value)
+    if isinstance(value, SortedSetValue):
+        return _sorted_set_parts(value)
+    if isinstance(value, StreamValue):
+        return stream_parts(value)
+    assert isinstance(value, VectorSetValue)
+    return vector_set_parts(value)
+
+
+def _string_parts(value: bytes | bytearray) -> Iterator[Part]:
+    yield encoded_length(len(value))
+    for start in range(0, len(value), PART_BYTES):
+        yield Encoded(bytes(value[start : start + PART_BYTES]))
+
+
+def _hash_parts(value: HashValue) -> Iterator[Part]:
+    size = value.size()
+    earliest_ms = NEVER
+    if value.has_deadlines():
+        names = iter(value.walk())
+        for start in range(0, size, PART_ELEMENTS):
+            if start:
+                yield Part()
+            earliest_ms = min(earliest_ms, min(_deadlines(value, _next_strings(names))))
+        head = BytesWriter()
+        write_i64_le(head, earliest_ms)
+        yield Encoded(head.getvalue())
+    yield encoded_length(size)
+    names = iter(value.walk())
+    values = iter(value.values()) if value.is_packed() else iter(value.entries.values())
+    for _ in range(0, size, PART_ELEMENTS):
+        fields = _next_strings(names)
+        deadlines = _deadlines(value, fields) if value.has_deadlines() else []
+        ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
+        yield Fields(fields, _next_strings(values), ttls)
+
+
+def _deadlines(value: HashValue, fields: list[bytes]) -> list[int]:
+    return [value.deadline_ms(field) for field in fields]
+
+
+def _list_parts(value: ListValue) -> Iterator[Part]:
+    size = value.size()
+    yield encoded_length(size)
+    for start in range(0, size, PART_ELEMENTS):
+        yield Strings(value.slice(start, min(start + PART_ELEMENTS, size)))
+
+
+def _set_parts(value: SetValue) -> Iterator[Part]:
+    members = iter(value.walk())
+    yield encoded_length(value.size())
+    for _ in range(0, value.size(), PART_ELEMENTS):
+        yield Strings(_next_strings(members))
+
+
+def _sorted_set_parts(value: SortedSetValue) -> Iterator[Part]:
+    size = value.size()
+    yield encoded_length(size)
+    for start in range(0, size, PART_ELEMENTS):
+        yield ScoredMembers(value.span(start, min(start + PART_ELEMENTS, size)))
+
+
+def _next_strings(strings: Iterator[bytes]) -> list[bytes]:
+    return list(islice(strings, PART_ELEMENTS))

@@ -13,6 +13,8 @@ and every element can be reached.
 """
 
 from array import array
+from collections.abc import Iterator
+from itertools import islice
 from typing import Final, final
 
 from librt.random import Random
@@ -20,6 +22,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from respstore.persistence.encoding import DamagedError, Reader, write_length, write_string
+from respstore.persistence.parts import PART_ELEMENTS, Part
 from respstore.values.vector_set import FEWEST_LINKS, MOST_LINKS, VectorSetValue
 from respstore.values.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
 
@@ -35,8 +38,8 @@ _HAS_ATTRIBUTES: Final = 2
 _NUMBERS_BESIDE_LINKS: Final = 5
 
 _MOST_CHAINS: Final = 16
-# A set of up to this size has all its chains made in one step.
-_SMALL_SET: Final = 256
+# While chains are made, the writer pauses after it has dealt with about this many elements.
+_STEP_ELEMENTS: Final = 8192
 # Beyond those that would give each element a cell of its own, if all cuts were even.
 _SPARE_CUTS: Final = 6
 _SAMPLES_FOR_MEDIAN: Final = 7
@@ -90,39 +93,52 @@ def _read_sized(reader: Reader, size: int) -> bytes:
     return text
 
 
-@final
-class VectorSetWriter:
-    """Writes one vector set in steps. The value may change meanwhile."""
+def vector_set_parts(value: VectorSetValue) -> Iterator[Part]:
+    """The graph depends on every element, so the last part writes them all."""
+    whole = _WholeSet(value)
+    names = iter(value.entries)
+    vectors = iter(value.entries.values())
+    for start in range(0, value.size(), PART_ELEMENTS):
+        if start:
+            yield Part()
+        taken = list(islice(names, PART_ELEMENTS))
+        whole.names.extend(taken)
+        whole.vectors.extend(islice(vectors, PART_ELEMENTS))
+        if value.attributes:
+            whole.attributes.extend([value.attributes.get(name, b"") for name in taken])
+    yield whole
 
-    def __init__(self, out: BytesWriter, value: VectorSetValue, compress: bool) -> None:
-        self._compress = compress
+
+@final
+class _WholeSet(Part):
+    def __init__(self, value: VectorSetValue) -> None:
+        self.names: list[bytes] = []
+        self.vectors: list[bytes] = []
+        # Empty if no element has any.
+        self.attributes: list[bytes] = []
+        self._compress = False
         self._dimensions = value.dimensions
         self._quantization = value.quantization
         self._links = value.links
-        self._names = value.names()
-        self._vectors = list(value.entries.values())
-        self._attributes = value.attributes.copy()
+        self._projection = value.projection
+        self._input_dimensions = value.input_dimensions()
         self._position = 0
         self._random = Random(0)
         # Two for each chain: the id before each element in it, and the id after. 0 stands for none.
         self._neighbours: list[array[int]] = []
-        write_length(out, MODULE_ID)
-        _write_number(out, value.dimensions)
-        _write_number(out, value.size())
-        _write_number(out, value.links << 8 | value.quantization)
-        flags = _HAS_ATTRIBUTES if value.attributes else 0
-        _write_number(out, flags | _HAS_PROJECTION if value.projection else flags)
-        if value.projection:
-            _write_number(out, value.input_dimensions())
-            self._write_string(out, value.projection)
+        self._chaining: Iterator[int] | None = None
 
-    def write_until(self, out: BytesWriter, size: i64) -> bool:
-        """Make one chain, or write elements until `out` has this size. True when all is written."""
-        while len(self._neighbours) < 2 * min(self._links, _MOST_CHAINS):
-            self._add_chain()
-            if len(self._names) > _SMALL_SET:
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        self._compress = compress
+        if self._chaining is None:
+            self._write_head(out)
+            self._chaining = self._make_chains()
+        elements = 0
+        for count in self._chaining:
+            elements += count
+            if elements >= _STEP_ELEMENTS:
                 return False
-        while self._position < len(self._names):
+        while self._position < len(self.names):
             if len(out) >= size:
                 return False
             self._write_element(out, self._position)
@@ -130,37 +146,73 @@ class VectorSetWriter:
         out.append(_END)
         return True
 
-    def _add_chain(self) -> None:
-        """Cut the space along random axes, and order the elements by their side of each cut."""
-        vectors = self._vectors
-        size = len(vectors)
-        cells = [0] * size
-        for _ in range(size.bit_length() + _SPARE_CUTS):
-            axis = int(self._random.randrange(self._dimensions))
-            cut = 0.0 if self._quantization == BINARY else self._rough_median(axis)
+    def _write_head(self, out: BytesWriter) -> None:
+        write_length(out, MODULE_ID)
+        _write_number(out, self._dimensions)
+        _write_number(out, len(self.names))
+        _write_number(out, self._links << 8 | self._quantization)
+        flags = _HAS_ATTRIBUTES if self.attributes else 0
+        _write_number(out, flags | _HAS_PROJECTION if self._projection else flags)
+        if self._projection:
+            _write_number(out, self._input_dimensions)
+            self._write_string(out, self._projection)
+
+    def _make_chains(self) -> Iterator[int]:
+        """Cut the space along random axes, and order the elements by their side of each cut.
+
+        Wherever it can pause, it yields how many elements it has just dealt with.
+        """
+        size = len(self.vectors)
+        cuts = size.bit_length() + _SPARE_CUTS
+        # The first cuts make regions that are small enough to be sorted in one step each.
+        region_cuts = (size // PART_ELEMENTS).bit_length()
+        for _ in range(min(self._links, _MOST_CHAINS)):
+            axes: list[int] = []
+            medians: list[float] = []
+            while len(axes) < cuts:
+                axes.append(int(self._random.randrange(self._dimensions)))
+                is_binary = self._quantization == BINARY
+                medians.append(0.0 if is_binary else self._rough_median(axes[-1]))
+            cells = array("Q")
+            regions = [array("I") for _ in range(1 << region_cuts)]
             for index in range(size):
-                side = 1 if coordinate_of(vectors[index], self._quantization, axis) > cut else 0
-                # As in a Gray code, cells that follow each other then differ by one cut.
-                cells[index] = cells[index] << 1 | (cells[index] & 1) ^ side
-        order = sorted(range(size), key=cells.__getitem__)
-        before, after = array("I", [0]) * size, array("I", [0]) * size
-        for place in range(1, size):
-            before[order[place]] = order[place - 1] + 1
-            after[order[place - 1]] = order[place] + 1
-        self._neighbours += [before, after]
+                cell = self._cell_of(self.vectors[index], axes, medians)
+                cells.append(cell)
+                regions[cell >> cuts - region_cuts].append(index)
+                yield cuts
+            before = array("I", [0]) * size
+            yield size
+            after = array("I", [0]) * size
+            previous = 0
+            for region in regions:
+                for index in sorted(region, key=cells.__getitem__):
+                    if previous:
+                        before[index] = previous
+                        after[previous - 1] = index + 1
+                    previous = index + 1
+                    yield 1
+            self._neighbours += [before, after]
+
+    def _cell_of(self, vector: bytes, axes: list[int], medians: list[float]) -> int:
+        cell = 0
+        for cut in range(len(axes)):
+            side = 1 if coordinate_of(vector, self._quantization, axes[cut]) > medians[cut] else 0
+            # As in a Gray code, cells that follow each other then differ by one cut.
+            cell = cell << 1 | (cell & 1) ^ side
+        return cell
 
     def _rough_median(self, axis: int) -> float:
         samples: list[float] = []
         for _ in range(_SAMPLES_FOR_MEDIAN):
-            packed = self._vectors[self._random.randrange(len(self._vectors))]
+            packed = self.vectors[self._random.randrange(len(self.vectors))]
             samples.append(coordinate_of(packed, self._quantization, axis))
         return sorted(samples)[_SAMPLES_FOR_MEDIAN // 2]
 
     def _write_element(self, out: BytesWriter, index: int) -> None:
-        name, packed = self._names[index], self._vectors[index]
+        name, packed = self.names[index], self.vectors[index]
         self._write_string(out, name)
-        if self._attributes:
-            self._write_string(out, self._attributes.get(name, b""))
+        if self.attributes:
+            self._write_string(out, self.attributes[index])
         self._write_string(out, packed[:-TRAILER_BYTES])
         linked = sorted({ids[index] for ids in self._neighbours} - {0})
         head = [_NUMBERS_BESIDE_LINKS + len(linked), index + 1, 0, len(linked), 2 * self._links]

@@ -11,7 +11,6 @@ from mypy_extensions import i64, mypyc_attr
 from respstore.store.deadlines import NO_DEADLINE
 from respstore.store.key_table import KeyTable
 from respstore.store.row_index import NO_ROW
-from respstore.values.base import copy_value
 
 
 @final
@@ -42,15 +41,22 @@ class FrozenTable:
     def close(self) -> None:
         self.table.release()
 
-    def keep(self, key: bytes) -> bool:
-        """Call it before a key changes. True if there was something to save."""
+    def needed_row(self, key: bytes) -> i64:
+        """The key's row, if that has been neither read nor kept. Otherwise NO_ROW."""
         row = self.table.row_of(key)
-        if row == NO_ROW or not self._is_unread(row) or row in self._kept:
-            return False
+        return NO_ROW if row == NO_ROW or not self._is_unread(row) or row in self._kept else row
+
+    def keep(self, key: bytes) -> Entry | None:
+        """Call it before a key changes. Returns the entry, if there was one to save.
+
+        The caller must replace the entry's value with something that will not change.
+        """
+        row = self.needed_row(key)
+        if row == NO_ROW:
+            return None
         entry = Entry(self.table, row)
-        entry.value = copy_value(entry.value)
         self._kept[row] = entry
-        return True
+        return entry
 
     def read(self) -> Entry:
         """The next entry, while any are `unread`. Its value may change with the next command."""

@@ -18,6 +18,7 @@ from respstore.server.disk.log_writer import LogWriter
 from respstore.server.disk.snapshot_job import SnapshotJob
 from respstore.server.disk.sources import REPLACES, Dump, dump_path, find_dump
 from respstore.server.disk.worker import Done, Job, Loop, Worker
+from respstore.server.snapshot_pace import Pace
 from respstore.session.disk_gate import is_health_check
 from respstore.session.hooks import DISK_RANK, Service
 from respstore.session.requests import flags_of
@@ -362,7 +363,8 @@ class Saver:
         writer = start_snapshot(self._instance, False, fields | self.fields)
         if not self._keeps_databases:
             writer.leave_out_databases()
-        self._job = SnapshotJob(writer, draft, publish, done, self._loop, self._worker)
+        pace = Pace(self._instance)
+        self._job = SnapshotJob(writer, draft, publish, done, self._loop, self._worker, pace)
 
     def _finish_job(self) -> None:
         if self._log is not None:

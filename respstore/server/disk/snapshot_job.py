@@ -1,15 +1,12 @@
 """Moves a snapshot from the keyspace to a file while clients are served."""
 
-from time import perf_counter
-
 from respstore.persistence.snapshot_writer import SnapshotWriter
 from respstore.server.disk.files import Draft
 from respstore.server.disk.worker import Done, Job, Loop, Worker, attempt
+from respstore.server.snapshot_pace import Pace
 
-_TURN_SECONDS = 0.002
-# Each key that clients change before it is written costs memory. So a turn runs on, up to this
-# long, until it has written this many keys for each one that was kept.
-_LONGEST_TURN_SECONDS = 0.008
+# Each key that clients change before it is written costs memory. So turns are as long as they may
+# be until this many keys have been written for each one that was kept.
 _KEYS_WRITTEN_PER_KEY_KEPT = 16
 _PIECE_BYTES = 1 << 20
 _MOST_PIECES_IN_FLIGHT = 3
@@ -26,6 +23,7 @@ class SnapshotJob:
         done: Done,
         loop: Loop,
         worker: Worker,
+        pace: Pace,
     ) -> None:
         self.writer = writer
         self._draft = draft
@@ -33,6 +31,7 @@ class SnapshotJob:
         self._done = done
         self._loop = loop
         self._worker = worker
+        self._pace = pace
         self._slices: list[bytes] = []
         self._gathered_bytes = 0
         self._pieces_in_flight = 0
@@ -64,13 +63,13 @@ class SnapshotJob:
     def _take_turn(self) -> None:
         self._turn_is_due = False
         writer = self.writer
-        started = perf_counter()
+        self._pace.begin_turn(writer.keys_written < writer.keys_kept * _KEYS_WRITTEN_PER_KEY_KEPT)
         while self._has_work() and self._pieces_in_flight < _MOST_PIECES_IN_FLIGHT:
             self._write_slice()
-            is_behind = writer.keys_written < writer.keys_kept * _KEYS_WRITTEN_PER_KEY_KEPT
-            if perf_counter() - started > (_LONGEST_TURN_SECONDS if is_behind else _TURN_SECONDS):
+            if self._pace.is_turn_over():
                 self._schedule_turn()
-                return
+                break
+        self._pace.end_turn()
 
     def _write_slice(self) -> None:
         error = attempt(self._gather_slice)

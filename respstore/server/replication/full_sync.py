@@ -7,10 +7,10 @@ the snapshot. Meanwhile they count against its output limit.
 import asyncio
 from collections import deque
 from collections.abc import Iterator
-from time import perf_counter
 
 from respstore.engine import Engine
 from respstore.persistence.snapshot_writer import SnapshotWriter
+from respstore.server.snapshot_pace import Pace
 from respstore.session.instance import Instance
 from respstore.session.replication import ONLINE, RECEIVING, Replica, Replication
 from respstore.session.replication_history import new_id
@@ -18,7 +18,6 @@ from respstore.session.scripting import Scripting
 from respstore.snapshots import start_snapshot
 from respstore.store.keyspace import Keyspace
 
-_TURN_SECONDS = 0.003
 _PIECE_BYTES = 1 << 18
 _MOST_UNSENT_BYTES = 4 << 20
 _WAIT_FOR_READER_SECONDS = 0.005
@@ -38,6 +37,7 @@ class FullSync:
         # With no length ahead of the snapshot, its reader looks for the mark at the end of a read.
         self._is_marked = b"eof" in replica.capabilities
         self._pieces = self._marked_pieces() if self._is_marked else self._measured_pieces()
+        self._pace = Pace(engine.instance)
         self._kept: list[bytes] = []
         self._kept_bytes = 0
         self._turn: asyncio.Handle = loop.call_soon(self._take_turn)
@@ -82,7 +82,18 @@ class FullSync:
         if self._replica.session.closing:
             return
         self._engine.begin()
-        turn_ends = perf_counter() + _TURN_SECONDS
+        self._pace.begin_turn()
+        try:
+            self._send_some()
+        except Exception as failure:
+            # The snapshot may have lost a slice. The data has not, so the replica can start again.
+            self._replica.session.kill()
+            message = f"Gave up the full sync of {self._replica.session.address}: {failure!r}"
+            self._engine.instance.host.log("warning", message)
+        self._pace.end_turn()
+        self._engine.finish()
+
+    def _send_some(self) -> None:
         while self._has_room():
             piece = next(self._pieces, None)
             self._replica.heard_at = self._engine.instance.clock.stopwatch()
@@ -90,12 +101,11 @@ class FullSync:
                 self._end_snapshot()
                 break
             self._replication.push(self._replica, piece)
-            if perf_counter() > turn_ends:
+            if self._pace.is_turn_over():
                 self._turn = self._loop.call_soon(self._take_turn)
                 break
         else:
             self._turn = self._loop.call_later(_WAIT_FOR_READER_SECONDS, self._take_turn)
-        self._engine.finish()
 
     def _has_room(self) -> bool:
         limits = self._engine.instance.config.client_output_buffer_limit["replica"][:2]

@@ -1,0 +1,51 @@
+"""How long a snapshot may work in one turn of the event loop.
+
+Together the running snapshots get as much time as everything else took since their last turn. A
+fixed slice would let busy clients starve them: a full sync would never end, and the log would grow
+faster than compaction shrinks it.
+"""
+
+from time import perf_counter
+
+from respstore.session.hooks import Service
+from respstore.session.instance import Instance
+from respstore.session.snapshot_gate import SnapshotGate, running_snapshots
+
+_SHORTEST_TURN_SECONDS = 0.002
+_LONGEST_TURN_SECONDS = 0.012
+
+
+class _SnapshotTime(Service):
+    """How long all of a server's snapshots have worked."""
+
+    seconds = 0.0
+
+
+class Pace:
+    """The turns of one snapshot that is written while clients are served."""
+
+    def __init__(self, instance: Instance) -> None:
+        instance.service(SnapshotGate).switch(True)
+        self._keyspace = instance.keyspace
+        self._spent = instance.service(_SnapshotTime)
+        self._began_at = self._ends_at = 0.0
+        self._other_seconds_before = self._other_seconds()
+
+    def begin_turn(self, is_urgent: bool = False) -> None:
+        earned = self._other_seconds() - self._other_seconds_before
+        seconds = min(max(earned, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
+        if is_urgent:
+            seconds = _LONGEST_TURN_SECONDS
+        self._began_at = perf_counter()
+        self._ends_at = self._began_at + seconds / max(len(running_snapshots(self._keyspace)), 1)
+
+    def is_turn_over(self) -> bool:
+        return perf_counter() > self._ends_at
+
+    def end_turn(self) -> None:
+        self._spent.seconds += perf_counter() - self._began_at
+        self._other_seconds_before = self._other_seconds()
+
+    def _other_seconds(self) -> float:
+        """A clock that stands still while any snapshot works."""
+        return perf_counter() - self._spent.seconds
