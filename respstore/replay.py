@@ -29,6 +29,8 @@ class Replayer:
         self._instance = session.instance
         self._bindings = Bindings(session.instance, {})
         self._transaction: list[list[bytes]] | None = None
+        # The name of the effect that gave the last error which `apply` returned.
+        self.failed_name = b""
 
     def in_transaction(self) -> bool:
         return self._transaction is not None
@@ -59,10 +61,14 @@ class Replayer:
         self._instance.current = self.session
         if transaction is None:
             error = self._apply(args)
+            if error is not None:
+                self.failed_name = _name_of(args)
         else:
             error = None
             for effect in transaction:
                 failure = self._apply(effect)
+                if failure is not None and error is None:
+                    self.failed_name = _name_of(effect)
                 # What follows a failed SELECT would land in the wrong database.
                 if failure is not None and failure.message == NO_SUCH_DATABASE:
                     error = failure
@@ -116,3 +122,7 @@ class Replayer:
         reply = self._dispatcher.replay(self.session, args, self._bindings)
         self.session.db = selected
         return reply
+
+
+def _name_of(effect: list[bytes]) -> bytes:
+    return effect[3] if len(effect) > 3 and effect[:2] == [CARRIER, IN_STORE] else effect[0]

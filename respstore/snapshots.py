@@ -4,17 +4,18 @@ Both directions work in slices, between which the caller may serve clients. File
 tests all use these.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from respstore.errors import ReplyError
 from respstore.persistence.encoding import Reader, UnsupportedError
 from respstore.persistence.snapshot_reader import SnapshotReader
 from respstore.persistence.snapshot_writer import SnapshotWriter
-from respstore.session.definitions import drop_store
+from respstore.session.definitions import drop_store, unbind_store
 from respstore.session.instance import Instance
 from respstore.session.replication import Replication
 from respstore.session.saving import Loading, Saving
 from respstore.session.scripting import Scripting
+from respstore.store.partition import Partition
 
 
 def start_snapshot(
@@ -54,8 +55,11 @@ def load_snapshot(
             raise UnsupportedError(f"a function library that fails: {error.message}") from None
 
 
-def forget_everything(instance: Instance) -> None:
-    """Make room for a snapshot. Once that is loaded, call `Saving.data_replaced`."""
+def forget_everything(instance: Instance, kept: Collection[Partition] = ()) -> None:
+    """Make room for a snapshot. Once that is loaded, call `Saving.data_replaced`.
+
+    The `kept` stores stay, and give up their database numbers, which the snapshot may use.
+    """
     instance.service(Replication).will_replace_data()
     instance.service(Saving).will_replace_data()
     keyspace = instance.keyspace
@@ -63,6 +67,8 @@ def forget_everything(instance: Instance) -> None:
     for db in keyspace.partitions():
         if db.store is None:
             db.clear()
+        elif db in kept:
+            unbind_store(instance, db)
         else:
             drop_store(instance, db)
     instance.service(Scripting).libraries.flush()

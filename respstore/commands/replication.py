@@ -42,6 +42,9 @@ _LONGEST_HOST_BYTES: Final = 255
 _KNOWN_CAPABILITIES: Final = (b"eof", b"psync2", STORES_CAPABILITY)
 # This leaves room below 2**63 for all the tokens that follow.
 _HIGHEST_TOKEN_CEILING: Final = 1 << 62
+_LACKS_STORES: Final = (
+    "ERR FAILOVER needs a replica that holds the named stores, as Redis does not."
+)
 _HOST_PATTERN: Final = rb"[\w.:%-]+"
 
 
@@ -65,6 +68,9 @@ def replicaof(session: Session, host: bytes, port: bytes) -> object:
     address = to_text(host), to_int_between(port, 0, 65535, "ERR Invalid master port")
     present = session.instance.config.replicaof
     if present is not None and _is_same(present, address):
+        if replication.link.is_stopped:
+            replication.links().forget_history()
+            return OK
         return Status("OK Already connected to specified master")
     replication.set_primary(address)
     return OK
@@ -114,7 +120,9 @@ def failover(session: Session, words: list[bytes]) -> object:
             "ERR FAILOVER with force option requires both a timeout and target HOST and IP."
         )
     if target is not None:
-        target = _find_target(replication, target)
+        target = _find_target(replication, target, force)
+    elif not any(replication.could_take_over(each) for each in replication.replicas.values()):
+        raise ReplyError(_LACKS_STORES)
     replication.links().start_failover(target, timeout_ms, force)
     return OK
 
@@ -140,11 +148,13 @@ def _read_failover(words: list[bytes]) -> tuple[Address | None, int, bool]:
     return target, timeout_ms, force
 
 
-def _find_target(replication: Replication, address: Address) -> Address:
+def _find_target(replication: Replication, address: Address, force: bool) -> Address:
     for replica in replication.replicas.values():
         if _is_same((replica.host, replica.port), address):
             if replica.state != ONLINE:
                 raise ReplyError("ERR FAILOVER target replica is not online.")
+            if not (force or replication.could_take_over(replica)):
+                raise ReplyError(_LACKS_STORES)
             return replica.host, replica.port
     raise ReplyError("ERR FAILOVER target HOST and PORT is not a replica.")
 

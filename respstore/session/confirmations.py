@@ -10,6 +10,7 @@ from respstore.session.instance import Instance
 from respstore.session.replication import Replication
 from respstore.session.saving import Saving
 from respstore.session.session import TOP_LEVEL, Session
+from respstore.session.store_writes import StoreWrites
 from respstore.store.durability import Durability
 from respstore.store.waiters import FOREVER, Wait
 
@@ -36,6 +37,8 @@ class ConfirmationWait(Wait):
         self._replicas = replicas
         self._offset = instance.service(Replication).last_write_offset()
         self._batch = newest_batch(instance.keyspace.durability)
+        # Whether only replicas that hold the named stores count.
+        self.is_about_stores = False
 
     def lacks_replicas(self) -> bool:
         return self._count_replicas() < self._replicas
@@ -59,6 +62,7 @@ class ConfirmationWait(Wait):
         return sum(
             (each.applied_offset if self.own_disks is None else each.synced_offset) >= self._offset
             for each in self._instance.service(Replication).online_replicas()
+            if each.holds_stores() or not self.is_about_stores
         )
 
     def _is_synced_here(self) -> bool:
@@ -69,6 +73,7 @@ class ConfirmationWait(Wait):
 class Confirmations(Service):
     def await_(self, session: Session, wait: ConfirmationWait) -> object:
         """The reply, or else the wait."""
+        wait.is_about_stores = self.instance.service(StoreWrites).are_awaited_by(session)
         if wait.is_over() or session.context != TOP_LEVEL:
             return wait.timeout_reply()
         replication = self.instance.service(Replication)

@@ -8,13 +8,15 @@ from respstore.limits import STORE_NAME_BYTES
 from respstore.numbers import format_int
 from respstore.persistence.dump import dump_value
 from respstore.session.instance import Instance
+from respstore.store.events import GENERIC
 from respstore.store.journal import DEADLINE
 from respstore.store.keyspace import DEFAULT_STORE, Keyspace
-from respstore.store.named import Store, is_blank
+from respstore.store.named import Store, is_blank, shown
 from respstore.store.partition import NO_DEADLINE, Partition
 from respstore.store.policy import Policy
 
 PRIVATE: Final = b"*"
+_UNBOUND: Final = (b"db", b"none")
 
 
 def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition | None:
@@ -69,13 +71,27 @@ def named_store(db: Partition, verb: str) -> Store:
     return db.store
 
 
+def unbind_store(instance: Instance, db: Partition) -> None:
+    if policy_of(db).db:
+        alter_store(instance, db, Policy([*policy_of(db).words(), *_UNBOUND]))
+
+
+def is_declared(instance: Instance, db: Partition) -> bool:
+    return _declared_policy(instance, db) is not None
+
+
 def declare_store(instance: Instance, words: list[bytes]) -> None:
     """Apply a config file's `store` line, whose policy replaces the present one."""
+    keyspace = instance.keyspace
     name = words[0]
     policy = Policy(words[1:])
-    db = find_defined(instance.keyspace, name, policy)
+    db = find_defined(keyspace, name, policy)
     if db is None or policy_of(db).db != policy.db:
         _take_back_number(instance, policy.db)
+        holder = keyspace.numbered.get(policy.db) if policy.db else None
+        if holder is not None and _is_inherited(instance, holder, db):
+            _declare_despite(instance, words, holder)
+            return
     if db is None:
         # One without an alias could never be found, and would be made anew at each start.
         if name == PRIVATE and policy.alias is None:
@@ -85,21 +101,63 @@ def declare_store(instance: Instance, words: list[bytes]) -> None:
         alter_store(instance, db, policy)
 
 
+def _is_inherited(instance: Instance, holder: Partition, claimant: Partition | None) -> bool:
+    """Whether a number that a `store` line asks for is taken because of what a primary sent.
+
+    That is no mistake in the config file, so it must not keep the server from starting.
+    """
+    is_copy = instance.config.replicaof is not None
+    is_copy = is_copy or instance.keyspace.locks.tokens.came_from_replica()
+    if holder.store is None:
+        return is_copy and holder.size() > 0
+    was_left_unbound = claimant is not None and not policy_of(claimant).db
+    return (is_copy or was_left_unbound) and not is_declared(instance, holder)
+
+
+def _declare_despite(instance: Instance, words: list[bytes], holder: Partition) -> None:
+    """Either way, clients that select the number go on seeing the keys that they saw."""
+    if instance.config.replicaof is not None:
+        return  # The line is applied at the promotion.
+    policy = Policy(words[1:])
+    declare_store(instance, [*words, *_UNBOUND])
+    db = find_defined(instance.keyspace, words[0], policy)
+    assert db is not None
+    subject = f"store {shown(words[0])!r}"
+    if holder.store is not None:
+        instance.host.log("warning", f"{subject} is not bound: another store has db {policy.db}")
+        return
+    keys = holder.live_keys()
+    for key in keys:
+        db.put(key, holder.data[key], holder.own_deadline_ms(key))
+        db.changed(key, GENERIC, b"move_to")
+        if instance.keyspace.journal.active:
+            db.record(restore_effect(db, key))
+    # The binding below is the effect that stands for this, so a Redis replica keeps its own keys.
+    holder.clear()
+    alter_store(instance, db, policy)
+    instance.host.log("notice", f"{subject} took over the {len(keys)} keys of db {policy.db}")
+
+
 def _take_back_number(instance: Instance, number: int) -> None:
     """Unbind a database from a store whose own line, further down, gives that number up."""
     holder = instance.keyspace.numbered.get(number)
     if holder is None or holder.store is None:
         return
-    for words in instance.config.stores:
+    policy = _declared_policy(instance, holder)
+    if policy is not None and policy.db != number:
+        unbind_store(instance, holder)
+
+
+def _declared_policy(instance: Instance, db: Partition) -> Policy | None:
+    for words in reversed(instance.config.stores):
         try:
             policy = Policy(words[1:])
-            is_holder = find_defined(instance.keyspace, words[0], policy) is holder
+            if find_defined(instance.keyspace, words[0], policy) is db:
+                return policy
         except ReplyError:
             # It is reported under its own name when its turn comes.
             continue
-        if is_holder and policy.db != number:
-            alter_store(instance, holder, Policy([*holder.store.policy.words(), b"db", b"none"]))
-            return
+    return None
 
 
 def policy_of(db: Partition) -> Policy:

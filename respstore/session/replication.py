@@ -83,6 +83,10 @@ class LinkStatus:
         self.unapplied_bytes = 0
         self.snapshot_bytes = -1
         self.received_snapshot_bytes = 0
+        # Why the link is down, on one line.
+        self.error = ""
+        # The replica could not apply a command, and does not reconnect until it is told to.
+        self.is_stopped = False
 
 
 class Links(Protocol):
@@ -125,6 +129,8 @@ class Replication(Service):
         self.written_offset = 0
         # Whether this replica's data may differ from what its history says, since its full sync.
         self.may_have_strayed = False
+        # Whether it holds named stores that its primary, a Redis, knows nothing of.
+        self.has_own_stores = False
         self.replicas: dict[Session, Replica] = {}
         self.link = LinkStatus()
         self.failover_state = NO_FAILOVER
@@ -172,6 +178,10 @@ class Replication(Service):
 
     def online_replicas(self) -> list[Replica]:
         return [replica for replica in self.replicas.values() if replica.state == ONLINE]
+
+    def could_take_over(self, replica: Replica) -> bool:
+        """Whether this replica, once it is level, has all that this server holds."""
+        return replica.holds_stores() or not self.instance.keyspace.named
 
     def push(self, replica: Replica, data: bytes) -> None:
         self.counters["total_net_repl_output_bytes"] += len(data)
@@ -256,6 +266,9 @@ class Replication(Service):
         if link.state != LINKED:
             down_seconds = -1 if link.lost_at is None else max(int(now - link.lost_at), 0)
             fields["master_link_down_since_seconds"] = down_seconds
+            fields["master_link_stopped"] = link.is_stopped
+            if link.error:
+                fields["master_link_error"] = link.error
         return fields | {
             "slave_priority": config.replica_priority,
             "slave_read_only": config.replica_read_only,

@@ -87,8 +87,46 @@ def test_a_broken_stream_leads_to_a_full_sync(scripted):
     assert primary.accept() == [b"PSYNC", b"?", b"-1"]
 
 
-def test_an_effect_that_fails_is_logged_and_passed_over(scripted, caplog):
+@pytest.mark.parametrize("unit", [["JSON.NOPE k secret"], ["MULTI", "JSON.NOPE k secret", "EXEC"]])
+def test_an_effect_that_fails_stops_the_replica_until_it_is_told_to_follow(scripted, caplog, unit):
     primary, replica, snapshot = scripted
+    primary.full_sync(snapshot)
+    applied = stream_of("SET before 1")
+    primary.link.sendall(applied + stream_of(*unit, "SET after 1"))
+    wait_until(lambda: replica.info().get("master_link_stopped") == "1")
+    fields = replica.info()
+    assert fields["master_link_status"] == "down"
+    assert fields["slave_repl_offset"] == str(100 + len(applied))
+    assert fields["master_link_error"].startswith("its 'JSON.NOPE' failed here: ERR unknown")
+    assert "JSON.NOPE" in caplog.text and "secret" not in caplog.text
+    assert replica("MGET before after") == [b"1", None]
+    assert replica("REPLICAOF", "127.0.0.1", primary.port) == "OK"
+    assert primary.accept() == [b"PSYNC", b"?", b"-1"]
+    primary.full_sync(snapshot)
+    wait_until(replica.is_linked)
+    assert "master_link_error" not in replica.info()
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        b"\xfe\x3f\x00\x01k\x01v",
+        b"\x60\x01k\x01v",
+        b"\xf5\x07no code",
+        b"\x00\x01k\x01v" + b"\x00\x01f\x80\x00\x02\x00\x00" + bytes(1 << 17) + b"\x00\x01k\x01v",
+    ],
+    ids=["database 63", "unknown type", "bad library", "a key twice"],
+)
+def test_a_sound_snapshot_that_cannot_be_loaded_costs_no_data(scripted, records):
+    primary, replica, _ = scripted
+    primary.full_sync(b"REDIS0011" + records + b"\xff" + bytes(8))
+    wait_until(lambda: "cannot be loaded" in replica.info().get("master_link_error", ""))
+    assert (replica("KEYS *"), replica.is_linked()) == ([b"old"], False)
+
+
+def test_an_effect_that_fails_can_be_logged_and_passed_over(scripted, caplog):
+    primary, replica, snapshot = scripted
+    replica("CONFIG SET propagation-error-behavior ignore")
     primary.full_sync(snapshot)
     primary.link.sendall(stream_of("JSON.SET k . 1", "SET after 1"))
     wait_until(lambda: replica("GET after") == b"1")

@@ -232,6 +232,45 @@ def test_a_replica_with_too_few_databases_says_so_and_misplaces_nothing(fleet, c
     assert (replica("DBSIZE"), replica.is_linked()) == (0, False)
 
 
+def test_a_store_that_the_primary_lacks_is_saved_before_a_full_sync(fleet, tmp_path):
+    primary, replica = fleet.embedded(store="s"), fleet.embedded(dir=tmp_path / "a", store="s")
+    replica("OS.STORE s k only")
+    assert replica.follow(primary)("OS.RETRIEVEALLKEYS s") == []
+    primary("OS.STORE s k both")
+    replica.catch_up(primary)
+    replica("REPLICAOF NO ONE")
+    replica("SET lost 1")
+    assert replica.follow(primary)("GET lost") is None
+    [saved] = (tmp_path / "a").glob("*before-sync*")
+    (tmp_path / "b").mkdir()
+    saved.rename(tmp_path / "b" / "dump.rdb")
+    assert fleet.embedded(dir=tmp_path / "b")("OS.RETRIEVE s k") == b"only"
+
+
+def test_a_number_that_the_primary_bound_to_another_store_does_not_stop_a_start(fleet):
+    primary, replica = fleet.embedded(store="theirs db 3"), fleet.process(config="store own db 3\n")
+    primary("OS.STORE theirs k v")
+    replica.follow(primary)("REPLICAOF NO ONE")
+    replica("OS.LOCK own k")
+    fleet.restart(replica)
+    assert (replica("OS.STORE own k w"), replica("SELECT 3"), replica("GET k")) == (
+        "OK",
+        "OK",
+        b"v",
+    )
+
+
+def test_keys_that_a_store_takes_over_at_a_promotion_reach_the_replicas(fleet):
+    old = fleet.embedded()
+    old("SELECT 3")
+    old("MSET a 1 b 2")
+    new = fleet.embedded(store="s db 3 entry-ttl 1000").follow(old)
+    last = fleet.embedded().follow(new)
+    new("REPLICAOF NO ONE")
+    assert_same(last, new)
+    assert (sorted(last("OS.RETRIEVEALLKEYS s")), new.syncs()) == ([b"a", b"b"], (1, 1))
+
+
 def set_role(member, *primary):
     wait_until(lambda: not member("REPLICAOF", *primary).startswith("LOADING"))
 

@@ -1,6 +1,6 @@
 """Keeps a replica in step with one primary, through any number of connections.
 
-The old data stays until a whole snapshot with a sound checksum has arrived. The files keep it until
+The old data stays until a whole snapshot has arrived and is known to load. The files keep it until
 the new data is loaded and saved, so a crash at any point leaves one or the other.
 """
 
@@ -14,10 +14,12 @@ from respstore.config import ConfigError
 from respstore.engine import Engine
 from respstore.errors import ReplyError, to_text
 from respstore.numbers import format_int, parse_int
+from respstore.persistence import codes
 from respstore.persistence.encoding import DamagedError, Reader, crc64
-from respstore.persistence.snapshot_reader import read_version
+from respstore.persistence.snapshot_reader import read_head, read_version
 from respstore.server.replication.broadcast import Broadcast, is_paused
 from respstore.server.replication.inflow import TOO_FEW_DATABASES, Inflow
+from respstore.server.replication.old_data import has_data, own_stores, rehearse, save_if_only_copy
 from respstore.server.replication.progress import Progress
 from respstore.server.replication.uplink import LinkError, Uplink
 from respstore.session.replication import (
@@ -33,6 +35,7 @@ from respstore.session.replication import (
 from respstore.session.saving import Loading, Saving
 from respstore.session.session import Session
 from respstore.snapshots import forget_everything, load_snapshot
+from respstore.store.partition import Partition
 
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 1.0
@@ -91,7 +94,7 @@ class Follower:
         self._broadcast.stop_journal()
         self._engine.finish()
         retry_seconds = _FIRST_RETRY_SECONDS
-        while True:
+        while not self._status.is_stopped:
             try:
                 await self._link_once()
             except DamagedError as error:
@@ -118,6 +121,9 @@ class Follower:
         uplink = self._uplink = await Uplink.open(self._instance, self.address)
         self._status.state = GREETING
         await uplink.greet()
+        if self.on_handover is None and self._must_sync_stores(uplink):
+            self._broadcast.drop_replicas()
+            self._history.end()
         answer = await uplink.ask(*self._request())
         full, partial = _FULL_SYNC.fullmatch(answer), _PARTIAL_SYNC.fullmatch(answer)
         self._report_handover(None if full or partial else answer)
@@ -134,7 +140,18 @@ class Follower:
             self._resume(partial[1] or self._history.id)
         else:
             raise LinkError(f"it answered PSYNC with {answer[:200]}")
+        self._replication.has_own_stores = uplink.may_lack_stores and bool(
+            own_stores(self._instance)
+        )
+        self._replication.may_have_strayed |= self._replication.has_own_stores
         await self._apply_stream(uplink)
+
+    def _must_sync_stores(self, uplink: Uplink) -> bool:
+        """Whether resuming would leave the stores here at odds with this primary's stream."""
+        if not uplink.may_lack_stores:
+            return self._replication.has_own_stores
+        # Redis's writes to a numbered database must not land in a store that is bound to it.
+        return any(db.store is not None for db in self._instance.keyspace.numbered.values())
 
     def _request(self) -> list[bytes]:
         history = self._history
@@ -179,14 +196,24 @@ class Follower:
         await _verify(snapshot)
         instance = self._instance
         loading = instance.service(Loading)
-        reader = Reader(b"", len(snapshot), lambda at, size: bytes(snapshot[at : at + size]))
+        # Redis has no named stores, so its snapshot says nothing about the ones here.
+        is_from_redis = codes.WRITER not in read_head(_reader_of(snapshot))
+        had_data = has_data(instance)
+        if had_data:
+            filled_stores = await rehearse(instance, _reader_of(snapshot))
+            if not is_from_redis:
+                await save_if_only_copy(self._engine, filled_stores)
+        kept = set(own_stores(instance) if is_from_redis else ())
+        if kept:
+            self._log("warning", f"Keeping {len(kept)} named stores, which Redis does not have")
+        reader = _reader_of(snapshot)
         fields: dict[bytes, bytes] = {}
         self._log("notice", f"Full sync with {self._name()}: loading {len(snapshot)} bytes")
         self._engine.begin()
         self._is_loading = True
         loading.begin(len(snapshot))
         loading.follow(reader)
-        self._forget_data()
+        self._forget_data(kept)
         turn_ends = perf_counter() + _LOADING_TURN_SECONDS
         try:
             for _ in load_snapshot(instance, reader, fields):
@@ -196,8 +223,15 @@ class Follower:
                     self._engine.begin()
                     turn_ends = perf_counter() + _LOADING_TURN_SECONDS
         except Exception:
-            self._forget_data()
-            self._end_loading()
+            self._forget_data(kept)
+            if had_data:
+                # The snapshot loaded in rehearsal, so this server is what failed.
+                self._log("warning", "Shutting down, so that the files keep the old data")
+                self._status.is_stopped = True
+                instance.host.shut_down(False, True, True)
+                self._engine.finish()
+            else:
+                self._end_loading()
             raise
         saved = asyncio.Event()
         instance.service(Saving).save_new_data(saved.set)
@@ -209,9 +243,9 @@ class Follower:
         self._end_loading()
         self._log("notice", f"Full sync with {self._name()} finished")
 
-    def _forget_data(self) -> None:
+    def _forget_data(self, kept: set[Partition]) -> None:
         self.is_replacing_data = True
-        forget_everything(self._instance)
+        forget_everything(self._instance, kept)
         self.is_replacing_data = False
         # Sentinel promotes the replica with the highest offset.
         self._history.offset = 0
@@ -237,7 +271,7 @@ class Follower:
         self._select(session)
         progress = self.progress = Progress(session)
         self._status.state = LINKED
-        self._last_complaint = ""
+        self._last_complaint = self._status.error = ""
         self._replication.update_gate()
         uplink.heard()
         progress.applied()
@@ -265,6 +299,7 @@ class Follower:
     def _apply(self, session: Session, inflow: Inflow, progress: Progress, data: bytes) -> None:
         self._engine.begin()
         session.active_ms = self._instance.keyspace.now_ms
+        inflow.skips_failures = self._instance.config.propagation_error_behavior == "ignore"
         applied = inflow.apply(data)
         self._status.unapplied_bytes = inflow.unapplied_bytes
         if applied:
@@ -273,20 +308,30 @@ class Follower:
             progress.applied()
         try:
             if inflow.failures:
-                self._handle_failures(inflow.failures)
+                self._handle_failures(inflow)
             if inflow.breakage is not None:
+                self._broadcast.drop_replicas()
                 self._history.end()
                 raise LinkError(inflow.breakage)
         finally:
             self._engine.finish()
 
-    def _handle_failures(self, failures: list[tuple[bytes, ReplyError]]) -> None:
-        name, error = failures[0]
-        self._replication.counters["unexpected_error_replies"] += len(failures)
+    def _handle_failures(self, inflow: Inflow) -> None:
+        name, error = inflow.failures[0]
+        self._replication.counters["unexpected_error_replies"] += len(inflow.failures)
         self._replication.may_have_strayed = True
-        failures.clear()
-        self._complain(f"its {to_text(name[:64])!r} failed here: {error.message[:200]}")
-        if self._instance.config.propagation_error_behavior != "ignore":
+        inflow.failures.clear()
+        # An unknown command's error goes on to quote its arguments, which are users' data.
+        reason = error.message.partition(", with args")[0][:200]
+        complaint = f"its {to_text(name[:64])!r} failed here: {reason}"
+        behavior = self._instance.config.propagation_error_behavior
+        if behavior == "stop" and inflow.breakage is None:
+            # A full sync would mend the data, but the next such command would undo that again.
+            self._status.is_stopped = True
+            inflow.breakage = f"{complaint}. Following has stopped; REPLICAOF starts it again"
+            return
+        self._complain(complaint)
+        if behavior.startswith("panic"):
             self._log("warning", "Shutting down, as `propagation-error-behavior` asks")
             self._instance.host.shut_down(False, True, True)
 
@@ -307,6 +352,7 @@ class Follower:
     def _complain(self, complaint: str) -> None:
         if complaint != self._last_complaint:
             self._last_complaint = complaint
+            self._status.error = complaint.splitlines()[0]
             self._log("warning", f"Trouble with {self._name()}: {complaint}")
 
     def _name(self) -> str:
@@ -314,6 +360,10 @@ class Follower:
 
     def _log(self, level: str, message: str) -> None:
         self._instance.host.log(level, message)
+
+
+def _reader_of(snapshot: bytearray) -> Reader:
+    return Reader(b"", len(snapshot), lambda at, size: bytes(snapshot[at : at + size]))
 
 
 async def _verify(snapshot: bytearray) -> None:

@@ -62,7 +62,8 @@ class Failover:
         for replica in self._replication.online_replicas():
             address = replica.host, replica.port
             is_level = replica.applied_offset >= self._replication.offset()
-            if is_level and self._target in (None, address):
+            is_fit = self._target is None and self._replication.could_take_over(replica)
+            if is_level and (is_fit or self._target == address):
                 return address
         return None
 

@@ -23,6 +23,8 @@ class Inflow:
         self.unapplied_bytes = 0
         # The last call ran out of time, so call again, with no data, before reading more.
         self.is_behind = False
+        # Whether to go on past an effect that fails.
+        self.skips_failures = False
         # Each effect that failed, by name. The caller empties it.
         self.failures: list[tuple[bytes, ReplyError]] = []
         # Why the rest of the stream cannot be applied.
@@ -47,10 +49,12 @@ class Inflow:
                     break
                 error = replayer.apply(args)
                 if error is not None:
-                    self.failures.append((args[0], error))
+                    self.failures.append((replayer.failed_name, error))
                     if error.message == NO_SUCH_DATABASE:
                         # What follows would go into the wrong database.
                         self.breakage = TOO_FEW_DATABASES
+                        break
+                    if not self.skips_failures:
                         break
                 if not replayer.in_transaction():
                     left_bytes = framer.unread_bytes()

@@ -14,10 +14,11 @@ from respstore.server.replication.follower import Follower
 from respstore.server.replication.handover import Failover, LateShutdown
 from respstore.server.replication.local_expiry import LocalExpiry
 from respstore.session.confirmations import CONFIRMATION_WAIT
-from respstore.session.definitions import declare_store, find_defined
+from respstore.session.definitions import declare_store, find_defined, policy_of
 from respstore.session.hooks import Service
 from respstore.session.replication import AWAITING_TARGET, Address, Replica, Replication
 from respstore.session.replication_history import new_id
+from respstore.session.store_writes import StoreWrites
 from respstore.store.policy import Policy
 
 _ROLE_CHANGED = (
@@ -130,11 +131,14 @@ class Node(Service):
         self._broadcast.start_journal()
 
     def _declare_missing_stores(self) -> None:
-        """A full sync replaced the config file's stores with those of the primary."""
+        """A full sync replaced the config file's stores or, if from Redis, unbound them."""
         instance = self.instance
+        had_own_stores, self._replication.has_own_stores = self._replication.has_own_stores, False
         for words in instance.config.stores:
             try:
-                if find_defined(instance.keyspace, words[0], Policy(words[1:])) is None:
+                policy = Policy(words[1:])
+                db = find_defined(instance.keyspace, words[0], policy)
+                if db is None or (had_own_stores and policy.db and not policy_of(db).db):
                     declare_store(instance, words)
             except ReplyError as error:
                 instance.host.log("warning", f"store {to_text(words[0])!r}: {error.message}")
@@ -151,6 +155,8 @@ class Node(Service):
         if replica.holds_stores() and not self._replication.is_replica():
             keyspace.locks.tokens.share(replica.token_ceiling)
             keyspace.journal.end_unit()
+        elif not replica.holds_stores() and history_id is not None:
+            self.instance.service(StoreWrites).watch()
         self._broadcast.serve(replica, history_id, next_byte)
 
     def acknowledged(self, replica: Replica) -> None:

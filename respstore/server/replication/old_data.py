@@ -1,0 +1,96 @@
+"""What a replica does before a full sync, so that the sync does not cost it data for nothing."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+from time import perf_counter
+
+from respstore.engine import Engine
+from respstore.limits import SHARE_SECONDS
+from respstore.persistence.encoding import DamagedError, Reader
+from respstore.server.disk.disk import Disk
+from respstore.server.disk.files import FileSystem
+from respstore.server.disk.folder import Folder
+from respstore.server.disk.sources import dump_path
+from respstore.session.definitions import is_declared
+from respstore.session.host import Host
+from respstore.session.instance import Instance
+from respstore.session.saving import Saving
+from respstore.session.scripting import Scripting
+from respstore.snapshots import load_snapshot, start_snapshot
+from respstore.store.named import shown
+from respstore.store.partition import Partition
+
+_SYNCED_AT_ONCE_BYTES = 1 << 20
+
+
+def has_data(instance: Instance) -> bool:
+    libraries = instance.service(Scripting).libraries
+    return bool(instance.keyspace.key_count() or own_stores(instance) or libraries.by_name)
+
+
+def own_stores(instance: Instance) -> list[Partition]:
+    """The named stores, but for empty ones that the config file would bring back."""
+    stores = instance.keyspace.named.values()
+    return [db for db in stores if db.data or not is_declared(instance, db)]
+
+
+async def rehearse(instance: Instance, reader: Reader) -> set[bytes]:
+    """Load a snapshot aside, to learn whether it can be loaded. Raises DamagedError.
+
+    Returns the names of the stores in which it has entries. Values are dropped as they come, so
+    that the old data and the new are never both in memory.
+    """
+    stage = Instance(instance.config, instance.clock, Host(), instance.table)
+    seen: dict[Partition, set[bytes]] = {}
+    turn_ends = perf_counter() + SHARE_SECONDS
+    for _ in load_snapshot(stage, reader):
+        for db in stage.keyspace.partitions():
+            if db.data:
+                keys = seen.setdefault(db, set())
+                for key in db.data:
+                    if key in keys:
+                        raise DamagedError(f"the key '{shown(key)}' appears twice")
+                    keys.add(key)
+                db.clear()
+        if perf_counter() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = perf_counter() + SHARE_SECONDS
+    return {db.name for db in seen}
+
+
+async def save_if_only_copy(engine: Engine, filled_stores: set[bytes]) -> None:
+    """Save the old data beside `dump.rdb` if the primary lacks a store. Raises OSError.
+
+    The store may have been emptied or dropped on purpose while the link was down, or the primary
+    may have lost it. Nothing tells which.
+    """
+    instance = engine.instance
+    config = instance.config
+    stores = instance.keyspace.named.values()
+    lacking = [db for db in stores if db.persistent and db.data and db.name not in filled_stores]
+    has_files = instance.keyspace.journal.disk is not None or bool(config.save)
+    if not (lacking and has_files and isinstance(instance.service(Saving), Disk)):
+        return
+    folder = Folder(FileSystem(), Path(config.dir).absolute())
+    path = folder.unused_path(dump_path(folder, config), "before-sync")
+    draft = folder.draft(path)
+    engine.begin()
+    writer = start_snapshot(instance, False)
+    engine.finish()
+    unwritten = bytearray()
+    try:
+        with closing(writer):
+            while not writer.finished:
+                unwritten += writer.next_slice()
+                if writer.finished or len(unwritten) >= _SYNCED_AT_ONCE_BYTES:
+                    draft.append(bytes(unwritten))
+                    unwritten.clear()
+                await asyncio.sleep(0)
+        draft.publish()
+    except BaseException:
+        draft.discard()
+        raise
+    names = ", ".join(repr(shown(db.label)) for db in lacking[:10])
+    message = f"The primary has no entries in the stores {names}. The old data is saved in {path}"
+    instance.host.log("warning", message)
