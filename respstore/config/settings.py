@@ -178,7 +178,7 @@ class Config:
     repl_disable_tcp_nodelay = setting(False, YES_NO)
     min_replicas_to_write = setting(0, SMALL_COUNT, alias="min-slaves-to-write")
     min_replicas_max_lag = setting(10, SMALL_COUNT, alias="min-slaves-max-lag")
-    propagation_error_behavior = setting("ignore", Choice("ignore panic panic-on-replicas"))
+    propagation_error_behavior = setting("stop", Choice("stop ignore panic panic-on-replicas"))
 
     # Cluster
     cluster_enabled = setting(False, YES_NO, IMMUTABLE)

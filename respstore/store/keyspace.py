@@ -253,7 +253,8 @@ class Keyspace:
             return
         if present.store is not None:
             raise ReplyError(f"ERR db {number} is already bound to a store")
-        if present.size():
+        # In replay, the effects before this one have copied the keys into the store.
+        if present.size() and not self.replaying:
             raise ReplyError(f"ERR db {number} holds keys and cannot be bound")
 
     def _unbind(self, store: Store) -> None:
