@@ -7,7 +7,16 @@ from tests.support.rig import Rig
 from tests.support.wire import Error
 
 # Defaults that differ from Redis's on purpose, or from one run to the next.
-OUR_OWN = {"appendonly", "appendfsync", "bind", "client-output-buffer-limit", "dir", "port", "save"}
+OUR_OWN = {
+    "propagation-error-behavior",
+    "appendonly",
+    "appendfsync",
+    "bind",
+    "client-output-buffer-limit",
+    "dir",
+    "port",
+    "save",
+}
 
 
 def as_dict(flat):
