@@ -15,10 +15,14 @@ from typing import Any, Final, Generic, TypeVar, final
 
 from mypy_extensions import i32, mypyc_attr
 
+from respstore.sharded_dict import ShardedDict
+
 NEVER: Final = 1 << 61
 _LEVEL_BITS: Final = 6
 _TOLERATED_BUCKETS: Final = 1024
 _STOPPED: Final = -(1 << 61)
+# The opening time of the bucket of timers that were found due and have not been taken.
+_SET_ASIDE: Final = -(1 << 60)
 
 # Timers are hidden from the cycle collector, so a key must not refer to anything.
 K = TypeVar("K", bound=bytes | int)
@@ -55,7 +59,7 @@ class Schedule:
         """Or move one that runs."""
         timer.deadline_ms = deadline_ms
         # A postponed timer stays where it is and is filed again when its bucket opens.
-        if deadline_ms < timer.opens_ms or timer.opens_ms == _STOPPED:
+        if deadline_ms < timer.opens_ms or timer.opens_ms <= _SET_ASIDE:
             self.stop(timer)
             self._file(timer, now_ms)
             if len(self._openings) > self._most_buckets:
@@ -94,6 +98,31 @@ class Schedule:
 
     def bucket_count(self) -> int:
         return len(self._openings)
+
+    def count_due(self, now_ms: int, budget: int) -> int:
+        """How many timers are known to be due, after looking at up to `budget` more. They run on.
+
+        Those that are found are set aside in one bucket, so that none is looked at twice.
+        """
+        if _SET_ASIDE in self._buckets:
+            heapq.heappop(self._openings)
+        aside = self._buckets.pop(_SET_ASIDE, [])
+        self._last_opens_ms = _STOPPED
+        try:
+            for timer in self.due(now_ms, budget):
+                timer.position = len(aside)
+                aside.append(timer)
+                timer.opens_ms = _SET_ASIDE
+        finally:
+            if aside:
+                self._buckets[_SET_ASIDE] = aside
+                heapq.heappush(self._openings, _SET_ASIDE)
+                self.next_ms = _SET_ASIDE
+        return len(aside)
+
+    def containers(self) -> list[object]:
+        """As `Value.containers`."""
+        return list(self._buckets.values())
 
     def nth(self, number: int) -> Timer:
         """One of the running timers, which are numbered from 0 in no particular order."""
@@ -136,7 +165,7 @@ class Wheel(Schedule, Generic[K]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.timers: dict[K, Timer] = {}
+        self.timers: ShardedDict[K, Timer] = ShardedDict({})
         # The total length of the keys that are strings.
         self.key_bytes = 0
 
@@ -144,15 +173,14 @@ class Wheel(Schedule, Generic[K]):
         timer = self.timers.get(key)
         if timer is None:
             timer = Timer(key, deadline_ms)
-            self.timers[key] = timer
+            self.timers.put(key, timer)
             self.key_bytes += _length_of(key)
         self.start(timer, deadline_ms, now_ms)
 
     def cancel(self, key: K) -> bool:
-        timer = self.timers.get(key)
+        timer = self.timers.pop(key)
         if timer is None:
             return False
-        del self.timers[key]
         self.key_bytes -= _length_of(key)
         self.stop(timer)
         return True
@@ -161,9 +189,12 @@ class Wheel(Schedule, Generic[K]):
         """The keys of the timers that `due` gives, which are forgotten."""
         keys: list[K] = [timer.key for timer in self.due(now_ms, budget)]
         for key in keys:
-            del self.timers[key]
+            self.timers.pop(key)
             self.key_bytes -= _length_of(key)
         return keys
+
+    def containers(self) -> list[object]:
+        return [*super().containers(), *self.timers.dicts()]
 
 
 def _length_of(key: object) -> int:

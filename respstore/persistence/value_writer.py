@@ -162,7 +162,7 @@ def _hash_parts(value: HashValue) -> Iterator[Part]:
         yield Encoded(head.getvalue())
     yield encoded_length(size)
     names = iter(value.walk())
-    values = iter(value.values()) if value.is_packed() else iter(value.entries.values())
+    values = value.walk_values()
     for _ in range(0, size, PART_ELEMENTS):
         fields = _next_strings(names)
         deadlines = _deadlines(value, fields) if value.has_deadlines() else []

@@ -37,12 +37,19 @@ class Value:
         """Whether the elements share one string, with no object for each."""
         return False
 
+    def containers(self) -> list[object]:
+        """The lists and dicts inside it that can be large, so that they are freed in slices.
+
+        Each element of those should be quick to free. See `store/garbage.py`.
+        """
+        return []
+
     def next_member_deadline_ms(self) -> int:
         """A time before which no member expires."""
         return NEVER
 
-    def pop_expired_members(self, now_ms: int) -> list[bytes]:
-        """Remove and return the members whose deadline is `now_ms` or earlier."""
+    def pop_expired_members(self, now_ms: int, budget: int = NEVER) -> list[bytes]:
+        """Remove and return members whose deadline is `now_ms` or earlier, looking at `budget`."""
         return []
 
 

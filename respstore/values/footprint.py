@@ -4,9 +4,10 @@ A dict, a set or a list is asked for its own size, which takes O(1) and includes
 keeps after removals.
 """
 
-from typing import Final
+from typing import Any, Final
 
 from respstore.process import build
+from respstore.sharded_dict import ShardedDict
 from respstore.wheel import Schedule, Wheel
 
 _IS_COMPILED: Final[bool] = build() == "compiled"
@@ -36,6 +37,11 @@ def container_bytes(container: object) -> int:
     return container.__sizeof__() + _CONTAINER_HEADER
 
 
+def sharded_bytes(entries: ShardedDict[Any, Any]) -> int:
+    """Without its keys and values."""
+    return OBJECT + entries.dict_bytes()
+
+
 def schedule_bytes(schedule: Schedule) -> int:
     """Without its timers."""
     return _SCHEDULE + _BUCKET * schedule.bucket_count()
@@ -43,5 +49,5 @@ def schedule_bytes(schedule: Schedule) -> int:
 
 def wheel_bytes(wheel: Wheel[bytes]) -> int:
     """Its keys count, as each is a copy that came with the request that set the deadline."""
-    timers_bytes = container_bytes(wheel.timers) + (TIMER + STRING) * len(wheel.timers)
+    timers_bytes = sharded_bytes(wheel.timers) + (TIMER + STRING) * len(wheel.timers)
     return schedule_bytes(wheel) + timers_bytes + wheel.key_bytes

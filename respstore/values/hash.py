@@ -3,7 +3,8 @@
 Only fields that exist have deadlines, and the wheel exists only while some field has one.
 """
 
-from typing import Final, final
+from collections.abc import Iterator
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
@@ -15,7 +16,6 @@ from respstore.wheel import NEVER, Wheel
 _LARGEST_SMALL_HASH: Final = 512
 
 
-@final
 @mypyc_attr(acyclic=True)
 class HashValue(Table):
     """The table's names are the fields. `put` keeps a field's deadline and `assign` drops it."""
@@ -38,6 +38,15 @@ class HashValue(Table):
                 twin.expire_at(field, timer.deadline_ms, self._deadlines.next_ms)
         return twin
 
+    def size_at_most(self) -> int:
+        """As `size`, but it may count expired fields if finding them all would take long."""
+        return self.size()
+
+    def containers(self) -> list[object]:
+        return super().containers() + (
+            [] if self._deadlines is None else self._deadlines.containers()
+        )
+
     def memory_bytes(self) -> int:
         deadlines = self._deadlines
         return super().memory_bytes() + (0 if deadlines is None else wheel_bytes(deadlines))
@@ -51,16 +60,21 @@ class HashValue(Table):
     def values(self) -> list[bytes]:
         if self._entries is None:
             return pack.unpack(self._pack, pack.skip(self._pack, 0, 1), 2)
-        return list(self._entries.values())
+        return self._entries.listed_values()
+
+    def walk_values(self) -> Iterator[bytes]:
+        """As `values`, on the same terms as `walk`."""
+        return iter(self.values()) if self._entries is None else self._entries.values()
 
     def flat(self) -> list[bytes]:
         """Fields and values in turn."""
         if self._entries is None:
             return pack.unpack(self._pack)
         flat: list[bytes] = []
-        for field, value in self._entries.items():
-            flat.append(field)
-            flat.append(value)
+        for part in self._entries.dicts():
+            for field, value in part.items():
+                flat.append(field)
+                flat.append(value)
         return flat
 
     def with_values(self, fields: list[bytes]) -> list[bytes]:
@@ -108,11 +122,15 @@ class HashValue(Table):
     def next_member_deadline_ms(self) -> int:
         return NEVER if self._deadlines is None else self._deadlines.next_ms
 
-    def pop_expired_members(self, now_ms: int) -> list[bytes]:
+    def count_expired(self, now_ms: int, budget: int) -> int:
+        """How many fields are known to have expired, after looking at up to `budget` more."""
+        return 0 if self._deadlines is None else self._deadlines.count_due(now_ms, budget)
+
+    def pop_expired_members(self, now_ms: int, budget: int = NEVER) -> list[bytes]:
         deadlines = self._deadlines
         if deadlines is None:
             return []
-        expired = deadlines.pop_due(now_ms, len(deadlines.timers) + 1)
+        expired = deadlines.pop_due(now_ms, budget)
         if not deadlines.timers:
             self._deadlines = None
         for field in expired:

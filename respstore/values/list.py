@@ -60,6 +60,9 @@ class ListValue(Value):
     def is_packed(self) -> bool:
         return self._unpacked is None
 
+    def containers(self) -> list[object]:
+        return [] if self._unpacked is None else [self._unpacked.slots]
+
     def elements(self) -> list[bytes]:
         return self.slice(0, self._size)
 

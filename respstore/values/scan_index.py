@@ -9,12 +9,15 @@ Compaction runs a few steps at each removal. While it runs, the positions from `
 are a gap that holds nothing.
 """
 
-from collections.abc import Iterable
 from typing import Final, final
 
 from librt.random import Random
 
-from respstore.values.footprint import SLOT, STRING, container_bytes
+from respstore.sharded_dict import ShardedDict
+from respstore.values.footprint import SLOT, STRING, sharded_bytes
+
+# An owner that grows to this size makes its index then, as doing so later would take too long.
+MOST_UNINDEXED_KEYS: Final = 500_000
 
 _STEPS_PER_REMOVAL: Final = 8
 _LOOKS_PER_KEY: Final = 10
@@ -24,9 +27,10 @@ _LOOKS_PER_KEY: Final = 10
 class ScanIndex:
     """Its owner makes it on first use, then reports each key that is added or removed."""
 
-    def __init__(self, keys: Iterable[bytes]) -> None:
-        self._keys = list(keys)
-        self._removed: set[bytes] = set()
+    def __init__(self, keys: list[bytes]) -> None:
+        """Takes the list as its own."""
+        self._keys = keys
+        self._removed: ShardedDict[bytes, bool] = ShardedDict({})
         self._kept = 0
         self._read = 0
         self._removed_bytes = 0
@@ -42,18 +46,20 @@ class ScanIndex:
         if not self._removed:
             return returned_bytes
         removed_bytes = 2 * self._removed_bytes + (2 * STRING + SLOT) * len(self._removed)
-        return returned_bytes + removed_bytes + container_bytes(self._removed)
+        return returned_bytes + removed_bytes + sharded_bytes(self._removed)
+
+    def containers(self) -> list[object]:
+        return [self._keys, *self._removed.dicts()]
 
     def added(self, key: bytes) -> None:
-        if key in self._removed:
-            self._removed.remove(key)
+        if self._removed and self._removed.pop(key):
             self._removed_bytes -= len(key)
             self._returned_bytes += STRING + len(key)
         else:
             self._keys.append(key)
 
     def removed(self, key: bytes) -> None:
-        self._removed.add(key)
+        self._removed.put(key, True)
         self._removed_bytes += len(key)
         if self._read or len(self._removed) * 2 > len(self._keys):
             self._compact()
@@ -92,8 +98,7 @@ class ScanIndex:
             key = keys[self._read]
             keys[self._read] = b""
             self._read += 1
-            if key in self._removed:
-                self._removed.remove(key)
+            if self._removed.pop(key):
                 self._removed_bytes -= len(key)
             else:
                 keys[self._kept] = key
@@ -101,6 +106,4 @@ class ScanIndex:
             if self._read == len(keys):
                 del keys[self._kept :]
                 self._kept = self._read = 0
-                # A set never shrinks, and its copy is no larger than it needs to be.
-                self._removed = self._removed.copy()
                 return

@@ -33,6 +33,17 @@ class ScoreTree(Scored):
         copies = None if children is None else [child.copy() for child in children]
         return ScoreTree(self.members.copy(), self.scores[:], copies)
 
+    def add_leaf_lists(self, found: list[object]) -> None:
+        """Append each list of leaves that is below this node."""
+        children = self.children
+        if children is None:
+            return
+        if children[0].children is None:
+            found.append(children)
+        else:
+            for child in children:
+                child.add_leaf_lists(found)
+
     def balanced_root(self) -> "ScoreTree":
         """The node to use as the root after an edit of this one."""
         if len(self.scores) > _WIDEST:

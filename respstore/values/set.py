@@ -114,11 +114,12 @@ def intersection(sets: list[SetValue], limit: int) -> list[bytes]:
 def union(sets: list[SetValue]) -> SetValue:
     """It lists its members as it would had it been given each in turn."""
     result = SetValue()
-    result.entries = {}
+    result.adopt({})
     members: dict[bytes, bytes] | None = None
     for each in sets:
         if members is not None and each.packed() is None:
-            members.update(each.entries)
+            for part in each.entries.dicts():
+                members.update(part)
             continue
         for member in each.walk():
             if members is not None:
@@ -127,9 +128,9 @@ def union(sets: list[SetValue]) -> SetValue:
             result.add(member)
             if not result.only_integers:
                 # Order is settled from here on, so the rest can go straight into a dict.
-                members = result.entries
+                members = dict.fromkeys(result.walk(), b"")
     if members is not None:
-        result.entries = members
+        result.adopt(members)
     return result
 
 

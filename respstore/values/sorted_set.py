@@ -12,13 +12,14 @@ from librt.strings import BytesWriter, read_f64_le, write_f64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
+from respstore.sharded_dict import ShardedDict
 from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.footprint import EMPTY_LIST, FLOAT, OBJECT, SLOT, STRING
 from respstore.values.scan_index import ScanIndex
 from respstore.values.score_tree import tree_of
 from respstore.values.scored import Scored, Visitor, no_members, precedes
-from respstore.values.table import Tally, is_mostly_holes
+from respstore.values.table import Tally
 
 _MOST_WITH_UNSIGNED_ZERO: Final = 128
 SCORE_BYTES: Final = 8
@@ -37,7 +38,7 @@ class _Unpacked:
             member = ordered.members[index]
             by_member[member] = ordered.scores[index]
             member_bytes += len(member)
-        self.by_member = by_member
+        self.by_member = ShardedDict(by_member)
         self.tree = tree_of(ordered)
         # Its payload is that of the members alone.
         self.tally = Tally(member_bytes)
@@ -45,18 +46,14 @@ class _Unpacked:
     def place(self, member: bytes, score: float) -> None:
         self.tree.insert(member, score)
         self.tree = self.tree.balanced_root()
-        self.by_member[member] = score
+        self.by_member.put(member, score)
 
     def forget(self, member: bytes) -> None:
-        del self.by_member[member]
+        self.by_member.pop(member)
         tally = self.tally
         tally.payload_bytes -= len(member)
         if tally.index is not None:
             tally.index.removed(member)
-        tally.removals += 1
-        if is_mostly_holes(len(self.by_member), tally.removals):
-            self.by_member = self.by_member.copy()
-            tally.removals = 0
 
 
 @final
@@ -104,6 +101,14 @@ class SortedSetValue(Value):
     def is_packed(self) -> bool:
         return self._unpacked is None
 
+    def containers(self) -> list[object]:
+        unpacked = self._unpacked
+        if unpacked is None:
+            return []
+        found = unpacked.tally.containers(unpacked.by_member)
+        unpacked.tree.add_leaf_lists(found)
+        return found
+
     def score(self, member: bytes) -> float:
         """NaN if there is no such member."""
         unpacked = self._unpacked
@@ -133,8 +138,7 @@ class SortedSetValue(Value):
             self._pack = self._scores = b""
         unpacked.place(member, score)
         unpacked.tally.payload_bytes += len(member)
-        if unpacked.tally.index is not None:
-            unpacked.tally.index.added(member)
+        unpacked.tally.added(unpacked.by_member, member)
 
     def rescore(self, member: bytes, old_score: float, score: float) -> None:
         score = _as_stored(score, self.size())
@@ -243,7 +247,7 @@ class SortedSetValue(Value):
         if unpacked is None:
             return 0, self.entries()
         if unpacked.tally.index is None:
-            unpacked.tally.index = ScanIndex(unpacked.by_member)
+            unpacked.tally.index = ScanIndex(unpacked.by_member.listed_keys())
         cursor, members = unpacked.tally.index.scan(cursor, count)
         return cursor, Scored(members, vec[float]([self.score(member) for member in members]))
 

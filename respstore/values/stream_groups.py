@@ -9,6 +9,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.numbers import fits_int64
+from respstore.sharded_dict import ShardedDict
 from respstore.values.footprint import (
     DICT_ENTRY,
     EMPTY_DICT,
@@ -25,10 +26,11 @@ NEVER_ACTIVE: Final = -1
 
 _ID_SET_BYTES: Final[int] = OBJECT + 3 * EMPTY_LIST
 _CONSUMER_BYTES: Final[int] = OBJECT + 2 * NUMBER + STRING + _ID_SET_BYTES + DICT_ENTRY
-_GROUP_BYTES: Final[int] = _CONSUMER_BYTES + OBJECT + 3 * EMPTY_DICT
+_GROUP_BYTES: Final[int] = _CONSUMER_BYTES + 2 * OBJECT + 3 * EMPTY_DICT
 # Without its place in the dict.
 _PENDING_BYTES: Final[int] = OBJECT + ID_OBJECT_BYTES + 2 * SLOT
 _TOLERATED_PLACES: Final = 16
+_FEW_PENDING: Final = 100
 
 
 def count_on(count: int) -> int:
@@ -77,7 +79,7 @@ class ConsumerGroup:
         self.last_id = last_id
         self.entries_read = entries_read
         self.consumers: dict[bytes, Consumer] = {}
-        self.pending: dict[int, Delivery] = {}
+        self.pending: ShardedDict[int, Delivery] = ShardedDict({})
         self.pending_ids = IdSet()
         self._totals = totals
         self._memory_bytes = 0
@@ -98,6 +100,14 @@ class ConsumerGroup:
                 delivery = self.pending[entry_id]
                 twin.assign(entry_id, owner, delivery.time_ms, delivery.count)
         return twin
+
+    def containers(self) -> list[object]:
+        """The consumers come first, and so are freed last, when nothing else refers to them."""
+        found: list[object] = [self.consumers]
+        for consumer in self.consumers.values():
+            if consumer.pending_ids.size > _FEW_PENDING:
+                found += consumer.pending_ids.containers()
+        return [*found, *self.pending_ids.containers(), *self.pending.dicts()]
 
     def consumers_by_name(self) -> list[Consumer]:
         return [self.consumers[name] for name in sorted(self.consumers)]
@@ -122,7 +132,7 @@ class ConsumerGroup:
         """Make an id pending for this consumer, whoever had it before."""
         previous = self.pending.get(entry_id)
         if previous is None:
-            self.pending[entry_id] = Delivery(consumer, time_ms, count)
+            self.pending.put(entry_id, Delivery(consumer, time_ms, count))
             self.pending_ids.add(entry_id)
             consumer.pending_ids.add(entry_id)
             self._totals.pending += 1
@@ -139,16 +149,15 @@ class ConsumerGroup:
         previous.count = count
 
     def acknowledge(self, entry_id: int) -> bool:
-        delivery = self.pending.get(entry_id)
+        delivery = self.pending.pop(entry_id)
         if delivery is None:
             return False
-        del self.pending[entry_id]
         self.pending_ids.remove(entry_id)
         delivery.consumer.pending_ids.remove(entry_id)
         self._totals.pending -= 1
         self._count_bytes(-_PENDING_BYTES)
         if self._most_pending > 8 * len(self.pending) + _TOLERATED_PLACES:
-            self.pending = dict(self.pending)
+            # The dict has compacted itself by now.
             self._count_bytes(DICT_ENTRY * (len(self.pending) - self._most_pending))
             self._most_pending = len(self.pending)
         return True

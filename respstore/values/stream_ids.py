@@ -98,6 +98,9 @@ class IdSet:
         self._runs: list[list[int]] = []
         self._floors: list[int] = []
 
+    def containers(self) -> list[object]:
+        return [self._runs]
+
     def add(self, entry_id: int) -> None:
         """The id must be absent."""
         self.size += 1

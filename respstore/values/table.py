@@ -1,28 +1,25 @@
-"""What hashes and sets share: named entries in insertion order, with cursors and random picks.
+"""What hashes and sets share: named entries with cursors and random picks.
+
+Entries are listed in insertion order, as far as `ShardedDict` keeps it.
 
 A small table is a pack of names, each followed by its value unless the table is a set. Any other
-is a dict, with a tally beside it. The tally and its scan index, which is made on first need, hear
+is a sharded dict, with a tally beside it. The tally and its scan index, made on first need, hear
 of every change, which is why only `put` and `remove` may change `entries`.
 """
 
 from collections.abc import Iterable
-from typing import Final, final
+from typing import Any, Final, final
 
 from librt.random import Random
 from mypy_extensions import i64, mypyc_attr
 
+from respstore.sharded_dict import ShardedDict
 from respstore.values import pack
 from respstore.values.base import Value
-from respstore.values.footprint import OBJECT, SLOT, STRING, container_bytes
-from respstore.values.scan_index import ScanIndex
+from respstore.values.footprint import OBJECT, SLOT, STRING, sharded_bytes
+from respstore.values.scan_index import MOST_UNINDEXED_KEYS, ScanIndex
 
 _LARGEST_UNINDEXED_PICK: Final = 16
-_TOLERATED_HOLES: Final = 64
-
-
-def is_mostly_holes(size: int, removals: int) -> bool:
-    """Whether to copy a dict. Deleting never shrinks one, and iterating steps through its holes."""
-    return removals > 4 * size + _TOLERATED_HOLES
 
 
 @final
@@ -32,14 +29,22 @@ class Tally:
 
     def __init__(self, payload_bytes: i64) -> None:
         self.payload_bytes = payload_bytes
-        self.removals: i64 = 0
         self.index: ScanIndex | None = None
 
-    def memory_bytes(self, entries: object, strings: int) -> int:
+    def added(self, entries: ShardedDict[bytes, Any], name: bytes) -> None:
+        if self.index is not None:
+            self.index.added(name)
+        elif len(entries) == MOST_UNINDEXED_KEYS:
+            self.index = ScanIndex(entries.listed_keys())
+
+    def containers(self, entries: ShardedDict[bytes, Any]) -> list[object]:
+        return [*([] if self.index is None else self.index.containers()), *entries.dicts()]
+
+    def memory_bytes(self, entries: ShardedDict[bytes, Any], strings: int) -> int:
         """With the dict and the strings in it, which are this many."""
         strings_bytes: int = self.payload_bytes + STRING * strings
         index_bytes = 0 if self.index is None else self.index.extra_bytes(strings_bytes)
-        return OBJECT + container_bytes(entries) + strings_bytes + index_bytes
+        return OBJECT + sharded_bytes(entries) + strings_bytes + index_bytes
 
 
 # That of every packed table. It never changes.
@@ -50,7 +55,7 @@ _NO_TALLY: Final = Tally(0)
 class Table(Value):
     def __init__(self) -> None:
         self._pack = b""
-        self._entries: dict[bytes, bytes] | None = None
+        self._entries: ShardedDict[bytes, bytes] | None = None
         self._tally = _NO_TALLY
         self._packed_count: i64 = 0
 
@@ -63,16 +68,13 @@ class Table(Value):
         raise NotImplementedError
 
     @property
-    def entries(self) -> dict[bytes, bytes]:
+    def entries(self) -> ShardedDict[bytes, bytes]:
         """The dict, which a packed table is first turned into."""
         entries = self._entries
-        if entries is None:
-            entries = self.entries = self._dict_of(pack.unpack(self._pack))
-        return entries
+        return self.adopt(self._dict_of(pack.unpack(self._pack))) if entries is None else entries
 
-    @entries.setter
-    def entries(self, entries: dict[bytes, bytes]) -> None:
-        """For the same names, or for a table that has not been scanned or picked from."""
+    def adopt(self, entries: dict[bytes, bytes]) -> ShardedDict[bytes, bytes]:
+        """Hold this dict. It must have the same names, if the table has a scan index."""
         payload_bytes: i64 = 0
         for name, value in entries.items():
             payload_bytes += len(name) + len(value)
@@ -80,8 +82,13 @@ class Table(Value):
             self._tally = Tally(payload_bytes)
         else:
             self._tally.payload_bytes = payload_bytes
-        self._entries = entries
+        adopted = ShardedDict(entries)
+        self._entries = adopted
         self._pack = b""
+        return adopted
+
+    def containers(self) -> list[object]:
+        return [] if self._entries is None else self._tally.containers(self._entries)
 
     def packed(self) -> bytes | None:
         return self._pack if self._entries is None else None
@@ -90,11 +97,11 @@ class Table(Value):
         return self._entries is None
 
     def fill(self, strings: list[bytes]) -> None:
-        """Hold what a pack of these strings would, on the same terms as setting `entries`."""
+        """Hold what a pack of these strings would, on the same terms as `adopt`."""
         count = len(strings) // self.strings_per_entry()
         packed = pack.pack_of(strings, count) if self._tally.index is None else None
         if packed is None:
-            self.entries = self._dict_of(strings)
+            self.adopt(self._dict_of(strings))
         else:
             self._pack = packed
             self._packed_count = count
@@ -128,11 +135,11 @@ class Table(Value):
         entries = self._entries
         if entries is None:
             return pack.unpack(self._pack, 0, self.strings_per_entry())
-        return list(entries)
+        return entries.listed_keys()
 
     def walk(self) -> Iterable[bytes]:
         """As `names`, without the copy of a large table, which must not change meanwhile."""
-        return self.names() if self._entries is None else self._entries
+        return self.names() if self._entries is None else iter(self._entries)
 
     def has(self, name: bytes) -> bool:
         entries = self._entries
@@ -156,14 +163,12 @@ class Table(Value):
                 return place < 0
         entries = self.entries
         tally = self._tally
-        previous = entries.get(name)
-        entries[name] = value
+        previous = entries.put(name, value)
         if previous is not None:
             tally.payload_bytes += len(value) - len(previous)
             return False
         tally.payload_bytes += len(name) + len(value)
-        if tally.index is not None:
-            tally.index.added(name)
+        tally.added(entries, name)
         return True
 
     def remove(self, name: bytes) -> bool:
@@ -174,18 +179,13 @@ class Table(Value):
                 self._pack = pack.splice(self._pack, offset, self.strings_per_entry())
                 self._packed_count -= 1
             return place >= 0
-        value = entries.get(name)
+        value = entries.pop(name)
         if value is None:
             return False
-        del entries[name]
         tally = self._tally
         tally.payload_bytes -= len(name) + len(value)
         if tally.index is not None:
             tally.index.removed(name)
-        tally.removals += 1
-        if is_mostly_holes(len(entries), tally.removals):
-            self._entries = entries.copy()
-            tally.removals = 0
         return True
 
     def remove_all(self, names: list[bytes]) -> int:
@@ -209,7 +209,7 @@ class Table(Value):
             strings = random.randrange(self._packed_count) * self.strings_per_entry()
             return pack.string_at(self._pack, pack.skip(self._pack, 0, strings))
         if self._tally.index is None and len(entries) <= _LARGEST_UNINDEXED_PICK:
-            return list(entries)[random.randrange(len(entries))]
+            return entries.listed_keys()[random.randrange(len(entries))]
         return self._indexed().pick(random)
 
     def pick_with_repeats(self, count: int, random: Random) -> list[bytes]:
@@ -248,5 +248,5 @@ class Table(Value):
     def _indexed(self) -> ScanIndex:
         entries = self.entries
         if self._tally.index is None:
-            self._tally.index = ScanIndex(entries)
+            self._tally.index = ScanIndex(entries.listed_keys())
         return self._tally.index

@@ -29,7 +29,7 @@ class VectorSetValue(Table):
     def __init__(self, dimensions: int, quantization: int, links: int, projection: bytes) -> None:
         """`links` is the M of Redis's graph. `projection` is REDUCE's matrix, or empty."""
         super().__init__()
-        self.entries = {}
+        self.adopt({})
         self.dimensions = dimensions
         self.quantization = quantization
         self.links = links
@@ -74,6 +74,9 @@ class VectorSetValue(Table):
             + self.index.memory_bytes()
             + each_remembered_bytes * len(self._neighbours)
         )
+
+    def containers(self) -> list[object]:
+        return [*super().containers(), self.attributes]
 
     def input_dimensions(self) -> int:
         """How many coordinates the projection takes, or 0 if there is none."""

@@ -1,0 +1,153 @@
+"""A dict for collections of any size, which never resizes more than a small part of itself.
+
+Python resizes a dict in one step, and at three million keys that step takes a tenth of a second.
+Here the first keys share one ordinary dict and keep their order. Further keys are spread by their
+hashes over many dicts, the shards, which each resize on their own. No value may be None.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Final, Generic, TypeVar, final
+
+from mypy_extensions import i64, mypyc_attr
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+MOST_UNSHARDED_KEYS: Final = 80_000
+# A prime, so that numbers which step evenly are spread too.
+_SHARDS: Final = 251
+_TOLERATED_HOLES: Final = 64
+# How often a shrinking shard is weighed, and the weight for each key past which it is copied.
+_KEYS_BETWEEN_WEIGHINGS: Final = 64
+_MOST_BYTES_PER_KEY: Final = 200
+_DICT_HEADER_BYTES: Final = 24
+
+
+@final
+@mypyc_attr(acyclic=True)
+class ShardedDict(Generic[K, V]):
+    def __init__(self, first: dict[K, V]) -> None:
+        """Takes a dict of any size as its own. A large one never grows, so it never resizes."""
+        self._first = first
+        self._removals: i64 = 0
+        self._shards: list[dict[K, V]] | None = None
+        self._sharded_count: i64 = 0
+
+    def __len__(self) -> int:
+        return len(self._first) + int(self._sharded_count)
+
+    def __bool__(self) -> bool:
+        return len(self._first) > 0 or self._sharded_count > 0
+
+    def __contains__(self, key: K) -> bool:
+        return self.get(key) is not None
+
+    def __getitem__(self, key: K) -> V:
+        value = self.get(key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._first) if self._shards is None else chain.from_iterable(self.dicts())
+
+    def get(self, key: K) -> V | None:
+        value = self._first.get(key)
+        shards = self._shards
+        if value is not None or shards is None:
+            return value
+        return shards[_shard_of(key)].get(key)
+
+    def put(self, key: K, value: V) -> V | None:
+        """Returns the value that the key had."""
+        first = self._first
+        previous = first.get(key)
+        shards = self._shards
+        if previous is not None or (shards is None and len(first) < MOST_UNSHARDED_KEYS):
+            first[key] = value
+            return previous
+        if shards is None:
+            shards = [{} for _ in range(_SHARDS)]
+            self._shards = shards
+        shard = shards[_shard_of(key)]
+        previous = shard.get(key)
+        shard[key] = value
+        if previous is None:
+            self._sharded_count += 1
+        return previous
+
+    def pop(self, key: K) -> V | None:
+        first = self._first
+        value = first.get(key)
+        if value is None:
+            return None if self._shards is None else self._pop_from_shard(self._shards, key)
+        del first[key]
+        self._removals += 1
+        # Deleting never shrinks a dict, and iterating steps through its holes.
+        if self._removals > 4 * len(first) + _TOLERATED_HOLES:
+            self._first = _compacted(first)
+            self._removals = 0
+        return value
+
+    def dicts(self) -> list[dict[K, V]]:
+        """The dicts that hold it all, in the order of iteration. They are for reading only."""
+        return [self._first] if self._shards is None else [self._first, *self._shards]
+
+    def listed_keys(self) -> list[K]:
+        return list(self._first) if self._shards is None else list(self)
+
+    def values(self) -> Iterator[V]:
+        return chain.from_iterable([part.values() for part in self.dicts()])
+
+    def listed_values(self) -> list[V]:
+        values: list[V] = []
+        for part in self.dicts():
+            values.extend(part.values())
+        return values
+
+    def items(self) -> Iterator[tuple[K, V]]:
+        return chain.from_iterable([part.items() for part in self.dicts()])
+
+    def copy(self) -> "ShardedDict[K, V]":
+        twin = ShardedDict(self._first.copy())
+        if self._shards is not None:
+            twin._shards = [shard.copy() for shard in self._shards]
+            twin._sharded_count = self._sharded_count
+        return twin
+
+    def dict_bytes(self) -> int:
+        """The memory of the dicts, without their keys and values. One shard stands for them all."""
+        first_bytes = self._first.__sizeof__() + _DICT_HEADER_BYTES
+        if self._shards is None:
+            return first_bytes
+        return first_bytes + _SHARDS * (self._shards[0].__sizeof__() + _DICT_HEADER_BYTES)
+
+    def _pop_from_shard(self, shards: list[dict[K, V]], key: K) -> V | None:
+        place = _shard_of(key)
+        shard = shards[place]
+        value = shard.get(key)
+        if value is None:
+            return None
+        del shard[key]
+        self._sharded_count -= 1
+        size = len(shard)
+        most_bytes = _MOST_BYTES_PER_KEY * (size + _KEYS_BETWEEN_WEIGHINGS)
+        if self._sharded_count == 0:
+            self._shards = None
+        elif size % _KEYS_BETWEEN_WEIGHINGS == 0 and shard.__sizeof__() > most_bytes:
+            shards[place] = _compacted(shard)
+        return value
+
+
+def _shard_of(key: object) -> i64:
+    hashed: i64 = hash(key)
+    return hashed % _SHARDS
+
+
+def _compacted(entries: dict[K, V]) -> dict[K, V]:
+    """Compacting only saves memory, so a removal must not fail for the lack of it."""
+    try:
+        return entries.copy()
+    except MemoryError:
+        return entries
