@@ -400,7 +400,7 @@ def test_the_log_and_its_snapshot_keep_vector_sets(tmp_path):
 
 def test_a_snapshot_takes_a_large_set_in_steps_as_it_first_was(rig):
     client = resp3(rig)
-    for name in range(300):
+    for name in range(500):
         client("VADD", "k", "VALUES", 2, name, 9, name, "SETATTR", name)
     expected = contents(client, "k")
     writer = start_snapshot(rig.engine.instance, False)

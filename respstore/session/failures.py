@@ -13,9 +13,9 @@ from respstore.persistence.dump import dump_value
 from respstore.persistence.value_reader import is_hollow
 from respstore.session.instance import Instance
 from respstore.session.requests import targets_of
-from respstore.session.session import Session
+from respstore.session.session import TOP_LEVEL, Session
 from respstore.spec.command import Command
-from respstore.spec.flags import ADMIN, WRITE
+from respstore.spec.flags import ADMIN, MAY_REPLICATE, READ, WRITE
 from respstore.store.events import GENERIC
 from respstore.store.partition import Partition
 
@@ -53,7 +53,12 @@ def answer_failure(
             if _reconcile(session, command, args):
                 return ReplyError(f"ERR internal error in '{command.name}': see the server's log")
         elif _left_no_trace(session, command, args):
-            return ReplyError(NO_MEMORY)
+            if command.flags & (READ | WRITE | MAY_REPLICATE):
+                return ReplyError(NO_MEMORY)
+            # What follows a MULTI or a SELECT in a pipeline must not run as if that had worked.
+            if session.context == TOP_LEVEL:
+                session.drop_for_lack_of_memory()
+                return ReplyError(NO_MEMORY)
     except Exception as second_error:
         error = second_error
     halt(instance, f"running '{command.name}'", error)

@@ -23,6 +23,8 @@ from tests.disk.allocations import FailingAllocation
 from tests.disk.fake_disk import Crash, FakeDisk, FakeLoop
 
 LIVES = 6
+# In place of `on_replies`, for a client that the server has disconnected.
+DROPPED = object()
 MOVES = 120
 # About how many calls the server makes in a life.
 CALLS = 6000
@@ -95,7 +97,14 @@ class Client(Link):
 
     def ask(self, on_replies, *commands):
         self.on_replies = on_replies
-        self.engine.receive(self.session, encode(*commands))
+        try:
+            self.engine.receive(self.session, encode(*commands))
+        except MemoryError:  # An event loop closes the connection whose read has raised.
+            self.abort()
+            self.engine.disconnect(self.session)
+
+    def abort(self):
+        self.on_replies = DROPPED
 
     def send(self, data):
         on_replies, self.on_replies = self.on_replies, None
@@ -138,6 +147,7 @@ class World:
             self.allocation = FailingAllocation(random.choice([0, random.randint(1, CALLS)]))
             for _ in range(MOVES):
                 self.move()
+            self.check_that_all_are_answered()
             if random.random() < 0.5:
                 self.disk.prepare_shutdown(random.choice([True, False, None]))
                 self.disk.close()
@@ -199,6 +209,12 @@ class World:
         self.keep(len(self.history) - 1, self.config.appendonly)
         self.always_logged_everything = self.config.appendonly
 
+    def check_that_all_are_answered(self):
+        if self.allocation.has_failed:
+            self.engine.tick()
+            self.loop.settle()
+            assert all(client.on_replies in (None, DROPPED) for client in self.clients)
+
     def keep(self, point, through_power_loss, parts=PARTS):
         for crash in ("kill", "power") if through_power_loss else ("kill",):
             for part in parts:
@@ -236,11 +252,12 @@ class World:
         marker = ["SELECT 9", f"SET point {point}", "SELECT 0"]
         was_logged = self.config.appendonly
         keyspace = self.engine.keyspace
-        stores_before = part_of(state_of(keyspace), "stores")
+        state_before = state_of(keyspace)
+        stores_before = part_of(state_before, "stores")
         changed_stores = []
 
         def on_replies(data):
-            if b"MISCONF" in data or b"EXECABORT" in data:
+            if not data.endswith(b"+OK\r\n" * len(marker)):
                 return
             if was_logged:
                 self.revealed(point)
@@ -248,8 +265,9 @@ class World:
                 self.keep(point, self.config.appendfsync == "always", ["stores"])
 
         def note_outcome():
-            if keyspace.database(9).data.get(b"point") == b"%d" % point:
-                self.history.append(state_of(keyspace))
+            state = state_of(keyspace)
+            if state != state_before:
+                self.history.append(state)
                 changed_stores.append(part_of(self.history[-1], "stores") != stores_before)
 
         try:
