@@ -285,9 +285,11 @@ class World:
         note_outcome()
 
     def read(self, client):
+        was_logged = self.config.appendonly
+
         def on_replies(data):
             words = data.split()
-            if len(words) == 4 and words[2].isdigit():
+            if was_logged and len(words) == 4 and words[2].isdigit():
                 self.revealed(int(words[2]))
 
         client.ask(on_replies, "SELECT 9", "GET point", "SELECT 0")
@@ -308,8 +310,9 @@ class World:
         self.config.appendonly = not self.config.appendonly
         try:
             self.disk.configure()
-        except ConfigError:
+        except ConfigError:  # CONFIG SET goes back to the settings that it found.
             self.config.appendonly = False
+            self.disk.configure()
         if self.config.appendonly:
             self.keep(point, True)
 
