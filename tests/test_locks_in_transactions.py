@@ -141,6 +141,22 @@ def test_an_unlock_does_not_wake_those_behind_a_request_for_the_store(rig, conne
     assert all(waiter.read().isdigit() for waiter in waiters)
 
 
+def test_a_queue_of_key_and_store_requests_is_served_in_order_at_a_cost_for_each(rig, connect):
+    holder, reader = connect(), connect()
+    token = holder("OS.LOCKSTORE s")
+    waiters = [connect() for _ in range(60)]
+    for number, waiter in enumerate(waiters):
+        assert waiter("OS.LOCKSTORE s" if number % 2 else f"OS.LOCK s k{number}") is WAITING
+    assert reader("GET free") is WAITING
+    attempts = Attempts(rig.engine.instance)
+    rig.engine.instance.set_tap(attempts, True)
+    holder("OS.UNLOCK", token)
+    assert reader.read() is None
+    for waiter in waiters:
+        assert waiter("OS.UNLOCK", waiter.read()) == "OK"
+    assert attempts.count <= 4 * len(waiters)
+
+
 def test_the_last_holder_can_clear_the_store_under_its_token(connect):
     holder, other = connect(), connect()
     token, other_token = holder("OS.LOCK s a"), other("OS.LOCK s b")

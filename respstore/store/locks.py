@@ -37,6 +37,8 @@ class Lock:
         self.client_id = client_id
         self.ends_with_client = False
         self.token = 0
+        # In monotonic time.
+        self.granted_ms = 0
 
     def topic(self) -> object:
         """What those held up by this lock wait on. It outlives the lock, and so does the queue."""
@@ -79,6 +81,8 @@ class LockWait(Wait):
             return EXHAUSTED
         taken = db.fills if self.obstacle.is_fill else db.locks
         if self.whole_store:
+            if db.locks and topic is not db:
+                return EXHAUSTED
             # One lock may remain, if the waiter has its token.
             return RUN if len(db.locks) <= 1 else SKIP
         if self.obstacle.key not in taken:
@@ -184,6 +188,7 @@ class Locks:
     def grant(self, lock: Lock, lease_ms: int) -> bytes:
         """Put a lock that nothing stands before in force, and return its token."""
         lock.token = self.tokens.issue()
+        lock.granted_ms = self._keyspace.clock.monotonic_ms()
         self.by_token[lock.token] = lock
         self.by_client.setdefault(lock.client_id, set()).add(lock)
         if lock.key is None:
@@ -194,6 +199,11 @@ class Locks:
         if not lock.is_fill:
             self.held += 1
             lock.db.pin_changed(lock.key)
+        waiters = self._keyspace.waiters
+        if waiters.count and lock.key is not None and lock.db.store_lock is None:
+            # A request for the whole store may now stop the store's queue. Those behind it who only
+            # waited for an earlier store lock to end need not wait with it.
+            waiters.signal(_topic_of(lock.db, None, False))
         self.extend(lock, lease_ms)
         return format_int(lock.token)
 
@@ -206,6 +216,13 @@ class Locks:
         return (
             0 if timer is None else max(timer.deadline_ms - self._keyspace.clock.monotonic_ms(), 0)
         )
+
+    def count_waiters(self, lock: Lock) -> int:
+        queues = self._keyspace.waiters.queues
+        if lock.key is None:
+            return len(queues.get(_everybody_in(lock.db), ()))
+        for_whole_store = 0 if lock.is_fill else len(queues.get(lock.db, ()))
+        return len(queues.get(lock.topic(), ())) + for_whole_store
 
     def release(self, lock: Lock) -> None:
         db = lock.db
