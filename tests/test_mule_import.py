@@ -2,8 +2,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from respstore.mule.command import main
+from respstore.mule.properties import read_properties
 from respstore.words import split_words
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
@@ -12,6 +15,11 @@ NAMESPACES = (
     'xmlns="http://www.mulesoft.org/schema/mule/core"'
     ' xmlns:os="http://www.mulesoft.org/schema/mule/os"'
     ' xmlns:ee="http://www.mulesoft.org/schema/mule/ee/core"'
+    ' xmlns:objectstore="http://www.mulesoft.org/schema/mule/objectstore"'
+    ' xmlns:secure="http://www.mulesoft.org/schema/mule/secure-properties"'
+    ' xmlns:spring="http://www.springframework.org/schema/beans"'
+    ' xmlns:context="http://www.springframework.org/schema/context"'
+    ' xmlns:p="http://www.springframework.org/schema/p"'
     ' xmlns:doc="http://www.mulesoft.org/schema/mule/documentation"'
 )
 SWEEP = "expiration-interval 1 expiration-interval-unit minutes"
@@ -212,6 +220,193 @@ def test_the_command_line():
     arguments = [SAMPLES / "shop.xml", "--properties", SAMPLES / "shop.yaml"]
     command = [*RESPSTORE, "import-mule", *arguments]
     assert subprocess.check_output(command, env=CHILD_ENVIRONMENT, text=True).splitlines() == SHOP
+
+
+def ms(ttl, interval):
+    sweep = f"expiration-interval {interval} expiration-interval-unit milliseconds"
+    return f"entry-ttl {ttl} entry-ttl-unit milliseconds {sweep}" if ttl else sweep
+
+
+IN_MEMORY = 'class="org.mule.util.store.InMemoryObjectStore"'
+LIMITS = 'maxEntries="3" entryTtl="90" expirationInterval="5"'
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            f'<objectstore:config name="C" partition="carts" persistent="true" {LIMITS}/>',
+            f"carts persistent yes max-entries 3 {ms(90, 5)}",
+        ),
+        ('<objectstore:config name="C" partition="carts"/>', f"carts persistent no {SWEEP}"),
+        (
+            '<objectstore:config name="C" objectStore-ref="_defaultInMemoryObjectStore"/>',
+            f"C persistent no {SWEEP}",
+        ),
+        (
+            '<flow name="f"><idempotent-message-filter>'
+            '<simple-text-file-store name="seen" directory="d" entryTTL="60"/>'
+            "</idempotent-message-filter></flow>",
+            f"seen persistent yes max-entries 4000 {ms(60, 1000)}",
+        ),
+        (
+            '<flow name="f"><idempotent-message-filter><in-memory-store/>'
+            "</idempotent-message-filter></flow>",
+            f"f persistent no max-entries 4000 {ms(0, 1000)}",
+        ),
+        (
+            f'<spring:bean id="b" {IN_MEMORY} p:maxEntries="-1">'
+            '<spring:property name="entryTTL"><spring:value>8</spring:value></spring:property>'
+            '<spring:property name="expirationInterval" value="2"/></spring:bean>'
+            '<objectstore:config name="C" objectStore-ref="b"/>',
+            f"b persistent no {ms(8, 2)}",
+        ),
+        (
+            f'<ee:http-caching-strategy name="H"><custom-object-store {IN_MEMORY}>'
+            '<spring:property name="maxEntries" value="6"/></custom-object-store>'
+            "</ee:http-caching-strategy>",
+            f"H persistent no max-entries 6 {ms(0, 1000)}",
+        ),
+        (
+            '<ee:object-store-caching-strategy name="S" persistent="true"'
+            ' maxEntries="3" entryTTL="90" expirationInterval="5"/>',
+            f"S persistent yes max-entries 3 {ms(90, 5)}",
+        ),
+    ],
+)
+def test_mule_3_forms(run, body, expected):
+    assert run(app(body)) == (0, [f"store {expected}"], "")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ('<objectstore:config partition="p" entryTtl="9"/>', "without maxEntries and expirationI"),
+        ('<managed-store storeName="m" entryTTL="9"/>', "ignores without maxEntries"),
+        ('<spring:bean id="b" class="com.shop.EhCacheObjectStore"/>', "(b com.shop.EhCacheObj"),
+        ('<ee:object-store-caching-strategy name="S" entryTTL="9"/>', "by hand (S)"),
+        ('<in-memory-store xmlns="http://www.mulesource.org/schema/mule/core/2.2"/>', "by hand"),
+    ],
+)
+def test_a_mule_3_store_whose_meaning_is_in_doubt_is_a_complaint(run, body, cause):
+    status, lines, errors = run(app(body))
+    assert (status, lines) == (1, []) and errors.startswith("app.xml:2: ") and cause in errors
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        ('<os:object-store name="s" config-ref="Redis"/>', "'s' has config-ref 'Redis'"),
+        ('<ee:object-store-caching-strategy name="Rates"/>', "'Rates' caches in memory"),
+        ("<ee:cache/>", "caches in memory"),
+        ("<idempotent-message-validator/>", "for five minutes"),
+        ('<watermark variable="v"/>', "default store"),
+        ('<objectstore:config name="C"/><objectstore:store config-ref="C"/>', "default store"),
+        ('<os:store key="k"/><os:retrieve key="k"/>', "default store"),
+        ('<os:store objectStore="far"/><os:clear objectStore="far"/>', "'far', which no file"),
+        ('<until-successful objectStore-ref="far"/>', "'far', which no file"),
+        ('<import file="absent.xml"/>', "'absent.xml' is not read"),
+    ],
+)
+def test_what_has_no_line_gets_a_note(run, body, note):
+    status, _, errors = run(app(body))
+    assert status == 0 and errors.startswith("app.xml:2: note: ") and note in errors
+    assert errors.count("\n") == 1
+
+
+@pytest.fixture
+def run_project(tmp_path, capsys, monkeypatch):
+    """Imports a project's XML, beside which `resources` holds the files given by name."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_project(body, resources, *options):
+        for folder in ("mule", "resources"):
+            Path("src/main", folder).mkdir(parents=True)
+        Path("src/main/mule/app.xml").write_text(app(body))
+        for name, content in resources.items():
+            Path("src/main/resources", name).write_text(content)
+        given = [f"--properties=src/main/resources/{name}" for name in options]
+        status = main(["src/main/mule/app.xml", *given])
+        output = capsys.readouterr()
+        return status, output.out.splitlines(), output.err
+
+    return run_project
+
+
+DEFAULT_TTL = '<global-property name="ttl" value="1"/>'
+BY_ENVIRONMENT = (
+    '<global-property name="env" value="dev"/><configuration-properties file="${env}.yaml"/>'
+)
+
+
+def named(*files):
+    return "".join(f'<configuration-properties file="{name}"/>' for name in files)
+
+
+@pytest.mark.parametrize(
+    ("body", "resources", "options"),
+    [
+        (DEFAULT_TTL + named("a.yaml"), {"a.yaml": "ttl: 7"}, []),
+        (named("a.yaml", "b.yaml"), {"a.yaml": "ttl: 7", "b.yaml": "ttl: 2"}, []),
+        (named("a.yaml", "absent.yaml"), {"a.yaml": "ttl: 7"}, []),
+        (named("a.yaml"), {"a.yaml": "ttl: 2", "b.yaml": "ttl: 7"}, ["b.yaml"]),
+        (BY_ENVIRONMENT, {"dev.yaml": "ttl: 7"}, []),
+        (BY_ENVIRONMENT, {"a.yaml": "env: prod", "prod.yaml": "ttl: 7"}, ["a.yaml"]),
+        (
+            BY_ENVIRONMENT + DEFAULT_TTL.replace("1", "7"),
+            {"dev.yaml": "ttl: 2", "prod.yaml": "other: 1"},
+            ["prod.yaml"],
+        ),
+        (
+            '<secure:config file="s.yaml"/>' + named("a.yaml"),
+            {"s.yaml": "{ttl: 2, real: 7}", "a.yaml": "{ttl: '${secure::real}', real: 3}"},
+            [],
+        ),
+        (
+            '<context:property-placeholder location="a.properties, classpath:/b.properties"/>',
+            {"a.properties": "ttl=2", "b.properties": "ttl=7"},
+            [],
+        ),
+        (
+            '<import file="more.xml"/>',
+            {"more.xml": app('<import file="more.xml"/>' + named("a.yaml")), "a.yaml": "ttl: 7"},
+            [],
+        ),
+    ],
+)
+def test_properties_have_mules_precedence(run_project, body, resources, options):
+    assert run_project(body + WITH_TTL, resources, *options) == (0, TTL_7, "")
+
+
+@pytest.mark.parametrize(
+    ("body", "resources", "cause"),
+    [
+        (named("absent.yaml"), {}, "may be set in 'absent.yaml'"),
+        (named("${env}.yaml"), {}, "no value for ${env}"),
+        (named("a.yaml"), {"a.yaml": "a: ["}, "not valid YAML"),
+        (
+            '<context:property-placeholder location="a.properties"/>',
+            {"a.properties": "ttl=7"},
+            "differs between a file and a global-property",
+        ),
+    ],
+)
+def test_a_default_is_not_taken_while_a_file_may_override_it(run_project, body, resources, cause):
+    status, lines, errors = run_project(DEFAULT_TTL + body + WITH_TTL, resources)
+    assert (status, lines) == (1, []) and cause in errors
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.dictionaries(st.text(min_size=1), st.text()), st.sampled_from(["=", " : ", " \\\n\t"]))
+def test_java_properties_read_back_what_was_escaped(tmp_path_factory, properties, separator):
+    def escaped(text):
+        units = text.encode("utf-16-be").hex(" ", 2).split()
+        return text if text.isalnum() else "".join(f"\\u{unit}" for unit in units)
+
+    path = tmp_path_factory.getbasetemp() / "fuzzed.properties"
+    lines = [escaped(key) + separator + escaped(value) for key, value in properties.items()]
+    path.write_text("\n# note\n".join(lines), encoding="utf-8")
+    assert read_properties(str(path)) == properties
 
 
 def test_a_missing_file(tmp_path, capsys):

@@ -6,10 +6,8 @@ import sys
 from typing import Final
 
 from respstore.errors import to_bytes
-from respstore.mule.document import Element, read_elements
-from respstore.mule.properties import Resolver, read_properties
-from respstore.mule.source import Problem
-from respstore.mule.stores import find_stores, global_properties
+from respstore.mule.project import read_project
+from respstore.mule.stores import find_stores
 from respstore.words import quote
 
 _BARE_NAME: Final = re.compile(r"[\w.:/@+-]+", re.ASCII)
@@ -18,28 +16,15 @@ _BARE_NAME: Final = re.compile(r"[\w.:/@+-]+", re.ASCII)
 def main(argv: list[str]) -> int:
     """Print a `store` line for each store. Returns 1 if any could not be read whole."""
     options = _parser().parse_intermixed_args(argv)
-    problems: list[Problem] = []
-    elements: list[Element] = []
-    for path in dict.fromkeys(options.files):
-        try:
-            elements += read_elements(path)
-        except Problem as problem:
-            problems.append(problem)
-    properties = global_properties(elements)
-    try:
-        for path in options.properties:
-            properties |= read_properties(path)
-    except Problem as problem:
-        problems.append(problem)
-        elements = []  # any value might have been replaced by that file's
-
-    findings = find_stores(elements, Resolver(properties))
-    problems += findings.problems
+    project = read_project(options.files, options.properties)
+    findings = find_stores(project.elements, project.resolver)
+    problems = project.problems + findings.problems
     for name, store in findings.stores.items():
         word = name if _BARE_NAME.fullmatch(name) else quote(to_bytes(name)).decode()
         print("store", word, *store.fields)
-    if problems:
-        print(*problems, sep="\n", file=sys.stderr)
+    messages = [*problems, *project.notes, *findings.notes]
+    if messages:
+        print(*messages, sep="\n", file=sys.stderr)
     elif not findings.stores:
         print("no object stores found", file=sys.stderr)
     return 1 if problems else 0

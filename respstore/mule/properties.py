@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Final
 
 import yaml
@@ -11,6 +12,7 @@ from respstore.mule.source import Place, Problem, read_file
 MAX_PROPERTIES: Final = 200_000
 MAX_NESTING: Final = 32
 MAX_VALUE_CHARS: Final = 4096
+SECURE: Final = "secure::"
 
 _ENTRY: Final = re.compile(r"((?:[^\\=:\s]|\\.)*+)\s*+[=:]?\s*+(.*)", re.DOTALL)
 _ESCAPE: Final = re.compile(r"\\(u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*|.)")
@@ -100,9 +102,23 @@ def _from_yaml(path: str, content: bytes) -> dict[str, str]:
     return properties
 
 
+@dataclass
+class Layer:
+    """One source of properties."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    # The placeholders that it answers: SECURE ones, plain ones ("") or all (None).
+    prefix: str | None = None
+    # For a file that could not be read, its name and the reason.
+    gap: str | None = None
+    # Properties to which a `global-property` of unknown rank gives another value.
+    disputed: set[str] = field(default_factory=set)
+
+
 class Resolver:
-    def __init__(self, properties: dict[str, str]) -> None:
-        self._properties = properties
+    def __init__(self, layers: list[Layer]) -> None:
+        """Of several layers that have a property, the first wins."""
+        self._layers = layers
         self._resolved: dict[str, str] = {}
 
     def resolve(self, text: str, within: tuple[str, ...] = ()) -> str:
@@ -123,19 +139,39 @@ class Resolver:
 
     def _value_of(self, placeholder: str, within: tuple[str, ...]) -> str:
         name = placeholder
-        if name not in self._properties:
-            name = name.removeprefix("secure::")
-        if name not in self._properties and ":" in name and "::" not in name:
-            name, _, default = name.partition(":")
-            if name not in self._properties:
+        value = self._look_up(name)
+        _, colon, default = name.removeprefix(SECURE).partition(":")
+        if value is None and colon and not default.startswith(":"):
+            name = name.removesuffix(colon + default)
+            value = self._look_up(name)
+            if value is None:
                 return default
-        if name not in self._properties:
+        if value is None:
             raise Unresolved(f"no value for ${{{placeholder}}}: give one with --properties")
         if name in within or len(within) > MAX_NESTING:
             raise Unresolved(f"${{{name}}} refers to itself, or through too many others")
         if name not in self._resolved:
-            value = self._properties[name].strip()
+            value = value.strip()
             if value.startswith("!["):
                 raise Unresolved(f"${{{placeholder}}} is encrypted: give its plain value")
             self._resolved[name] = self.resolve(value, (*within, name))
         return self._resolved[name]
+
+    def _look_up(self, name: str) -> str | None:
+        """A file that could not be read hides the layers below it, as it might override them."""
+        key = name.removeprefix(SECURE)
+        for layer in self._layers:
+            if layer.prefix in (None, name.removesuffix(key)):
+                # A name with a default after its colon is tried again without that.
+                if layer.gap is not None and ":" not in key:
+                    raise Unresolved(
+                        f"${{{name}}} may be set in {layer.gap}; give that file with --properties"
+                    )
+                if key in layer.disputed:
+                    raise Unresolved(
+                        f"${{{name}}} differs between a file and a global-property: "
+                        "give its value with --properties"
+                    )
+                if (value := layer.values.get(name, layer.values.get(key))) is not None:
+                    return value
+        return None

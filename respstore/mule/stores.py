@@ -6,30 +6,18 @@ from typing import Final
 
 from respstore.errors import to_bytes
 from respstore.limits import STORE_NAME_BYTES
+from respstore.mule.declarations import Declaration, Form, declaration_in, note_on, store_names
 from respstore.mule.document import Element
 from respstore.mule.properties import Resolver, Unresolved
 from respstore.mule.source import Place, Problem
 from respstore.store.policy import UNIT_NS
 
-_CORE: Final = "http://www.mulesoft.org/schema/mule/core"
-_ENTERPRISE: Final = "http://www.mulesoft.org/schema/mule/ee/core"
-_OBJECT_STORE: Final = "http://www.mulesoft.org/schema/mule/os"
-
-_STRATEGY: Final = (_ENTERPRISE, "object-store-caching-strategy")
-_GLOBAL_STORE: Final = (_OBJECT_STORE, "object-store")
-_PRIVATE_STORE: Final = (_OBJECT_STORE, "private-object-store")
-# Mule 3's inline stores, and whether each is persistent unless it says otherwise.
-_MULE3_STORES: Final = {
-    "in-memory-store": False,
-    "managed-store": False,
-    "simple-text-file-store": True,
-}
-
 _UNITS: Final = tuple(unit.decode() for unit in UNIT_NS)
 _KNOWN_ATTRIBUTES: Final = frozenset(
     {"name", "alias", "storename", "persistent", "maxentries", "config-ref", "directory"}
-    | {"entryttl", "entryttlunit", "expirationinterval", "expirationintervalunit"}
+    | {"entryttl", "entryttlunit", "expirationinterval", "expirationintervalunit", "partition"}
 )
+_IDENTIFYING: Final = ("id", "name", "class")
 _WHOLE_NUMBER: Final = re.compile(r"[-+]?[0-9]{1,18}")
 
 
@@ -45,23 +33,15 @@ class Store:
 class Findings:
     stores: dict[str, Store] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-
-
-def global_properties(elements: list[Element]) -> dict[str, str]:
-    return {
-        element.attributes["name"]: element.attributes["value"]
-        for element in elements
-        if _kind(element) == (_CORE, "global-property")
-        and {"name", "value"} <= element.attributes.keys()
-    }
+    notes: list[str] = field(default_factory=list)
 
 
 def find_stores(elements: list[Element], resolver: Resolver) -> Findings:
     """Every store that could be read whole, by name, and what is wrong with the others."""
-    findings = Findings()
+    findings = Findings(notes=_notes(elements))
     stores = []
-    for element in filter(_declares_a_store, elements):
-        reader = _StoreReader(element, resolver)
+    for declaration in filter(None, map(declaration_in, elements)):
+        reader = _StoreReader(declaration, resolver)
         store = reader.read()
         findings.problems += reader.problems
         if not reader.problems:
@@ -84,52 +64,48 @@ def find_stores(elements: list[Element], resolver: Resolver) -> Findings:
     return findings
 
 
-def _kind(element: Element) -> tuple[str, str]:
-    return element.namespace, element.tag
-
-
-def _declares_a_store(element: Element) -> bool:
-    if _kind(element) in (_GLOBAL_STORE, _PRIVATE_STORE):
-        return True
-    return (
-        element.parent is not None
-        and _kind(element.parent) == _STRATEGY
-        and element.namespace in (_CORE, _ENTERPRISE, _OBJECT_STORE)
-        and element.tag.endswith("-store")
-    )
+def _notes(elements: list[Element]) -> list[str]:
+    """Each note once, at the first element that it applies to."""
+    declared_names = store_names(elements)
+    notes: dict[str, str] = {}
+    for element in elements:
+        if note := note_on(element, declared_names):
+            name = element.attributes.get("name")
+            note = f"{name!r} {note}" if name else note
+            notes.setdefault(note, element.remark(note))
+    return list(notes.values())
 
 
 class _StoreReader:
     """Reads one element, collecting all that is wrong with it."""
 
-    def __init__(self, element: Element, resolver: Resolver) -> None:
+    def __init__(self, declaration: Declaration, resolver: Resolver) -> None:
         self.problems: list[Problem] = []
-        self._element = element
+        self._declaration = declaration
+        self._element = declaration.element
         self._resolver = resolver
-        self._spelling = {name.lower(): name for name in element.attributes}
-        self._is_mule3 = element.tag in _MULE3_STORES
+        self._spelling = {name.lower(): name for name in declaration.attributes}
 
     def read(self) -> Store:
-        element = self._element
-        if not self._is_mule3 and _kind(element) not in (_GLOBAL_STORE, _PRIVATE_STORE):
-            self._complain("has no equivalent: declare this store by hand")
-            return Store("", (), element.place, False)
+        form, place = self._declaration.form, self._element.place
+        if form is None:
+            label = " ".join(filter(None, map(self._element.attributes.get, _IDENTIFYING)))
+            self._complain(f"has no equivalent: declare this store by hand ({label or 'unnamed'})")
+            return Store("", (), place, False)
         for lowered, spelling in self._spelling.items():
             if lowered not in _KNOWN_ATTRIBUTES:
                 self._complain(f"has an unknown attribute {spelling!r}")
         name, is_named = self._name()
-        return Store(name, self._fields(), element.place, is_named)
+        fields = self._fields(form)
+        self._check_that_limits_apply(form, fields)
+        return Store(name, fields, place, is_named)
 
     def _name(self) -> tuple[str, bool]:
-        element, owner = self._element, self._element.owner
-        in_strategy = element.parent is not None and _kind(element.parent) == _STRATEGY
-        naming = ["alias", "storename"] if in_strategy else ["alias", "name"]
-        if _kind(element) == _GLOBAL_STORE:
-            naming.insert(0, "name")
-        name = next(filter(None, map(self._text, naming)), None)
+        namesake = self._declaration.namesake
+        name = next(filter(None, map(self._text, self._declaration.naming)), None)
         is_named = name is not None
-        if name is None and owner is not None and (in_strategy or _kind(element) != _GLOBAL_STORE):
-            name = self._resolve("the name around it", owner.attributes["name"])
+        if name is None and namesake is not None:
+            name = self._resolve("the name around it", namesake.attributes.get("name", ""))
         if name in ("default", "*"):
             self._complain(f"is called {name!r}, which is reserved: rename it")
         elif name and len(to_bytes(name)) > STORE_NAME_BYTES:
@@ -138,30 +114,43 @@ class _StoreReader:
             self._complain("has no name or alias")
         return name or "", is_named
 
-    def _fields(self) -> tuple[str, ...]:
-        # Mule 3 spells it entryTTL and counts in milliseconds.
-        in_ms = self._is_mule3 and self._spelling.get("entryttl") != "entryTtl"
-        persistent = _MULE3_STORES.get(self._element.tag, True)
-        if self._element.tag != "in-memory-store":
+    def _check_that_limits_apply(self, form: Form, fields: tuple[str, ...]) -> None:
+        """Neither copying limits that Mule ignored nor dropping them is surely what is wanted."""
+        missing = [name for name in form.limits_need if name.lower() not in self._spelling]
+        if missing and {"max-entries", "entry-ttl"}.intersection(fields):
+            self._complain(
+                f"has limits that Mule 3 ignores without {' and '.join(missing)}: "
+                "add what is missing (-1 is no limit), or remove them"
+            )
+
+    def _fields(self, form: Form) -> tuple[str, ...]:
+        # The inline stores of Mule 3 spell it entryTTL. Mule 4's spelling brings Mule 4's defaults.
+        if self._spelling.get("entryttl") == "entryTtl" and self._element.tag.endswith("-store"):
+            form = Form(form.persistent, form.has_choice, is_mule3=False)
+        persistent = form.persistent
+        if form.has_choice:
             default = "true" if persistent else "false"
             persistent = self._choice("persistent", ("true", "false"), default) == "true"
         fields = ["persistent", "yes" if persistent else "no"]
-        if max_entries := self._size("maxentries"):
+        is_bounded = "maxentries" in self._spelling
+        if max_entries := self._size("maxentries", form) if is_bounded else form.max_entries:
             fields += ["max-entries", str(max_entries)]
-        if ttl := self._size("entryttl"):
-            unit = self._choice("entryttlunit", _UNITS, "milliseconds" if in_ms else "seconds")
+        if ttl := self._size("entryttl", form):
+            default = "milliseconds" if form.is_mule3 else "seconds"
+            unit = self._choice("entryttlunit", _UNITS, default)
             fields += ["entry-ttl", str(ttl), "entry-ttl-unit", unit]
         interval = self._number("expirationinterval")
-        default = "milliseconds" if in_ms and interval is not None else "minutes"
+        interval = form.interval_ms if interval is None else interval
+        default = "milliseconds" if form.is_mule3 and interval is not None else "minutes"
         unit = self._choice("expirationintervalunit", _UNITS, default)
         fields += ["expiration-interval", str(1 if interval is None else interval)]
         return (*fields, "expiration-interval-unit", unit)
 
-    def _size(self, attribute: str) -> int | None:
+    def _size(self, attribute: str, form: Form) -> int | None:
         number = self._number(attribute)
         if number is None or number >= 0:
             return number
-        if not self._is_mule3:  # where -1 means no limit
+        if not form.is_mule3 and self._element.tag.endswith("object-store"):
             self._complain(f"{self._spelling[attribute]} is {number}, and cannot be negative")
         return None
 
@@ -189,7 +178,7 @@ class _StoreReader:
         spelling = self._spelling.get(attribute)
         if spelling is None:
             return None
-        return self._resolve(spelling, self._element.attributes[spelling])
+        return self._resolve(spelling, self._declaration.attributes[spelling])
 
     def _resolve(self, what: str, text: str) -> str | None:
         try:
@@ -203,4 +192,5 @@ class _StoreReader:
         return value
 
     def _complain(self, message: str) -> None:
-        self.problems.append(Problem(self._element.place, f"<{self._element.tag}> {message}"))
+        problem = Problem(self._element.place, f"<{self._element.tag}> {message}")
+        self.problems.append(problem)
