@@ -109,3 +109,8 @@ def seed(session: Session, number: bytes) -> object:
 )
 def reset(session: Session) -> object:
     return session.instance.service(Controls).reset_for(session)
+
+
+@testing.command("TEST.SERVER", _FLAGS, "Start another server, which ends with this connection.")
+def new_server(session: Session) -> object:
+    return session.instance.service(Controls).new_server_for(session)

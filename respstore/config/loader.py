@@ -41,7 +41,7 @@ def load_config(argv: list[str]) -> Config:
         loader.read_main_file(arguments.pop(0))
     if from_stdin:
         loader.read_text(sys.stdin.buffer.read(), "standard input")
-    for words in _option_lines(arguments):
+    for words in option_lines(arguments):
         loader.apply(words, "command line")
     _refuse_cluster_member(loader.config)
     return loader.finish()
@@ -98,7 +98,7 @@ def _words_of(value: object) -> list[bytes]:
     return [to_bytes(str(value))]
 
 
-def _option_lines(arguments: list[str]) -> Iterator[list[bytes]]:
+def option_lines(arguments: list[str]) -> Iterator[list[bytes]]:
     """The word after a bare `--directive` is its value even if it starts with dashes."""
     words: list[bytes] = []
     for argument in map(os.fsencode, arguments):

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from respstore.clock import LATEST_WALL_MS
 from respstore.config import ConfigError
 from respstore.engine import Engine
 from respstore.errors import ReplyError
 from respstore.resp.replies import OK
 from respstore.server.clients import Clients
 from respstore.server.listeners import Listeners
+from respstore.server.side_servers import SideServers
 from respstore.session.controls import Controls
 from respstore.session.faults import FaultGate
 from respstore.session.saving import Saving
@@ -17,9 +19,6 @@ from respstore.session.scripting import Scripting
 from respstore.session.session import Session
 from respstore.snapshots import forget_everything
 from respstore.store.waiters import FOREVER, Wait
-
-# The clock stays before the year 10000, which is as far as clients' dates go.
-LATEST_WALL_MS = 253_402_300_799_000
 
 
 class ServerControls(Controls):
@@ -31,13 +30,17 @@ class ServerControls(Controls):
         loop: asyncio.AbstractEventLoop,
         listeners: Listeners,
         clients: Clients,
+        side_servers: SideServers,
     ) -> None:
         super().__init__(engine.instance)
         self.is_down = False
+        # Whether the server loaded files that no test server made.
+        self.has_real_data = False
         self._engine = engine
         self._loop = loop
         self._listeners = listeners
         self._clients = clients
+        self._side_servers = side_servers
         self._first_config = engine.instance.config
         self._recovery: asyncio.Handle | None = None
         engine.instance.provide(Controls, self)
@@ -78,6 +81,7 @@ class ServerControls(Controls):
 
     def reset(self) -> None:
         """Undo what tests do to data, stores, scripts, settings, the clock and faults."""
+        self.refuse_real_data()
         instance = self.instance
         instance.clock.reset()
         self._engine.begin()
@@ -86,12 +90,18 @@ class ServerControls(Controls):
         instance.service(Scripting).scripts.flush()
         instance.service(Saving).data_replaced()
         # The role changes only by REPLICAOF, which also moves the link.
-        role = {"replicaof": instance.config.replicaof}
-        vars(instance.config).update(vars(self._first_config.copy()) | role)
+        kept: dict[str, object] = {"replicaof": instance.config.replicaof}
+        # An embedded server gets its port only once someone asks for it.
+        kept["port"] = self._first_config.port or instance.config.port
+        vars(instance.config).update(vars(self._first_config.copy()) | kept)
         instance.configure()
         instance.reset_stats()
         self._engine.finish()
         self._engine.start()
+
+    def refuse_real_data(self) -> None:
+        if self.has_real_data:
+            raise ConfigError("this would destroy data in `dir` that no test server made")
 
     def go_down(self) -> None:
         """Drop every connection and refuse new ones. The data stays."""
@@ -117,6 +127,10 @@ class ServerControls(Controls):
 
     def reset_for(self, session: Session) -> object:
         return self._after_command(session, self.reset)
+
+    def new_server_for(self, session: Session) -> object:
+        url = self._side_servers.start_for(session, self._first_config)
+        return url.encode()
 
     def go_down_for(self, session: Session, duration_ms: int) -> object:
         def go_down() -> None:

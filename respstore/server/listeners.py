@@ -28,6 +28,8 @@ class Listeners(Service):
         self.info_sections = ("server",)
         self.followed_directives = ("bind", "port", "tls-")
         self.is_open = False
+        # An embedded server has clients that need no socket.
+        self.may_be_none = False
         self._loop = loop
         self._clients = clients
         # By kind: tcp, tls or unix.
@@ -55,7 +57,7 @@ class Listeners(Service):
             if not os.path.isabs(config.unixsocket) and os.path.samefile(config.dir, "."):
                 path = config.unixsocket  # A socket's path is limited to about 100 bytes.
             self._serve("unix", [listen_unix(path, config.unixsocketperm, config.tcp_backlog)])
-        if not self.all():
+        if not (self.all() or self.may_be_none):
             raise ConfigError("Configured to not listen anywhere: set port, tls-port or unixsocket")
 
     def close(self) -> None:

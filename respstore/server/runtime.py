@@ -20,9 +20,11 @@ from respstore.errors import SHUTDOWN_FAILED, ReplyError
 from respstore.server.clients import Clients
 from respstore.server.controls import ServerControls
 from respstore.server.disk import Disk, DiskError
+from respstore.server.disposable import mark_folder, real_data
 from respstore.server.listeners import Listeners
 from respstore.server.log import Log
 from respstore.server.peers import SocketPeers
+from respstore.server.side_servers import SideServers
 from respstore.session.host import Host
 from respstore.session.replication import Links, Replication
 from respstore.session.scripting import Scripting
@@ -51,7 +53,10 @@ class Runtime(Host):
         self.instance = self.engine.instance
         self.clients = Clients(self.engine, loop)
         self.listeners = Listeners(self.instance, loop, self.clients)
-        self.controls = ServerControls(self.engine, loop, self.listeners, self.clients)
+        side_servers = SideServers(self.instance, lambda each: Runtime(each, Clock(), loop, log))
+        self.controls = ServerControls(
+            self.engine, loop, self.listeners, self.clients, side_servers
+        )
         self._scripting = self.instance.service(Scripting)
         self._replication = self.instance.service(Replication)
 
@@ -67,9 +72,15 @@ class Runtime(Host):
                 self._disk = Disk(self.engine, self.loop)
                 self._closers.callback(self._disk.close)
                 self._disk.open()
+                self._mark_folder()
         except BaseException:
             self._closers.close()
             raise
+
+    def _mark_folder(self) -> None:
+        is_for_tests = self.config.enable_test_commands
+        self.controls.has_real_data = not is_for_tests or bool(real_data(self.config))
+        mark_folder(self.config, is_disposable=not self.controls.has_real_data)
 
     async def run(self, on_ready: Callable[[], object]) -> None:
         """Load the data, `start`, call `on_ready`, serve until shut down, and `close`."""

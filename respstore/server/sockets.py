@@ -5,10 +5,13 @@ import os
 import socket
 import stat
 from typing import Any
+from urllib.parse import quote
 
-from respstore.config import ConfigError
+from respstore.config import Config, ConfigError
+from respstore.errors import to_bytes
 
 _WILDCARDS = {"*": "0.0.0.0", "::*": "::"}
+_LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}
 # The machine lacks the address or its whole family, which `bind -address` allows.
 _UNAVAILABLE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT, errno.ENOPROTOOPT)
 _FREE_PORT_ATTEMPTS = 10
@@ -90,3 +93,14 @@ def address_text(address: Any) -> str:
         return f"{address}:0"
     host, port = address[:2]
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def reachable_host(config: Config) -> str:
+    """An address at which a client on this machine finds the server."""
+    address = next(iter(config.bind), "*").removeprefix("-")
+    return _LOOPBACK.get(address, address)
+
+
+def server_url(host: str, port: int, password: str) -> str:
+    login = f"default:{quote(to_bytes(password), safe='')}@" if password else ""
+    return f"redis://{login}{address_text((host, port))}"

@@ -20,6 +20,9 @@ class Controls(Service):
     def reset_for(self, session: Session) -> object:
         raise _unavailable()
 
+    def new_server_for(self, session: Session) -> object:
+        raise _unavailable()
+
     def go_down_for(self, session: Session, duration_ms: int) -> object:
         raise _unavailable()
 

@@ -7,72 +7,49 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from threading import get_ident
-from weakref import WeakSet
+from typing import Any
 
-from respstore.server.runtime import Runtime
 from respstore.session.host import Link
 from respstore.testing.loop import SharedLoop
+from respstore.testing.runtime import EmbeddedRuntime
+from respstore.testing.turns import PATIENCE_SECONDS
 
 _READ_BYTES = 256 * 1024
-
-# This process's embedded servers, by port.
-LOCAL_SERVERS: dict[int, Runtime] = {}
-_channels: "WeakSet[Channel]" = WeakSet()
-
-
-def _leave_parent() -> None:
-    """A forked child has only copies of the servers, so it must connect again, by TCP."""
-    LOCAL_SERVERS.clear()
-    for channel in _channels:
-        channel.ended = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_parent)
-
-
-def local_server(host: str, port: int) -> Runtime | None:
-    return LOCAL_SERVERS.get(port) if host in ("127.0.0.1", "localhost") else None
+_Work = Callable[[Any], None]
 
 
 class Channel(Link):
-    """`on_news` is called, in any thread, when `replies` grows or `ended` turns true."""
+    """`on_news` is called, in any thread, when `replies` grows or `ended` turns true.
 
-    def __init__(self, runtime: Runtime, on_news: Callable[[], None]) -> None:
-        assert isinstance(runtime.loop, SharedLoop)
+    A client that `waits_elsewhere`, as an asyncio client does, cannot run the server's timers.
+    """
+
+    def __init__(
+        self, runtime: EmbeddedRuntime, on_news: Callable[[], None], waits_elsewhere: bool = False
+    ) -> None:
+        self.runtime = runtime
         self.replies: deque[bytes] = deque()
         self.ended = False
         # Two counts, because each end's thread may change only its own.
         self.taken_bytes = 0
         self._sent_bytes = 0
         self._on_news = on_news
-        self._runtime = runtime
+        self._waits_elsewhere = waits_elsewhere
         self._engine = runtime.engine
         self._loop = runtime.loop
-        _channels.add(self)
-        self._in_turn(self._connect)
+        self._in_turn(self._connect_in_turn, self._connect, None)
 
     # The client's end
 
     def request(self, data: bytes) -> None:
         if self.ended:
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
-        loop = self._loop
         if len(data) > _READ_BYTES:
             # As over a socket: the limit on input applies, and other clients get their turns.
             for start in range(0, len(data), _READ_BYTES):
                 self.request(data[start : start + _READ_BYTES])
-            return
-        if loop.deferred or not loop.lock.acquire(False):
-            self._in_turn(partial(self._engine.receive, self._session, data))
-            return
-        try:
-            loop.holder = get_ident()
-            self._engine.receive(self._session, data)
-        finally:
-            loop.holder = 0
-            loop.lock.release()
+        elif not self._loop.turns.run(self._receive_in_turn, data, 0):
+            self._in_turn(self._receive_in_turn, self._receive, data)
 
     def is_idle(self) -> bool:
         """Whether it is open, with nothing to read."""
@@ -88,17 +65,12 @@ class Channel(Link):
         """
         if self.ended:
             return
-        self.close()
         loop = self._loop
         loop.deferred.append(partial(self._engine.disconnect, self._session))
-        if loop.acquire(0):
-            try:
-                loop.run_deferred()
-            finally:
-                loop.release()
-        else:
+        self.close()
+        if loop.turns.is_mine() or not loop.turns.run(SharedLoop.run_deferred, loop, 0):
             with suppress(RuntimeError):  # The server has stopped meanwhile.
-                self._runtime.submit(loop.run_deferred)
+                self.runtime.submit(loop.run_deferred)
 
     # The server's end
 
@@ -113,36 +85,75 @@ class Channel(Link):
 
     def close(self) -> None:
         self.ended = True
+        self.runtime.channels.discard(self)
         self._on_news()
 
     def abort(self) -> None:
         self.close()
 
-    def _connect(self) -> None:
-        runtime = self._runtime
+    # With the turn
+
+    def _connect_in_turn(self, _: object) -> None:
+        self._loop.begin_turn()
+        self._connect(None)
+
+    def _connect(self, _: object) -> None:
+        runtime = self.runtime
         if not runtime.listeners.is_open:
-            raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
+            raise refused()
         refusal = runtime.clients.refusal(is_local=True)
         if refusal is not None:
-            raise ConnectionRefusedError(errno.ECONNREFUSED, refusal[1:].decode().strip())
+            raise refused(refusal[1:].decode().strip())
         session = self._session = self._engine.connect(self)
+        runtime.channels.add(self)
         # There is no port, but CLIENT KILL needs an address that tells clients apart.
         session.address = f"127.0.0.1:{session.id}"
         session.local_address = f"127.0.0.1:{runtime.config.port}"
 
-    def _in_turn(self, work: Callable[[], None]) -> None:
-        loop = self._loop
-        if loop.holder == get_ident():
-            raise OSError(errno.EDEADLK, "a finalizer used a connection in the midst of a command")
-        if not loop.acquire_unless(self._runtime.is_running_script):
-            done: Future[None] = Future()
-            self._runtime.submit(partial(_settle, done, work))
-            return done.result()
+    def _receive_in_turn(self, data: bytes) -> None:
+        loop, runtime = self._loop, self.runtime
+        loop.begin_turn()
         try:
-            loop.run_deferred()
-            work()
-        finally:
-            loop.release()
+            self._receive(data)
+        except BaseException:
+            self._recover()
+            raise
+        if not loop.due_at:
+            loop.run_due()
+        if runtime.interruption is not None:
+            interruption, runtime.interruption = runtime.interruption, None
+            raise interruption
+
+    def _receive(self, data: bytes) -> None:
+        self._engine.receive(self._session, data)
+        if self._waits_elsewhere and self._expects_news() and not self._loop.has_thread:
+            self._loop.keep_time_while(self._expects_news)
+
+    def _expects_news(self) -> bool:
+        session = self._session
+        # A fault that delays replies puts a link of its own between the session and this one.
+        is_delayed = session.output.link is not self
+        return not self.ended and bool(session.waiter or session.subscribed or is_delayed)
+
+    def _recover(self) -> None:
+        """After an exception that no hold can put off, such as one set by another thread."""
+        instance = self.runtime.instance
+        for session in filter(None, (instance.current, self._session)):
+            session.executing = False
+            session.kill()
+        instance.current = None
+        self._engine.finish()
+
+    def _in_turn(self, work: _Work, work_during_a_script: _Work, argument: object) -> None:
+        while not self._loop.turns.run(work, argument, PATIENCE_SECONDS):
+            if self.runtime.is_running_script():
+                done: Future[None] = Future()
+                self.runtime.submit(partial(_settle, done, partial(work_during_a_script, argument)))
+                return self._loop.result_of(done)
+
+
+def refused(reason: str = os.strerror(errno.ECONNREFUSED)) -> ConnectionRefusedError:
+    return ConnectionRefusedError(errno.ECONNREFUSED, reason)
 
 
 def _settle(done: Future[None], work: Callable[[], None]) -> None:

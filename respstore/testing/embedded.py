@@ -1,90 +1,126 @@
-"""A runtime on a thread of its own, through any number of starts and stops."""
+"""A runtime in this process, through any number of starts and stops."""
 
 import asyncio
-import logging
+import gc
 import os
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
-from urllib.parse import quote
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from weakref import WeakSet, WeakValueDictionary
 
 from respstore.clock import Clock
-from respstore.config import Config, ConfigError
-from respstore.errors import to_bytes
-from respstore.server.log import Log
-from respstore.server.runtime import Runtime
-from respstore.server.sockets import address_text
-from respstore.testing.channel import LOCAL_SERVERS
+from respstore.config import ConfigError
+from respstore.server.sockets import listen_tcp, reachable_host, server_url
+from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
 from respstore.testing.recorder import Recorder, Tape
+from respstore.testing.runtime import EmbeddedRuntime, python_time
+from respstore.testing.sandbox import Sandbox
+from respstore.testing.turns import PATIENCE_SECONDS
 
-_PROCESS_DIRECTIVES = ("daemonize", "pidfile")
-_LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}
+# A server that is given one of these has clients in mind that will not ask for its address.
+_LISTENING_DIRECTIVES = {"port", "tls-port", "unixsocket", "cluster-enabled", "replicaof"}
+_ORPHAN_CHECK_SECONDS = 0.1
+_MANY_SERVERS = 8
 
-
-class _HostLog(Log):
-    """Without a `logfile`, lines go to the `respstore` logger."""
-
-    def emit(self, rank: int, message: str) -> None:
-        if self._config.logfile:
-            super().emit(rank, message)
-            return
-        if self._config.syslog_enabled:
-            self._send_to_syslog(rank, message)
-        level = logging.WARNING if rank == 3 else logging.DEBUG
-        logging.getLogger("respstore").log(level, "%s", message)
+_everyone: "WeakSet[Embedded]" = WeakSet()
+_by_port: "WeakValueDictionary[int, Embedded]" = WeakValueDictionary()
 
 
-def _adapted(config: Config, usual_port: int) -> Config:
-    """With the defaults of a server for tests."""
-    for name in _PROCESS_DIRECTIVES:
-        if getattr(config, name):
-            raise ConfigError(f"{name}: an embedded server has no process of its own")
-    if "dir" in config.given:
-        config.dir = os.path.abspath(config.dir)
-    elif "appendonly" in config.given and config.appendonly:
-        raise ConfigError("appendonly: an embedded server keeps files only if it is given `dir`")
-    else:
-        config.appendonly, config.save = False, []
-    if "enable-test-commands" not in config.given:
-        config.enable_test_commands = True
-    if "port" not in config.given:
-        config.port = usual_port
-    return config
+def embedded_at(host: str, port: int) -> "Embedded":
+    """The server of this process that has the address."""
+    embedded = _by_port.get(int(port))
+    if embedded is None or host not in ("127.0.0.1", "localhost", embedded.host()):
+        raise refused("no respstore.Server of this process has that address")
+    return embedded
 
 
 class Embedded:
-    def __init__(self, config: Config) -> None:
-        self.config = _adapted(config, 0)
+    def __init__(self, directives: Mapping[str, object], follows_time: bool) -> None:
         self.clock = Clock()
         self.tape = Tape()
-        self._pid = os.getpid()
+        # Whether a forked child reaches this server by TCP, or carries on with a copy of it.
+        self.is_shared_with_forks = True
+        # True in a forked child, where this is a lifeless copy of the parent's server.
+        self.is_parents = False
+        self.follows_time = follows_time
+        self._sandbox = Sandbox()
+        # The free port that was chosen once someone asked for the address.
         self._usual_port = 0
         self._loop: SharedLoop | None = None
-        self._runtime: Runtime | None = None
-        # The end of each runtime whose sockets may still be open.
-        self._runs: list[Future[None]] = []
+        self._runtime: EmbeddedRuntime | None = None
+        # The end of the task that runs a runtime with a disk.
+        self._run: Future[None] | None = None
+        self.reconfigure(directives)
+        _everyone.add(self)
 
-    def reconfigure(self, config: Config) -> None:
+    def reconfigure(self, directives: Mapping[str, object]) -> None:
         """Halt, and use these settings from the next start."""
-        config = _adapted(config, self._usual_port)
+        config = self._sandbox.settings(directives)
+        if "port" not in config.given:
+            config.port = self._usual_port
         self.halt()
         self.config = config
 
     def has_disk(self) -> bool:
         return "dir" in self.config.given
 
-    def host(self) -> str:
-        address = next(iter(self.config.bind), "*").removeprefix("-")
-        return _LOOPBACK.get(address, address)
-
-    def url(self) -> str:
-        password = quote(to_bytes(self.config.requirepass), safe="")
-        login = f"default:{password}@" if password else ""
-        return f"redis://{login}{address_text((self.host(), self.config.port))}"
-
     def is_running(self) -> bool:
         return self._runtime is not None and not self._runtime.stopping
+
+    def runtime_for_client(self) -> EmbeddedRuntime:
+        if self._runtime is None:
+            raise refused()
+        return self._runtime
+
+    # Its address
+
+    def host(self) -> str:
+        return reachable_host(self.config)
+
+    def port(self) -> int:
+        """From now on the server listens there."""
+        self._listen()
+        return self.config.port
+
+    def url(self) -> str:
+        return server_url(self.host(), self.port(), self.config.requirepass)
+
+    def _listen(self) -> None:
+        if self.is_parents:
+            return
+        if not self.is_running():
+            if not self.config.port:
+                placeholders = listen_tcp(self.config.bind, 0, 1)
+                self._remember_port(placeholders[0].getsockname()[1])
+                for each in placeholders:
+                    each.close()
+        elif self._runtime is not None and not self._runtime.config.port:
+            with self.borrowed() as runtime:
+                if not runtime.config.port:
+                    self._open_port(runtime)
+
+    def _open_port(self, runtime: EmbeddedRuntime) -> None:
+        was_up = runtime.listeners.is_open
+        runtime.listeners.close()
+        runtime.config.port = self.config.port
+        try:
+            runtime.listeners.open(any_port=not self.config.port)
+        except BaseException:
+            runtime.config.port = 0
+            raise
+        finally:
+            if not was_up:
+                runtime.listeners.close()
+        self._remember_port(runtime.config.port)
+
+    def _remember_port(self, port: int) -> None:
+        self.config.port = port
+        _by_port[port] = self
+        if "port" not in self.config.given:
+            self._usual_port = port
+
+    # Its life
 
     def start(self) -> None:
         """Returns once the server is ready, with its data loaded."""
@@ -93,59 +129,76 @@ class Embedded:
         self.halt()
         loop = self._loop = self._loop or SharedLoop()
         try:
-            with loop:
+            with _turn(loop):
                 ready = self._launch(loop)
-            if self.has_disk():
-                ready.result()
+            ready.result()
         except BaseException:
             self.stop()
             raise
 
     def halt(self) -> None:
-        """Shut the runtime down, but keep its thread for the next."""
+        """Shut the runtime down, but keep any thread for the next."""
         self._check_process()
-        runtime, self._runtime = self._runtime, None
-        if runtime is None or self._loop is None:
+        runtime, run = self._runtime, self._run
+        if runtime is None:
             return
-        if LOCAL_SERVERS.get(self.config.port) is runtime:
-            del LOCAL_SERVERS[self.config.port]
+
+        def close(_: object) -> None:
+            runtime.shut_down(None, now=True, force=True)
+            runtime.close()
+
         # On a busy machine, waiting for the loop's thread would cost more than the work.
-        if not self.has_disk() and self._loop.acquire_unless(runtime.is_running_script):
-            try:
-                runtime.shut_down(None, now=True, force=True)
-                runtime.close()
-            finally:
-                self._loop.release()
-        else:
-            runtime.request_shutdown("now force")
-            self._runs[-1].result()
+        while not runtime.closed.done():
+            if run is not None or runtime.is_running_script():
+                runtime.request_shutdown("now force")
+                runtime.loop.result_of(runtime.closed)
+            else:
+                runtime.loop.turns.run(close, None, PATIENCE_SECONDS)
+        self._runtime = self._run = None
+        if run is not None:
+            run.result()
 
     def stop(self) -> None:
-        if self._pid != os.getpid():
+        if self.is_parents:
             return  # A forked child that leaves a `with` block leaves its parent's server alone.
         try:
             self.halt()
         finally:
-            wait(self._runs)
-            self._runs = []
-            if self._loop is not None:
-                self._loop.shut()
-                self._loop = None
+            loop, self._loop = self._loop, None
+            if loop is not None:
+                loop.shut()
+
+    def abandon(self) -> None:
+        """Nobody can stop this server any more, so it stops once its last client has left.
+
+        It never waits, as a finalizer may call it in any thread at any moment.
+        """
+        self.is_shared_with_forks = False
+        if self._loop is not None and self._loop.has_thread and not self.is_parents:
+            self._loop.call_soon_threadsafe(self._stop_if_unused, self._loop)
+
+    def _stop_if_unused(self, loop: SharedLoop) -> None:
+        runtime = self._runtime
+        if runtime is not None and not runtime.stopping:
+            if runtime.clients.connections or runtime.channels:
+                loop.call_later(_ORPHAN_CHECK_SECONDS, self._stop_if_unused, loop)
+                return
+            runtime.shut_down(None, now=True, force=True)
+        self._runtime = None
+        loop.shut(and_wait=False)
 
     @contextmanager
-    def borrowed(self) -> Iterator[Runtime]:
+    def borrowed(self) -> Iterator[EmbeddedRuntime]:
         """The runtime, to this thread alone."""
         self._check_process()
-        if self._loop is None or self._runtime is None:
+        runtime = self._runtime
+        if runtime is None:
             raise RuntimeError("the server has been stopped")
-        with self._loop:
-            if self._runtime.stopping:
+        with _turn(runtime.loop):
+            runtime.loop.begin_turn()
+            if runtime.stopping:
                 raise RuntimeError("the server has been shut down")
-            yield self._runtime
-
-    def _check_process(self) -> None:
-        if self._pid != os.getpid():
-            raise RuntimeError("a forked child cannot control its parent's server: send it TEST.*")
+            yield runtime
 
     def _launch(self, loop: SharedLoop) -> Future[None]:
         if self.has_disk():
@@ -153,27 +206,68 @@ class Embedded:
                 os.makedirs(self.config.dir, exist_ok=True)
             except OSError as error:
                 raise ConfigError(f"dir: can't use {self.config.dir!r}: {error.strerror}") from None
+            loop.start_thread()
         config = self.config.copy()
-        runtime = Runtime(config, self.clock, loop, _HostLog(config))
+        config.port = 0
+        if self.follows_time:
+            self.clock.follow(python_time())
+        runtime = EmbeddedRuntime(config, self.clock, loop)
+        loop.follow_time = runtime.follow_time if self.follows_time else None
         Recorder(runtime.instance, self.tape)
-        runtime.open(self.has_disk(), any_port=not config.port)
-        self.config.port = config.port
-        if "port" not in config.given:
-            self._usual_port = config.port
+        runtime.open(self.has_disk())
+        # The sandbox has seen to it that a server for tests has no real data.
+        runtime.controls.has_real_data &= not config.enable_test_commands
         ready: Future[None] = Future()
         try:
-            if not self.has_disk():
+            if config.given & _LISTENING_DIRECTIVES:
+                self._open_port(runtime)
+            elif self.config.port:
+                # pytest-socket forbids sockets to this test, which then has no use for the port.
+                with suppress(RuntimeError):
+                    self._open_port(runtime)
+            if self.has_disk():
+                self._run = asyncio.run_coroutine_threadsafe(_run(runtime, ready), loop)
+            else:
                 runtime.start()
+                ready.set_result(None)
         except BaseException:
             runtime.close()
             raise
-        self._runtime = LOCAL_SERVERS[config.port] = runtime
-        self._runs = [run for run in self._runs if not run.done()]
-        self._runs.append(asyncio.run_coroutine_threadsafe(_run(runtime, ready), loop))
+        self._runtime = runtime
         return ready
 
+    # Forks
 
-async def _run(runtime: Runtime, ready: Future[None]) -> None:
+    def _check_process(self) -> None:
+        if self.is_parents:
+            raise RuntimeError("a forked child cannot control its parent's server: send it TEST.*")
+
+    def needs_port_for_fork(self) -> bool:
+        return self.is_shared_with_forks and self.is_running() and not self.config.port
+
+    def after_fork(self) -> None:
+        """In the child."""
+        if self._loop is not None and self._loop.has_thread:
+            self.is_parents = True
+            for channel in () if self._runtime is None else self._runtime.channels:
+                channel.ended = True
+        elif self._loop is not None:
+            self._loop.after_fork()
+
+
+@contextmanager
+def _turn(loop: SharedLoop) -> Iterator[None]:
+    turns = loop.turns
+    turns.refuse_nesting()
+    try:
+        while not turns.enter(PATIENCE_SECONDS):
+            turns.leave()
+        yield
+    finally:
+        turns.leave()
+
+
+async def _run(runtime: EmbeddedRuntime, ready: Future[None]) -> None:
     """A failure goes to whoever waits: the thread that starts the server, or that stops it."""
     try:
         await runtime.run(lambda: ready.set_result(None))
@@ -183,3 +277,23 @@ async def _run(runtime: Runtime, ready: Future[None]) -> None:
         ready.set_exception(error)
     if not ready.done():
         ready.set_result(None)
+
+
+def _before_fork() -> None:
+    """The child's clients can reach the parent's data only by TCP."""
+    if sum(each.needs_port_for_fork() for each in list(_everyone)) > _MANY_SERVERS:
+        gc.collect()  # Most are likely to be garbage, and each would get a thread.
+    for embedded in list(_everyone):
+        if embedded.needs_port_for_fork():
+            # Where sockets are forbidden, the child carries on with a copy.
+            with suppress(RuntimeError, ConfigError, OSError):
+                embedded.port()
+
+
+def _after_fork() -> None:
+    for embedded in list(_everyone):
+        embedded.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)

@@ -1,115 +1,248 @@
 """The embedded server's event loop, which other threads can borrow.
 
-Its thread holds `lock` at all times but while it waits for events. So a thread that takes the lock
-may do whatever a callback could: run the engine, write to transports, set timers. An in-process
-client's command then costs no switch of threads.
+A thread that has its turn may do whatever a callback could: run the engine, write to transports,
+set timers. An in-process client's command then costs no switch of threads.
+
+The loop starts with no thread and no descriptor. Its timers are then run by whoever uses it: before
+each command, and while a client waits for a reply. The first socket or task gives it a thread,
+which has the turn at all times but while it waits for events.
+
+This rests on four private methods of asyncio's selector loop: `_run_once`, and the three that make,
+write to and close the socket pair that wakes it.
 """
 
 import asyncio
-import selectors
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import Any
 
+from librt.time import time as system_time
+
 from respstore.clock import Clock
+from respstore.testing.selector import SharedSelector
+from respstore.testing.turns import PATIENCE_SECONDS, Turns
 
-_PATIENCE_SECONDS = 0.01
+_SHORTEST_NAP_SECONDS = 0.001
+_LONGEST_NAP_SECONDS = 0.1
+_SECONDS_FOR_TASKS_TO_END = 5
+_REAL_CLOCK = Clock()
 
 
-class _Selector(selectors.DefaultSelector):
-    def __init__(self, loop: "SharedLoop") -> None:
-        super().__init__()
-        self._loop = loop
+class Bell:
+    """Wakes one waiting thread. It costs a tenth of what an Event does."""
 
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        self._loop.release()
-        try:
-            events = super().select(timeout)
-        finally:
-            self._loop.acquire()
-        # A borrower may have changed what is watched. What is still ready will be reported again.
-        watched = self.get_map()
-        return [(key, mask) for key, mask in events if watched.get(key.fd) is key]
+    def __init__(self) -> None:
+        self._silence = threading.Lock()
 
-    def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
-        self._loop.wake_if_borrowed()
-        return super().register(fileobj, events, data)
+    def ring(self) -> None:
+        if self._silence.locked():
+            with suppress(RuntimeError):  # Another thread has just rung too.
+                self._silence.release()
 
-    def modify(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
-        self._loop.wake_if_borrowed()
-        return super().modify(fileobj, events, data)
+    def wait(self, seconds: float) -> None:
+        self._silence.acquire(True, -1 if seconds == math.inf else seconds)
 
 
 class SharedLoop(asyncio.SelectorEventLoop):
-    """`with loop:` borrows it."""
+    _run_once: Callable[[], None]
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        # The identity of the thread that has the lock, or 0.
-        self.holder = 0
-        # Work for the next holder, from threads that could not wait for the lock.
+        self.turns = Turns()
+        self.has_thread = False
+        # Work for the next turn, from threads that could not wait for one.
         self.deferred: deque[Callable[[], None]] = deque()
-        self._real_clock = Clock()
-        self._thread = threading.Thread(target=self._run, name="respstore", daemon=True)
-        super().__init__(_Selector(self))
+        # Called as each turn begins, if the server's clock has another to keep up with.
+        self.follow_time: Callable[[], None] | None = None
+        # With no thread: the system time at which a callback is due. 0 means that one was added.
+        self.due_at = math.inf
+        self._sleepers: set[Bell] = set()
+        self._awaited: list[Callable[[], bool]] = []
+        self._thread: threading.Thread | None = None
+        self._thread_identity = -1
+        self._is_ending = False
+        self._outer_loop: asyncio.AbstractEventLoop | None = None
+        self._shared_selector = SharedSelector(self)
+        super().__init__(self._shared_selector)
         # Debug mode, which the environment can turn on, forbids borrowing.
         self.set_debug(False)
-        self._thread.start()
 
-    def shut(self) -> None:
-        """End the thread, once it has run what is scheduled, and free the descriptors."""
-        self.call_soon_threadsafe(self.stop)
-        self._thread.join()
-        self.close()
+    # For borrowers
 
-    def acquire(self, timeout_seconds: float = -1) -> bool:
-        if not self.lock.acquire(timeout=timeout_seconds):
-            return False
-        self.holder = threading.get_ident()
-        return True
-
-    def acquire_unless(self, give_up: Callable[[], bool]) -> bool:
-        """Wait for the lock, but not once `give_up` is true, as it is during a long script."""
-        while not self.acquire(_PATIENCE_SECONDS):
-            if give_up():
-                return False
-        return True
-
-    def release(self) -> None:
-        self.holder = 0
-        self.lock.release()
-
-    def __enter__(self) -> None:
-        self.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        self.release()
+    def begin_turn(self) -> None:
+        """Bring the server up to date. The caller has the turn."""
+        if self.deferred:
+            self.run_deferred()
+        if self.follow_time is not None:
+            self.follow_time()
+        if system_time() >= self.due_at:
+            self.run_due()
 
     def run_deferred(self) -> None:
         while self.deferred:
             self.deferred.popleft()()
 
-    def wake_if_borrowed(self) -> None:
-        if self.holder and self.holder != self._thread.ident:
-            self.call_soon_threadsafe(_nothing)
+    def run_due(self) -> None:
+        """Do the work of the thread that the loop lacks. The caller has the turn."""
+        while not self.has_thread:
+            self.due_at = math.inf
+            self._run_once()
+            timeout = self._shared_selector.last_timeout
+            if timeout != 0 and self.due_at:
+                self.due_at = math.inf if timeout is None else system_time() + timeout
+                return
+
+    def catch_up(self) -> None:
+        """Run what is due, unless a thread is at work that will."""
+        if system_time() >= self.due_at and not self.turns.is_mine():
+            self.turns.run(SharedLoop.begin_turn, self, 0)
+
+    def wait_until(self, is_over: Callable[[], bool], bell: Bell, seconds: float) -> bool:
+        """Whether it came true in time. Whoever makes it true rings the bell."""
+        deadline = self.time() + seconds
+        self._sleepers.add(bell)
+        try:
+            while True:
+                self.catch_up()
+                if is_over():
+                    return True
+                nap = deadline - self.time()
+                if nap <= 0:
+                    return False
+                if not self.has_thread:
+                    until_due = min(self.due_at - system_time(), _LONGEST_NAP_SECONDS)
+                    nap = min(nap, max(until_due, _SHORTEST_NAP_SECONDS))
+                bell.wait(nap)
+        finally:
+            self._sleepers.discard(bell)
+
+    def result_of(self, future: Future[None]) -> None:
+        while not wait([future], PATIENCE_SECONDS).done:
+            self.catch_up()
+        future.result()
+
+    def keep_time_while(self, is_waiting: Callable[[], bool]) -> None:
+        """Run timers for an asyncio client, from a thread that lasts only as long as its wait.
+
+        The client's own loop could not be trusted with them: its time stands still under freezegun.
+        The caller has the turn.
+        """
+        if is_waiting not in self._awaited:
+            self._awaited.append(is_waiting)
+            if len(self._awaited) == 1:
+                threading.Thread(target=self._keep_time, name="respstore", daemon=True).start()
+
+    def _keep_time(self) -> None:
+        is_needed = True
+
+        def review(_: object) -> None:
+            nonlocal is_needed
+            self._awaited = [each for each in self._awaited if each() and not self.has_thread]
+            is_needed = bool(self._awaited)
+
+        def is_over() -> bool:
+            self.turns.run(review, None, 0)
+            return not is_needed
+
+        self.wait_until(is_over, Bell(), math.inf)
+
+    def after_fork(self) -> None:
+        """In a child that carries on with its copy of a loop that has no thread."""
+        self.turns.renew()
+        self._awaited = []
+
+    # Its thread
+
+    def start_thread(self) -> None:
+        """The caller has the turn."""
+        if self.has_thread:
+            return
+        self._shared_selector.open()
+        self.has_thread = True
+        try:
+            super()._make_self_pipe()  # type: ignore[misc]
+        except BaseException:
+            self.has_thread = False
+            raise
+        self.due_at = math.inf
+        self._thread = threading.Thread(target=self._serve, name="respstore", daemon=True)
+        self._thread.start()
+
+    def shut(self, and_wait: bool = True) -> None:
+        """End any thread, once it has run what is scheduled, and free the descriptors."""
+        if self._thread is None:
+            return
+        self.call_soon_threadsafe(lambda: self.create_task(self._end()))
+        if and_wait:
+            self._thread.join()
+
+    def is_in_its_thread(self) -> bool:
+        return self._thread_identity == threading.get_ident()
+
+    def step_aside(self) -> None:
+        # Under gevent and eventlet the thread is a greenlet, and shares asyncio's idea of the
+        # running loop with the test.
+        asyncio._set_running_loop(self._outer_loop)
+        self.turns.give_up()
+
+    def step_in(self) -> None:
+        self.turns.take(-1)
+        self._outer_loop = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        self.begin_turn()
+
+    def wake(self) -> None:
+        """Have whoever runs the loop look again at what is scheduled."""
+        if not self.has_thread:
+            self.due_at = 0
+            for bell in list(self._sleepers):
+                bell.ring()
+        elif self._thread is not None and not self.is_in_its_thread():
+            super()._write_to_self()  # type: ignore[misc]
+
+    def _serve(self) -> None:
+        self._thread_identity = threading.get_ident()
+        self.step_in()
+        try:
+            while not self._is_ending:
+                self._run_once()
+            self.close()
+        finally:
+            self.step_aside()
+
+    async def _end(self) -> None:
+        if others := asyncio.all_tasks(self) - {asyncio.current_task(self)}:
+            await asyncio.wait(others, timeout=_SECONDS_FOR_TASKS_TO_END)
+        self.call_soon(setattr, self, "_is_ending", True)
+
+    # asyncio's own methods
 
     def call_soon(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
-        self.wake_if_borrowed()
-        return super().call_soon(*args, **options)
+        handle = super().call_soon(*args, **options)
+        self.wake()
+        return handle
 
     def call_at(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
-        self.wake_if_borrowed()
-        return super().call_at(*args, **options)
+        handle = super().call_at(*args, **options)
+        self.wake()
+        return handle
+
+    def create_task(self, *args: Any, **options: Any) -> Any:
+        self.start_thread()
+        return super().create_task(*args, **options)
 
     def time(self) -> float:
         """asyncio's own would stand still under freezegun."""
-        return self._real_clock.monotonic_ms() / 1000
+        return _REAL_CLOCK.monotonic_ms() / 1000
 
-    def _run(self) -> None:
-        with self:
-            self.run_forever()
+    def _make_self_pipe(self) -> None:
+        """`start_thread` makes it."""
 
+    def _write_to_self(self) -> None:
+        self.wake()
 
-def _nothing() -> None:
-    pass
+    def __del__(self, *args: object) -> None:
+        """With no thread there is nothing to close, and a thread closes the loop as it ends."""

@@ -4,10 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+from typing import Any
 
-from respstore.config import ConfigError, load_config
+from respstore.config import ConfigError
+from respstore.config.loader import directive_name, load_config, option_lines
 from respstore.server.disk import DiskError
-from respstore.testing.embedded import Embedded
+from respstore.testing.server import Server
 
 _USAGE = """\
 Usage: respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
@@ -15,6 +17,7 @@ Usage: respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
 Runs COMMAND with REDIS_URL, REDIS_HOST and REDIS_PORT naming a new, empty server
 that has the TEST.* commands, and exits with COMMAND's status."""
 
+_REPEATABLE = ("store", "user", "rename-command", "include")
 _PASSED_ON = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 # A terminal sends these to the command itself.
 _TYPED = ("SIGINT", "SIGQUIT")
@@ -36,16 +39,30 @@ def main(arguments: list[str]) -> int:
         print(_USAGE, file=sys.stderr)
         return _MISUSED
     try:
-        server = Embedded(load_config(options))
-        server.start()
+        server = Server(**_directives(options))
+        names = {"REDIS_URL": server.url, "REDIS_HOST": server.host, "REDIS_PORT": str(server.port)}
     except (ConfigError, DiskError) as error:
         print(f"respstore: {error}", file=sys.stderr)
         return _NO_SERVER
-    try:
-        names = {"REDIS_URL": server.url(), "REDIS_HOST": server.host()}
-        return _run(command, os.environ | names | {"REDIS_PORT": str(server.config.port)})
-    finally:
-        server.stop()
+    with server:
+        return _run(command, os.environ | names)
+
+
+def _directives(options: list[str]) -> dict[str, Any]:
+    """The command line as `Server` takes it. A config file is only included, so never rewritten."""
+    load_config(options)  # Its complaints name the command line.
+    if options and not options[0].startswith("--"):
+        options = ["--include", os.path.abspath(options[0]), *options[1:]]
+    directives: dict[str, Any] = {}
+    for first, *rest in option_lines(options):
+        name, words = directive_name(first), [os.fsdecode(word) for word in rest]
+        if name in _REPEATABLE:
+            directives.setdefault(name, []).append(words)
+        elif name == "save" and any(words) and any(directives.get(name, ())):
+            directives[name] = " ".join(directives[name] + words).split()
+        else:
+            directives[name] = words
+    return directives
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:

@@ -1,12 +1,18 @@
 """`respstore.Server`."""
 
-import time
+import threading
+import weakref
 from typing import TYPE_CHECKING, Any, Self
 
 from respstore.clock import Clock
-from respstore.config import Config
 from respstore.persistence.encoding import crc64
 from respstore.snapshots import restore_snapshot, take_snapshot
+from respstore.testing.client_options import (
+    Library,
+    client_arguments,
+    options_of_pool,
+    parameters,
+)
 from respstore.testing.clock import ServerClock
 from respstore.testing.embedded import Embedded
 from respstore.testing.faults import Faults
@@ -18,20 +24,25 @@ if TYPE_CHECKING:
 
 
 class Server:
-    """A server in this process, on a free loopback port. It runs from construction until `stop`.
+    """A server in this process. It runs until `stop`, or until nothing refers to it or uses it.
 
     Keyword arguments are directives: `Server(maxmemory="10mb", requirepass="secret")`. It keeps no
-    files unless given `dir`. With `seed`, random replies are the same in every run.
-    A bad directive or a taken port raises `respstore.ConfigError`.
+    files unless given `dir`, and opens no socket until its address is asked for. With `seed`,
+    random replies are the same in every run. With `follow_time`, its clock is `time.time`, however
+    the test has mocked that. A bad directive or a taken port raises `respstore.ConfigError`.
     """
 
-    def __init__(self, *, seed: int | None = None, **directives: object) -> None:
+    def __init__(
+        self, *, seed: int | None = None, follow_time: bool = False, **directives: object
+    ) -> None:
         self._first_seed = self._seed = seed
+        self._follows_time = follow_time
         self._directives = directives
-        self._embedded = Embedded(Config.from_directives(directives))
+        self._embedded = Embedded(directives, follow_time)
         self.clock = ServerClock(self._embedded)
         self.faults = Faults(self._embedded)
         self.commands = CommandRecord(self._embedded.tape)
+        weakref.finalize(self, self._embedded.abandon).atexit = False
         self.start()
 
     # Connecting
@@ -42,7 +53,8 @@ class Server:
 
     @property
     def port(self) -> int:
-        return self._embedded.config.port
+        """A free one on the loopback interface, unless `port` was given."""
+        return self._embedded.port()
 
     @property
     def url(self) -> str:
@@ -50,22 +62,37 @@ class Server:
         return self._embedded.url()
 
     def client(self, **options: Any) -> "redis.Redis":
-        """A `redis.Redis` with these options, which reaches the server with no socket."""
-        from respstore.testing.sync_client import make_client
+        """A `redis.Redis` with these options. Any address among them is ignored."""
+        from respstore.testing.sync_client import LIBRARY, InProcessRedis
 
-        return make_client(self._with_defaults(options))
+        client: redis.Redis = self._make_client(InProcessRedis, LIBRARY, options)
+        return client
 
     def async_client(self, **options: Any) -> "redis.asyncio.Redis":
-        """A `redis.asyncio.Redis` with these options, which reaches the server with no socket."""
-        from respstore.testing.async_client import make_client
+        """As `client`, but a `redis.asyncio.Redis`."""
+        from respstore.testing.async_client import LIBRARY, AsyncInProcessRedis
 
-        return make_client(self._with_defaults(options))
+        client: redis.asyncio.Redis = self._make_client(AsyncInProcessRedis, LIBRARY, options)
+        return client
 
-    def _with_defaults(self, options: dict[str, Any]) -> dict[str, Any]:
-        defaults: dict[str, Any] = {"host": self.host, "port": self.port}
-        if not options.keys() & {"username", "credential_provider"}:
-            defaults["password"] = self._embedded.config.requirepass or None
-        return defaults | options
+    def _make_client(self, kind: Any, library: Library, options: dict[str, Any]) -> Any:
+        defaults = parameters(library.client)
+        for name in options.keys() - defaults.keys():
+            raise TypeError(f"Redis() got an unexpected keyword argument {name!r}")
+        if (pool := options.get("connection_pool")) is not None:
+            is_in_process = pool.connection_class is library.connection
+            if is_in_process and pool.connection_kwargs.get("server") is self:
+                return kind(**options)
+            options = options | options_of_pool(library, pool)
+        config = self._embedded.config
+        if not options.keys() & {"username", "password", "credential_provider"}:
+            options = options | {"password": config.requirepass or None}
+        # Code that copies the pool's address must not be led to a real server either. Until this
+        # one listens its port is 0, where nothing can be.
+        binding = {"server": self, "host": self.host, "port": config.port}
+        client = kind(**client_arguments(library, {"retry": defaults["retry"]} | options, binding))
+        client.auto_close_connection_pool = True
+        return client
 
     # Its life
 
@@ -86,19 +113,27 @@ class Server:
         self._embedded.halt()
         self.start()
 
-    def reset(self, *, seed: int | None = None, **directives: object) -> None:
+    def reset(
+        self, *, seed: int | None = None, follow_time: bool | None = None, **directives: object
+    ) -> None:
         """Be as new, on the same port. Clients lose their connections, and make new ones.
 
         Arguments are added to the constructor's until the next reset.
         """
-        self._embedded.reconfigure(Config.from_directives(self._directives | directives))
+        embedded = self._embedded
+        embedded.reconfigure(self._directives | directives)
+        embedded.follows_time = self._follows_time if follow_time is None else follow_time
         self._seed = self._first_seed if seed is None else seed
-        self._embedded.clock.reset()
+        embedded.clock.reset()
         self.commands.clear()
         self.start()
-        if self._embedded.has_disk():
-            with self._embedded.borrowed() as runtime:
+        if embedded.has_disk():
+            with embedded.borrowed() as runtime:
                 runtime.controls.reset()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A copy of a pool's options, or of Django's settings, names the same server."""
+        return self
 
     def __enter__(self) -> Self:
         return self.start()
@@ -108,7 +143,8 @@ class Server:
 
     def __repr__(self) -> str:
         state = "running" if self._embedded.is_running() else "stopped"
-        return f"<respstore.Server on port {self.port}, {state}>"
+        port = self._embedded.config.port
+        return f"<respstore.Server {f'on port {port}' if port else 'with no port'}, {state}>"
 
     # Its state
 
@@ -128,6 +164,7 @@ class Server:
         if not snapshot.startswith(b"REDIS") or checksum != crc64(snapshot[:-8]):
             raise ValueError("this is not a whole snapshot, as `Server.snapshot` returns")
         with self._embedded.borrowed() as runtime:
+            runtime.controls.refuse_real_data()
             runtime.engine.begin()
             try:
                 restore_snapshot(runtime.instance, snapshot)
@@ -150,4 +187,4 @@ class Server:
                 return
             if real_clock.monotonic_ms() > deadline_ms:
                 raise TimeoutError(f"{blocked} clients are blocked, not {count}")
-            time.sleep(0.001)
+            threading.Event().wait(0.001)  # The test may have mocked `time.sleep`.

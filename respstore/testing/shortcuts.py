@@ -4,13 +4,15 @@ Each handles the common case and leaves the rest to redis-py. One that a release
 longer calls makes clients slower, not wrong.
 """
 
+import sys
 from typing import Any, Final, final
+
+_exception: Final[Any] = sys.exception
 
 # These options of redis-py's rely on its pool seeing every command.
 _NEED_THE_POOL: Final = {
     "cache",
     "cache_config",
-    "connection_pool",
     "credential_provider",
     "event_dispatcher",
 }
@@ -35,7 +37,8 @@ class Aside:
             return None
 
     def keep(self, connection: Any) -> bool:
-        if not is_idle(connection):
+        # An exception may have cut a pipeline's reading short. The pool looks for unread replies.
+        if not is_idle(connection) or _exception() is not None:
             return False
         if connection not in self._connections:
             self._connections.append(connection)

@@ -4,139 +4,28 @@ All that this needs of redis-py's insides is that `Connection._connect` returns 
 handshake, parsers, retries and errors are redis-py's own.
 """
 
-import threading
-from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import redis
+from redis.connection import Connection
+from redis.exceptions import ConnectionError, ResponseError
 
-from respstore.resp.packer import pack, pack_all
-from respstore.server.runtime import Runtime
-from respstore.testing.channel import Channel, local_server
-from respstore.testing.shortcuts import Aside, allows_shortcuts, is_idle
+from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.shortcuts import Aside, is_idle
+from respstore.testing.sync_socket import SyncConnection
 
-
-class _NoDescriptorError(Exception):
-    pass
-
-
-class _Socket:
-    def __init__(self, runtime: Runtime, timeout_seconds: float | None) -> None:
-        self._timeout_seconds = timeout_seconds
-        self._address = ("127.0.0.1", runtime.config.port)
-        # Locked while there is no news. It costs a tenth of what an Event does.
-        self._news = threading.Lock()
-        self._unread = memoryview(b"")
-        self.channel = Channel(runtime, self._announce)
-
-    def sendall(self, data: bytes | memoryview) -> None:
-        self.channel.request(bytes(data))
-
-    def recv(self, size: int) -> bytes:
-        return bytes(self._take(size))
-
-    def recv_into(self, buffer: bytearray) -> int:
-        data = self._take(len(buffer))
-        size = len(data)
-        buffer[:size] = data
-        return size
-
-    def pending(self) -> bool:
-        """As on a TLS socket: whether there is data that polling would not find."""
-        return bool(self._unread or self.channel.replies)
-
-    def fileno(self) -> int:
-        raise _NoDescriptorError
-
-    def wait(self, timeout_seconds: float | None) -> bool:
-        """Whether a read would now return at once."""
-        while not (self._unread or self.channel.replies or self.channel.ended):
-            if not self._news.acquire(timeout=-1 if timeout_seconds is None else timeout_seconds):
-                return False
-        return True
-
-    def settimeout(self, seconds: float | None) -> None:
-        self._timeout_seconds = seconds
-
-    def gettimeout(self) -> float | None:
-        return self._timeout_seconds
-
-    def getpeername(self) -> tuple[str, int]:
-        return self._address
-
-    getsockname = getpeername
-
-    def shutdown(self, how: int) -> None:
-        self.channel.hang_up()
-
-    def close(self) -> None:
-        self.channel.hang_up()
-
-    def _announce(self) -> None:
-        if self._news.locked():
-            with suppress(RuntimeError):  # The other end has just announced something too.
-                self._news.release()
-
-    def _take(self, size: int) -> bytes | memoryview:
-        channel = self.channel
-        data: bytes | memoryview = self._unread
-        if not data:
-            if not channel.replies and not self.wait(self._timeout_seconds):
-                raise TimeoutError("timed out")
-            if not channel.replies:
-                return b""
-            data = channel.replies.popleft()
-            channel.taken_bytes += len(data)
-            if len(data) <= size:
-                return data
-        self._unread = memoryview(data)[size:]
-        return data[:size]
+if TYPE_CHECKING:
+    from redis import ConnectionPool, Redis
+else:
+    Redis, ConnectionPool = real_client_class("redis"), real_pool_class("redis")
 
 
-class InProcessConnection(redis.Connection):
-    """Reaches a `Server` of this process with no socket, and any other address by TCP."""
+class InProcessConnection(SyncConnection, Connection):
+    """Reaches the `Server` of this process that has its address, with no socket, and no other."""
 
-    channel: Channel | None = None
-    _socket: _Socket | None = None
-
-    def _connect(self) -> Any:
-        runtime = local_server(self.host, self.port)
-        if runtime is None:
-            self._socket = self.channel = None
-            return super()._connect()  # type: ignore[no-untyped-call]
-        self._socket = _Socket(runtime, self.socket_timeout)
-        self.channel = self._socket.channel
-        return self._socket
-
-    def can_read(self, timeout: float = 0) -> bool:
-        # The parser is asked first, for what it has buffered, but must not be left to poll.
-        socket = self._socket
-        if socket is None:
-            return bool(super().can_read(timeout))
-        try:
-            if super().can_read(0):
-                return True
-        except _NoDescriptorError:
-            pass
-        socket = self._socket or socket  # It may have connected anew.
-        if not socket.wait(timeout):
-            return False
-        if not socket.pending():
-            raise redis.ConnectionError("Connection closed by server.")
-        return True
-
-    def send_command(self, *args: Any, **options: Any) -> None:
-        request = pack(args, self.encoder.encoding)
-        if request is None:
-            super().send_command(*args, **options)  # type: ignore[no-untyped-call]
-        else:
-            self.send_packed_command((request,), options.get("check_health", True))  # type: ignore[no-untyped-call]
-
-    def pack_commands(self, commands: Any) -> list[bytes]:
-        return pack_all(commands, self.encoder.encoding, self.pack_command)
+    connection_error = ConnectionError
 
 
-class _Pool(redis.ConnectionPool):
+class _Pool(ConnectionPool):
     def reset(self) -> None:
         self._aside = Aside()
         super().reset()
@@ -159,8 +48,8 @@ class _Pool(redis.ConnectionPool):
         super().disconnect(inuse_connections)
 
 
-class InProcessRedis(redis.Redis):
-    """What `Server.client` returns. Its commands skip redis-py's own metrics."""
+class FastRedis(Redis):
+    """Its commands skip redis-py's own metrics."""
 
     def _execute_command(self, *args: Any, **options: Any) -> Any:
         pool = self.connection_pool
@@ -174,22 +63,22 @@ class InProcessRedis(redis.Redis):
 
         try:
             return connection.retry.call_with_retry(attempt, connection.disconnect)
+        except ResponseError:
+            raise
+        except BaseException:
+            # An interruption between sending and reading would leave the reply to the next command.
+            connection.disconnect()
+            raise
         finally:
             pool.release(connection)
 
 
-def make_client(options: dict[str, Any]) -> redis.Redis:
-    # Only `Redis` knows how its options become a pool, and this one would make it connect at once.
-    is_single = options.pop("single_connection_client", False)
-    client = InProcessRedis(**options)
-    pool = client.connection_pool
-    if pool.connection_class is redis.Connection:
-        pool.connection_class = InProcessConnection
-        if allows_shortcuts(options):
-            pool.__class__ = _Pool
-            pool.reset()
-    if is_single:
-        client.auto_close_connection_pool = False
-        client = InProcessRedis(connection_pool=pool, single_connection_client=True)
-        client.auto_close_connection_pool = True
-    return client
+class InProcessRedis(FastRedis):
+    """What `Server.client` returns."""
+
+    @classmethod
+    def from_url(cls, url: str, **options: Any) -> Any:
+        return super().from_url(url, **options | {"connection_class": InProcessConnection})
+
+
+LIBRARY = Library(Redis, ConnectionPool, InProcessConnection, _Pool)

@@ -1,0 +1,88 @@
+"""The runtime as it differs inside a test's process."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from types import BuiltinFunctionType
+from typing import TYPE_CHECKING
+
+from respstore.clock import Clock
+from respstore.config import Config
+from respstore.server.log import Log
+from respstore.server.runtime import Runtime
+from respstore.testing.loop import SharedLoop
+from respstore.testing.signals import SIGNALS
+
+if TYPE_CHECKING:
+    from respstore.testing.channel import Channel
+
+# freezegun tells the real time to a caller with `threading` among its nearest five frames.
+_FRAMES_FREEZEGUN_SEES = 5
+
+
+class _HostLog(Log):
+    """Without a `logfile`, lines go to the `respstore` logger."""
+
+    def emit(self, rank: int, message: str) -> None:
+        if self._config.logfile:
+            super().emit(rank, message)
+            return
+        if self._config.syslog_enabled:
+            self._send_to_syslog(rank, message)
+        level = logging.WARNING if rank == 3 else logging.DEBUG
+        logging.getLogger("respstore").log(level, "%s", message)
+
+
+class EmbeddedRuntime(Runtime):
+    """With no disk it needs no task: `open` and `start` it, and it closes once it is shut down."""
+
+    loop: SharedLoop
+
+    def __init__(self, config: Config, clock: Clock, loop: SharedLoop) -> None:
+        super().__init__(config, clock, loop, _HostLog(config))
+        self.listeners.may_be_none = True
+        self.channels: set[Channel] = set()
+        self.closed: Future[None] = Future()
+        # What a signal's handler raised during a long script, for the script's caller to raise.
+        self.interruption: BaseException | None = None
+
+    def shut_down(self, save: bool | None, now: bool, force: bool) -> None:
+        super().shut_down(save, now, force)
+        if self.stopping and self._disk is None:
+            self.loop.call_soon(self.close)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if not self.closed.done():
+                self.closed.set_result(None)
+
+    def serve_while_busy(self) -> None:
+        # A script may never end, so a timeout or Ctrl-C cannot be made to wait for it.
+        try:
+            SIGNALS.deliver()
+        except BaseException as interruption:
+            self.interruption = interruption
+            self._scripting.abandon()
+        super().serve_while_busy()
+
+    def follow_time(self) -> None:
+        if self.instance.clock.follow(python_time()) and self._started and not self.stopping:
+            self.engine.catch_up()
+
+
+def python_time() -> Callable[[], float]:
+    """`time.time`, as the test has left it."""
+    return time.time if type(time.time) is BuiltinFunctionType else _mocked_time
+
+
+def _mocked_time(frames: int = _FRAMES_FREEZEGUN_SEES) -> float:
+    if frames:
+        return _mocked_time(frames - 1)
+    try:
+        return float(time.time())
+    except (TypeError, ValueError, StopIteration):
+        # The mock is not a clock, or has used up the values that were meant for the test's code.
+        return -1
