@@ -19,7 +19,7 @@ MOST_UNSHARDED_KEYS: Final = 80_000
 _SHARDS: Final = 251
 _TOLERATED_HOLES: Final = 64
 # How often a shrinking shard is weighed, and the weight for each key past which it is copied.
-_KEYS_BETWEEN_WEIGHINGS: Final = 64
+_KEYS_BETWEEN_WEIGHINGS: Final = 8
 _MOST_BYTES_PER_KEY: Final = 200
 _DICT_HEADER_BYTES: Final = 24
 

@@ -9,20 +9,27 @@ from respstore.wheel import Schedule, Timer
 
 NO_DEADLINE: Final = -1
 
+_PAGE_BITS: Final = 14
+_PAGE_MASK: Final = (1 << _PAGE_BITS) - 1
+
 
 @final
 class Deadlines(Schedule):
     def __init__(self, now_ms: int) -> None:
         super().__init__()
         self.count: i64 = 0
-        # By row. It reaches only as far as rows that have had a deadline.
-        self._timers: list[Timer | None] = []
+        # The timers by row. A page reaches only as far as its rows that have had a deadline, so
+        # the first deadline in a large table does not have to make room for every row.
+        self._pages: list[list[Timer | None]] = []
         # Counted from a recent time, so that the sum stays a machine number.
         self._origin_ms = now_ms
         self._sum_ms = 0
 
     def timer(self, row: i64) -> Timer | None:
-        return self._timers[row] if 0 <= row < len(self._timers) else None
+        if not 0 <= row >> _PAGE_BITS < len(self._pages):
+            return None
+        page = self._pages[row >> _PAGE_BITS]
+        return page[row & _PAGE_MASK] if row & _PAGE_MASK < len(page) else None
 
     def deadline_ms(self, row: i64) -> int:
         timer = self.timer(row)
@@ -46,7 +53,7 @@ class Deadlines(Schedule):
     def remove(self, row: i64) -> None:
         timer = self.timer(row)
         if timer is not None:
-            self._timers[row] = None
+            self._pages[row >> _PAGE_BITS][row & _PAGE_MASK] = None
             self.count -= 1
             self._sum_ms -= timer.deadline_ms - self._origin_ms
             self.stop(timer)
@@ -54,24 +61,34 @@ class Deadlines(Schedule):
     def move(self, source: i64, target: i64) -> None:
         timer = self.timer(source)
         if timer is not None:
-            self._timers[source] = None
+            self._pages[source >> _PAGE_BITS][source & _PAGE_MASK] = None
             self._place(timer, target)
 
     def trim(self, rows: i64) -> None:
-        del self._timers[rows:]
+        del self._pages[(rows >> _PAGE_BITS) + 1 :]
+        if rows >> _PAGE_BITS < len(self._pages):
+            del self._pages[-1][rows & _PAGE_MASK :]
+
+    def containers(self) -> list[object]:
+        return [*super().containers(), *self._pages]
 
     def prefetch(self, rows: vec[i64]) -> i64:
-        timers = self._timers
+        pages = self._pages
         seen: i64 = 0
         for row in rows:
-            seen += 0 <= row < len(timers) and timers[row] is None
+            if 0 <= row >> _PAGE_BITS < len(pages):
+                page = pages[row >> _PAGE_BITS]
+                seen += row & _PAGE_MASK < len(page) and page[row & _PAGE_MASK] is None
         for row in rows:
-            timer = timers[row] if 0 <= row < len(timers) else None
+            timer = self.timer(row)
             seen += timer is not None and timer.inherited
         return seen
 
     def _place(self, timer: Timer, row: i64) -> None:
-        while len(self._timers) <= row:
-            self._timers.append(None)
-        self._timers[row] = timer
+        while len(self._pages) <= row >> _PAGE_BITS:
+            self._pages.append([])
+        page = self._pages[row >> _PAGE_BITS]
+        while len(page) <= row & _PAGE_MASK:
+            page.append(None)
+        page[row & _PAGE_MASK] = timer
         timer.row = i32(row)

@@ -51,7 +51,7 @@ class Evictor:
         assert account is not None
         table = account.db.data
         assert table.sizes is not None
-        row = i64(table.sizes.candidates[place])
+        row = table.sizes.candidate(place)
         self._offer(number << _ROW_BITS | row, self._rank(table, row))
 
     def _offer(self, pick: i64, rank: i64) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any, Final, final
 
 from librt.random import Random
-from librt.vecs import append, pop, vec
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.store.column import Column
@@ -29,6 +29,7 @@ _MOST_JOINED_BYTES: Final = 256
 _FREE_ROW: Final = (None, None)
 _MOST_UNCOMPACTED_ROWS: Final = 1024
 _COMPACTION_STEPS: Final = 8
+_ROWS_BETWEEN_TRIMS: Final = 1 << 18
 _LOOKS_PER_SCANNED_KEY: Final = 10
 
 
@@ -46,8 +47,9 @@ class KeyTable:
         self._index = RowIndex()
         # Two to a row: a key and its value, or a key joined to its string and the key's length.
         self._cells: list[Any] = []
-        # It may also name rows that have since been taken or cut off.
-        self._free = vec[i64]()
+        # A stack of free rows. It may also name rows that have since been taken or cut off.
+        self._free = Column(0)
+        self._free_count: i64 = 0
         self._is_compacting = False
         # No key is in this row or a later one, so that scans do not pass the same free rows again.
         self._top: i64 = 0
@@ -124,7 +126,9 @@ class KeyTable:
     def remove(self, key: bytes) -> None:
         row = self.row_of(key)
         assert row != NO_ROW
-        self._free = append(self._free, row)
+        self._free.reserve(self._free_count)
+        self._free.set(self._free_count, row)
+        self._free_count += 1
         self._index.remove(self._last_tag, row)
         self._last_row = NO_ROW
         self._cells[2 * row] = self._cells[2 * row + 1] = None
@@ -149,6 +153,8 @@ class KeyTable:
                 return False
             del self._cells[-2:]
             self.rows = last
+            if last % _ROWS_BETWEEN_TRIMS == 0:
+                self._trim()
         return True
 
     def __len__(self) -> int:
@@ -225,7 +231,7 @@ class KeyTable:
         while True:
             row: i64 = random.randrange(self.rows)
             # A free row has no usage, and eviction is about to read that cell anyway.
-            if self.usage.cells[row] or self.is_live(row):
+            if self.usage.get(row) or self.is_live(row):
                 return row
 
     def prefetch(self, keys: list[bytes], will_evict: bool) -> i64:
@@ -243,10 +249,10 @@ class KeyTable:
             # Each key that is absent will push one of the oldest out.
             self.order.fill_with_oldest(rows)
         cells = self._cells
-        stamps = self.usage.cells
+        usage = self.usage
         for row in rows:
             if row != NO_ROW and cells[2 * row] is not None:
-                seen |= stamps[row]
+                seen |= usage.get(row)
         for row in rows:
             if row != NO_ROW:
                 seen += isinstance(cells[2 * row], bytes)
@@ -263,7 +269,7 @@ class KeyTable:
     def hold(self) -> None:
         """Until `release`, no key moves and no row that is now free is taken."""
         self._holders += 1
-        self._held_free = len(self._free)
+        self._held_free = self._free_count
 
     def release(self) -> None:
         self._holders -= 1
@@ -289,8 +295,9 @@ class KeyTable:
         return size if size >= len(prefix) else -1
 
     def _take_free_row(self) -> i64:
-        while len(self._free) > self._held_free:
-            self._free, row = pop(self._free)
+        while self._free_count > self._held_free:
+            self._free_count -= 1
+            row = self._free.get(self._free_count)
             if row < self.rows and not self.is_live(row):
                 return row
         return NO_ROW
@@ -309,7 +316,11 @@ class KeyTable:
 
     def _finish_compacting(self) -> None:
         self._is_compacting = False
-        self._free = vec[i64]()
+        self._free = Column(0)
+        self._free_count = 0
+        self._trim()
+
+    def _trim(self) -> None:
         self.deadlines.trim(self.rows)
         for column in self._columns:
             column.trim(self.rows)

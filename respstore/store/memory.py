@@ -212,7 +212,7 @@ class Ledger(Observer):
         self._total_bytes += sizes.total_bytes - account.total_bytes
         account.total_bytes = sizes.total_bytes
         is_exempt = (db.store is not None and db.persistent) or db.store_lock is not None
-        tickets: i64 = 0 if is_exempt else len(sizes.candidates)
+        tickets: i64 = 0 if is_exempt else sizes.candidate_count
         if tickets != account.tickets:
             self.lottery.add(account.number, tickets - account.tickets)
             account.tickets = tickets

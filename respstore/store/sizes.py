@@ -1,11 +1,13 @@
 """What `maxmemory`'s ledger knows of one table: each entry's size, and which may be evicted."""
 
-from typing import final
+from typing import Final, final
 
-from librt.vecs import append, pop, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i64
 
 from respstore.store.column import Column
+
+_HALF_BITS: Final = 32
+_HALF_MASK: Final = (1 << _HALF_BITS) - 1
 
 
 @final
@@ -18,58 +20,69 @@ class Sizes(Column):
         self.measured_rows: i64 = 0
         # Keys that may have changed since they were measured.
         self.written: set[bytes] = set()
-        # The rows that may be evicted, with no gaps, so that a random draw never misses.
-        self.candidates = vec[i32]()
-        # For each row, one more than its place among the candidates, or 0.
-        self._places = vec[i32]([0] * rows)
+        self.candidate_count: i64 = 0
+        # Two arrays share these numbers. The upper halves list the rows that may be evicted, with
+        # no gaps, so that a random draw never misses. The lower half for a row is one more than its
+        # place in that list, or 0.
+        self._draws = Column(rows)
 
     def record(self, row: i64, size: i64, is_candidate: bool) -> None:
-        previous = self.cells[row]
-        self.cells[row] = size
+        previous = self.get(row)
+        self.set(row, size)
         self.total_bytes += size - previous
         if not previous:
             self.measured_rows += 1
         if not is_candidate:
             self.withdraw(row)
-        elif not self._places[row]:
-            self.candidates = append(self.candidates, i32(row))
-            self._places[row] = i32(len(self.candidates))
+        elif not self.is_candidate(row):
+            self._list(row, self.candidate_count)
+            self.candidate_count += 1
+
+    def candidate(self, place: i64) -> i64:
+        return self._draws.get(place) >> _HALF_BITS
 
     def is_candidate(self, row: i64) -> bool:
-        return row < len(self._places) and self._places[row] != 0
+        return self._place_of(row) >= 0
 
     def withdraw(self, row: i64) -> None:
         """Take a row from the candidates, if it is one."""
-        place = self._places[row]
-        if place:
-            self.candidates, last = pop(self.candidates)
-            if i64(last) != row:
-                self.candidates[i64(place) - 1] = last
-                self._places[i64(last)] = place
-            self._places[row] = 0
+        place = self._place_of(row)
+        if place >= 0:
+            self.candidate_count -= 1
+            self._list(self.candidate(self.candidate_count), place)
+            self._set_place(row, -1)
 
     def reserve(self, row: i64) -> None:
-        if row == len(self._places):
-            self._places = append(self._places, 0)
+        self._draws.reserve(row)
         super().reserve(row)
 
     def move(self, source: i64, target: i64) -> None:
         super().move(source, target)
-        place = self._places[source]
-        if place:
-            self.candidates[i64(place) - 1] = i32(target)
-            self._places[target] = place
-            self._places[source] = 0
+        place = self._place_of(source)
+        if place >= 0:
+            self._list(target, place)
+            self._set_place(source, -1)
 
     def remove(self, row: i64) -> None:
-        if self.cells[row]:
-            self.total_bytes -= self.cells[row]
+        if self.get(row):
+            self.total_bytes -= self.get(row)
             self.measured_rows -= 1
-            self.cells[row] = 0
+            self.set(row, 0)
             self.withdraw(row)
 
     def trim(self, rows: i64) -> None:
         super().trim(rows)
-        self._places = self._places[:rows]
-        # A slice gives back the room that popping leaves.
-        self.candidates = self.candidates[:]
+        self._draws.trim(rows)
+
+    def containers(self) -> list[object]:
+        return super().containers() + self._draws.containers()
+
+    def _place_of(self, row: i64) -> i64:
+        return (self._draws.get(row) & _HALF_MASK) - 1
+
+    def _set_place(self, row: i64, place: i64) -> None:
+        self._draws.set(row, self._draws.get(row) & ~_HALF_MASK | place + 1)
+
+    def _list(self, row: i64, place: i64) -> None:
+        self._draws.set(place, row << _HALF_BITS | self._draws.get(place) & _HALF_MASK)
+        self._set_place(row, place)

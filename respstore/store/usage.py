@@ -27,7 +27,7 @@ class Usage(Column):
     """A cell is the time of the last use, above the frequency."""
 
     def record(self, row: i64, used_ms: i64, frequency: i64) -> None:
-        self.cells[row] = used_ms << _FREQUENCY_BITS | frequency
+        self.set(row, used_ms << _FREQUENCY_BITS | frequency)
 
     def touch(self, row: i64, now_ms: i64, rule: FrequencyRule | None) -> None:
         frequency: i64 = NEW_KEY_FREQUENCY
@@ -36,14 +36,14 @@ class Usage(Column):
             odds: int = max(int(frequency) - NEW_KEY_FREQUENCY, 0) * rule.log_factor + 1
             if frequency < _MAX_FREQUENCY and rule.random.random() * odds < 1:
                 frequency += 1
-        self.cells[row] = now_ms << _FREQUENCY_BITS | frequency
+        self.set(row, now_ms << _FREQUENCY_BITS | frequency)
 
     def used_ms(self, row: i64) -> i64:
-        return self.cells[row] >> _FREQUENCY_BITS
+        return self.get(row) >> _FREQUENCY_BITS
 
     def idle_ms(self, row: i64, now_ms: i64) -> int:
         return max(int(now_ms - self.used_ms(row)), 0)
 
     def frequency(self, row: i64, now_ms: i64, rule: FrequencyRule) -> int:
         decay = self.idle_ms(row, now_ms) // rule.decay_ms if rule.decay_ms else 0
-        return max(int(self.cells[row] & _MAX_FREQUENCY) - decay, 0)
+        return max(int(self.get(row) & _MAX_FREQUENCY) - decay, 0)

@@ -25,16 +25,16 @@ class WriteOrder(Column):
 
     def copy(self) -> "WriteOrder":
         twin = WriteOrder(0)
-        twin.cells = self.cells[:]
+        self.copy_numbers_to(twin)
         twin.oldest = self.oldest
         twin.newest = self.newest
         return twin
 
     def newer(self, row: i64) -> i64:
-        return (self.cells[row] & _LINK_MASK) - 1
+        return (self.get(row) & _LINK_MASK) - 1
 
     def has(self, row: i64) -> bool:
-        return row < len(self.cells) and (self.cells[row] != 0 or row == self.oldest)
+        return self.get(row) != 0 or row == self.oldest
 
     def fill_with_oldest(self, rows: vec[i64]) -> None:
         """Put the oldest rows in place of those that are missing."""
@@ -57,7 +57,7 @@ class WriteOrder(Column):
         newer = self.newer(source)
         self._join(self._older(source), target)
         self._join(target, newer)
-        self.cells[source] = 0
+        self.set(source, 0)
         if source == self.passed:
             self.passed = target
 
@@ -65,18 +65,17 @@ class WriteOrder(Column):
         if row == self.passed:
             self.passed = self._older(row)
         self._join(self._older(row), self.newer(row))
-        self.cells[row] = 0
+        self.set(row, 0)
 
     def _older(self, row: i64) -> i64:
-        return (self.cells[row] >> _LINK_BITS) - 1
+        return (self.get(row) >> _LINK_BITS) - 1
 
     def _join(self, older: i64, newer: i64) -> None:
-        cells = self.cells
         if older == NO_ROW:
             self.oldest = newer
         else:
-            cells[older] = cells[older] >> _LINK_BITS << _LINK_BITS | newer + 1
+            self.set(older, self.get(older) >> _LINK_BITS << _LINK_BITS | newer + 1)
         if newer == NO_ROW:
             self.newest = older
         else:
-            cells[newer] = older + 1 << _LINK_BITS | cells[newer] & _LINK_MASK
+            self.set(newer, older + 1 << _LINK_BITS | self.get(newer) & _LINK_MASK)
