@@ -1,11 +1,14 @@
 """Logins, TLS, and peers that are slow, silent or send what they should not."""
 
+import asyncio
 import gc
 import socket
 import tracemalloc
 
 import pytest
 
+from respstore.persistence.encoding import DamagedError
+from respstore.server.replication import follower
 from tests.support.certificates import make_identity, needs_openssl
 from tests.support.processes import free_port, wait_until
 from tests.support.wire import parse, read_reply, stream_of
@@ -122,6 +125,33 @@ def test_a_sound_snapshot_that_cannot_be_loaded_costs_no_data(scripted, records)
     primary.full_sync(b"REDIS0011" + records + b"\xff" + bytes(8))
     wait_until(lambda: "cannot be loaded" in replica.info().get("master_link_error", ""))
     assert (replica("KEYS *"), replica.is_linked()) == ([b"old"], False)
+
+
+def test_a_replica_tells_its_primary_that_it_is_alive_while_it_rehearses(scripted, monkeypatch):
+    primary, replica, snapshot = scripted
+
+    async def rehearse_for_ever(*_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(follower, "rehearse", rehearse_for_ever)
+    primary.full_sync(snapshot)
+    primary.link.settimeout(30)
+    assert (primary.link.recv(1), replica("GET old")) == (b"\n", b"1")
+
+
+def test_a_load_that_fails_after_its_rehearsal_leaves_the_files(
+    fleet, tmp_path, monkeypatch, caplog
+):
+    def fail(*_):
+        raise DamagedError("out of memory")
+
+    primary, replica = fleet.embedded(), fleet.embedded(dir=tmp_path)
+    replica("SET old 1")
+    monkeypatch.setattr(follower, "load_snapshot", fail)
+    replica("REPLICAOF", "127.0.0.1", primary.port)
+    wait_until(lambda: "the files keep the old data" in caplog.text)
+    replica.server.stop()
+    assert fleet.embedded(dir=tmp_path)("GET old") == b"1"
 
 
 def test_an_effect_that_fails_can_be_logged_and_passed_over(scripted, caplog):

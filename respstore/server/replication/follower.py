@@ -72,6 +72,8 @@ class Follower:
         self._uplink: Uplink | None = None
         self._session: Session | None = None
         self._is_loading = False
+        # From the snapshot's last byte until it is loaded. The primary then hears only newlines.
+        self._has_snapshot = False
         self._last_complaint = ""
         self._task = loop.create_task(self._follow())
 
@@ -82,7 +84,7 @@ class Follower:
     def each_second(self) -> None:
         if self._uplink is None:
             return
-        if self._is_loading:
+        if self._has_snapshot:
             self._uplink.send(b"\n")
         elif self._session is None or not is_paused(self._instance):
             self._uplink.abort_if_silent()
@@ -132,8 +134,10 @@ class Follower:
             snapshot = bytearray()
             try:
                 await uplink.read_snapshot(snapshot)
+                self._has_snapshot = True
                 await self._load(snapshot, full[1], int(full[2]))
             finally:
+                self._has_snapshot = False
                 # A traceback would keep it until the cycle collector ran, which may be never.
                 snapshot.clear()
         elif partial and self._history.backlog is not None:
