@@ -21,7 +21,7 @@ access/{checks,control,selectors,stores,users}
 config/{changes,directive}
 commands/{info,clients,config,databases,tracking,inspection,command_table}
 session/{lock_gate,quota_gate,memory_limit,replication_gate,script_run,scripting}
-commands/{strings,keys,expiry,transactions,objectstore,locks,connection,pubsub,scripts}
+commands/{strings,keys,expiry,transactions,objectstore,locks,cache,connection,pubsub,scripts}
 commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}
 commands/{sorted_set_algebra,streams,stream_reads,stream_pending,hash_fields,vector_sets,lcs}
 commands/{stream_groups,stream_info,sort}

@@ -12,7 +12,7 @@ from respstore.spec.flags import FENCED, TAKES_LOCKS
 from respstore.store.locks import LOCK_LOST, Lock, LockWait, obstacle_to
 from respstore.store.partition import Partition
 
-_OPTIONS_WITH_VALUE: Final = (b"DEFAULT", b"PX", b"LEASE", b"WAIT", b"PREFIX")
+_OPTIONS_WITH_VALUE: Final = (b"DEFAULT", b"PX", b"LEASE", b"WAIT", b"PREFIX", b"VERSION")
 _NO_LOCKS: Final[set[Lock]] = set()
 
 

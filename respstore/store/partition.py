@@ -90,9 +90,7 @@ class Partition:
         value = self.find(key)
         keyspace = self.keyspace
         if value is None:
-            self.misses += 1
-            keyspace.stats.misses += 1
-            self.notify(key, events.KEY_MISS, b"keymiss")
+            self.count_miss(key)
             return None
         self.hits += 1
         keyspace.stats.hits += 1
@@ -104,6 +102,11 @@ class Partition:
             if self.store is not None:
                 self.store.was_read(key)
         return value
+
+    def count_miss(self, key: bytes) -> None:
+        self.misses += 1
+        self.keyspace.stats.misses += 1
+        self.notify(key, events.KEY_MISS, b"keymiss")
 
     def write(self, key: bytes) -> object:
         """The live value or None, for a command that may go on to change it."""
@@ -350,7 +353,8 @@ class Partition:
             self.break_watches(key)
         if keyspace.waiters.count:
             keyspace.waiters.signal((self, key))
-        if self.fills:
+        # An old answer may expire or be evicted while its successor is being computed.
+        if self.fills and not kind & (events.EXPIRED | events.EVICTED):
             self._cancel_fill(key)
         for observer in keyspace.observers:
             observer.changed(self, key)
