@@ -1,5 +1,6 @@
 import pytest
 
+from tests.disk.support import DiskRig
 from tests.support.rig import WAITING
 
 LARGEST = 18446744073709551615
@@ -110,6 +111,25 @@ def test_counters_stop_at_the_largest_integer(writer):
     writer("XREADGROUP GROUP g c STREAMS s s 0 >")
     assert writer("XINFO GROUPS s")[0][8:] == [b"entries-read", largest, b"lag", 0]
     assert writer("XPENDING s g - + 1")[0][3] == largest
+
+
+def test_a_group_has_never_read_more_than_was_added(tmp_path):
+    def counters(send):
+        return [group[8:] for group in send("XINFO GROUPS k")]
+
+    with DiskRig(tmp_path) as send:
+        for number in range(1, 11):
+            send("XADD", "k", number, "f", "v")
+        send("XGROUP CREATE k a 1 ENTRIESREAD 100")
+        send("XGROUP CREATE k b 0")
+        send("XGROUP SETID k b $ ENTRIESREAD 11")
+        assert counters(send) == [[b"entries-read", 10, b"lag", 0]] * 2
+        send("XTRIM k MAXLEN 2")
+        send("XGROUP SETID k a $ ENTRIESREAD 10")
+        send("XSETID k 10-0 ENTRIESADDED 2")
+        assert counters(send) == [[b"entries-read", 2, b"lag", 0]] * 2
+    with DiskRig(tmp_path) as send:
+        assert counters(send) == [[b"entries-read", 2, b"lag", 0]] * 2
 
 
 def test_ids_rise_while_the_clock_goes_back(rig, writer):

@@ -118,3 +118,18 @@ def record_position(session: Session, key: bytes, group: ConsumerGroup) -> None:
     if session.is_journalled():
         position = [format_id(group.last_id), b"ENTRIESREAD", format_int(group.entries_read)]
         session.record([b"XGROUP", b"SETID", key, group.name] + position)
+
+
+def cap_entries_read(
+    session: Session, command: bytes, key: bytes, stream: StreamValue, groups: list[ConsumerGroup]
+) -> None:
+    """After a command has set a counter: no group has read more entries than were ever added.
+
+    A replay takes the counters as the journal has them, so any correction is journalled too.
+    """
+    ahead = [group for group in groups if group.entries_read > stream.entries_added]
+    if ahead and not session.db.keyspace.replaying:
+        session.record([command, *session.request[1:]])
+        for group in ahead:
+            group.entries_read = stream.entries_added
+            record_position(session, key, group)

@@ -2,7 +2,14 @@
 
 from typing import final
 
-from respstore.arguments.streams import as_stream, attend, group_of, to_id, to_id_or_end
+from respstore.arguments.streams import (
+    as_stream,
+    attend,
+    cap_entries_read,
+    group_of,
+    to_id,
+    to_id_or_end,
+)
 from respstore.arguments.subcommands import subcommand_error
 from respstore.errors import ReplyError
 from respstore.numbers import to_int
@@ -70,12 +77,13 @@ def create(session: Session, key: bytes, name: bytes, id_word: bytes, words: lis
     last_id = stream.last_id if id_word == b"$" else to_id(id_word)
     if name in stream.groups:
         raise ReplyError("BUSYGROUP Consumer Group name already exists")
-    stream.add_group(name, last_id, options.entries_read)
+    group = stream.add_group(name, last_id, options.entries_read)
     if is_new:
         db.add(key, stream)
         db.changed(key, STREAM, b"xgroup-create")
     else:
         _report(db, key, b"xgroup-create")
+    cap_entries_read(session, b"XGROUP", key, stream, [group])
     return OK
 
 
@@ -93,6 +101,7 @@ def setid(session: Session, key: bytes, name: bytes, id_word: bytes, words: list
     group.last_id = stream.last_id if id_word == b"$" else to_id_or_end(id_word)
     group.entries_read = options.entries_read
     _report(session.db, key, b"xgroup-setid")
+    cap_entries_read(session, b"XGROUP", key, stream, [group])
     return OK
 
 

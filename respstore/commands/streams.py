@@ -8,6 +8,7 @@ from respstore.arguments.collections import recount_change
 from respstore.arguments.quota import check_growth, has_quota
 from respstore.arguments.streams import (
     as_stream,
+    cap_entries_read,
     entries_reply,
     to_high_bound,
     to_id,
@@ -298,4 +299,5 @@ def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> 
         stream.entries_added = entries_added
     session.db.changed_quietly(key)
     session.db.notify(key, STREAM, b"xsetid")
+    cap_entries_read(session, b"XSETID", key, stream, stream.groups_by_name())
     return OK

@@ -174,8 +174,9 @@ BY_NAME = {
 BY_NAME |= {
     # Left out: indexes of 2^31 and more, which Redis truncates to one that may exist.
     "lset index": Pool(INTEGER.usual, words_of(_NO_NUMBERS)),
-    # Left out: a count that the next entry makes overflow in Redis.
-    "entries-added": Pool(INTEGER.usual, words_of(f"{_NO_NUMBERS} 4294967296")),
+    # Left out: counts that put a group ahead of its stream, which only Redis 8.0 lets stand.
+    "entries-added": pool("-1", _NO_NUMBERS),
+    "entries-read": pool("0 0 -1", f"{_NO_NUMBERS} -2"),
     # Left out: a TTL that overflows when Redis adds the time to it.
     "ttl": pool("0 0 600000000", "-1 x"),
     # Left out: negative offsets, which Redis treats differently in each encoding of a sorted set.

@@ -32,7 +32,8 @@ WORDS = {
     "field": ["f", "f", "g", "{n}{n}{n}{n}", "x" * 70],
     "group": ["g1", "g1", "g1", "g2"],
     "consumer": ["c1", "c2", "c3"],
-    "read": ["", "", "ENTRIESREAD {n}"],
+    # A larger count may be above the stream's own, which only Redis 8.0 lets stand.
+    "read": ["", "", "ENTRIESREAD 0"],
     "claim": ["", "", "FORCE", "JUSTID", "RETRYCOUNT {n}", "LASTID {id}", "TIME 5", "IDLE 9"],
     "idle": ["0", "0", "3600000"],
     "noack": ["", "", "", "NOACK"],
