@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from tests.disk.support import DiskRig, contents
+from tests.replication.conftest import fleet  # noqa: F401
 from tests.support.processes import ServerProcess
 from tests.support.wire import Error
 
@@ -129,3 +130,17 @@ def test_no_sequence_of_settings_saves_and_kills_loses_an_entry(tmp_path, seed):
             server = killed_and_restarted(server, tmp_path, random.choice([{}, STOCK, NO_DISK]))
             assert server("GET plain") == plain or not was_logged
     server.kill()
+
+
+@pytest.mark.parametrize("is_defined_before_the_sync", [True, False])
+def test_a_replica_keeps_its_primarys_stores(fleet, is_defined_before_the_sync):  # noqa: F811
+    primary, replica = fleet.embedded(), fleet.process("--appendonly", "no")
+    if is_defined_before_the_sync:
+        primary("OS.DEFINE kept")
+    replica.follow(primary)
+    primary("OS.DEFINE kept")
+    primary("OS.STORE kept k v")
+    replica.catch_up(primary)
+    assert replica("OS.RETRIEVE kept k") == b"v"
+    fleet.restart(replica)
+    assert replica("OS.RETRIEVE kept k") == b"v"
