@@ -13,7 +13,10 @@ from respstore.numbers import to_int
 from respstore.session.definitions import define_store, drop_store
 from respstore.session.failures import halt_if_unsound
 from respstore.session.session import PRIMARY, Session
+from respstore.session.snapshot_gate import SnapshotGate
+from respstore.spec.flags import WRITE
 from respstore.store.journal import CARRIER, DEADLINE, DEFINITION, FENCE, IN_STORE, LAPSED, UNDEFINE
+from respstore.store.partition import Partition
 from respstore.store.policy import Policy
 
 
@@ -28,12 +31,28 @@ class Replayer:
         self._dispatcher = dispatcher
         self._instance = session.instance
         self._bindings = Bindings(session.instance, {})
+        self._snapshot_gate = session.instance.service(SnapshotGate)
         self._transaction: list[list[bytes]] | None = None
         # The name of the effect that gave the last error which `apply` returned.
         self.failed_name = b""
 
     def in_transaction(self) -> bool:
         return self._transaction is not None
+
+    def should_wait(self, args: list[bytes]) -> bool:
+        """Whether applying an effect now would copy a large value for a snapshot in one step."""
+        if not self._snapshot_gate.is_on:
+            return False
+        args = _without_carrier(args)
+        db: Partition | None = self.session.db
+        if len(args) > 2 and args[0] == IN_STORE:
+            db = self._instance.keyspace.find_store(args[1])
+            args = [b"HDEL", *args[3:]] if args[2] == LAPSED else args[2:]
+        binding = self._bindings.find(args)
+        if db is None or binding is None or not binding.accepts(len(args)):
+            return False
+        is_write = binding.flags & WRITE != 0
+        return is_write and not self._snapshot_gate.is_clear(db, binding.command, args)
 
     def apply(self, args: list[bytes]) -> ReplyError | None:
         """Apply an effect, or keep it until its EXEC. Returns the first error that it met."""
@@ -82,8 +101,7 @@ class Replayer:
         return error
 
     def _apply(self, args: list[bytes]) -> ReplyError | None:
-        if len(args) > 3 and args[0] == CARRIER and args[1] == IN_STORE:
-            args = args[1:]
+        args = _without_carrier(args)
         try:
             if len(args) > 2 and args[0] == IN_STORE:
                 reply = self._apply_ours(args[1], args[2:])
@@ -122,6 +140,10 @@ class Replayer:
         reply = self._dispatcher.replay(self.session, args, self._bindings)
         self.session.db = selected
         return reply
+
+
+def _without_carrier(args: list[bytes]) -> list[bytes]:
+    return args[1:] if len(args) > 3 and args[0] == CARRIER and args[1] == IN_STORE else args
 
 
 def _name_of(effect: list[bytes]) -> bytes:

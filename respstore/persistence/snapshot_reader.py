@@ -11,13 +11,14 @@ from mypy_extensions import i64
 from respstore.errors import ReplyError
 from respstore.persistence import codes
 from respstore.persistence.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
-from respstore.persistence.value_reader import is_hollow, module_name, read_value
+from respstore.persistence.filling import Filling
+from respstore.persistence.value_reader import begin_value, is_hollow, module_name
 from respstore.store.keyspace import Keyspace
 from respstore.store.named import shown
 from respstore.store.partition import NO_DEADLINE
 from respstore.store.policy import Policy
 
-_SLICE_BYTES: Final = 64 * 1024
+_SLICE_BYTES: Final = 32 * 1024
 _FIRST_VERSION_WITH_CHECKSUM: Final = 5
 # Records that are hints for Redis, with how many numbers each holds.
 _HINTS: Final = {codes.DATABASE_SIZES: 2, codes.SLOT_SIZES: 3, codes.IDLE_TIME: 1}
@@ -43,6 +44,10 @@ def read_head(reader: Reader) -> dict[bytes, bytes]:
     return fields
 
 
+def _at_key(error: DamagedError, key: bytes) -> DamagedError:
+    return type(error)(f"{error}, at the key '{shown(key)}'")
+
+
 @final
 class SnapshotReader:
     """The keyspace must be empty and replaying. Every failure is a DamagedError."""
@@ -54,6 +59,9 @@ class SnapshotReader:
         self._db = keyspace.database(0)
         self._deadline_ms = NO_DEADLINE
         self._inherited = False
+        # A large value joins the keyspace under this key once all of it has been read.
+        self._filling: Filling | None = None
+        self._filling_key = b""
         self.finished = False
         self.keys_loaded = 0
         # For the caller: the source of each function library, and the AUX fields not used here.
@@ -64,6 +72,9 @@ class SnapshotReader:
         reader = self._reader
         end: i64 = reader.offset() + _SLICE_BYTES
         while reader.offset() < end and not self.finished:
+            if self._filling is not None:
+                self._fill(self._filling, end)
+                continue
             code = reader.byte()
             if code < codes.SLOT_SIZES:
                 self._load_entry(code)
@@ -73,30 +84,44 @@ class SnapshotReader:
                 self._follow(code)
 
     def _load_entry(self, code: int) -> None:
-        db = self._db
         key = self._reader.string()
-        deadline_ms = self._deadline_ms
-        self._deadline_ms = NO_DEADLINE
-        if key in db.data:
+        if key in self._db.data:
             raise DamagedError(f"the key '{shown(key)}' appears twice")
         if code == codes.STRING:
-            value: object = self._reader.string()
+            self._add_entry(key, self._reader.string())
+            return
+        try:
+            value = begin_value(self._reader, code)
+        except DamagedError as error:
+            raise _at_key(error, key) from None
+        if isinstance(value, Filling):
+            self._filling = value
+            self._filling_key = key
         else:
-            value = self._read_other_value(key, code)
-            if is_hollow(value):
-                return
+            self._add_entry(key, value)
+
+    def _fill(self, filling: Filling, end: i64) -> None:
+        try:
+            for _ in filling.steps:
+                if self._reader.offset() >= end:
+                    return
+        except DamagedError as error:
+            raise _at_key(error, self._filling_key) from None
+        self._filling = None
+        self._add_entry(self._filling_key, filling.value)
+
+    def _add_entry(self, key: bytes, value: object) -> None:
+        db = self._db
+        deadline_ms = self._deadline_ms
+        self._deadline_ms = NO_DEADLINE
+        if is_hollow(value):
+            return
         db.load(key, value)
         if deadline_ms != NO_DEADLINE:
             db.set_deadline(key, max(deadline_ms, 0), self._inherited)
-        if code != codes.STRING:
+        if not isinstance(value, bytes):
             db.schedule_members(key)
         self.keys_loaded += 1
-
-    def _read_other_value(self, key: bytes, code: int) -> object:
-        try:
-            return read_value(self._reader, code)
-        except DamagedError as error:
-            raise type(error)(f"{error}, at the key '{shown(key)}'") from None
 
     def _follow(self, code: int) -> None:
         reader = self._reader

@@ -13,10 +13,16 @@ from mypy_extensions import i64
 
 from respstore.numbers import INT64_MAX, UINT64_MAX, parse_int
 from respstore.persistence.encoding import DamagedError, Reader, write_length, write_string
+from respstore.persistence.filling import Filling
 from respstore.persistence.packed import ListpackWriter, read_listpack
 from respstore.persistence.parts import PART_ELEMENTS, Encoded, Part, encoded_length
 from respstore.values.stream import StreamNode, StreamValue, fields_of
-from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ, ConsumerGroup
+from respstore.values.stream_groups import (
+    NEVER_ACTIVE,
+    UNKNOWN_ENTRIES_READ,
+    Consumer,
+    ConsumerGroup,
+)
 from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
 
 _DELETED: Final = 1
@@ -146,14 +152,19 @@ def _unsigned(number: int) -> int:
     return number if 0 <= number < 1 << 60 else number & UINT64_MAX
 
 
-def read_stream(reader: Reader, layout: int) -> StreamValue:
+def read_stream(reader: Reader, layout: int) -> Filling:
     """Layout 2 came with Redis 7.0 and added counters; 3 came with 7.2 and added active times."""
     stream = StreamValue()
+    return Filling(stream, _fill_stream(reader, stream, layout))
+
+
+def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
     for _ in range(reader.count()):
         raw_id = reader.string()
         if len(raw_id) != _ID_BYTES:
             raise DamagedError("a stream node has a malformed id")
         _read_node(stream, int.from_bytes(raw_id, "big"), _Elements(reader.string()))
+        yield
     # Redis loads and saves again a stream whose stored length is wrong, so the entries decide.
     reader.number()
     stream.last_id = _read_id(reader)
@@ -164,8 +175,7 @@ def read_stream(reader: Reader, layout: int) -> StreamValue:
         stream.max_deleted_id = _read_id(reader)
         stream.entries_added = reader.number()
     for _ in range(reader.count()):
-        _read_group(reader, stream, layout)
-    return stream
+        yield from _read_group(reader, stream, layout)
 
 
 @final
@@ -236,31 +246,37 @@ def _read_node(stream: StreamValue, base_id: int, elements: _Elements) -> None:
         raise DamagedError("a stream node's count differs from its entries")
 
 
-def _read_group(reader: Reader, stream: StreamValue, layout: int) -> None:
+def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
     name = reader.string()
     if name in stream.groups:
         raise DamagedError("a stream has two groups of one name")
     last_id = _read_id(reader)
     entries_read = _signed(reader.number()) if layout >= 2 else _entries_read(stream, last_id)
     group = stream.add_group(name, last_id, entries_read)
-    unowned: dict[int, tuple[int, int]] = {}
+    # The pending entries come first, and only the consumers that follow say whose each is.
+    nobody = Consumer(b"", 0, NEVER_ACTIVE)
     pending_count = reader.count()
     for _ in range(pending_count):
         entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
-        unowned[entry_id] = (reader.int64(), _signed(reader.number()))
+        time_ms = reader.int64()
+        group.assign(entry_id, nobody, time_ms, _signed(reader.number()))
+        yield
+    yield
     for _ in range(reader.count()):
         name = reader.string()
         if name in group.consumers:
             raise DamagedError("a group has two consumers of one name")
         seen_ms = reader.int64()
         consumer = group.add_consumer(name, seen_ms, reader.int64() if layout >= 3 else seen_ms)
+        yield
         for _ in range(reader.count()):
             entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
-            if entry_id not in unowned:
+            delivery = group.pending.get(entry_id)
+            if delivery is None or delivery.consumer is not nobody:
                 raise DamagedError("a consumer owns an entry that is not pending for it")
-            time_ms, count = unowned.pop(entry_id)
-            group.assign(entry_id, consumer, time_ms, count)
-    if len(group.pending) != pending_count:
+            group.assign(entry_id, consumer, delivery.time_ms, delivery.count)
+            yield
+    if nobody.pending_ids.size or len(group.pending) != pending_count:
         raise DamagedError("a pending entry has no consumer")
 
 

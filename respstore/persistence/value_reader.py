@@ -5,6 +5,7 @@ deadline out of range. Only emptiness is left to the caller, as old files hold e
 """
 
 import math
+from collections.abc import Iterator
 from typing import Final
 
 from mypy_extensions import i64
@@ -12,6 +13,7 @@ from mypy_extensions import i64
 from respstore.numbers import parse_float, parse_int
 from respstore.persistence import codes
 from respstore.persistence.encoding import DamagedError, Reader, UnsupportedError
+from respstore.persistence.filling import Filling
 from respstore.persistence.packed import read_intset, read_listpack, read_ziplist, read_zipmap
 from respstore.persistence.streams import read_stream
 from respstore.persistence.vector_sets import MODULE_ID, read_vector_set
@@ -23,6 +25,8 @@ from respstore.values.set import SetValue, set_of
 from respstore.values.sorted_set import SortedSetValue, sorted_set_of
 from respstore.values.stream import StreamValue
 
+# So many elements are read in bulk, which is quicker. Any more are added one at a time.
+_MOST_AT_ONCE: Final = 4096
 _PLAIN_NODE: Final = 1
 _PACKED_NODE: Final = 2
 _LATEST_FIELD_DEADLINE_MS: Final = (1 << 48) - 1
@@ -31,22 +35,33 @@ _MODULE_NAME_LETTERS: Final = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvw
 
 
 def read_value(reader: Reader, code: int) -> object:
+    begun = begin_value(reader, code)
+    if not isinstance(begun, Filling):
+        return begun
+    for _ in begun.steps:
+        pass
+    return begun.value
+
+
+def begin_value(reader: Reader, code: int) -> object:
+    """The whole value if that is quickly read, and otherwise a Filling."""
     if code == codes.STRING:
         return reader.string()
-    if code == codes.HASH:
-        return _hash(reader.strings(2 * reader.count()))
-    if code == codes.LIST:
-        return ListValue(reader.strings(reader.count()))
-    if code == codes.SET:
-        return _set(reader.strings(reader.count()))
-    if code in (codes.SORTED_SET, codes.SORTED_SET_TEXT_SCORES):
-        return _read_sorted_set(reader, code == codes.SORTED_SET)
+    if code in (codes.HASH, codes.LIST, codes.SET, codes.SORTED_SET, codes.SORTED_SET_TEXT_SCORES):
+        count = reader.count()
+        value = _read_in_bulk(reader, code, min(count, _MOST_AT_ONCE))
+        if count <= _MOST_AT_ONCE:
+            return value
+        return Filling(value, _add_elements(reader, code, value, count - _MOST_AT_ONCE))
     if code in (codes.HASH_WITH_TTLS, codes.HASH_WITH_TTLS_PREVIEW):
-        return _read_hash_with_ttls(reader, reader.int64() if code == codes.HASH_WITH_TTLS else 1)
+        earliest_ms = reader.int64() if code == codes.HASH_WITH_TTLS else 1
+        fields = HashValue()
+        return Filling(fields, _add_fields_with_ttls(reader, fields, earliest_ms))
     if code in (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3):
         return read_stream(reader, [codes.STREAM_1, codes.STREAM_2, codes.STREAM_3].index(code) + 1)
     if code in (codes.LIST_OF_LISTPACKS, codes.LIST_OF_ZIPLISTS):
-        return _read_list_nodes(reader, code == codes.LIST_OF_LISTPACKS)
+        elements = ListValue([])
+        return Filling(elements, _add_list_nodes(reader, elements, code == codes.LIST_OF_LISTPACKS))
     if code in (codes.MODULE, codes.MODULE_PREVIEW):
         module_id = reader.number()
         if code == codes.MODULE and module_id == MODULE_ID:
@@ -63,6 +78,46 @@ def is_hollow(value: object) -> bool:
 def module_name(module_id: int) -> str:
     """A module's id is nine letters of six bits and a version of ten."""
     return "".join([_MODULE_NAME_LETTERS[module_id >> shift & 63] for shift in range(58, 9, -6)])
+
+
+def _read_in_bulk(reader: Reader, code: int, count: i64) -> Value:
+    if code == codes.HASH:
+        return _hash(reader.strings(2 * count))
+    if code == codes.LIST:
+        return ListValue(reader.strings(count))
+    if code == codes.SET:
+        return _set(reader.strings(count))
+    scored = no_members()
+    for _ in range(count):
+        member = reader.string()
+        scored.append(member, _read_score(reader, code))
+    # Redis writes the highest first.
+    if not scored.is_in_order():
+        scored.reverse()
+    return _sorted_set(scored)
+
+
+def _add_elements(reader: Reader, code: int, value: Value, count: i64) -> Iterator[None]:
+    for _ in range(count):
+        _add_element(reader, code, value)
+        yield
+
+
+def _add_element(reader: Reader, code: int, value: Value) -> None:
+    text = reader.string()
+    if isinstance(value, HashValue):
+        _add_field(value, text, reader.string(), 0)
+    elif isinstance(value, ListValue):
+        value.push(text, False)
+    elif isinstance(value, SetValue):
+        if not value.add(text):
+            raise DamagedError("a set has a member twice")
+    else:
+        assert isinstance(value, SortedSetValue)
+        score = _read_score(reader, code)
+        if not math.isnan(value.score(text)):
+            raise DamagedError("a sorted set has a member twice")
+        value.insert(text, score)
 
 
 def _read_packed(reader: Reader, code: int) -> object:
@@ -89,20 +144,22 @@ def _read_packed(reader: Reader, code: int) -> object:
     raise DamagedError(f"unknown value type {code}")
 
 
-def _read_list_nodes(reader: Reader, as_listpacks: bool) -> ListValue:
-    elements: list[bytes] = []
+def _add_list_nodes(reader: Reader, value: ListValue, as_listpacks: bool) -> Iterator[None]:
     for _ in range(reader.count()):
-        if not as_listpacks:
-            elements.extend(read_ziplist(reader.string()))
-            continue
-        kind = reader.number()
-        if kind == _PLAIN_NODE:
-            elements.append(reader.string())
-        elif kind == _PACKED_NODE:
-            elements.extend(read_listpack(reader.string()))
-        else:
-            raise DamagedError(f"unknown kind of list node {kind}")
-    return ListValue(elements)
+        for element in _read_list_node(reader, as_listpacks):
+            value.push(element, False)
+        yield
+
+
+def _read_list_node(reader: Reader, as_listpack: bool) -> list[bytes]:
+    if not as_listpack:
+        return read_ziplist(reader.string())
+    kind = reader.number()
+    if kind == _PLAIN_NODE:
+        return [reader.string()]
+    if kind == _PACKED_NODE:
+        return read_listpack(reader.string())
+    raise DamagedError(f"unknown kind of list node {kind}")
 
 
 def _check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: str) -> None:
@@ -132,13 +189,12 @@ def _hash(flat: list[bytes]) -> HashValue:
     return value
 
 
-def _read_hash_with_ttls(reader: Reader, earliest_ms: int) -> HashValue:
-    value = HashValue()
+def _add_fields_with_ttls(reader: Reader, value: HashValue, earliest_ms: int) -> Iterator[None]:
     for _ in range(reader.count()):
         distance = reader.number()
         field = reader.string()
         _add_field(value, field, reader.string(), earliest_ms + distance - 1 if distance else 0)
-    return value
+        yield
 
 
 def _packed_hash_with_ttls(flat: list[bytes]) -> HashValue:
@@ -159,19 +215,11 @@ def _add_field(value: HashValue, field: bytes, text: bytes, deadline_ms: int) ->
         value.expire_at(field, deadline_ms, 0)
 
 
-def _read_sorted_set(reader: Reader, binary_scores: bool) -> SortedSetValue:
-    scored = no_members()
-    for _ in range(reader.count()):
-        member = reader.string()
-        if binary_scores:
-            scored.append(member, reader.double())
-        else:
-            size = reader.byte()
-            scored.append(member, _score(_SPECIAL_SCORES.get(size) or reader.raw(size)))
-    # Redis writes the highest first.
-    if not scored.is_in_order():
-        scored.reverse()
-    return _sorted_set(scored)
+def _read_score(reader: Reader, code: int) -> float:
+    if code == codes.SORTED_SET:
+        return _checked(reader.double())
+    size = reader.byte()
+    return _score(_SPECIAL_SCORES.get(size) or reader.raw(size))
 
 
 def _packed_sorted_set(flat: list[bytes]) -> SortedSetValue:
@@ -183,13 +231,16 @@ def _packed_sorted_set(flat: list[bytes]) -> SortedSetValue:
 
 def _score(text: bytes) -> float:
     score = parse_float(text)
-    return math.nan if score is None else score
+    return _checked(math.nan if score is None else score)
+
+
+def _checked(score: float) -> float:
+    if math.isnan(score):
+        raise DamagedError("a score is not a number")
+    return score
 
 
 def _sorted_set(scored: Scored) -> SortedSetValue:
-    for score in scored.scores:
-        if math.isnan(score):
-            raise DamagedError("a score is not a number")
     value = sorted_set_of(scored.in_order())
     _check_no_repeat(value, scored.members, 1, "a sorted set has a member twice")
     return value

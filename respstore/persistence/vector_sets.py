@@ -22,6 +22,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from respstore.persistence.encoding import DamagedError, Reader, write_length, write_string
+from respstore.persistence.filling import Filling
 from respstore.persistence.parts import PART_ELEMENTS, Part
 from respstore.values.vector_set import FEWEST_LINKS, MOST_LINKS, VectorSetValue
 from respstore.values.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
@@ -45,7 +46,7 @@ _SPARE_CUTS: Final = 6
 _SAMPLES_FOR_MEDIAN: Final = 7
 
 
-def read_vector_set(reader: Reader) -> VectorSetValue:
+def read_vector_set(reader: Reader) -> Filling:
     """What follows the module's id."""
     dimensions = _read_number(reader)
     size = _read_number(reader)
@@ -57,18 +58,22 @@ def read_vector_set(reader: Reader) -> VectorSetValue:
     if flags & _HAS_PROJECTION:
         projection = _read_sized(reader, 4 * dimensions * _read_number(reader))
     value = VectorSetValue(dimensions, quantization, links, projection)
+    return Filling(value, _read_elements(reader, value, size, flags))
+
+
+def _read_elements(reader: Reader, value: VectorSetValue, size: int, flags: int) -> Iterator[None]:
     for _ in range(min(size, int(reader.remaining()))):
         name = _read_string(reader)
         if flags & _HAS_ATTRIBUTES:
             value.set_attributes(name, _read_string(reader))
-        codes = _read_sized(reader, code_bytes(quantization, dimensions))
+        codes = _read_sized(reader, code_bytes(value.quantization, value.dimensions))
         _expect(reader, _NUMBER)
         for _ in range(reader.count() - 1):
             _read_number(reader)
         if not value.put(name, codes + _read_number(reader).to_bytes(TRAILER_BYTES, "little")):
             raise DamagedError("a vector set has an element twice")
+        yield
     _expect(reader, _END)
-    return value
 
 
 def _expect(reader: Reader, tag: i64) -> None:

@@ -45,7 +45,13 @@ class SnapshotGate(Service):
         self.instance.set_gate(self, on, _RANK, queued=False)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        if self.is_clear(session, command, args):
+        if not flags_of(session, command, args) & (WRITE | MAY_REPLICATE):
+            return None
+        is_clear = True
+        for db, step, words in steps_of(session, command, args):
+            if flags_of(session, step, words) & (WRITE | MAY_REPLICATE):
+                is_clear = self.is_clear(db, step, words) and is_clear
+        if is_clear:
             return None
         instance = self.instance
         has_room = instance.keyspace.waiters.count < instance.config.max_waiters
@@ -54,27 +60,20 @@ class SnapshotGate(Service):
         instance.set_drain(self, True)
         return Wait(SNAPSHOT_WAIT, [self], FOREVER, RUN_AGAIN)
 
-    def is_clear(self, session: Session, command: Command, args: list[bytes]) -> bool:
-        """Whether the request can run without a long copy. If not, ticks will clear its way."""
-        if not flags_of(session, command, args) & (WRITE | MAY_REPLICATE):
-            return True
+    def is_clear(self, db: Partition, command: Command, args: list[bytes]) -> bool:
+        """Whether a write can run without a long copy. If not, ticks will clear its way."""
         is_clear = True
-        for db, step, words in steps_of(session, command, args):
-            if flags_of(session, step, words) & (WRITE | MAY_REPLICATE):
-                for target, key in targets_of(db, step, words):
-                    if key is not None and not self._is_key_clear(target, key):
-                        is_clear = False
+        for target, key in targets_of(db, command, args):
+            if key is not None and not self._is_key_clear(target, key):
+                is_clear = False
         return is_clear
-
-    def is_busy(self) -> bool:
-        return len(self._awaited) > 0
 
     def tick(self) -> bool:
         if self._awaited:
             self._take_turn()
         elif self.is_on and not running_snapshots(self.instance.keyspace):
             self.switch(False)
-        return self.is_busy()
+        return len(self._awaited) > 0
 
     def drain(self) -> None:
         """A client that waits is not read, or its hanging up would cancel a write that it sent."""

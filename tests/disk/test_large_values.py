@@ -1,15 +1,17 @@
 """Values that a snapshot reads in place, a part at a time, while clients go on changing them."""
 
 import socket
+from itertools import pairwise
 from random import Random
 
 import pytest
 
 from respstore.persistence.dump import dump_value
-from respstore.persistence.encoding import Reader
+from respstore.persistence.encoding import DamagedError, Reader
 from respstore.resp.writer import encode_request
+from respstore.server.replication.inflow import Inflow
 from respstore.session.snapshot_gate import SnapshotGate
-from respstore.snapshots import load_snapshot, start_snapshot
+from respstore.snapshots import load_snapshot, start_snapshot, take_snapshot
 from tests.disk.support import FAR_MS
 from tests.support.processes import ServerProcess
 from tests.support.rig import WAITING, Rig, RigClient
@@ -101,6 +103,37 @@ def test_snapshots_at_any_stage_survive_writes_that_cannot_wait(rig, kind):
     assert [dump_of_copy(finish(*pair)) for pair in zip(writers, written, strict=True)] == [
         before
     ] * 3
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "string"])
+def test_a_large_value_is_loaded_in_many_slices(rig, kind):
+    holding(rig, kind)
+    reader = Reader(take_snapshot(rig.engine.instance))
+    offsets = [reader.offset() for _ in load_snapshot(Rig().engine.instance, reader)]
+    assert len(offsets) > 2
+    assert max(later - earlier for earlier, later in pairwise([0, *offsets])) < 100_000
+
+
+@pytest.mark.parametrize("kind", ["set", "hash", "sorted set"])
+def test_a_member_that_is_repeated_far_into_a_value_is_damage(rig, kind):
+    holding(rig, kind)
+    snapshot = take_snapshot(rig.engine.instance)
+    name = b"\xc1" + (19_000).to_bytes(2, "little") if kind == "hash" else b"member-19000"
+    earlier = b"\xc1" + (18_000).to_bytes(2, "little") if kind == "hash" else b"member-18000"
+    with pytest.raises(DamagedError, match="twice, at the key 'k'"):
+        list(load_snapshot(Rig().engine.instance, Reader(snapshot.replace(name, earlier))))
+
+
+def test_a_replica_holds_back_an_effect_until_the_parts_are_taken(rig):
+    send, before = holding(rig, "set")
+    writer = start_snapshot(rig.engine.instance, False)
+    rig.engine.instance.service(SnapshotGate).switch(True)
+    inflow = Inflow(rig.engine.replayer())
+    effect = encode_request([b"SADD", b"k", b"new"])
+    assert (inflow.apply(effect), inflow.is_behind) == (b"", True)
+    rig.advance(0)
+    assert (inflow.apply(b""), send("SISMEMBER k new")) == (effect, 1)
+    assert dump_of_copy(finish(writer, [])) == before
 
 
 def test_a_large_value_in_a_store_is_written_in_short_slices(rig):

@@ -1,7 +1,7 @@
 """Sends one replica a snapshot, in slices and no faster than it reads.
 
 The effects that follow the snapshot's instant are kept back until the replica can tell them from
-the snapshot. Meanwhile they count against its output limit.
+the snapshot. Meanwhile they count against its output limit. They too are then sent in slices.
 """
 
 import asyncio
@@ -38,7 +38,8 @@ class FullSync:
         self._is_marked = b"eof" in replica.capabilities
         self._pieces = self._marked_pieces() if self._is_marked else self._measured_pieces()
         self._pace = Pace(engine.instance)
-        self._kept: list[bytes] = []
+        self._kept: deque[bytes] = deque()
+        self._is_snapshot_sent = self._is_streaming = False
         self._kept_bytes = 0
         self._turn: asyncio.Handle = loop.call_soon(self._take_turn)
         self.is_over = False
@@ -51,7 +52,7 @@ class FullSync:
             self._replica.session.enforce_output_limit()
 
     def acknowledged(self) -> None:
-        if self._replica.state == ONLINE:
+        if self._is_snapshot_sent and not self._is_streaming:
             self._start_stream()
 
     def close(self) -> None:
@@ -98,7 +99,9 @@ class FullSync:
             piece = next(self._pieces, None)
             self._replica.heard_at = self._engine.instance.clock.stopwatch()
             if piece is None:
-                self._end_snapshot()
+                self.is_over = self._is_streaming
+                if not self._is_snapshot_sent:
+                    self._end_snapshot()
                 break
             self._replication.push(self._replica, piece)
             if self._pace.is_turn_over():
@@ -118,17 +121,24 @@ class FullSync:
         if not replica.wants_stream:
             replica.session.close_after_reply()
             return
+        self._is_snapshot_sent = True
         replica.state = ONLINE
         self._replication.update_gate()
         if not self._is_marked:
             self._start_stream()
 
     def _start_stream(self) -> None:
-        if not self._replica.session.closing:
-            self._output.held_bytes -= self._kept_bytes
-            self._replication.push(self._replica, b"".join(self._kept))
-        self._kept = []
-        self.is_over = True
+        self._is_streaming = True
+        self._pieces = self._kept_pieces()
+        self._turn = self._loop.call_soon(self._take_turn)
+
+    def _kept_pieces(self) -> Iterator[bytes]:
+        while self._kept:
+            effects = self._kept.popleft()
+            for piece in _cut(effects):
+                self._kept_bytes -= len(piece)
+                self._output.held_bytes -= len(piece)
+                yield piece
 
 
 def _start_snapshot(instance: Instance, replica: Replica, stream_db: int) -> SnapshotWriter:

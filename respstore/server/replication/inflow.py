@@ -23,6 +23,8 @@ class Inflow:
         self.unapplied_bytes = 0
         # The last call ran out of time, so call again, with no data, before reading more.
         self.is_behind = False
+        # An effect that was read, and waits for a snapshot to let go of a large value.
+        self._waiting: list[bytes] | None = None
         # Whether to go on past an effect that fails.
         self.skips_failures = False
         # Each effect that failed, by name. The caller empties it.
@@ -44,8 +46,12 @@ class Inflow:
         left_bytes = self.unapplied_bytes
         try:
             while not self.is_behind:
-                args = framer.next_request()
+                args = self._waiting or framer.next_request()
                 if args is None:
+                    break
+                self._waiting = args if replayer.should_wait(args) else None
+                if self._waiting is not None:
+                    self.is_behind = True
                     break
                 error = replayer.apply(args)
                 if error is not None:
