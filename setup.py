@@ -10,7 +10,7 @@ from setuptools import setup
 
 # Only what runs for each request or each key: the compiler's time is paid at every install.
 COMPILED = """
-errors process clock numbers words glob wheel binding prefetch dispatch replay engine
+errors process clock numbers words glob wheel sharded_dict binding prefetch dispatch replay engine
 resp/* values/* store/* persistence/* arguments/* server/connection server/replication/inflow
 spec/{command,flags,keys,usage}
 scripting/* commands/functions
@@ -24,6 +24,7 @@ session/{lock_gate,quota_gate,memory_limit,replication_gate,script_run,scripting
 commands/{strings,keys,expiry,transactions,objectstore,locks,cache,connection,pubsub,scripts}
 commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}
 commands/{sorted_set_algebra,streams,stream_reads,stream_pending,hash_fields,vector_sets,lcs}
+commands/{store_entries,watermarks,confirm}
 commands/{stream_groups,stream_info,sort}
 commands/{dump,replication} session/{confirmations,replication,replication_history,saving}
 """

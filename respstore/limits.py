@@ -20,6 +20,9 @@ ERROR_KINDS: Final = 128
 
 STORE_NAME_BYTES: Final = 1024
 V2_KEY_BYTES: Final = 1024
+# The hosted service takes 10 MB of base64, in which three bytes become four.
+V2_VALUE_BYTES: Final = 10 * 1024 * 1024 * 3 // 4
+REQUEST_ID_BYTES: Final = 128
 WATERMARK_BYTES: Final = 4096
 
 # How long one connection's requests run before the other clients, and background jobs, get a turn.

@@ -15,7 +15,16 @@ from respstore.session.failures import halt_if_unsound
 from respstore.session.session import PRIMARY, Session
 from respstore.session.snapshot_gate import SnapshotGate
 from respstore.spec.flags import WRITE
-from respstore.store.journal import CARRIER, DEADLINE, DEFINITION, FENCE, IN_STORE, LAPSED, UNDEFINE
+from respstore.store.journal import (
+    CARRIER,
+    DEADLINE,
+    DEFINITION,
+    FENCE,
+    IN_STORE,
+    LAPSED,
+    NOTE,
+    UNDEFINE,
+)
 from respstore.store.partition import Partition
 from respstore.store.policy import Policy
 
@@ -131,6 +140,10 @@ class Replayer:
         if verb == DEADLINE and len(args) == 3:
             if db.store is not None and args[1] in db.data:
                 db.store.set_inherited_deadline(args[1], to_int(args[2]))
+            return None
+        if verb == NOTE and len(args) == 3:
+            if args[1] in db.data:
+                db.set_note(args[1], args[2])
             return None
         if verb == LAPSED and len(args) > 2:
             db.replay_lapse(args[1], args[2:])

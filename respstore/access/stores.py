@@ -44,7 +44,7 @@ def stores_reached(db: Partition, command: Command, args: list[bytes]) -> list[b
     if command.name in ("cluster|getkeysinslot", "cluster|countkeysinslot"):
         return [db.acl_name()]
     if command.signature().store_position:
-        return [args[command.signature().store_position]]
+        return [_acl_name(keyspace, args[command.signature().store_position])]
     # A script is judged by the commands that it calls.
     if command.group in ("scripting", "objectstore"):
         return []
@@ -70,10 +70,16 @@ def allows_store(patterns: dict[bytes, Glob], keyspace: Keyspace, name: bytes) -
     return any(glob.matches(each) for glob in patterns.values() for each in names)
 
 
+def _acl_name(keyspace: Keyspace, name: bytes) -> bytes:
+    """A name such as `db:3` is judged as the store or database that it leads to."""
+    db = keyspace.find_store(name)
+    return name if db is None else db.acl_name()
+
+
 def _stores_defined(keyspace: Keyspace, args: list[bytes]) -> list[bytes]:
     """A definition also reaches the database that it binds, whose clients it would take over."""
     fields = list(zip([word.lower() for word in args[2::2]], args[3::2], strict=False))
-    names = [args[1]]
+    names = [_acl_name(keyspace, args[1])]
     if args[1] == PRIVATE:
         aliases = [value for field, value in fields if field == b"alias"]
         names = [_UNNAMED if alias.lower() == b"none" else alias for alias in aliases] or [_UNNAMED]

@@ -4,10 +4,11 @@ from typing import Final, final
 
 from respstore.arguments.deadlines import to_positive_deadline_ms
 from respstore.errors import SYNTAX, ReplyError
+from respstore.limits import REQUEST_ID_BYTES
 from respstore.numbers import to_int
 from respstore.session.session import Session
 from respstore.store.locks import LOCK_LOST, Lock
-from respstore.store.named import is_blank, store_error
+from respstore.store.named import is_blank, shown, store_error
 from respstore.store.partition import NO_DEADLINE, Partition
 from respstore.words import keyword
 
@@ -39,6 +40,24 @@ class Options:
 
     def has(self, option: bytes) -> bool:
         return self.get(option) is not None
+
+    def one_of(self, choices: list[bytes]) -> bytes | None:
+        """The one that was given, if any, of options that exclude each other."""
+        given = [option for option in self._given if option in choices]
+        if len(given) > 1:
+            raise ReplyError(SYNTAX)
+        return given[0] if given else None
+
+    def words_of(self, valued: list[bytes]) -> list[bytes]:
+        """Those of these options that were given, each followed by its value."""
+        return [word for pair in self._given.items() if pair[0] in valued for word in pair]
+
+    def request_id(self) -> bytes | None:
+        """What tells a request that is sent again from another like it."""
+        request_id = self.get(b"ID")
+        if request_id is not None and not 0 < len(request_id) <= REQUEST_ID_BYTES:
+            raise ReplyError(f"ERR ID must have 1 to {REQUEST_ID_BYTES} bytes")
+        return request_id
 
     def deadline_ms(self, session: Session, command_name: str) -> int:
         ttl = self.get(b"PX")
@@ -85,3 +104,7 @@ def check_key(db: Partition, key: bytes) -> None:
         raise store_error("INVALID_KEY", db.name, "takes no empty or blank key")
     if db.store is not None:
         db.store.check_key(key)
+
+
+def not_found(db: Partition, key: bytes) -> ReplyError:
+    return store_error("KEY_NOT_FOUND", db.name, f"has no key '{shown(key)}'")

@@ -4,6 +4,7 @@ from respstore.client.async_store import AsyncObjectStore
 from respstore.client.cache import AsyncCachedFunction, CachedFunction
 from respstore.client.codec import Codec, JsonCodec
 from respstore.client.errors import (
+    Conflict,
     InvalidKey,
     KeyAlreadyExists,
     KeyNotFound,
@@ -30,6 +31,7 @@ __all__ = [
     "AsyncWatermark",
     "CachedFunction",
     "Codec",
+    "Conflict",
     "HeldLock",
     "InvalidKey",
     "JsonCodec",

@@ -24,6 +24,7 @@ from respstore.client.codec import EXACT_JSON, JSON, Codec
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.link import Effect, Link
 from respstore.client.locks import AsyncHeldLock, LockBlock, OnceBlock
+from respstore.client.marks import LookBack, Mark
 from respstore.client.operations import AsyncOperations, text_keyed
 from respstore.client.runtime import AsyncRuntime, Runtime
 from respstore.client.settings import (
@@ -32,17 +33,11 @@ from respstore.client.settings import (
     OnConflict,
     Policy,
     Reconnect,
+    Replicas,
     key_bytes,
     policy_fields,
 )
-from respstore.client.watermark import (
-    TURN_SUFFIX,
-    AsyncWatermark,
-    Mark,
-    WatermarkBlock,
-    parse,
-    read_text,
-)
+from respstore.client.watermark import TURN_SUFFIX, AsyncWatermark, StoredMark, WatermarkBlock
 from respstore.errors import to_text
 
 _Result = TypeVar("_Result")
@@ -72,19 +67,21 @@ class AsyncObjectStore(AsyncOperations):
         on_conflict: OnConflict = "keep",
         codec: Codec | None = None,
         reconnect: Reconnect | None = None,
-        replicas: int = 0,
+        replicas: Replicas = 0,
         **policy: Unpack[Policy],
     ) -> None:
         runtime = server if isinstance(server, Runtime) else AsyncRuntime(server)
-        name = DEFAULT_STORE if name is None else name
+        is_database = name in (None, DEFAULT_STORE)
+        if name is None or is_database:
+            name = f"db:{runtime.database}" if runtime.database else DEFAULT_STORE
+        # Programs on different databases must not get each other's cached answers either.
+        cache_name = SHARED_CACHE_NAME + (f":{runtime.database}" if runtime.database else "")
         reconnect = reconnect or _NO_RECONNECT
         link = Link(runtime, name, policy_fields(policy), on_conflict, reconnect, replicas)
         super().__init__(link, codec or JSON)
         # With connections of its own, since each link defines its store on the ones it opens.
-        shared = Link(
-            runtime.twin(), SHARED_CACHE_NAME, SHARED_CACHE_FIELDS, None, reconnect, replicas
-        )
-        cache_link = shared if name == DEFAULT_STORE else link
+        shared = Link(runtime.twin(), cache_name, SHARED_CACHE_FIELDS, None, reconnect, replicas)
+        cache_link = shared if is_database else link
         self._cache = Cache(cache_link, shared, codec or EXACT_JSON, WeakValueDictionary())
 
     @property
@@ -147,17 +144,25 @@ class AsyncObjectStore(AsyncOperations):
         key: Key,
         default: Mark,
         *,
+        look_back: LookBack | None = None,
         lease: Duration = DEFAULT_LEASE_S,
         wait: Duration | None = None,
     ) -> AbstractAsyncContextManager[AsyncWatermark[Mark], None]:
         """See ObjectStore.watermark."""
         turn = LockBlock(self._link, self._codec, key_bytes(key) + TURN_SUFFIX, lease, wait)
-        return WatermarkBlock(turn, key_bytes(key), default)
+        return WatermarkBlock(turn, self._stored_mark(key, default), look_back)
 
     async def read_watermark(self, key: Key, default: Mark) -> Mark:
         """See ObjectStore.read_watermark."""
-        mark: Mark = parse(await read_text(self._link, key_bytes(key), default), default)
-        return mark
+        entry = self._stored_mark(key, default)
+        return entry.parse(await entry.read())
+
+    async def reset_watermark(self, key: Key, value: Mark) -> None:
+        """See ObjectStore.reset_watermark."""
+        await self._stored_mark(key, value).reset()
+
+    def _stored_mark(self, key: Key, default: Mark) -> StoredMark[Mark]:
+        return StoredMark(self._link, self._codec, key_bytes(key), default)
 
     @overload
     def cached(

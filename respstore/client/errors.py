@@ -10,7 +10,7 @@ class ObjectStoreError(Exception):
 
 
 class InvalidKey(ObjectStoreError, ValueError):
-    """The key is empty, blank, or too long for a v2 store."""
+    """The key is empty or blank, or breaks the limits of a v2 store."""
 
     code = "OS:INVALID_KEY"
 
@@ -32,6 +32,12 @@ class KeyNotFound(ObjectStoreError, KeyError):
 
     code = "OS:KEY_NOT_FOUND"
     __str__ = Exception.__str__  # KeyError's own would put the message in quotes
+
+
+class Conflict(ObjectStoreError):
+    """A compare-and-set found another value. `update` answers it by trying again."""
+
+    code = "OS:CONFLICT"
 
 
 class ValueTooLarge(ObjectStoreError):
@@ -65,15 +71,21 @@ class StoreNotAvailable(ObjectStoreError):
 
 
 class OutcomeUnknown(StoreNotAvailable):
-    """The connection broke during a call that is unsafe to repeat. It may have taken effect."""
+    """A write may have taken effect, or may yet: the connection or the disk failed under it.
+
+    After any other StoreNotAvailable, nothing was changed.
+    """
+
+    code = "OS:OUTCOME_UNKNOWN"
 
 
-class NotReplicated(StoreNotAvailable):
-    """The primary took the write, but too few replicas confirmed it in time."""
+class NotReplicated(OutcomeUnknown):
+    """Too few replicas confirmed a write or a lock in time, so a failover may undo it."""
 
 
 class PolicyConflictWarning(UserWarning):
     """The server has the store with another policy, and the server's was kept."""
 
 
-ERRORS_BY_CODE: Final = {error.code: error for error in ObjectStoreError.__subclasses__()}
+_CODED: Final[list[type[ObjectStoreError]]] = [*ObjectStoreError.__subclasses__(), OutcomeUnknown]
+ERRORS_BY_CODE: Final = {error.code: error for error in _CODED}

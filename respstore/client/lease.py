@@ -65,10 +65,10 @@ class Lease:
             self._peers = local.renewals[lease_ms][1]
             self._peers.add(self)
 
-    async def release(self) -> bool:
+    async def release(self, effect: Effect = Effect.READ) -> bool:
         """End it, and say whether it was held to the last."""
         try:
-            await self.end_with(Effect.READ, (b"OS.UNLOCK", self.token))
+            await self.end_with(effect, (b"OS.UNLOCK", self.token))
         except FAILURES:
             return False
         return True

@@ -3,10 +3,13 @@
 - A connection serves one call at a time. One whose exchange was cut short is closed, never reused.
 - A new connection first defines the store, so a server that came back empty has it again.
 - A call that may have reached the server is sent again only if its Effect says that is harmless.
+- When a server shows that it may not be the primary, every idle connection is closed. A new one
+  asks Sentinel where to go.
 """
 
 import enum
 import logging
+import secrets
 import warnings
 from typing import Any, Final, get_args
 
@@ -14,6 +17,7 @@ from redis import exceptions
 
 from respstore.client.errors import (
     ERRORS_BY_CODE,
+    Locked,
     NotReplicated,
     ObjectStoreError,
     OutcomeUnknown,
@@ -22,7 +26,7 @@ from respstore.client.errors import (
     StoreNotAvailable,
 )
 from respstore.client.runtime import Command, Connection, Local, Runtime, pop_or_none
-from respstore.client.settings import OnConflict, Reconnect, to_ms, with_the_rest_cleared
+from respstore.client.settings import OnConflict, Reconnect, Replicas, to_ms, with_the_rest_cleared
 from respstore.errors import to_bytes, to_text
 
 logger: Final = logging.getLogger("respstore.client")
@@ -37,18 +41,36 @@ _AWAY: Final = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ReadOnlyError,
+    exceptions.MasterDownError,
     OSError,
 )
 # redis-py files these under ConnectionError, but waiting does not cure them.
 _DENIED: Final = (exceptions.AuthenticationError, exceptions.AuthorizationError)
+# How refusals begin that redis-py has no class for, and that a replaced primary gives.
+_NOT_PRIMARY: Final = ("NOREPLICAS", "UNBLOCKED force unblock")
+
+
+class _NotPrimaryError(ConnectionError):
+    """The server refused a command as one does that has lost its replicas or its role."""
+
+
 # These are the server's own word that it did not run the command.
-_NOT_RUN: Final = (exceptions.ReadOnlyError, exceptions.BusyLoadingError)
+_NOT_RUN: Final = (
+    exceptions.ReadOnlyError,
+    exceptions.MasterDownError,
+    exceptions.BusyLoadingError,
+    _NotPrimaryError,
+)
 
 
 class Effect(enum.Enum):
     READ = "changes nothing that outlasts its connection"
+    LOCK = "as READ, but takes or ends a lock, which only counts on the true primary"
     WRITE = "comes to the same if sent twice"
     WRITE_ONCE = "would answer or act differently if sent twice"
+
+
+_WRITES: Final = (Effect.WRITE, Effect.WRITE_ONCE)
 
 
 class Link:
@@ -59,13 +81,13 @@ class Link:
         fields: dict[str, str],
         on_conflict: OnConflict | None,
         reconnect: Reconnect,
-        replicas: int,
+        replicas: Replicas,
     ) -> None:
         """With no `on_conflict`, the server's policy is kept without a word."""
         if on_conflict not in (None, *get_args(OnConflict)):
             raise ValueError(f"on_conflict is 'keep', 'alter' or 'raise', not {on_conflict!r}")
-        if replicas < 0:
-            raise ValueError(f"replicas must be 0 or more, not {replicas}")
+        if replicas != "all" and not (isinstance(replicas, int) and replicas >= 0):
+            raise ValueError(f"replicas must be 0 or more, or 'all', not {replicas!r}")
         self.runtime = runtime
         self.name = to_bytes(name)
         self.reconnect = reconnect
@@ -73,10 +95,12 @@ class Link:
         self._fields = fields
         self._on_conflict = on_conflict
         self._defines = bool(fields) or self.name == PRIVATE
-        timeout_s = runtime.socket_timeout_s
-        self.longest_wait_ms = (
-            min(_LONGEST_WAIT_MS, max(1, int(timeout_s * 800))) if timeout_s else _LONGEST_WAIT_MS
-        )
+        if self.name == PRIVATE and "alias" not in fields:
+            # Named here, so that every connection defines the same store, on any server.
+            self.name = b"private-" + secrets.token_hex(16).encode()
+        # A private store with an alias is defined as `*`, and the server says what its name is.
+        self._defined_as = self.name
+        self.longest_wait_ms = min(_LONGEST_WAIT_MS, max(1, int(runtime.socket_timeout_s * 800)))
         """How long the server may be asked to hold a reply, safely under the socket timeout."""
 
     async def start(self) -> None:
@@ -129,37 +153,43 @@ class Link:
         """
         local = self.runtime.local()
         retries = 0
+        # Set once any attempt at a write has ended without the server's word on it.
+        in_doubt = False
         while True:
             if local.reconnection is not None:
-                raise StoreNotAvailable(f"{self}: reconnecting to the server")
+                reason = "reconnecting to the server"
+                if in_doubt:
+                    raise self._outcome_unknown(verb, reason)
+                raise StoreNotAvailable(f"{self}: {reason}")
             connection = pop_or_none(local.idle)
             reused = connection is not None
             sent = False
             try:
                 if not reused:
                     connection = await self._connect()
-                elif effect is Effect.WRITE_ONCE and await self.runtime.has_input(connection):
+                elif effect in _WRITES and await self.runtime.has_input(connection):
                     raise ConnectionError("the server closed the connection")
                 sent = True
                 reply = await self.exchange(connection, effect, (verb, self.name, *arguments))
                 return reply, connection
             except BaseException as error:
-                if sent and isinstance(error, ObjectStoreError):
-                    await self.give_back(connection)
-                elif connection is not None:
-                    await self.runtime.disconnect(connection)
+                await self._put_away(connection, error, sent)
                 if not _is_away(error):
+                    if in_doubt and _is_bare_refusal(error):
+                        raise self._outcome_unknown(verb, error) from error
+                    if type(error) is OutcomeUnknown and not (sent and effect in _WRITES):
+                        raise self._unreachable(error) from error  # it had nothing to change
                     raise
-                await self.runtime.drop_idle(local)  # they lead to the same place
-                if sent and effect is Effect.WRITE_ONCE and not _was_not_run(error):
-                    raise OutcomeUnknown(
-                        f"{self}: {verb.decode()} may or may not have taken effect: {error}"
-                    ) from error
+                in_doubt = in_doubt or (sent and effect in _WRITES and not _was_not_run(error))
+                if in_doubt and effect is Effect.WRITE_ONCE:
+                    raise self._outcome_unknown(verb, error) from error
                 if reused and not isinstance(error, exceptions.TimeoutError):
                     continue  # an old connection says little about the server as it is now
                 if not self.reconnect.blocking:
                     self._reconnect_in_background(local)
                 if not (patient and self.reconnect.blocking and self._may_retry(retries)):
+                    if in_doubt:
+                        raise self._outcome_unknown(verb, error) from error
                     raise self._unreachable(error) from error
                 if not retries:
                     logger.warning("%s; trying again", self._unreachable(error))
@@ -170,7 +200,7 @@ class Link:
         """One attempt on one connection."""
         reply = await self._ask(connection, command)
         if self.replicas and effect is not Effect.READ:
-            await self._confirm(connection)
+            await self._confirm(connection, effect)
         return reply
 
     async def give_back(self, connection: Connection) -> None:
@@ -183,6 +213,16 @@ class Link:
     def __str__(self) -> str:
         return f"store {to_text(self.name)!r}"
 
+    async def _put_away(self, connection: Connection, error: BaseException, sent: bool) -> None:
+        """Deal with the connection, if any, of an attempt that failed."""
+        # After an unknown outcome the connection may hold a lock, which closing it ends.
+        if sent and isinstance(error, ObjectStoreError) and not isinstance(error, OutcomeUnknown):
+            await self.give_back(connection)
+        elif connection is not None:
+            await self.runtime.disconnect(connection)
+        if _is_away(error) or isinstance(error, NotReplicated):
+            await self.runtime.drop_idle(self.runtime.local())  # they lead to the same place
+
     async def _ask(self, connection: Connection, command: Command) -> Any:
         try:
             return await self.runtime.exchange(connection, command)
@@ -190,22 +230,28 @@ class Link:
             code, _, message = str(error).partition(" ")
             if code in ERRORS_BY_CODE:
                 raise ERRORS_BY_CODE[code](message) from None
-            if code == "NOREPLICAS":
-                raise StoreNotAvailable(f"{self}: {message}") from None
+            if str(error).startswith(_NOT_PRIMARY):
+                raise _NotPrimaryError(message) from None
             raise
 
-    async def _confirm(self, connection: Connection) -> None:
+    async def _confirm(self, connection: Connection, effect: Effect) -> None:
+        wanted, wait_ms = self.replicas, self.longest_wait_ms
         try:
-            confirmed = await self._ask(connection, (b"WAIT", self.replicas, self.longest_wait_ms))
+            # A lock is not replicated, so WAIT would find nothing to wait for.
+            if wanted == "all" or effect is Effect.LOCK:
+                question = (b"OS.CONFIRM", b"ALL" if wanted == "all" else wanted, wait_ms)
+                confirmed, wanted = await self._ask(connection, question)
+            else:
+                confirmed = await self._ask(connection, (b"WAIT", wanted, wait_ms))
         except FAILURES as error:
             # As a plain broken connection, so that nothing takes it for a refusal of the write.
-            if _is_away(error) or str(error).startswith("UNBLOCKED"):
+            if _is_away(error):
                 raise ConnectionError(f"while waiting for replicas: {error}") from None
-            raise NotReplicated(f"{self}: the write was not confirmed: {error}") from error
-        if confirmed < self.replicas:
+            raise NotReplicated(f"{self}: the replicas could not be asked: {error}") from error
+        if confirmed < wanted:
+            what = "lock" if effect is Effect.LOCK else "write"
             raise NotReplicated(
-                f"{self}: {confirmed} of {self.replicas} replicas confirmed the write"
-                f" within {self.longest_wait_ms} ms"
+                f"{self}: {confirmed} of {wanted} replicas confirmed the {what} within {wait_ms} ms"
             )
 
     async def _connect(self) -> Connection:
@@ -219,22 +265,23 @@ class Link:
         return connection
 
     async def _define(self, connection: Connection) -> None:
+        definition = (b"OS.DEFINE", self._defined_as, *_words(self._fields))
         try:
-            name = await self._ask(connection, (b"OS.DEFINE", self.name, *_words(self._fields)))
+            name = await self._ask(connection, definition)
         except StoreExists as conflict:
             if self._on_conflict == "raise":
                 raise
+            name = self.name
+            if self._defined_as == PRIVATE:
+                name = await self._ask(connection, (*definition, b"KEEP"))
             if self._on_conflict == "alter":
-                if self.name == PRIVATE:
-                    raise  # the refusal does not give the name that OS.ALTER needs
                 fields = with_the_rest_cleared(self._fields)
-                await self._ask(connection, (b"OS.ALTER", self.name, *_words(fields)))
+                await self._ask(connection, (b"OS.ALTER", name, *_words(fields)))
             elif self._on_conflict == "keep":
                 message = f"{conflict}; keeping the server's policy"
                 warnings.warn(message, PolicyConflictWarning, stacklevel=1)
-        else:
-            if self.name == PRIVATE and self._defines:
-                self.name, self._defines = name, False
+        if self._defined_as == PRIVATE:
+            self.name = name
         # A later difference is someone's deliberate change, which a reconnection must not undo.
         self._on_conflict = None
 
@@ -274,15 +321,23 @@ class Link:
     def _unreachable(self, error: BaseException) -> StoreNotAvailable:
         return StoreNotAvailable(f"{self} is out of reach: {error}")
 
+    def _outcome_unknown(self, verb: bytes, reason: object) -> OutcomeUnknown:
+        return OutcomeUnknown(f"{self}: {verb.decode()} may or may not have taken effect: {reason}")
+
 
 def _is_away(error: BaseException) -> bool:
     return isinstance(error, _AWAY) and not isinstance(error, _DENIED)
 
 
+def _is_bare_refusal(error: BaseException) -> bool:
+    """Whether it says that this attempt was not run, and nothing about an earlier one."""
+    return type(error) is StoreNotAvailable or isinstance(error, Locked | exceptions.RedisError)
+
+
 def _was_not_run(error: BaseException) -> bool:
-    # A Sentinel connection turns READONLY into a ConnectionError of its own.
+    # A Sentinel connection turns READONLY and UNBLOCKED into a ConnectionError of its own.
     disguised = type(error) is exceptions.ConnectionError and isinstance(
-        error.__context__, exceptions.ReadOnlyError
+        error.__context__, exceptions.ResponseError
     )
     return disguised or isinstance(error, _NOT_RUN)
 

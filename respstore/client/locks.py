@@ -1,21 +1,22 @@
 """The `lock` and `once` blocks."""
 
 from collections.abc import Hashable
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 from respstore.client.codec import Codec
 from respstore.client.errors import Locked, LockLost
 from respstore.client.lease import Lease, Patience, claim_options
-from respstore.client.link import Effect, Link
+from respstore.client.link import FAILURES, Effect, Link
 from respstore.client.operations import AsyncOperations, ttl_option
 from respstore.client.settings import Duration, positive_ms
+from respstore.errors import to_text
 
 # The keys that each thread or task has locked in each server's stores. None is the whole store.
 _locked_by: Final[dict[Hashable, list[bytes | None]]] = {}
 
 
 class AsyncHeldLock(AsyncOperations):
-    """The seven operations under a lock. Each raises LockLost once the lock has ended."""
+    """The calls on entries, under a lock. Each raises LockLost once the lock has ended."""
 
     def __init__(self, link: Link, codec: Codec, lease: Lease) -> None:
         super().__init__(link, codec)
@@ -48,33 +49,37 @@ class LockBlock:
         self._key = key
         self._lease_ms = positive_ms("lease", lease)
         self._wait = wait
-        self._holdings: dict[Hashable, tuple[AsyncHeldLock, Lease]] = {}
+        self._holdings: dict[Hashable, tuple[AsyncHeldLock, Hashable]] = {}
 
     async def __aenter__(self) -> AsyncHeldLock:
         caller = self.link.runtime.caller()
         mine = _locked_by.get(self._owner(caller), ())
         waits_for_itself = bool(mine) and (self._key is None or None in mine or self._key in mine)
         lease = await self._acquire(Patience(0 if waits_for_itself else self._wait))
-        _locked_by.setdefault(self._owner(caller), []).append(self._key)
+        # Kept for the release, as a private store's name can change in between.
+        owner = self._owner(caller)
+        _locked_by.setdefault(owner, []).append(self._key)
         held = AsyncHeldLock(self.link, self._codec, lease)
-        self._holdings[caller] = (held, lease)
+        self._holdings[caller] = (held, owner)
         return held
 
     async def __aexit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
-        held, held_to_the_end = await self.release()
+        held, held_to_the_end = await self.release(Effect.READ if error_type else Effect.LOCK)
         if not held_to_the_end and error_type is None and not held._loss_reported:
-            raise LockLost(f"{self.link}: lock {held.token} ended before its block did")
+            doubt = ", or too few replicas confirmed that it lasted" if self.link.replicas else ""
+            raise LockLost(f"{self.link}: lock {held.token} ended before its block did{doubt}")
 
-    async def release(self) -> tuple[AsyncHeldLock, bool]:
+    async def release(self, effect: Effect = Effect.READ) -> tuple[AsyncHeldLock, bool]:
+        """End the lock, and say whether it lasted. With Effect.LOCK, replicas confirm that."""
         caller = self.link.runtime.caller()
         if caller not in self._holdings:  # left by another task than entered, as fixtures do
             caller = next(iter(self._holdings))
-        held, lease = self._holdings.pop(caller)
-        mine = _locked_by[self._owner(caller)]
+        held, owner = self._holdings.pop(caller)
+        mine = _locked_by[owner]
         mine.remove(self._key)
         if not mine:
-            del _locked_by[self._owner(caller)]
-        return held, await lease.release()
+            del _locked_by[owner]
+        return held, await held._lease.release(effect)
 
     def _owner(self, caller: Hashable) -> Hashable:
         return caller, self.link.runtime.address, self.link.name
@@ -86,7 +91,7 @@ class LockBlock:
             wait_ms = patience.next_wait_ms(link.longest_wait_ms)
             arguments = (*keys, *claim_options(self._lease_ms, wait_ms))
             try:
-                token, connection = await link.call_and_hold(Effect.READ, verb, arguments)
+                token, connection = await link.call_and_hold(Effect.LOCK, verb, arguments)
             except Locked:
                 if patience.is_over():
                     raise
@@ -123,7 +128,16 @@ class OnceBlock:
                 try:
                     await link.call(Effect.WRITE, b"OS.STORE", *self._record, b"TOKEN", self._token)
                 except LockLost:
-                    # The work is done, claim or no claim, and must not be done again.
-                    await link.call(Effect.WRITE, b"OS.STORE", *self._record)
+                    await self._record_without_claim()
         finally:
             await self._lock.release()
+
+    async def _record_without_claim(self) -> NoReturn:
+        """The work is done and must not be done yet again, but another may have done it too."""
+        link = self._lock.link
+        loss = f"{link}: the claim on {to_text(self._key)!r} ended before its block did"
+        try:
+            await link.call(Effect.WRITE, b"OS.STORE", *self._record)
+        except FAILURES as error:
+            raise LockLost(f"{loss}, and the id could not be recorded: {error}") from error
+        raise LockLost(f"{loss}: the id is recorded, but another worker may also have handled it")

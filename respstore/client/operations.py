@@ -1,13 +1,28 @@
-"""The seven operations."""
+"""The calls on a store's entries, which work the same with and without a lock."""
 
-from typing import Any, Final
+import copy
+import inspect
+import random
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, Final, TypeVar
 
 from respstore.client.codec import Codec
+from respstore.client.errors import Conflict, KeyAlreadyExists, NullValue
 from respstore.client.link import Effect, Link
+from respstore.client.scan import PAGE_SIZE, Scan
 from respstore.client.settings import Duration, Key, key_bytes, positive_ms
 from respstore.errors import to_text
 
+_Key = TypeVar("_Key", bound=Key)
+
 NO_DEFAULT: Final[Any] = object()
+
+# After a conflict, `update` pauses for a random time below a limit that doubles between these two.
+_FIRST_PAUSE_S: Final = 0.001
+_LONGEST_PAUSE_S: Final = 0.1
+# Not the shared generator, which a program may have seeded alike in all its workers.
+_JITTER: Final = random.SystemRandom()
 
 
 class AsyncOperations:
@@ -23,8 +38,9 @@ class AsyncOperations:
         ttl: Duration | None = None,
         fail_if_present: bool = False,
         fail_on_null_value: bool = True,
+        request_id: Key | None = None,
     ) -> None:
-        """Store a value. None raises NullValue, or is skipped if not `fail_on_null_value`."""
+        """See ObjectStore.store."""
         arguments: list[bytes | int]
         if value is not None:
             arguments = [self._codec.dumps(value)]
@@ -32,7 +48,11 @@ class AsyncOperations:
             arguments = [b"", b"NULL"] if fail_on_null_value else [b"", b"NULL", b"SKIPNULL"]
         if fail_if_present:
             arguments.append(b"FAILIFPRESENT")
-        effect = Effect.WRITE_ONCE if fail_if_present else Effect.WRITE
+        if request_id is not None:
+            if not fail_if_present:
+                raise ValueError("request_id is only for fail_if_present")
+            arguments += [b"ID", key_bytes(request_id)]
+        effect = Effect.WRITE_ONCE if fail_if_present and request_id is None else Effect.WRITE
         await self._call(effect, b"OS.STORE", key_bytes(key), *arguments, *ttl_option(ttl))
 
     async def retrieve(self, key: Key, default: Any = NO_DEFAULT) -> Any:
@@ -52,14 +72,112 @@ class AsyncOperations:
         await self._call(Effect.WRITE, b"OS.CLEAR")
 
     async def retrieve_all(self) -> dict[str, Any]:
-        entries = text_keyed(await self._call(Effect.READ, b"OS.RETRIEVEALL"))
-        return {key: self._codec.loads(data) for key, data in entries.items()}
+        # A scan goes from the newest keys to the oldest.
+        return dict(reversed([entry async for entry in self.scan()]))
 
     async def retrieve_all_keys(self) -> list[str]:
-        return [to_text(key) for key in await self._call(Effect.READ, b"OS.RETRIEVEALLKEYS")]
+        return list(dict.fromkeys(reversed([key async for key in self.scan_keys()])))
+
+    def scan(
+        self, match: Key | None = None, *, page_size: int = PAGE_SIZE
+    ) -> AsyncIterator[tuple[str, Any]]:
+        """See ObjectStore.scan."""
+        return self._scan(match, page_size, self._codec)
+
+    def scan_keys(
+        self, match: Key | None = None, *, page_size: int = PAGE_SIZE
+    ) -> AsyncIterator[str]:
+        """See ObjectStore.scan_keys."""
+        return self._scan(match, page_size, None)
+
+    async def ttl(self, key: Key) -> timedelta | None:
+        """See ObjectStore.ttl."""
+        left_ms = await self._call(Effect.READ, b"OS.TTL", key_bytes(key))
+        return None if left_ms < 0 else timedelta(milliseconds=left_ms)
+
+    async def touch(self, key: Key, ttl: Duration | None = None) -> None:
+        """See ObjectStore.touch."""
+        await self._call(Effect.WRITE, b"OS.TOUCH", key_bytes(key), *ttl_option(ttl))
+
+    async def retrieve_many(self, keys: Iterable[_Key]) -> dict[_Key, Any]:
+        """See ObjectStore.retrieve_many."""
+        wanted = _listed(keys)
+        if not wanted:
+            return {}
+        found = await self._call(Effect.READ, b"OS.MRETRIEVE", *_counted(wanted))
+        pairs = zip(wanted, found, strict=True)
+        return {key: self._codec.loads(data) for key, data in pairs if data is not None}
+
+    async def store_many(self, entries: Mapping[_Key, Any], *, ttl: Duration | None = None) -> None:
+        """See ObjectStore.store_many."""
+        values = [self._dumps(key, value) for key, value in entries.items()]
+        if values:
+            keys = _counted(list(entries))
+            await self._call(Effect.WRITE, b"OS.MSTORE", *keys, *values, *ttl_option(ttl))
+
+    async def remove_many(self, keys: Iterable[Key]) -> int:
+        """See ObjectStore.remove_many."""
+        unwanted = _listed(keys)
+        if not unwanted:
+            return 0
+        return int(await self._call(Effect.WRITE_ONCE, b"OS.MREMOVE", *_counted(unwanted)))
+
+    async def update(
+        self,
+        key: Key,
+        function: Callable[[Any], Any],
+        default: Any = NO_DEFAULT,
+        *,
+        ttl: Duration | None = None,
+    ) -> Any:
+        """See ObjectStore.update. The function may be async."""
+        name = key_bytes(key)
+        if_absent = () if default is NO_DEFAULT else (b"ORNIL",)
+        expiry = ttl_option(ttl) or (b"KEEPTTL",)
+        pause_s = _FIRST_PAUSE_S
+        while True:
+            seen = await self._call(Effect.READ, b"OS.RETRIEVE", name, *if_absent)
+            # The function may change what it is given, and may be called again.
+            value = function(copy.deepcopy(default) if seen is None else self._codec.loads(seen))
+            if inspect.isawaitable(value):
+                value = await value
+            condition = (b"FAILIFPRESENT",) if seen is None else (b"IFEQ", seen)
+            arguments = (name, self._dumps(key, value), *condition, *expiry)
+            try:
+                await self._call(Effect.WRITE_ONCE, b"OS.STORE", *arguments)
+            except (Conflict, KeyAlreadyExists):
+                await self._link.runtime.sleep(_JITTER.uniform(0, pause_s))
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            else:
+                return value
+
+    def _scan(self, match: Key | None, page_size: int, codec: Codec | None) -> Scan:
+        if page_size < 1:
+            raise ValueError(f"page_size must be 1 or more, not {page_size}")
+        options: list[bytes | int] = [b"COUNT", page_size]
+        if match is not None:
+            options += [b"MATCH", key_bytes(match)]
+        if codec is None:
+            options.append(b"NOVALUES")
+        return Scan(lambda cursor: self._call(Effect.READ, b"OS.SCAN", cursor, *options), codec)
+
+    def _dumps(self, key: Key, value: Any) -> bytes:
+        if value is None:
+            raise NullValue(f"{self._link} takes no null value, which {key!r} was given")
+        return self._codec.dumps(value)
 
     async def _call(self, effect: Effect, verb: bytes, *arguments: bytes | int) -> Any:
         return await self._link.call(effect, verb, *arguments)
+
+
+def _listed(keys: Iterable[_Key]) -> list[_Key]:
+    if isinstance(keys, str | bytes):
+        raise TypeError(f"expected a collection of keys, not the one key {keys!r}")
+    return list(keys)
+
+
+def _counted(keys: list[_Key]) -> list[bytes | int]:
+    return [len(keys), *map(key_bytes, keys)]
 
 
 def ttl_option(ttl: Duration | None) -> tuple[bytes | int, ...]:

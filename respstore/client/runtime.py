@@ -37,8 +37,8 @@ Connection: TypeAlias = Any
 Command: TypeAlias = Sequence[bytes | int]
 Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
-# redis-py 8's defaults. Before 8 it has none, and a silent server would hang a call for ever.
-_URL_DEFAULTS: Final[dict[str, Any]] = {"socket_timeout": 5, "socket_connect_timeout": 5}
+# redis-py 8's default. Before 8 it has none, and a silent server would hang a call for ever.
+_DEFAULT_TIMEOUT_S: Final = 5
 
 
 def run(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -68,9 +68,17 @@ class Local:
 class Runtime(ABC):
     def __init__(self, pool: Any, no_retry: object) -> None:
         self._pool = pool
-        self._no_retry = no_retry
-        self.socket_timeout_s: float | None = pool.connection_kwargs.get("socket_timeout")
-        self.address = tuple(pool.connection_kwargs.get(part) for part in ("host", "port", "path"))
+        given = pool.connection_kwargs
+        self.socket_timeout_s: float = given.get("socket_timeout") or _DEFAULT_TIMEOUT_S
+        self._overrides = {
+            "retry": no_retry,
+            "socket_timeout": self.socket_timeout_s,
+            "socket_connect_timeout": given.get("socket_connect_timeout") or _DEFAULT_TIMEOUT_S,
+        }
+        self.database = int(given.get("db") or 0)
+        # A pool from Sentinel has no host, and is told apart by the name of its service.
+        place = (given.get(part) for part in ("host", "port", "path", "server"))
+        self.address = (*place, getattr(pool, "service_name", None))
         self._reset()
 
     def twin(self) -> Self:
@@ -83,9 +91,7 @@ class Runtime(ABC):
     def _reset(self) -> None: ...
 
     def _unconnected(self) -> Connection:
-        return self._pool.connection_class(
-            **{**self._pool.connection_kwargs, "retry": self._no_retry}
-        )
+        return self._pool.connection_class(**self._pool.connection_kwargs | self._overrides)
 
     @abstractmethod
     def local(self) -> Local: ...
@@ -145,7 +151,7 @@ class _ThreadMutex:
 class BlockingRuntime(Runtime):
     def __init__(self, server: str | redis.Redis) -> None:
         if isinstance(server, str):
-            pool = redis.ConnectionPool.from_url(server, **_URL_DEFAULTS)
+            pool = redis.ConnectionPool.from_url(server)
         elif isinstance(server, redis.Redis):
             pool = server.connection_pool
         else:
@@ -225,7 +231,7 @@ if hasattr(os, "register_at_fork"):
 class AsyncRuntime(Runtime):
     def __init__(self, server: str | redis.asyncio.Redis) -> None:
         if isinstance(server, str):
-            pool = redis.asyncio.ConnectionPool.from_url(server, **_URL_DEFAULTS)
+            pool = redis.asyncio.ConnectionPool.from_url(server)
         elif isinstance(server, redis.asyncio.Redis):
             pool = server.connection_pool
         else:

@@ -13,6 +13,7 @@ Duration: TypeAlias = timedelta | float
 
 Key: TypeAlias = str | bytes | int | UUID
 OnConflict: TypeAlias = Literal["keep", "alter", "raise"]
+Replicas: TypeAlias = int | Literal["all"]
 
 _MILLISECOND: Final = timedelta(milliseconds=1)
 _UNITS_MS: Final = {

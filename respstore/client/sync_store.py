@@ -13,10 +13,11 @@ from respstore.client.cache import CachedFunction, CacheOptions, CacheScope, Mis
 from respstore.client.codec import Codec
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock
-from respstore.client.operations import NO_DEFAULT, AsyncOperations
+from respstore.client.marks import LookBack, Mark
 from respstore.client.runtime import BlockingRuntime, run
-from respstore.client.settings import Duration, Key, OnConflict, Policy, Reconnect
-from respstore.client.watermark import AsyncWatermark, Mark
+from respstore.client.settings import Duration, Key, OnConflict, Policy, Reconnect, Replicas
+from respstore.client.sync_operations import Operations
+from respstore.client.watermark import AsyncWatermark
 
 _Result = TypeVar("_Result")
 
@@ -43,53 +44,8 @@ class _Block(Generic[_Result]):
         run(self._block.__aexit__(*exception))
 
 
-class Operations:
-    def __init__(self, operations: AsyncOperations) -> None:
-        self._operations = operations
-
-    def store(
-        self,
-        key: Key,
-        value: Any,
-        *,
-        ttl: Duration | None = None,
-        fail_if_present: bool = False,
-        fail_on_null_value: bool = True,
-    ) -> None:
-        """Store a value. None raises NullValue, or is skipped if not `fail_on_null_value`."""
-        run(
-            self._operations.store(
-                key,
-                value,
-                ttl=ttl,
-                fail_if_present=fail_if_present,
-                fail_on_null_value=fail_on_null_value,
-            )
-        )
-
-    def retrieve(self, key: Key, default: Any = NO_DEFAULT) -> Any:
-        """The key's value, else the default (which may be None), else KeyNotFound."""
-        return run(self._operations.retrieve(key, default))
-
-    def contains(self, key: Key) -> bool:
-        return run(self._operations.contains(key))
-
-    def remove(self, key: Key) -> None:
-        """Remove the key, or raise KeyNotFound."""
-        run(self._operations.remove(key))
-
-    def clear(self) -> None:
-        run(self._operations.clear())
-
-    def retrieve_all(self) -> dict[str, Any]:
-        return run(self._operations.retrieve_all())
-
-    def retrieve_all_keys(self) -> list[str]:
-        return run(self._operations.retrieve_all_keys())
-
-
 class HeldLock(Operations):
-    """The seven operations under a lock. Each raises LockLost once the lock has ended."""
+    """The calls on entries, under a lock. Each raises LockLost once the lock has ended."""
 
     def __init__(self, held: AsyncHeldLock) -> None:
         super().__init__(held)
@@ -105,7 +61,7 @@ class Watermark(Generic[Mark]):
 
     @property
     def value(self) -> Mark:
-        """The stored mark or the default, or the latest value given to `advance` if later."""
+        """Where to read on from: the run's start, or the latest value given to `advance`."""
         return self._mark.value
 
     def advance(self, value: Mark) -> None:
@@ -113,7 +69,7 @@ class Watermark(Generic[Mark]):
         self._mark.advance(value)
 
     def commit(self) -> None:
-        """Save the mark now. Raises LockLost if this run has lost its turn."""
+        """Save the mark now. Raises LockLost if this run lost its turn, or the mark was reset."""
         run(self._mark.commit())
 
 
@@ -122,7 +78,7 @@ class ObjectStore(Operations):
 
     `server` is a URL or a redis-py client. Given any policy field, it defines the store, and
     `on_conflict` says what to do if the server has another policy. With `replicas`, each write
-    waits until that many replicas have it. Times are timedeltas or seconds.
+    and lock waits until that many replicas, or "all", confirm it. Times are timedeltas or seconds.
     """
 
     def __init__(
@@ -133,7 +89,7 @@ class ObjectStore(Operations):
         on_conflict: OnConflict = "keep",
         codec: Codec | None = None,
         reconnect: Reconnect | None = None,
-        replicas: int = 0,
+        replicas: Replicas = 0,
         **policy: Unpack[Policy],
     ) -> None:
         self._store = AsyncObjectStore(
@@ -194,7 +150,10 @@ class ObjectStore(Operations):
         lease: Duration = DEFAULT_LEASE_S,
         wait: Duration | None = None,
     ) -> AbstractContextManager[bool, None]:
-        """Claim an id, yielding whether it is new. An exception or a crash gives it back."""
+        """Claim an id, yielding whether it is new. An exception or a crash gives it back.
+
+        If the claim ended early, so that another may have had it too, leaving raises LockLost.
+        """
         return _Block(self._store.once(key, ttl=ttl, lease=lease, wait=wait), bool)
 
     def watermark(
@@ -202,18 +161,25 @@ class ObjectStore(Operations):
         key: Key,
         default: Mark,
         *,
+        look_back: LookBack | None = None,
         lease: Duration = DEFAULT_LEASE_S,
         wait: Duration | None = None,
     ) -> AbstractContextManager[Watermark[Mark], None]:
         """Take a job's turn and yield its mark, which is saved if the block ends well.
 
-        The type of `default` decides how marks are read and compared.
+        The type of `default` decides how marks are read and compared. With `look_back`, the run
+        starts that far before the saved mark, to meet rows that were committed late.
         """
-        return _Block(self._store.watermark(key, default, lease=lease, wait=wait), Watermark)
+        block = self._store.watermark(key, default, look_back=look_back, lease=lease, wait=wait)
+        return _Block(block, Watermark)
 
     def read_watermark(self, key: Key, default: Mark) -> Mark:
         """The last saved mark, without waiting for a run that is under way."""
         return run(self._store.read_watermark(key, default))
+
+    def reset_watermark(self, key: Key, value: Mark) -> None:
+        """Put the mark anywhere, at once. A run that is under way cannot undo that."""
+        run(self._store.reset_watermark(key, value))
 
     @overload
     def cached(

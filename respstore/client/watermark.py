@@ -1,68 +1,120 @@
 """The `watermark` block.
 
 Runs of a job take turns on the lock of a second key, `KEY:turn`, so that the mark itself stays
-free to read. Each commit carries that lock's token: a run that lost its turn cannot move the mark.
+free to read and to reset. Each commit carries that lock's token, so a run that lost its turn cannot
+move the mark. It also says what the run last saw there, so it never undoes someone else's change.
 """
 
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
-from typing import Any, Final, Generic, TypeVar
+from datetime import timedelta
+from typing import Final, Generic
 
+from respstore.client.codec import Codec
+from respstore.client.errors import LockLost
 from respstore.client.link import Effect, Link
 from respstore.client.locks import LockBlock
-from respstore.errors import to_bytes, to_text
-
-Mark = TypeVar("Mark", bound=date | int | float | Decimal | str | bytes)
+from respstore.client.marks import LookBack, Mark, as_text, is_later, kind_of, moved_back, parse
+from respstore.errors import to_text
 
 TURN_SUFFIX: Final = b":turn"
+
+
+class StoredMark(Generic[Mark]):
+    """The entry that holds a job's mark. `default` is its value while there is none."""
+
+    def __init__(self, link: Link, codec: Codec, key: bytes, default: Mark) -> None:
+        self.kind = kind_of(default)
+        self.default = default
+        self._link = link
+        self._codec = codec
+        self._key = key
+
+    def __str__(self) -> str:
+        return f"{self._link}: the watermark {to_text(self._key)!r}"
+
+    def parse(self, text: bytes | None) -> Mark:
+        mark: Mark = self.default if text is None else parse(text, self.default, self._codec)
+        return mark
+
+    async def read(self) -> bytes | None:
+        text: bytes | None = await self._link.call(Effect.READ, b"OS.RETRIEVE", self._key, b"ORNIL")
+        return text
+
+    async def swap(self, seen: bytes | None, text: bytes, token: bytes) -> bytes | None:
+        """Store the text if the entry is still as it was seen. Returns what is stored now."""
+        condition = (b"FIRST",) if seen is None else (b"FROM", seen)
+        arguments = (self._key, text, *condition, b"TOKEN", token)
+        stored: bytes | None = await self._link.call(Effect.WRITE, b"OS.ADVANCE", *arguments)
+        return stored
+
+    async def reset(self) -> None:
+        """Store the default, whatever is there."""
+        text = as_text(self.default)
+        await self._link.call(Effect.WRITE, b"OS.ADVANCE", self._key, text, b"RESET")
 
 
 class AsyncWatermark(Generic[Mark]):
     """A job's place in its source."""
 
-    def __init__(self, link: Link, key: bytes, token: bytes, text: bytes, default: Mark) -> None:
-        self._link = link
-        self._key = key
+    def __init__(
+        self, entry: StoredMark[Mark], token: bytes, text: bytes | None, look_back: LookBack | None
+    ) -> None:
+        self._entry = entry
         self._token = token
-        self._default = default
-        self._order = order_of(default)
-        self._value: Mark = parse(text, default)
-        self._text = text  # may be more exact than the value, as with nanoseconds
+        # What this run last saw stored. It may be more exact than its value, as with nanoseconds.
+        self._text = text
+        self._saved: Mark = entry.parse(text)
+        self._value: Mark = self._saved
+        if look_back and is_later(self._saved, entry.default):
+            start = moved_back(self._saved, look_back, entry.default)
+            self._value = start if is_later(start, entry.default) else entry.default
 
     @property
     def value(self) -> Mark:
-        """The stored mark or the default, or the latest value given to `advance` if later."""
+        """Where to read on from: the run's start, or the latest value given to `advance`."""
         return self._value
 
     def advance(self, value: Mark) -> None:
         """Move the mark forward, in memory. An earlier value is ignored."""
-        if order_of(value) != self._order:
+        if kind_of(value) != self._entry.kind:
             raise TypeError(f"{value!r} cannot be compared with the watermark {self._value!r}")
-        if _comparable(value) > _comparable(self._value):
-            self._value, self._text = value, as_text(value)
+        if is_later(value, self._value):
+            self._value = value
 
     async def commit(self) -> None:
-        """Save the mark now. Raises LockLost if this run has lost its turn."""
-        arguments = (self._key, self._text, self._order, b"TOKEN", self._token)
-        stored = await self._link.call(Effect.WRITE, b"OS.ADVANCE", *arguments)
-        value = parse(stored, self._default)
-        if _comparable(value) > _comparable(self._value):
-            self._value, self._text = value, stored
+        """Save the mark now. Raises LockLost if this run lost its turn, or the mark was reset."""
+        has_moved = is_later(self._value, self._saved)
+        mine = self._value if has_moved else self._saved
+        text = as_text(mine) if has_moved or self._text is None else self._text
+        stored = await self._entry.swap(self._text, text, self._token)
+        if stored == text:
+            self._text, self._saved = text, mine
+        elif stored is not None and not is_later(mine, theirs := self._entry.parse(stored)):
+            self._text, self._saved, self._value = stored, theirs, theirs
+        elif has_moved:
+            raise LockLost(f"{self._entry} was changed during this run, and that change stands")
 
 
 class WatermarkBlock(Generic[Mark]):
-    def __init__(self, turn: LockBlock, key: bytes, default: Mark) -> None:
-        order_of(default)
+    def __init__(
+        self, turn: LockBlock, entry: StoredMark[Mark], look_back: LookBack | None
+    ) -> None:
+        if look_back:
+            if (look_back.total_seconds() if isinstance(look_back, timedelta) else look_back) < 0:
+                raise ValueError(f"look_back must not be negative, as {look_back!r} is")
+            moved_back(entry.default, look_back, entry.default)  # raises if the two do not fit
         self._turn = turn
-        self._key = key
-        self._default = default
+        self._entry = entry
+        self._look_back = look_back
 
     async def __aenter__(self) -> AsyncWatermark[Mark]:
-        link = self._turn.link
         held = await self._turn.__aenter__()
         try:
-            text = await read_text(link, self._key, self._default)
-            self._mark = AsyncWatermark(link, self._key, held.token.encode(), text, self._default)
+            text = await self._entry.read()
+            self._mark = AsyncWatermark(self._entry, held.token.encode(), text, self._look_back)
+            if text is not None:
+                # An entry that `store()` wrote could expire during a job's failures. Saved as a
+                # mark, it lasts.
+                await self._mark.commit()
         except BaseException:
             await self._turn.release()
             raise
@@ -74,63 +126,3 @@ class WatermarkBlock(Generic[Mark]):
                 await self._mark.commit()
         finally:
             await self._turn.release()
-
-
-async def read_text(link: Link, key: bytes, default: Mark) -> bytes:
-    text: bytes = await link.call(Effect.READ, b"OS.RETRIEVE", key, b"DEFAULT", as_text(default))
-    return text
-
-
-def order_of(value: object) -> bytes:
-    """The word by which OS.ADVANCE compares such values."""
-    if isinstance(value, date):
-        return b"TIME"
-    if isinstance(value, str | bytes):
-        return b"TEXT"
-    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        if not Decimal(value).is_finite():
-            raise ValueError(f"a watermark must be finite, not {value!r}")
-        return b"NUMBER"
-    raise TypeError(f"a watermark is a datetime, date, number, str or bytes, not {value!r}")
-
-
-def as_text(value: Mark) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    return to_bytes(value.isoformat() if isinstance(value, date) else str(value))
-
-
-def parse(data: bytes, like: Mark) -> Any:
-    """Read a mark as the type of `like`, or as a wider one where that type would lose something."""
-    text = to_text(data)
-    if order_of(like) == b"TEXT":
-        return data if isinstance(like, bytes) else text
-    try:
-        if isinstance(like, date):
-            return _parse_time(text, like)
-        number = Decimal(text)
-    except (ValueError, ArithmeticError):
-        raise ValueError(f"the stored watermark {text!r} is not a {type(like).__name__}") from None
-    if isinstance(like, int) and text.lstrip("+-").isdecimal():
-        return int(number)
-    return float(number) if isinstance(like, float) else number
-
-
-def _parse_time(text: str, like: date) -> date:
-    moment = datetime.fromisoformat(text.upper())
-    if not isinstance(like, datetime):
-        return moment.date() if moment.time() == time.min and not moment.tzinfo else moment
-    return _in_utc_if_naive(moment) if like.tzinfo else moment
-
-
-def _comparable(value: Mark) -> Any:
-    """Orders values as the server orders their text."""
-    if isinstance(value, date):
-        moment = value if isinstance(value, datetime) else datetime.combine(value, time.min)
-        # A distance, because Python compares two times of one zone by the wall clock alone.
-        return _in_utc_if_naive(moment) - datetime(1970, 1, 1, tzinfo=UTC)
-    return as_text(value) if isinstance(value, str | bytes) else Decimal(str(value))
-
-
-def _in_utc_if_naive(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -19,7 +19,7 @@ from respstore.store.partition import Partition
 locks = Family("objectstore")
 
 _BOUND: Final = [b"BOUND"]
-_TIMES: Final = [b"LEASE", b"WAIT"]
+_VALUED: Final = [b"LEASE", b"WAIT", b"ID"]
 
 
 def _is_behind_store_claim(session: Session, db: Partition) -> bool:
@@ -31,34 +31,40 @@ def _is_behind_store_claim(session: Session, db: Partition) -> bool:
 
 
 @locks.command(
-    f"OS.LOCK store:store key:edit {CLAIM_OPTIONS}",
+    f"OS.LOCK store:store key:edit {CLAIM_OPTIONS} [ID request-id]",
     CLAIMS | FAST,
     "Lock a key, and return the lock's token.",
 )
 def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
-    claim = Claim(session, name, read_options(words, _BOUND, _TIMES))
+    claim = Claim(session, name, read_options(words, _BOUND, _VALUED))
     check_key(claim.db, key)
+    token = claim.repeats(claim.db.locks.get(key))
+    if token is not None:
+        return token
     obstacle = obstacle_to(claim.db, key, 0)
     if obstacle is not None:
-        return LockWait(obstacle, False, claim.patience_ms(obstacle))
+        return claim.waits(LockWait(obstacle, False, claim.patience_ms(obstacle)))
     if _is_behind_store_claim(session, claim.db) or claim.would_overtake(key, False):
-        return TurnWait(claim.db, claim.wait_ms)
+        return claim.waits(TurnWait(claim.db, claim.wait_ms))
     return claim.grant(key, False)
 
 
 @locks.command(
-    f"OS.LOCKSTORE store:store {CLAIM_OPTIONS}",
+    f"OS.LOCKSTORE store:store {CLAIM_OPTIONS} [ID request-id]",
     CLAIMS | WHOLE_STORE,
     "Lock a whole store, and return the lock's token.",
 )
 def lock_store(session: Session, name: bytes, words: list[bytes]) -> object:
-    claim = Claim(session, name, read_options(words, _BOUND, _TIMES))
+    claim = Claim(session, name, read_options(words, _BOUND, _VALUED))
+    token = claim.repeats(claim.db.store_lock)
+    if token is not None:
+        return token
     obstacle = claim.db.keyspace.locks.bound_to(session.id, claim.db, 0)
     obstacle = obstacle or obstacle_to(claim.db, None, 0)
     if obstacle is not None:
-        return LockWait(obstacle, True, claim.patience_ms(obstacle))
+        return claim.waits(LockWait(obstacle, True, claim.patience_ms(obstacle)))
     if claim.would_overtake(None, False):
-        return TurnWait(claim.db, claim.wait_ms)
+        return claim.waits(TurnWait(claim.db, claim.wait_ms))
     return claim.grant(None, False)
 
 

@@ -1,8 +1,8 @@
-"""The object-store operations, and watermarks. The lock gate has already let each one through."""
+"""The object-store operations. The lock gate has already let each one through."""
 
 from typing import Final
 
-from respstore.arguments.objectstore import check_key, open_store, read_options
+from respstore.arguments.objectstore import check_key, not_found, open_store, read_options
 from respstore.arguments.strings import as_string, set_string
 from respstore.errors import SYNTAX, ReplyError
 from respstore.resp.replies import FALSE, OK, TRUE, MapReply
@@ -12,40 +12,53 @@ from respstore.session.session import NO_WORDS, Session
 from respstore.spec.command import Family
 from respstore.spec.flags import FAST, FENCED, GROWS, READ, WHOLE_STORE, WRITE
 from respstore.store.named import shown, store_error
-from respstore.store.partition import NO_DEADLINE, Partition
+from respstore.store.notes import request_note
+from respstore.store.partition import Partition
 from respstore.values.base import Value
-from respstore.values.watermark import ORDERS, is_later
 
 objectstore = Family("objectstore")
 
-_STORE_SWITCHES: Final = [b"FAILIFPRESENT", b"NULL", b"SKIPNULL"]
-_PX: Final = [b"PX"]
+_STORE_SWITCHES: Final = [b"FAILIFPRESENT", b"NULL", b"SKIPNULL", b"KEEPTTL"]
+_STORE_OPTIONS: Final = [b"PX", b"ID", b"IFEQ"]
 _ORNIL: Final = [b"ORNIL"]
 _DEFAULT: Final = [b"DEFAULT"]
 
 
-def _not_found(db: Partition, key: bytes) -> ReplyError:
-    return store_error("KEY_NOT_FOUND", db.name, f"has no key '{shown(key)}'")
-
-
 @objectstore.command(
     "OS.STORE store:store key:overwrite "
-    "[value [FAILIFPRESENT] [NULL] [SKIPNULL] [PX milliseconds:int] [TOKEN token]]",
+    "[value [FAILIFPRESENT [ID request-id]|IFEQ old-value] [NULL] [SKIPNULL] "
+    "[PX milliseconds:int|KEEPTTL] [TOKEN token]]",
     WRITE | GROWS | FAST | FENCED,
     "Store a value in an object store.",
 )
 def store(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
-    options = read_options(words[1:] if len(words) > 1 else NO_WORDS, _STORE_SWITCHES, _PX)
+    options = read_options(
+        words[1:] if len(words) > 1 else NO_WORDS, _STORE_SWITCHES, _STORE_OPTIONS
+    )
     deadline_ms = options.deadline_ms(session, "os.store")
+    request_id = options.request_id()
+    old_value = options.get(b"IFEQ")
+    must_be_new = options.has(b"FAILIFPRESENT")
+    keeps_ttl = options.has(b"KEEPTTL")
+    if (old_value if must_be_new else request_id) is not None or (keeps_ttl and options.has(b"PX")):
+        raise ReplyError(SYNTAX)
     db = open_store(session, name, options)
     if not words or options.has(b"NULL"):
         if options.has(b"SKIPNULL"):
             return None
         raise store_error("NULL_VALUE", db.name, "takes no null value")
     check_key(db, key)
-    if options.has(b"FAILIFPRESENT") and db.find(key) is not None:
+    if must_be_new and db.find(key) is not None:
+        if request_id is not None and db.data.notes.get(key) == request_note(request_id):
+            return OK
         raise store_error("KEY_ALREADY_EXISTS", db.name, f"already has key '{shown(key)}'")
+    if old_value is not None and as_string(db.find(key)) != old_value:
+        raise store_error("CONFLICT", db.name, f"has another value, or none, at '{shown(key)}'")
+    if keeps_ttl and db.find(key) is not None:
+        deadline_ms = db.own_deadline_ms(key)
     set_string(session, db, key, words[0], deadline_ms)
+    if request_id is not None:
+        db.set_note(key, request_note(request_id))
     return OK
 
 
@@ -65,7 +78,7 @@ def retrieve(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
         return value
     if options.has(b"DEFAULT") or options.has(b"ORNIL"):
         return options.get(b"DEFAULT")
-    return _not_found(db, key)
+    return not_found(db, key)
 
 
 @objectstore.command(
@@ -88,7 +101,7 @@ def remove(session: Session, name: bytes, key: bytes, words: list[bytes]) -> obj
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
     check_key(db, key)
     if not db.delete(key):
-        return _not_found(db, key)
+        return not_found(db, key)
     db.record_instead([b"DEL", key])
     return OK
 
@@ -149,24 +162,3 @@ def retrieve_all_keys(session: Session, name: bytes, words: list[bytes]) -> obje
         for key in keys:
             db.store.was_read(key)
     return keys
-
-
-@objectstore.command(
-    "OS.ADVANCE store:store key:update value [NUMBER|TIME|TEXT] [TOKEN token]",
-    WRITE | GROWS | FAST | FENCED,
-    "Move a watermark forward, never back, and return where it stands.",
-)
-def advance(session: Session, name: bytes, key: bytes, value: bytes, words: list[bytes]) -> object:
-    options = read_options(words, ORDERS, NO_WORDS)
-    orders = [order for order in ORDERS if options.has(order)]
-    if len(orders) > 1:
-        raise ReplyError(SYNTAX)
-    db = open_store(session, name, options)
-    check_key(db, key)
-    stored = as_string(db.write(key))
-    if is_later(value, stored, orders[0] if orders else b"NUMBER") or stored is None:
-        set_string(session, db, key, value, NO_DEADLINE)
-        return value
-    if db.store is not None:
-        db.store.restart_ttl(key)
-    return stored

@@ -10,6 +10,7 @@ from respstore.session.definitions import (
     policy_of,
 )
 from respstore.session.memory_limit import MemoryLimit
+from respstore.session.private_stores import PrivateStores
 from respstore.session.requests import whole_partition
 from respstore.session.session import Session
 from respstore.spec.command import Family
@@ -19,24 +20,30 @@ from respstore.store.named import store_error
 from respstore.store.policy import Policy
 
 store_admin = Family("objectstore")
+store_admin.services.append(PrivateStores)
+
+
+def _without_keep(words: list[bytes]) -> list[bytes]:
+    return words[:-1] if len(words) % 2 and words[-1].upper() == b"KEEP" else words
 
 
 def _define_flags(session: Session, args: list[bytes]) -> int:
     """Meeting a store that exists writes nothing, so workers may send it to a replica too."""
     try:
-        existing = find_defined(session.db.keyspace, args[1], Policy(args[2:]))
+        existing = find_defined(session.db.keyspace, args[1], Policy(_without_keep(args[2:])))
     except ReplyError:
         existing = None
     return WRITE | GROWS if existing is None or session.transaction is not None else 0
 
 
 @store_admin.command(
-    "OS.DEFINE name:store [field value]...",
+    "OS.DEFINE name:store [field value]... [KEEP]",
     WRITE | GROWS,
     "Define an object store, unless it already has this very policy.",
     flags_for=_define_flags,
 )
-def define(session: Session, name: bytes, fields: list[bytes]) -> bytes:
+def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
+    fields = _without_keep(words)
     instance = session.instance
     policy = Policy(fields)
     instance.keyspace.durability.saw_definitions()
@@ -44,10 +51,11 @@ def define(session: Session, name: bytes, fields: list[bytes]) -> bytes:
     if db is None:
         if policy.db and not instance.permissions.is_admin(session):
             raise ReplyError("NOPERM only an admin may bind a store to a database")
-        return create_store(instance, name, policy).name
-    if not policy.same_as(policy_of(db)):
+        db = create_store(instance, name, policy)
+    elif len(fields) == len(words) and not policy.same_as(policy_of(db)):
         shown_name = name if name == db.name else policy.alias or name
         raise store_error("STORE_EXISTS", shown_name, "is defined with another policy")
+    instance.service(PrivateStores).add_owner(db.name, session)
     return db.name
 
 

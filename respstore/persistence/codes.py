@@ -52,6 +52,8 @@ STORE_SELECTION: Final = b"respstore-select"
 HIDDEN_RECORDS: Final = b"respstore-records"
 # `store` or `key`: whose TTL the deadlines after it come from. A selection sets it to `key`.
 DEADLINE_ORIGIN: Final = b"respstore-ttl"
+# The note of the entry that follows, as `store.notes` spells it.
+ENTRY_NOTE: Final = b"respstore-note"
 # No lock token above this has been given out.
 TOKEN_CEILING: Final = b"respstore-fence"
 # Where the data stands in its replication history. Under Redis's own names for this, a Redis would

@@ -59,6 +59,7 @@ class SnapshotReader:
         self._db = keyspace.database(0)
         self._deadline_ms = NO_DEADLINE
         self._inherited = False
+        self._note: bytes | None = None
         # A large value joins the keyspace under this key once all of it has been read.
         self._filling: Filling | None = None
         self._filling_key = b""
@@ -114,9 +115,13 @@ class SnapshotReader:
         db = self._db
         deadline_ms = self._deadline_ms
         self._deadline_ms = NO_DEADLINE
+        note = self._note
+        self._note = None
         if is_hollow(value):
             return
         db.load(key, value)
+        if note is not None:
+            db.data.notes.set(key, note)
         if deadline_ms != NO_DEADLINE:
             db.set_deadline(key, max(deadline_ms, 0), self._inherited)
         if not isinstance(value, bytes):
@@ -160,6 +165,8 @@ class SnapshotReader:
         try:
             if name == codes.DEADLINE_ORIGIN:
                 self._inherited = value == b"store"
+            elif name == codes.ENTRY_NOTE:
+                self._note = value
             elif name == codes.STORE_SELECTION:
                 self._db = self._keyspace.store(value)
                 self._inherited = False

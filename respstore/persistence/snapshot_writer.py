@@ -234,6 +234,8 @@ class SnapshotWriter(Observer):
     def _start_entry(self, contents: _Contents, entry: Entry) -> None:
         records = self._records
         self.keys_written += 1
+        if entry.note is not None:
+            _write_field(records, codes.ENTRY_NOTE, entry.note)
         if entry.deadline_ms != NO_DEADLINE:
             self._write_deadline(contents, entry.deadline_ms, entry.inherited)
         value = entry.value

@@ -1,6 +1,7 @@
 """Defining, altering and dropping stores, for OS.* commands, the config file and replay alike."""
 
 import os
+import re
 from typing import Final
 
 from respstore.errors import ReplyError
@@ -8,8 +9,9 @@ from respstore.limits import STORE_NAME_BYTES
 from respstore.numbers import format_int
 from respstore.persistence.dump import dump_value
 from respstore.session.instance import Instance
+from respstore.session.private_stores import PrivateStores
 from respstore.store.events import GENERIC
-from respstore.store.journal import DEADLINE
+from respstore.store.journal import DEADLINE, NOTE
 from respstore.store.keyspace import DEFAULT_STORE, Keyspace
 from respstore.store.named import Store, is_blank, shown
 from respstore.store.partition import NO_DEADLINE, Partition
@@ -17,6 +19,8 @@ from respstore.store.policy import Policy
 
 PRIVATE: Final = b"*"
 _UNBOUND: Final = (b"db", b"none")
+# A client may make such a name up itself, and so define the same private store on every server.
+_GENERATED_NAME: Final = re.compile(rb"private-[0-9a-f]{32}")
 
 
 def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition | None:
@@ -24,8 +28,6 @@ def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition |
     if name != PRIVATE:
         return keyspace.find_store(name)
     if policy.alias is None:
-        if policy.persistent:
-            raise ReplyError("ERR a persistent private store needs an alias")
         return None
     for db in keyspace.named.values():
         if db.store is not None and db.store.private and db.store.policy.alias == policy.alias:
@@ -36,11 +38,16 @@ def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition |
 def create_store(instance: Instance, name: bytes, policy: Policy) -> Partition:
     if is_blank(name) or len(name) > STORE_NAME_BYTES:
         raise ReplyError(f"ERR a store's name must not be blank or over {STORE_NAME_BYTES} bytes")
+    is_private = name == PRIVATE or (policy.alias is None and bool(_GENERATED_NAME.fullmatch(name)))
+    if is_private and policy.persistent and policy.alias is None:
+        raise ReplyError("ERR a persistent private store needs an alias")
+    if len(instance.keyspace.named) >= instance.config.max_stores:
+        instance.service(PrivateStores).make_room()
     if len(instance.keyspace.named) >= instance.config.max_stores:
         raise ReplyError("ERR max number of stores reached")
     if name == PRIVATE:
-        return define_store(instance, b"private-" + os.urandom(16).hex().encode(), policy, True)
-    return define_store(instance, name, policy, False)
+        name = b"private-" + os.urandom(16).hex().encode()
+    return define_store(instance, name, policy, is_private)
 
 
 def alter_store(instance: Instance, db: Partition, policy: Policy) -> None:
@@ -67,7 +74,8 @@ def drop_store(instance: Instance, db: Partition) -> None:
 
 def named_store(db: Partition, verb: str) -> Store:
     if db.store is None:
-        raise ReplyError(f"ERR the default store cannot be {verb}")
+        what = "the default store" if db.name == DEFAULT_STORE else "a numbered database"
+        raise ReplyError(f"ERR {what} cannot be {verb}")
     return db.store
 
 
@@ -161,7 +169,6 @@ def _declared_policy(instance: Instance, db: Partition) -> Policy | None:
 
 
 def policy_of(db: Partition) -> Policy:
-    assert db.store is not None or db.name == DEFAULT_STORE
     return Policy([]) if db.store is None else db.store.policy
 
 
@@ -175,6 +182,9 @@ def _log_entries(store: Store) -> None:
     journal.record_on_disk(db.address, [b"FLUSHDB"])
     for key in store.oldest_first():
         journal.record_on_disk(db.address, restore_effect(db, key))
+        note = db.data.notes.get(key)
+        if note is not None:
+            journal.record_on_disk(db.address, [NOTE, key, note])
         if db.own_deadline_ms(key) != db.deadline_ms(key):
             journal.record_on_disk(db.address, [DEADLINE, key, format_int(db.deadline_ms(key))])
 

@@ -12,7 +12,9 @@ from respstore.spec.flags import FENCED, TAKES_LOCKS
 from respstore.store.locks import LOCK_LOST, Lock, LockWait, obstacle_to
 from respstore.store.partition import Partition
 
-_OPTIONS_WITH_VALUE: Final = (b"DEFAULT", b"PX", b"LEASE", b"WAIT", b"PREFIX", b"VERSION")
+_OPTIONS_WITH_VALUE: Final = (
+    b"DEFAULT PX LEASE WAIT PREFIX VERSION ID IFEQ FROM MATCH COUNT".split()
+)
 _NO_LOCKS: Final[set[Lock]] = set()
 
 
@@ -147,11 +149,23 @@ def token_in(command: Command, args: list[bytes]) -> bytes | None:
     """The token without whose lock this request fails, if it has one."""
     if not command.flags & FENCED:
         return args[1] if command.name in ("os.unlock", "os.extend") else None
-    # OS.STORE's options follow its value, which is optional and so not among the leading words.
-    position = 1 + command.signature().leading + (command.name == "os.store")
+    position = _first_option_position(command, args)
     while position < len(args) - 1:
         option = args[position].upper()
         if option == b"TOKEN":
             return args[position + 1]
         position += 2 if option in _OPTIONS_WITH_VALUE else 1
     return None
+
+
+def _first_option_position(command: Command, args: list[bytes]) -> int:
+    signature = command.signature()
+    position = 1 + signature.leading
+    if command.name == "os.store":
+        # Its value is optional, and so not among the leading words.
+        return position + 1
+    if signature.key_specs and signature.key_specs[0].counted:
+        first, end = signature.key_specs[0].span(args)
+        # OS.MSTORE has as many values as keys.
+        return position + (end - first) * (2 if command.name == "os.mstore" else 1)
+    return position

@@ -1,4 +1,4 @@
-"""Applies a store's rate limit, and v2's key length.
+"""Applies a store's rate limit, and v2's limits on keys.
 
 `max-value-size` is left to each command, which alone knows how much it is about to write.
 """
@@ -28,7 +28,7 @@ class QuotaGate(Service):
             return None
         store = db.store
         policy = store.policy
-        if policy.rate_limit and not _was_counted(session, command):
+        if policy.rate_limit and not _was_counted(session, command, args):
             store.count_operation(self.instance.clock.monotonic_ms())
         if policy.is_v2 and command.flags & WRITE and command.group != "objectstore":
             for key in command.keys(args):
@@ -36,8 +36,11 @@ class QuotaGate(Service):
         return None
 
 
-def _was_counted(session: Session, command: Command) -> bool:
+def _was_counted(session: Session, command: Command, args: list[bytes]) -> bool:
     """Whether this request got past here before, and was then made to wait by its handler."""
+    if command.name == "os.scan":
+        # A whole scan counts once, as OS.RETRIEVEALL does, or a large store could not be listed.
+        return args[2] != b"0"
     if session.waiter is None:
         return False
     reasons = session.waiter.deadlines_ms

@@ -19,6 +19,7 @@ class Entry:
     def __init__(self, table: KeyTable, row: i64) -> None:
         self.key = table.key_at(row)
         self.value = table.value_at(row)
+        self.note = table.notes.get(self.key)
         timer = table.deadlines.timer(row)
         self.deadline_ms = NO_DEADLINE if timer is None else timer.deadline_ms
         self.inherited = timer is not None and timer.inherited

@@ -24,6 +24,8 @@ DEFINITION: Final = b"OS.DEFINITION"
 UNDEFINE: Final = b"OS.UNDEFINE"
 # OS.DEADLINE key ms: the store's own deadline for a key, or 0 for none.
 DEADLINE: Final = b"OS.DEADLINE"
+# OS.NOTE key note: the key is a watermark, or has a request id. See `notes`.
+NOTE: Final = b"OS.NOTE"
 # OS.LAPSED key field ...: HDEL for fields that expired, which a store does not count as a write.
 LAPSED: Final = b"OS.LAPSED"
 # OS.FENCE token: no lock token above this has been given out.

@@ -18,6 +18,7 @@ from mypy_extensions import i64
 
 from respstore.store.column import Column
 from respstore.store.deadlines import Deadlines
+from respstore.store.notes import Notes
 from respstore.store.row_index import NO_ROW, RowIndex, tag_of
 from respstore.store.sizes import Sizes
 from respstore.store.usage import NEW_KEY_FREQUENCY, Usage
@@ -40,6 +41,9 @@ class KeyTable:
         self.rows: i64 = 0
         self.deadlines = Deadlines(now_ms)
         self.usage = Usage(0)
+        self.notes = Notes()
+        # Tells OS.SCAN's cursors for this table from those for another. It is 0 until one is made.
+        self.scan_stamp = 0
         # For a named store, and under `maxmemory`.
         self.order: WriteOrder | None = None
         self.sizes: Sizes | None = None
@@ -134,6 +138,8 @@ class KeyTable:
         self._cells[2 * row] = self._cells[2 * row + 1] = None
         self.count -= 1
         self.deadlines.remove(row)
+        if self.notes.by_key:
+            self.notes.discard(key)
         for column in self._columns:
             column.remove(row)
         if self.count * 4 < self.rows and self.rows > _MOST_UNCOMPACTED_ROWS:

@@ -22,6 +22,8 @@ from respstore.store.waiters import Waiters
 from respstore.wheel import Wheel
 
 DEFAULT_STORE: Final = b"default"
+# With a number after it, the name by which OS.* commands reach what SELECT does.
+_DATABASE: Final = b"db:"
 _BEFORE_ALL_DEADLINES: Final = -(1 << 61)
 
 
@@ -126,7 +128,8 @@ class Keyspace:
         if db is None:
             if not 0 <= number < self.database_count:
                 raise ReplyError(NO_SUCH_DATABASE)
-            db = Partition(self, Address(number, None), b"" if number else DEFAULT_STORE)
+            name = _DATABASE + format_int(number) if number else DEFAULT_STORE
+            db = Partition(self, Address(number, None), name)
             self.numbered[number] = db
         return db
 
@@ -140,7 +143,11 @@ class Keyspace:
         if self.durability.unsynced_batch:
             self.durability.saw_definitions()
         db = self.named.get(name)
-        return self.database(0) if db is None and name == DEFAULT_STORE else db
+        if db is not None:
+            return db
+        if name == DEFAULT_STORE:
+            return self.database(0)
+        return self.find_database(name[len(_DATABASE) :]) if name.startswith(_DATABASE) else None
 
     def store(self, name: bytes) -> Partition:
         db = self.find_store(name)

@@ -36,6 +36,7 @@ class Lock:
         self.user = user
         self.client_id = client_id
         self.ends_with_client = False
+        self.request_id: bytes | None = None
         self.token = 0
         # In monotonic time.
         self.granted_ms = 0
@@ -207,6 +208,18 @@ class Locks:
         self.extend(lock, lease_ms)
         return format_int(lock.token)
 
+    def hand_to(self, lock: Lock, client_id: int) -> None:
+        """Make it a lock of another connection, on which its request was sent again."""
+        self._forget_client_of(lock)
+        lock.client_id = client_id
+        self.by_client.setdefault(client_id, set()).add(lock)
+
+    def _forget_client_of(self, lock: Lock) -> None:
+        taken = self.by_client[lock.client_id]
+        taken.remove(lock)
+        if not taken:
+            del self.by_client[lock.client_id]
+
     def extend(self, lock: Lock, lease_ms: int) -> None:
         now_ms = self._keyspace.clock.monotonic_ms()
         self.leases.set(lock.token, now_ms + lease_ms, now_ms)
@@ -227,9 +240,7 @@ class Locks:
     def release(self, lock: Lock) -> None:
         db = lock.db
         del self.by_token[lock.token]
-        self.by_client[lock.client_id].remove(lock)
-        if not self.by_client[lock.client_id]:
-            del self.by_client[lock.client_id]
+        self._forget_client_of(lock)
         self.leases.cancel(lock.token)
         if lock.key is None:
             db.store_lock = None

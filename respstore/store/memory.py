@@ -35,6 +35,8 @@ def entry_bytes(table: KeyTable, row: i64) -> int:
         size += TIMER + SLOT
     if table.order is not None:
         size += _WRITE_ORDER
+    if table.notes.by_key:
+        size += table.notes.bytes_for(table.key_at(row))
     if table.is_joined(row):
         return size
     value = table.value_at(row)

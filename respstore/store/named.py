@@ -52,6 +52,7 @@ class Store:
         self._restarting: bytes | None = None
         self._also_restarting: list[bytes] = []
         self._unsettled = False
+        self._write_count = 0
         # The rest of the chain that begins at `Keyspace.unsettled`.
         self._next_unsettled: Store | None = None
         self._period_start_ms = -_RATE_PERIOD_MS
@@ -69,6 +70,10 @@ class Store:
             row = self._order.newer(row)
         return keys
 
+    def use_count(self) -> int:
+        """A number that changes whenever an entry is looked up or written."""
+        return self._write_count + self.db.hits + self.db.misses
+
     def forget(self, key: bytes) -> None:
         self.eviction_order.forget(key)
 
@@ -80,6 +85,7 @@ class Store:
     def was_written(self, key: bytes, restarts_ttl: bool) -> None:
         row = self.db.data.row_of(key)
         if row != NO_ROW:
+            self._write_count += 1
             self._order.make_newest(row)
             self.eviction_order.forget(key)
             if restarts_ttl or self.db.timer(key) is None:
@@ -129,28 +135,30 @@ class Store:
         """Evict up to `budget` of the oldest entries over the bound. True if the budget ran out.
 
         Pinned keys are skipped, and the newest entry never pays for them: the store then stays over
-        its bound until one is unpinned.
+        its bound until one is unpinned. Watermarks stay for good, so they do not count toward it.
         """
         db = self.db
         bound = self.policy.max_entries
-        if not bound or len(db.data) <= bound or not db.keyspace.removes_expired:
+        if not bound or self._bounded_count() <= bound or not db.keyspace.removes_expired:
             return False
         # A sweep can wait, so no live entry goes while expired ones make the store look too full.
         if db.expire_due(TIMERS_PER_TICK) and self.policy.sweep_interval_ms:
             return True
-        while len(db.data) > bound and budget > 0:
+        while self._bounded_count() > bound and budget > 0:
             key = self.eviction_order.next_to_go()
             if key is None:
                 return False
             db.evict(key)
             budget -= 1
-        return len(db.data) > bound
+        return self._bounded_count() > bound
 
     def check_key(self, key: bytes) -> None:
-        if self.policy.is_v2 and len(key) > V2_KEY_BYTES and not self.db.keyspace.replaying:
-            raise store_error(
-                "INVALID_KEY", self.db.name, f"takes keys of up to {V2_KEY_BYTES} bytes"
-            )
+        if not self.policy.is_v2 or self.db.keyspace.replaying:
+            return
+        # An entry from before the store became v2 can still be read, changed and removed.
+        if (len(key) > V2_KEY_BYTES or b"|" in key) and key not in self.db.data:
+            complaint = f"takes keys of up to {V2_KEY_BYTES} bytes, with no '|'"
+            raise store_error("INVALID_KEY", self.db.name, complaint)
 
     def check_size(self, size: int) -> None:
         limit = self.policy.max_value_bytes
@@ -169,9 +177,13 @@ class Store:
             raise store_error("STORE_NOT_AVAILABLE", self.db.name, complaint)
         self._period_operations += 1
 
+    def _bounded_count(self) -> int:
+        return len(self.db.data) - self.db.data.notes.mark_count
+
     def _apply_ttl(self, key: bytes) -> None:
         db = self.db
-        deadline_ms = db.keyspace.now_ms + self.policy.ttl_ms if self.policy.ttl_ms else 0
+        expires = self.policy.ttl_ms > 0 and not db.data.notes.is_mark(key)
+        deadline_ms = db.keyspace.now_ms + self.policy.ttl_ms if expires else 0
         timer = db.timer(key)
         if timer is None:
             if not deadline_ms:

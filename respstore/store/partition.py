@@ -19,7 +19,7 @@ from respstore.limits import TIMERS_PER_TICK
 from respstore.numbers import format_int
 from respstore.store import events
 from respstore.store.deadlines import NO_DEADLINE as NO_DEADLINE
-from respstore.store.journal import LAPSED, Address
+from respstore.store.journal import LAPSED, NOTE, Address
 from respstore.store.key_table import KeyTable
 from respstore.store.row_index import NO_ROW
 from respstore.store.usage import NEW_KEY_FREQUENCY
@@ -39,7 +39,7 @@ class Partition:
     def __init__(self, keyspace: "Keyspace", address: Address, name: bytes) -> None:
         self.keyspace = keyspace
         self.address = address
-        # A store's name, `default` for database 0, and empty for the other numbered databases.
+        # A store's name, `default` for database 0, and `db:N` for the other numbered databases.
         self.name = name
         # What stands after the @ in notification channels.
         self.label = format_int(address.number)
@@ -65,7 +65,7 @@ class Partition:
 
     def acl_name(self) -> bytes:
         """What ACL's `store:` rules match: a store's name, or an unbound database's number."""
-        return self.name or self.label
+        return self.label if self.address.number > 0 else self.name
 
     def lock_count(self) -> int:
         return len(self.locks) + (0 if self.store_lock is None else 1)
@@ -220,6 +220,15 @@ class Partition:
         """Create an absent key and tell nobody. Follow a collection with `schedule_members`."""
         self.keyspace.journal.is_unit_open = True
         self.data.add(key, value, self.keyspace.now_ms)
+
+    def set_note(self, key: bytes, note: bytes) -> None:
+        """For a key that exists. `notes` says what a note is."""
+        self.preserve(key)
+        self.data.notes.set(key, note)
+        self.pin_changed(key)
+        self.make_durable(key)
+        # By name even in a numbered database, which hides the effect from a Redis replica.
+        self.keyspace.journal.record(Address(-1, self.name), [NOTE, key, note], self.persistent)
 
     def check_string_size(self, size: int) -> None:
         """Refuse a string that a command is about to grow to this size."""
@@ -376,7 +385,7 @@ class Partition:
 
         It is asked again after each write of the key, and after `pin_changed`.
         """
-        return len(self.locks) > 0 and key in self.locks
+        return (len(self.locks) > 0 and key in self.locks) or self.data.notes.is_mark(key)
 
     def pin_changed(self, key: bytes | None) -> None:
         """None stands for the whole partition."""

@@ -4,7 +4,7 @@ from typing import Final, final
 
 from respstore.config.kinds import Size
 from respstore.errors import ReplyError, to_text
-from respstore.limits import STORE_NAME_BYTES
+from respstore.limits import STORE_NAME_BYTES, V2_VALUE_BYTES
 from respstore.numbers import INT64_MAX, format_int, parse_int
 
 _DAY_MS: Final = 86_400_000
@@ -113,6 +113,7 @@ class Policy:
         for name in ("max-entries", "rolling-window"):
             if self._number(name):
                 raise ReplyError(f"ERR {name} is not supported in mode v2")
+        self.max_value_bytes = min(self.max_value_bytes or V2_VALUE_BYTES, V2_VALUE_BYTES)
         if not is_static:
             self.ttl_ms = V2_LONGEST_TTL_MS
             self.rolling_window_ms = V2_ROLLING_WINDOW_MS

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sqlite3
 
 from tests.support.processes import wait_until
 from tests.support.wire import Connection, Error, parse
@@ -68,3 +69,11 @@ def wait_for_renewal(client):
 
     before = renewals()
     wait_until(lambda: renewals() > before)
+
+
+def orders_database():
+    """The table that the watermark recipe reads."""
+    database = sqlite3.connect(":memory:")
+    database.row_factory = sqlite3.Row
+    database.execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, updated_at, version)")
+    return database

@@ -162,9 +162,10 @@ def test_once_forgets_after_its_ttl(server, store):
     assert is_first(store, "m")
 
 
-def test_once_records_a_success_even_if_its_claim_ran_out(server, store):
-    with store.once("m"):
-        server.clock.advance(31)
+@pytest.mark.parametrize("cause", ["lease", "restart"])
+def test_once_reports_a_lost_claim_and_still_records_the_success(server, store, cause):
+    with pytest.raises(LockLost, match="the id is recorded"), store.once("m"):
+        server.restart() if cause == "restart" else server.clock.advance(31)
     assert not is_first(store, "m")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 import time
 
 import pytest
@@ -183,6 +184,40 @@ def test_a_call_that_may_have_taken_effect_is_never_sent_again(server, store):
         held.store("k", 2)
     verbs = [verb for _, verb in client.sent]
     assert (verbs.count(b"OS.STORE"), verbs.count(b"OS.REMOVE")) == (2, 1)
+
+
+def test_a_write_whose_retries_fail_too_has_an_unknown_outcome(server, store):
+    client = watched_client(server.port)
+    flaky = ObjectStore(client, "s", reconnect=Reconnect(SOON_S, count=1))
+    client.lose += [b"OS.STORE"] * 2 + [b"OS.RETRIEVE"] * 2
+    with pytest.raises(OutcomeUnknown):
+        flaky.store("k", 1)
+    with pytest.raises(StoreNotAvailable) as read:
+        flaky.retrieve("k")
+    client.lose += [b"OS.STORE"]
+    flaky.store("m", 1, fail_if_present=True, request_id="mine")
+    server.stop()
+    with pytest.raises(StoreNotAvailable) as unsent:
+        flaky.store("k", 2)
+    assert type(read.value) is type(unsent.value) is StoreNotAvailable
+
+
+def test_the_servers_doubt_is_passed_on_for_writes_only(server, store):
+    for verb in ("OS.STORE", "OS.RETRIEVE"):
+        server.faults.fail(verb, times=1, error="OS:OUTCOME_UNKNOWN the disk failed")
+    with pytest.raises(OutcomeUnknown):
+        store.store("k", 1)
+    with pytest.raises(StoreNotAvailable) as read:
+        store.retrieve("k")
+    assert type(read.value) is StoreNotAvailable
+
+
+def test_a_client_with_no_timeout_gets_one(monkeypatch):
+    monkeypatch.setattr("respstore.client.runtime._DEFAULT_TIMEOUT_S", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = redis.Redis("127.0.0.1", silent.getsockname()[1], socket_timeout=None)
+        with pytest.raises(StoreNotAvailable, match="Timeout"):
+            ObjectStore(client).contains("k")
 
 
 def test_harmless_calls_are_sent_again(server, store):

@@ -1,7 +1,6 @@
 """Runs the examples in the pages about object stores."""
 
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +8,7 @@ import pytest
 
 import respstore
 from respstore.mule.command import main as import_mule
-from tests.objectstore.support import Cli
+from tests.objectstore.support import Cli, orders_database
 from tests.support.wire import Error, parse
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -57,7 +56,8 @@ def test_reference_pages(server, cli, page):
 
 def test_recipes(server, cli):
     calls, handled = [], []
-    rows = [SimpleNamespace(updated_at=datetime(2026, 3, day, tzinfo=UTC)) for day in (1, 2)]
+    database = orders_database()
+    rows = database.execute("INSERT INTO orders VALUES (1, 9, 1), (2, 9, 1) RETURNING *").fetchall()
     inbox = [SimpleNamespace(id=name) for name in ("a", "b", "a")]
 
     def request_token(service, refresh_token=None):
@@ -74,7 +74,7 @@ def test_recipes(server, cli):
         cli,
         request_token=request_token,
         fetch_product=fetch_product,
-        orders_after=lambda mark: [row for row in rows if row.updated_at > mark],
+        database=database,
         handle=handled.append,
         inbox=inbox,
     )

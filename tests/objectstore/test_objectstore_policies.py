@@ -105,7 +105,7 @@ def test_the_ttl_that_fields_come_to(define, cli, fields, ttl_ms):
         "ZINCRBY k 1 m",
         "HINCRBY k f 1",
         "XADD k * f v",
-        "OS.ADVANCE t k 1",
+        "OS.MSTORE t 1 k 1",
     ],
 )
 def test_every_write_restarts_the_stores_ttl(define, play, write):

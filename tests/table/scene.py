@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     size: int
     deadline_ms: int
     own_deadline_ms: int
+    note: bytes | None
 
 
 class Case(NamedTuple):
@@ -95,7 +96,7 @@ def state_in(instance):
             value = db.data[key]
             deadlines = db.deadline_ms(key), db.own_deadline_ms(key)
             state[db.name or db.label, key] = Entry(
-                _content(value), payload_bytes(value), *deadlines
+                _content(value), payload_bytes(value), *deadlines, db.data.notes.get(key)
             )
     return state
 

@@ -107,14 +107,16 @@ def test_a_written_entry_gets_the_stores_ttl(name, cases):
             if place[0] != STORE or entry is None or entry.own_deadline_ms > 0:
                 continue
             expected_ms = scene.instance.keyspace.now_ms + STORE_TTL_MS
-            if old and (b"KEEPTTL" in case.request or name.startswith(BOOKKEEPING + FIELD_TTLS)):
+            if name == "os.advance":
+                assert entry.deadline_ms == -1, case
+            elif old and (b"KEEPTTL" in case.request or name.startswith(BOOKKEEPING + FIELD_TTLS)):
                 assert entry.deadline_ms in (old.deadline_ms, expected_ms), case
             else:
                 assert entry.deadline_ms == expected_ms, case
 
 
 def test_a_full_store_drops_its_oldest_entry(name, cases):
-    for case in cases if name != "os.alter" else []:
+    for case in cases if name not in ("os.alter", "os.advance") else []:
         before, after = outcome(case)
         if STORE in after:
             bound = len(before[STORE][1])
