@@ -25,7 +25,8 @@ class Pace:
     """The turns of one snapshot that is written while clients are served."""
 
     def __init__(self, instance: Instance) -> None:
-        instance.service(SnapshotGate).switch(True)
+        self._gate = instance.service(SnapshotGate)
+        self._gate.switch(True)
         self._keyspace = instance.keyspace
         self._spent = instance.service(_SnapshotTime)
         self._began_at = self._ends_at = 0.0
@@ -34,7 +35,10 @@ class Pace:
     def begin_turn(self, is_urgent: bool = False) -> None:
         earned = self._other_seconds() - self._other_seconds_before
         seconds = min(max(earned, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
-        if is_urgent:
+        if self._gate.has_waiting_writes():
+            # The time is better spent by the gate, whose work lets those writes go on.
+            seconds = 0.0
+        elif is_urgent:
             seconds = _LONGEST_TURN_SECONDS
         self._began_at = perf_counter()
         self._ends_at = self._began_at + seconds / max(len(running_snapshots(self._keyspace)), 1)

@@ -68,12 +68,15 @@ class SnapshotGate(Service):
                 is_clear = False
         return is_clear
 
+    def has_waiting_writes(self) -> bool:
+        return len(self._awaited) > 0
+
     def tick(self) -> bool:
         if self._awaited:
             self._take_turn()
         elif self.is_on and not running_snapshots(self.instance.keyspace):
             self.switch(False)
-        return len(self._awaited) > 0
+        return self.has_waiting_writes()
 
     def drain(self) -> None:
         """A client that waits is not read, or its hanging up would cancel a write that it sent."""

@@ -60,11 +60,12 @@ class Tokens:
 
     def issue(self) -> int:
         durability = self._durability
-        if not self._last or self._last >= self.ceiling:
-            if durability.failure is not None:
-                raise ReplyError(
-                    f"OS:STORE_NOT_AVAILABLE tokens cannot be made durable: {durability.failure}"
-                )
+        needs_room = not self._last or self._last >= self.ceiling
+        if durability.failure is not None and (needs_room or durability.is_in_doubt(FENCE)):
+            raise ReplyError(
+                f"OS:STORE_NOT_AVAILABLE tokens cannot be made durable: {durability.failure}"
+            )
+        if needs_room:
             self._count_from(self._last or self._beginning())
         elif durability.unsynced_batch:
             durability.saw(FENCE)

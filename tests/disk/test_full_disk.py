@@ -75,6 +75,12 @@ def test_a_transient_store_goes_on_whatever_is_in_doubt(send, monkeypatch, doubt
     assert pipeline(send, "OS.STORE transient k v", "OS.RETRIEVE transient k") == ["OK", b"v"]
 
 
+def test_no_lock_is_taken_while_the_ceiling_of_tokens_is_in_doubt(send, monkeypatch):
+    fill_disk(send, monkeypatch, "OS.LOCK transient first")
+    refusal, length = pipeline(send, "OS.LOCK transient second", "LLEN absent")
+    assert refusal.startswith("OS:STORE_NOT_AVAILABLE") and length == 0
+
+
 def test_a_command_that_ran_before_the_failure_was_known_says_so(send, monkeypatch):
     monkeypatch.setattr(File, "write", refuse)
     assert pipeline(send, "SET k v", "SELECT 2", "RPUSH queue job") == [UNKNOWN] * 3
