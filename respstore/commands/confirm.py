@@ -39,7 +39,7 @@ class ReplicaCensus(Service):
             attached = {
                 (replica.host, replica.port)
                 for replica in replication.replicas.values()
-                if replica.acknowledges and replica.wants_stream and replica.port
+                if replica.acknowledges and replica.wants_stream and replica.holds_stores()
             }
             self._most = max(self._most, len(attached))
         return self._most
@@ -72,7 +72,8 @@ class _CountingWait(ConfirmationWait):
 )
 def confirm(session: Session, replicas: bytes, timeout: bytes) -> object:
     instance = session.instance
-    if replicas.upper() == b"ALL":
+    wants_all = replicas.upper() == b"ALL"
+    if wants_all:
         wanted = max(instance.service(ReplicaCensus).count(), 1)
     else:
         wanted = to_int(replicas)
@@ -89,6 +90,8 @@ def confirm(session: Session, replicas: bytes, timeout: bytes) -> object:
         feed.add(EVERYWHERE, [b"PING"])
         feed.end_unit()
     wait = _CountingWait(instance, wanted, timeout_ms)
+    # The census leaves out replicas that are Redis, so none may answer for one that it counted.
+    wait.is_about_stores = wants_all
     return instance.service(Confirmations).await_(session, wait)
 
 

@@ -73,7 +73,8 @@ class ConfirmationWait(Wait):
 class Confirmations(Service):
     def await_(self, session: Session, wait: ConfirmationWait) -> object:
         """The reply, or else the wait."""
-        wait.is_about_stores = self.instance.service(StoreWrites).are_awaited_by(session)
+        if self.instance.service(StoreWrites).are_awaited_by(session):
+            wait.is_about_stores = True
         if wait.is_over() or session.context != TOP_LEVEL:
             return wait.timeout_reply()
         replication = self.instance.service(Replication)

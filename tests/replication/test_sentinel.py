@@ -98,3 +98,30 @@ def test_sentinel_replaces_a_killed_primary_and_brings_it_back(fleet):
     for node in {old, *replicas} - {new}:
         node.catch_up(new)
         assert store_contents(node) == store_contents(new)
+
+
+def test_a_planned_failover_loses_no_write_that_all_replicas_confirmed(fleet):
+    old = fleet.process(config="")
+    replicas = [fleet.process(config=f"replicaof 127.0.0.1 {old.port}\n") for _ in range(2)]
+    for replica in replicas:
+        wait_until(replica.is_linked)
+    sentinels = start_sentinels(fleet, old)
+    finder = Sentinel([("127.0.0.1", each.port) for each in sentinels], socket_timeout=1)
+    options = {"persistent": True, "reconnect": Reconnect(0.05)}
+    with (
+        finder.master_for("respstore") as client,
+        ObjectStore(client, "orders", replicas="all", **options) as store,
+    ):
+        writer = Writer(store)
+        writer.start()
+        try:
+            wait_until(lambda: len(writer.confirmed) > 50)
+            wait_until(lambda: sentinels[0]("SENTINEL FAILOVER respstore") == "OK")
+            wait_until(lambda: all("+switch-master" in each.server.output() for each in sentinels))
+            confirmed_before = len(writer.confirmed)
+            wait_until(lambda: len(writer.confirmed) > confirmed_before + 10)
+        finally:
+            writer.stop()
+        port = finder.discover_master("respstore")[1]
+        kept = ask_afresh(port, "OS.RETRIEVEALLKEYS orders")
+        assert port != old.port and {b"%d" % number for number in writer.confirmed} <= set(kept)
