@@ -1,7 +1,7 @@
 """The Python client for object stores. It needs redis-py, which the `client` extra brings."""
 
 from respstore.client.async_store import AsyncObjectStore
-from respstore.client.cache import AsyncCachedFunction, CachedFunction
+from respstore.client.cache import AsyncCachedFunction, CachedFunction, CacheInfo
 from respstore.client.codec import Codec, JsonCodec
 from respstore.client.errors import (
     Conflict,
@@ -29,6 +29,7 @@ __all__ = [
     "AsyncHeldLock",
     "AsyncObjectStore",
     "AsyncWatermark",
+    "CacheInfo",
     "CachedFunction",
     "Codec",
     "Conflict",

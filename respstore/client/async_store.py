@@ -1,11 +1,9 @@
 """AsyncObjectStore. It is also the logic behind ObjectStore, which runs it on blocking sockets."""
 
 import functools
-import inspect
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Final, Protocol, Self, TypeVar, Unpack, overload
-from weakref import WeakValueDictionary
 
 import redis.asyncio
 
@@ -15,12 +13,10 @@ from respstore.client.cache import (
     AsyncCachedFunction,
     Cache,
     CacheOptions,
-    CacheScope,
-    Miss,
     Params,
-    dress,
+    cache_async,
 )
-from respstore.client.codec import EXACT_JSON, JSON, Codec
+from respstore.client.codec import JSON, Codec
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.link import Effect, Link
 from respstore.client.locks import AsyncHeldLock, LockBlock, OnceBlock
@@ -82,7 +78,7 @@ class AsyncObjectStore(AsyncOperations):
         # With connections of its own, since each link defines its store on the ones it opens.
         shared = Link(runtime.twin(), cache_name, SHARED_CACHE_FIELDS, None, reconnect, replicas)
         cache_link = shared if is_database else link
-        self._cache = Cache(cache_link, shared, codec or EXACT_JSON, WeakValueDictionary())
+        self._cache = Cache(cache_link, shared, codec)
 
     @property
     def name(self) -> str:
@@ -105,7 +101,7 @@ class AsyncObjectStore(AsyncOperations):
     async def aclose(self) -> None:
         """Close the store's idle connections. A client that it was given is left open."""
         await self._link.close()
-        await self._cache.shared_link.close()
+        await self._cache.close()
 
     async def info(self) -> dict[str, Any]:
         """The store's policy and counters, as OS.INFO gives them."""
@@ -178,22 +174,4 @@ class AsyncObjectStore(AsyncOperations):
         """See ObjectStore.cached. `invalidate` and `invalidate_all` are awaited too."""
         if function is None:
             return functools.partial(self.cached, **options)
-        scope = CacheScope(self._cache, function, options)
-
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            found = await scope.look_up(args, kwargs)
-            if type(found) is not Miss:
-                return await _resolved(found)  # `respond` may be a coroutine function
-            try:
-                with found:
-                    result = await _resolved(function(*args, **kwargs))
-                await found.finish(result)
-            finally:
-                await found.abandon()
-            return result
-
-        return dress(call, function, scope.invalidate, scope.invalidate_all)
-
-
-async def _resolved(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
+        return cache_async(self._cache, function, options)

@@ -14,10 +14,10 @@ from decimal import Decimal
 from typing import Any, Final, Protocol
 from uuid import UUID
 
-_TAG: Final = "$type"
+TAG: Final = "$type"
 
 # For each tag, the JSON type of its value and what reads that.
-_READERS: Final[dict[str, tuple[type, Callable[[Any], object]]]] = {
+READERS: Final[dict[str, tuple[type, Callable[[Any], object]]]] = {
     "bytes": (str, lambda text: base64.b64decode(text, validate=True)),
     "datetime": (str, datetime.fromisoformat),
     "date": (str, date.fromisoformat),
@@ -45,11 +45,9 @@ class JsonCodec:
 
     def dumps(self, value: Any, /) -> bytes:
         try:
-            text = _ENCODER.encode(self._to_json(value))
+            return json_bytes(self._to_json(value))
         except RecursionError:
             raise ValueError("the value contains itself or is nested too deeply") from None
-        # A lone surrogate has no UTF-8 form, and its backslash form is also its JSON escape.
-        return text.encode("utf-8", "backslashreplace")
 
     def loads(self, data: bytes, /) -> Any:
         """The value, or the bytes themselves if they are not JSON."""
@@ -62,39 +60,44 @@ class JsonCodec:
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, float):
-            return value if math.isfinite(value) else _tagged("float", str(value))
+            return value if math.isfinite(value) else tagged("float", str(value))
         if isinstance(value, dict):
-            if _TAG not in value and all(isinstance(key, str) for key in value):
+            if TAG not in value and all(isinstance(key, str) for key in value):
                 return {key: self._to_json(item) for key, item in value.items()}
             # Keys keep their tuples whatever the setting, as a list cannot be a key.
             pairs = [[EXACT_JSON._to_json(key), self._to_json(item)] for key, item in value.items()]
-            return _tagged("dict", pairs)
+            return tagged("dict", pairs)
         if isinstance(value, list) or (isinstance(value, tuple) and not self._keep_tuples):
             return [self._to_json(item) for item in value]
         if type(value) is tuple:  # a named tuple would come back without its names
-            return _tagged("tuple", [self._to_json(item) for item in value])
+            return tagged("tuple", [self._to_json(item) for item in value])
         if isinstance(value, bytes | bytearray | memoryview):
-            return _tagged("bytes", base64.b64encode(value).decode())
+            return tagged("bytes", base64.b64encode(value).decode())
         if isinstance(value, date):
-            return _tagged("datetime" if isinstance(value, datetime) else "date", value.isoformat())
+            return tagged("datetime" if isinstance(value, datetime) else "date", value.isoformat())
         if isinstance(value, Decimal):
-            return _tagged("decimal", str(value))
+            return tagged("decimal", str(value))
         if isinstance(value, UUID):
-            return _tagged("uuid", str(value))
+            return tagged("uuid", str(value))
         raise TypeError(
             f"cannot store a {type(value).__qualname__} as JSON: convert it, or pass a codec"
         )
 
 
-def _tagged(tag: str, value: object) -> dict[str, object]:
-    return {_TAG: tag, "value": value}
+def json_bytes(tree: object) -> bytes:
+    # A lone surrogate has no UTF-8 form, and its backslash form is also its JSON escape.
+    return _ENCODER.encode(tree).encode("utf-8", "backslashreplace")
+
+
+def tagged(tag: str, value: object) -> dict[str, object]:
+    return {TAG: tag, "value": value}
 
 
 def _untagged(members: dict[str, Any]) -> object:
-    if _TAG not in members or len(members) != 2:
+    if TAG not in members or len(members) != 2:
         return members
     try:
-        form, read = _READERS[members[_TAG]]
+        form, read = READERS[members[TAG]]
         return read(members["value"]) if type(members["value"]) is form else members
     except (KeyError, TypeError, ValueError, ArithmeticError):
         return members  # another program's object, which only looks like a tag

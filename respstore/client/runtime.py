@@ -18,7 +18,7 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, Final, Protocol, Self, TypeAlias, TypeVar
 
 import redis
@@ -55,6 +55,15 @@ class Timer(Protocol):
     def cancel(self) -> None: ...
 
 
+class Signal(Protocol):
+    """Something that happens once, and that any number of callers wait for."""
+
+    def set(self) -> None: ...
+
+    async def wait(self, seconds: float | None) -> bool:
+        """False if the time ran out first."""
+
+
 class Local:
     """The state that is good in one process or on one event loop only."""
 
@@ -63,6 +72,10 @@ class Local:
         self.mutex = threading.Lock()  # guards what follows; never held over I/O
         self.reconnection: Timer | None = None
         self.renewals: dict[int, tuple[Timer, set[Any]]] = {}  # by the leases' length in ms
+        # For `cached`: its requests under way, its local tier, and whether it probes the server.
+        self.requests: dict[Hashable, Any] = {}
+        self.tier: Any = None
+        self.is_probing = False
 
 
 class Runtime(ABC):
@@ -90,8 +103,13 @@ class Runtime(ABC):
     @abstractmethod
     def _reset(self) -> None: ...
 
-    def _unconnected(self) -> Connection:
-        return self._pool.connection_class(**self._pool.connection_kwargs | self._overrides)
+    def _unconnected(self, is_listener: bool) -> Connection:
+        settings = self._pool.connection_kwargs | self._overrides
+        if is_listener:
+            # In RESP3, each release of redis-py has its own way of taking pushes for itself.
+            settings = {name: value for name, value in settings.items() if "maint" not in name}
+            settings["protocol"] = 2
+        return self._pool.connection_class(**settings)
 
     @abstractmethod
     def local(self) -> Local: ...
@@ -104,7 +122,18 @@ class Runtime(ABC):
     def new_mutex(self) -> AbstractAsyncContextManager[Any]: ...
 
     @abstractmethod
-    async def connect(self) -> Connection: ...
+    def new_signal(self) -> Signal: ...
+
+    @abstractmethod
+    async def connect(self, is_listener: bool = False) -> Connection:
+        """A listener's connection is for `send` and `receive`."""
+
+    @abstractmethod
+    async def send(self, connection: Connection, command: Command) -> None: ...
+
+    @abstractmethod
+    async def receive(self, connection: Connection, seconds: float) -> Any:
+        """The next message, or None if none begins in time."""
 
     @abstractmethod
     async def exchange(self, connection: Connection, command: Command) -> Any:
@@ -123,6 +152,10 @@ class Runtime(ABC):
     @abstractmethod
     def later(self, seconds: float, job: Job) -> Timer:
         """Run the job in the background after a delay."""
+
+    @abstractmethod
+    def spawn(self, job: Job) -> None:
+        """Run the job in the background, in a copy of the caller's context."""
 
     async def drop_idle(self, local: Local) -> None:
         while (connection := pop_or_none(local.idle)) is not None:
@@ -146,6 +179,31 @@ class _ThreadMutex:
 
     async def __aexit__(self, *exception: object) -> None:
         self._lock.release()
+
+
+class _ThreadSignal:
+    def __init__(self) -> None:
+        self._event = threading.Event()
+
+    def set(self) -> None:
+        self._event.set()
+
+    async def wait(self, seconds: float | None) -> bool:
+        return self._event.wait(seconds)
+
+
+class _TaskSignal:
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def set(self) -> None:
+        self._event.set()
+
+    async def wait(self, seconds: float | None) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+        return self._event.is_set()
 
 
 class BlockingRuntime(Runtime):
@@ -172,8 +230,19 @@ class BlockingRuntime(Runtime):
     def new_mutex(self) -> AbstractAsyncContextManager[Any]:
         return _ThreadMutex()
 
-    async def connect(self) -> Connection:
-        connection = self._unconnected()
+    def new_signal(self) -> Signal:
+        return _ThreadSignal()
+
+    async def send(self, connection: Connection, command: Command) -> None:
+        connection.send_command(*command, check_health=False)
+
+    async def receive(self, connection: Connection, seconds: float) -> Any:
+        if not connection.can_read(seconds):
+            return None
+        return connection.read_response(disable_decoding=True)
+
+    async def connect(self, is_listener: bool = False) -> Connection:
+        connection = self._unconnected(is_listener)
         self._opened.add(connection)
         connection.connect()
         return connection
@@ -203,6 +272,14 @@ class BlockingRuntime(Runtime):
         timer.daemon = True
         timer.start()
         return timer
+
+    def spawn(self, job: Job) -> None:
+        context = contextvars.copy_context()
+
+        async def in_context() -> None:
+            context.run(run, job())
+
+        self.later(0, in_context)
 
     def leave_parent(self) -> None:
         """Start afresh in a forked child.
@@ -262,8 +339,17 @@ class AsyncRuntime(Runtime):
     def new_mutex(self) -> AbstractAsyncContextManager[Any]:
         return asyncio.Lock()
 
-    async def connect(self) -> Connection:
-        connection = self._unconnected()
+    def new_signal(self) -> Signal:
+        return _TaskSignal()
+
+    async def send(self, connection: Connection, command: Command) -> None:
+        await connection.send_command(*command, check_health=False)
+
+    async def receive(self, connection: Connection, seconds: float) -> Any:
+        return await connection.read_response(disable_decoding=True, timeout=seconds)
+
+    async def connect(self, is_listener: bool = False) -> Connection:
+        connection = self._unconnected(is_listener)
         try:
             await connection.connect()
         except BaseException:
@@ -290,13 +376,12 @@ class AsyncRuntime(Runtime):
 
     def later(self, seconds: float, job: Job) -> Timer:
         loop = asyncio.get_running_loop()
+        return loop.call_later(seconds, self.spawn, job, context=contextvars.Context())
 
-        def start() -> None:
-            task = loop.create_task(job())
-            self._jobs.add(task)
-            task.add_done_callback(self._jobs.discard)
-
-        return loop.call_later(seconds, start, context=contextvars.Context())
+    def spawn(self, job: Job) -> None:
+        task = asyncio.get_running_loop().create_task(job())
+        self._jobs.add(task)
+        task.add_done_callback(self._jobs.discard)
 
 
 async def _close_with_the_loop(local: Local) -> AsyncGenerator[None, None]:

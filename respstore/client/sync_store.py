@@ -1,7 +1,6 @@
 """ObjectStore: the blocking face. Each method runs its async twin on blocking sockets."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
@@ -9,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 import redis
 
 from respstore.client.async_store import AsyncObjectStore
-from respstore.client.cache import CachedFunction, CacheOptions, CacheScope, Miss, Params, dress
+from respstore.client.cache import CachedFunction, CacheOptions, Params, cache_blocking
 from respstore.client.codec import Codec
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock
@@ -198,26 +197,10 @@ class ObjectStore(Operations):
         `unless(result)` true leaves a result out. `ttl` is a time or a function of the result.
         `respond(answer, *args)` makes a hit's reply. `name` replaces the function's name in keys.
         A caller waits at most `wait` for another's fill, or not at all unless `synchronized`.
+        For `stale_for` after its TTL, an answer is served if the function raises. A hit within
+        `refresh_ahead` of the TTL's end renews it in the background. `local` keeps answers in this
+        process too. `version` replaces the digest of the code that an answer is valid for.
         """
         if function is None:
             return functools.partial(self.cached, **options)
-        if inspect.iscoroutinefunction(function):
-            raise TypeError(f"{function!r} is async: cache it with an AsyncObjectStore")
-        scope = CacheScope(self._store._cache, function, options)
-
-        def call(*args: Any, **kwargs: Any) -> Any:
-            found = run(scope.look_up(args, kwargs))
-            if type(found) is not Miss:
-                return found
-            try:
-                with found:
-                    result = function(*args, **kwargs)
-                run(found.finish(result))
-            finally:
-                run(found.abandon())
-            return result
-
-        def invalidate(*args: Any, **kwargs: Any) -> None:
-            run(scope.invalidate(*args, **kwargs))
-
-        return dress(call, function, invalidate, lambda: run(scope.invalidate_all()))
+        return cache_blocking(self._store._cache, function, options)

@@ -69,15 +69,19 @@ def choose(answers: list[Answer], version: bytes) -> Answer | None:
     """The answer for a version.
 
     A version `writer/edition` belongs to one of several functions that share the key. It takes the
-    newest answer of another writer, unless an answer of its own writer shows that its code changed.
+    newest answer that is another writer's or has no version, unless an answer of its own writer
+    shows that its code has changed.
     """
     for answer in answers:
         if answer.version == version:
             return answer
     writer_end = version.find(b"/") + 1
-    if not writer_end or not answers:
+    if not writer_end:
         return None
     for answer in answers:
         if answer.version.startswith(version[:writer_end]):
             return None
-    return answers[0]
+    for answer in answers:
+        if not answer.version or b"/" in answer.version:
+            return answer
+    return None

@@ -149,7 +149,7 @@ async def test_cancelling_frees_what_a_task_held_or_waited_for(server, url, plai
     assert await entered.get() == 0
     for number in (1, 2):
         tasks.append(asyncio.create_task(enter(number)))
-        await asyncio.to_thread(wait_for_blocked, plain, number)
+        await asyncio.to_thread(wait_for_blocked, plain, number if kind == "lock" else 1)
     tasks[1].cancel()
     await asyncio.to_thread(wait_for_blocked, plain, 1)
     tasks[0].cancel()

@@ -69,7 +69,7 @@ def test_a_hundred_callers_of_a_cold_function_run_it_once(server, workers, plain
     server.clock.freeze()
     kinds = [jobs.call_from_threads, jobs.call_from_tasks] * 2
     processes = [workers.start(job, 25) for job in kinds]
-    wait_for_blocked(plain, 100)  # 99 for the fill, and the one that runs it for its answer
+    wait_for_blocked(plain, 5)  # each process's waiters, and the one that runs it for its answer
     plain.rpush("answers", "42")
     assert [process.report() for process in processes] == [["42"] * 25] * 4
     assert plain.llen("runs") == 1
@@ -80,11 +80,11 @@ def test_if_the_filler_dies_exactly_one_other_takes_over(server, workers, plain)
     filler = workers.start(jobs.call_from_threads, 1)
     wait_for_blocked(plain, 1)
     others = [workers.start(job, 5) for job in (jobs.call_from_threads, jobs.call_from_tasks)]
-    wait_for_blocked(plain, 11)
+    wait_for_blocked(plain, 3)
     filler.kill()
     filler.join()
     wait_until(lambda: plain.llen("runs") == 2)
-    wait_for_blocked(plain, 10)
+    wait_for_blocked(plain, 3)
     plain.rpush("answers", "42")
     assert [process.report() for process in others] == [["42"] * 5] * 2
     assert plain.llen("runs") == 2

@@ -249,7 +249,7 @@ def test_with_the_server_away_a_function_runs_uncached_and_that_is_logged(server
 
 
 def test_a_fill_that_outlives_the_server_still_returns(server):
-    assert ObjectStore(server.url).cached(lambda: server.stop() or "answer")() == "answer"
+    assert ObjectStore(server.url).cached(lambda: server.stop() or "answer", name="f")() == "answer"
 
 
 def test_a_sentinel_client_follows_the_primary(server):

@@ -48,7 +48,7 @@ def run_page(page, server, cli, **names):
             assert TOKEN.sub("token", shown) == TOKEN.sub("token", expected), command
 
 
-@pytest.mark.parametrize("page", ["object-stores.md", "client.md"])
+@pytest.mark.parametrize("page", ["object-stores.md", "client.md", "cache.md"])
 def test_reference_pages(server, cli, page):
     server.clock.freeze()
     run_page(page, server, cli)

@@ -1,0 +1,271 @@
+"""What tells a cached function from all others: its name, and whatever it carries with it.
+
+A closure carries the variables it captured, a bound method its object, a partial its arguments
+and a wrapper the function inside. These act as hidden arguments, so they are part of the key, and
+one that cannot be spelled is refused unless the user has taken over with `name` or `key`.
+"""
+
+import asyncio
+import functools
+import inspect
+import logging
+import re
+import sys
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from respstore.client.cache.bytecode import Use, code_digest, outside_uses
+from respstore.client.cache.edition import Edition, edition_of
+from respstore.client.cache.spelling import (
+    Speller,
+    UnspellableError,
+    digest,
+    is_constant,
+    qualified_name,
+)
+
+_MARK: Final = "_respstore_identity"
+_UNASSIGNED: Final = object()
+_SHORT: Final = 16
+
+# What a function may count or log its runs in, without that bearing on its answer.
+_TALLIES: Final = (int, float, list, set, dict, deque, Counter, defaultdict)
+# These hold no data, so their type says all there is to say.
+_FEATURELESS: Final = (
+    *(object, type(threading.Lock()), type(threading.RLock())),
+    *(threading.Event, threading.Barrier, threading.Semaphore, threading.BoundedSemaphore),
+    *(asyncio.Lock, asyncio.Event, asyncio.Barrier, asyncio.Semaphore, asyncio.BoundedSemaphore),
+)
+_LRU_CACHE: Final = type(functools.cache(len))
+_DESCRIPTORS: Final = (MethodDescriptorType, WrapperDescriptorType)
+_CODE: Final = (
+    *(FunctionType, MethodType, BuiltinFunctionType, ModuleType),
+    *(functools.partial, _LRU_CACHE, *_DESCRIPTORS),
+)
+
+# By the id of a variable or an object, which is kept so that the id is not given to another.
+_FirstSpellings: TypeAlias = dict[int, tuple[object, str]]
+
+
+class Label(NamedTuple):
+    """A function's part in its keys, as things stand."""
+
+    name: str
+    state: str
+    """A digest of the mutable values that it carries, or empty."""
+    edition: str
+
+
+class Identity:
+    def __init__(self, function: Callable[..., Any], name: str | None, has_key: bool) -> None:
+        if name is not None and (not name or ":" in name):
+            raise ValueError(
+                f"a cached function's name cannot be empty or hold ':', as {name!r} does"
+            )
+        self.function = function
+        self.given_name = name
+        self.has_key = has_key
+        self.own_name = _own_name(function)
+        self._first_spellings: _FirstSpellings = {}
+        self._is_global: bool | None = None
+        self._settled: tuple[Label, list[tuple[CellType, object]]] | None = None
+        # This reads the source while it is still what was imported, and refuses early. Whether a
+        # definition at the top level is known by its name shows only once it has been decorated.
+        may_be_global = isinstance(function, FunctionType) and "<" not in function.__qualname__
+        self._survey(may_be_global, {})
+
+    def mark(self, wrapper: object) -> None:
+        """Let a function that captures this caching wrapper see through it."""
+        # `functools.wraps` copies attributes, so the mark says which wrapper it is meant for.
+        setattr(wrapper, _MARK, (id(wrapper), self))
+
+    def label(self) -> Label:
+        """The same object each time, for as long as nothing that it carries can have changed."""
+        if self._settled is not None:
+            label, cells = self._settled
+            for cell, value in cells:
+                if _contents(cell) is not value:
+                    break
+            else:
+                return label
+        if self._is_global is None:
+            self._is_global = _is_global(self.function)
+        label, survey = self._survey(self._is_global, self._first_spellings)
+        self._settled = None if survey.state else (label, survey.cells)
+        return label
+
+    def _survey(self, is_global: bool, first_spellings: _FirstSpellings) -> tuple[Label, "_Survey"]:
+        is_named = is_global or self.given_name is not None
+        survey = _Survey(self, first_spellings, is_named)
+        try:
+            traits = survey.spell_other(self.function)
+        except (UnspellableError, RecursionError) as error:
+            reason = error if isinstance(error, UnspellableError) else "a value contains itself"
+            raise TypeError(
+                f"cannot tell {self.own_name} from others of its name, as it carries data and"
+                f" {reason}: pass name= or key=, which must then tell them apart"
+            ) from None
+        name = self.given_name or self.own_name
+        if not is_named and traits != f"{name}()":
+            name += "~" + digest(traits)[:_SHORT]
+        state = digest(ascii((survey.state, survey.details))) if survey.state else ""
+        editions = [each.digest if self.given_name else each for each in survey.editions]
+        return Label(name, state, digest(ascii(editions))[:_SHORT]), survey
+
+
+class _Survey(Speller):
+    """One walk through a callable and all that it carries."""
+
+    def __init__(self, root: Identity, first_spellings: _FirstSpellings, is_named: bool) -> None:
+        super().__init__()
+        self.editions: list[Edition] = []
+        self.cells: list[tuple[CellType, object]] = []
+        """The variables whose reassignment would change the outcome, with their values."""
+        self.state: list[str] = []
+        """The spellings of the mutable values, which have to be made anew for each call."""
+        self._root = root
+        self._first_spellings = first_spellings
+        # Under a name, only code is collected. Under a key, what cannot be spelled is passed over.
+        self._is_named = is_named
+        self._has_key = root.has_key
+        self._seen: list[object] = []
+
+    def spell_other(self, value: Any) -> str:
+        if type(value) in _FEATURELESS:
+            return type(value).__name__
+        if isinstance(value, ModuleType):
+            return f"module({value.__name__})"
+        if isinstance(value, logging.Logger):
+            return f"logger({value.name})"
+        if isinstance(value, re.Pattern):
+            return f"pattern({value.pattern!a},{value.flags})"
+        if not callable(value):
+            return super().spell_other(value)
+        for place, other in enumerate(self._seen):
+            if other is value:
+                return f"again({place})"
+        self._seen.append(value)
+        outer = self._is_named, self._has_key
+        wrapper_id, cached = getattr(value, "__dict__", {}).get(_MARK, (0, None))
+        try:
+            if wrapper_id == id(value):
+                self._is_named |= cached.given_name is not None
+                self._has_key |= cached.has_key
+                return f"cached({cached.given_name!a},{self.spell_other(cached.function)})"
+            self._is_named |= value is not self._root.function and _is_global(value)
+            return f"{_own_name(value)}({','.join(filter(None, self._parts(value)))})"
+        finally:
+            self._is_named, self._has_key = outer
+
+    def _parts(self, value: Any) -> list[str]:
+        if isinstance(value, FunctionType):
+            return self._function_parts(value)
+        if isinstance(value, MethodType):
+            return [self.spell(value.__func__), self._carried(value, value.__self__)]
+        if isinstance(value, functools.partial):
+            named = [f"{name}={self._carried(None, each)}" for name, each in value.keywords.items()]
+            return [self._carried(None, each) for each in (value.func, *value.args)] + named
+        if isinstance(value, BuiltinFunctionType):
+            is_bound = not isinstance(value.__self__, ModuleType | None)
+            return [self._carried(value, value.__self__)] if is_bound else []
+        if isinstance(value, _LRU_CACHE | staticmethod):
+            return [self.spell(value.__wrapped__)]
+        if isinstance(value, _DESCRIPTORS):
+            return []
+        if isinstance(value, type):
+            return [self.spell(value)]
+        if value is not self._root.function:
+            return [super().spell_other(value)]
+        return [self._carried(None, type(value).__call__), self._carried(value, value, True)]
+
+    def _function_parts(self, function: FunctionType) -> list[str]:
+        code = function.__code__
+        self.editions.append(edition_of(function))
+        parts = [code_digest(code)] if code.co_name == "<lambda>" else []
+        if code.co_qualname != function.__qualname__:
+            parts.append(code.co_qualname)  # a wrapper, which goes by the name of what it wraps
+        # The defaults of the function that is called are among the arguments of each call.
+        if function is not self._root.function or self._has_key or hasattr(function, "__wrapped__"):
+            defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+            parts += [self._carried(None, each) for each in defaults]
+        uses = outside_uses(code)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            value, use = _contents(cell), uses.get(name, Use.READS)
+            if use is Use.WRITES and type(value) in _TALLIES:
+                continue
+            if Use.WRITES in use:
+                # It changes with each run, so what counts is how it began.
+                parts.append(self._as_at_first(cell, value))
+            else:
+                parts.append(self._carried(cell, value))
+                if not self._is_named:
+                    self.cells.append((cell, value))
+        return parts
+
+    def _carried(self, holder: object, value: object, as_data: bool = False) -> str:
+        """A carried value's part in the name. A mutable one goes to `state` instead."""
+        if is_constant(value) or value is _UNASSIGNED or type(value) in _FEATURELESS:
+            return "" if self._is_named else self.spell(value)
+        if not as_data and isinstance(value, _CODE):
+            return self.spell_other(value)
+        if self._is_named or self._has_key:
+            return self._as_at_first(value if holder is None else holder, value)
+        spelling = self._spell_data(value)
+        if isinstance(value, logging.Logger | re.Pattern):
+            return spelling
+        self.state.append(spelling)
+        return "*"
+
+    def _as_at_first(self, holder: object, value: object) -> str:
+        if self._is_named:
+            return ""
+        if id(holder) not in self._first_spellings:
+            try:
+                spelling = ascii((self._spell_data(value), self.details))
+            except (UnspellableError, RecursionError):
+                if not self._has_key:
+                    raise
+                spelling = "?"
+            self._first_spellings.setdefault(id(holder), (holder, digest(spelling)))
+        return self._first_spellings[id(holder)][1]
+
+    def _spell_data(self, value: object) -> str:
+        if value is self._root.function:
+            return Speller().spell(value)  # a callable object, whose code has been seen to
+        return self.spell(value)
+
+
+def _contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _UNASSIGNED  # like the name by which a function calls itself, until it is decorated
+
+
+def _own_name(function: Any) -> str:
+    while isinstance(function, functools.partial) and not hasattr(function, "__qualname__"):
+        function = function.func
+    return qualified_name(function if hasattr(function, "__qualname__") else type(function))
+
+
+def _is_global(function: Any) -> bool:
+    """Whether its qualified name leads to it, in which case no other function has that name."""
+    if isinstance(function, MethodType) or not hasattr(function, "__qualname__"):
+        return False
+    found: Any = sys.modules.get(getattr(function, "__module__", ""))
+    for part in function.__qualname__.split("."):
+        found = inspect.getattr_static(found, part, None)
+    if isinstance(found, property):
+        found = found.fget
+    return inspect.unwrap(found, stop=lambda each: each is function) is function

@@ -1,0 +1,180 @@
+"""Answers kept in the process, for as long as the server vouches for them.
+
+A connection of its own hears of every change under the functions' names, by client tracking. A
+silent connection may be a dead one, so it also sends PINGs. Replies and invalidations arrive in
+order: once a PING is answered, every change from before it was sent has been heard. The answers
+are trusted for `TRUST_S` from that sending, and thrown away if the connection fails.
+"""
+
+import math
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple
+from weakref import WeakSet
+
+from respstore.client.cache.keys import Call
+from respstore.client.link import FAILURES, Link, logger
+from respstore.client.runtime import Connection, Signal
+
+TRUST_S: Final = 1.0
+MOST_ENTRIES: Final = 10_000
+MOST_BYTES: Final = 64 << 20
+_LARGEST_ENTRY: Final = MOST_BYTES // 16
+_PING_INTERVAL_S: Final = TRUST_S / 4
+_RETRY_S: Final = 1.0
+# The connection is closed once the tier has gone unused for this long.
+_IDLE_S: Final = 300.0
+_CHANNEL: Final = b"__redis__:invalidate"
+
+
+class Entry(NamedTuple):
+    version: bytes
+    copy: Callable[[], Any]
+    expires_s: float
+    size: int
+
+
+class LocalTier:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._mutex = threading.Lock()  # guards all changes; a hit only reads
+        self._entries: OrderedDict[bytes, Entry] = OrderedDict()
+        self._bytes = 0
+        # For each key that is being fetched, a ticket that a change of that key takes away.
+        self._tickets: dict[bytes, object] = {}
+        self._wanted: set[bytes] = set()  # prefixes
+        self._tracked: tuple[bytes, ...] = ()
+        self._trusted_until_s = 0.0
+        self._used_s = 0.0
+        self._retry_at_s = 0.0
+        self._has_warned = False
+        self._stopped: Signal | None = None  # None while there is no listener
+        _tiers.add(self)
+
+    def find(self, call: Call) -> Entry | None:
+        # The trust is read first: had it been renewed since, the entry might have been dropped.
+        trusted_until_s = self._trusted_until_s
+        entry = self._entries.get(call[0])
+        self._used_s = now_s = time.monotonic()
+        if entry is not None and entry[0] == call[1] and entry[2] > now_s < trusted_until_s:
+            return entry
+        return None
+
+    def ticket(self, call: Call, prefix: bytes) -> object:
+        """What `keep` needs, taken before the server is asked. None if no change would be heard."""
+        with self._mutex:
+            self._wanted.add(prefix)
+            if call.key.startswith(self._tracked):
+                if len(self._tickets) >= MOST_ENTRIES:
+                    self._tickets.clear()  # Fetches that found nothing leave theirs behind.
+                return self._tickets.setdefault(call.key, object())
+            if self._stopped is not None or time.monotonic() < self._retry_at_s:
+                return None
+            self._stopped = self._link.runtime.new_signal()
+        self._link.runtime.later(0, self._listen)
+        return None
+
+    def keep(self, key: bytes, ticket: object, entry: Entry) -> None:
+        with self._mutex:
+            if self._tickets.get(key) is not ticket or entry.size > _LARGEST_ENTRY:
+                return
+            self._drop(key)
+            self._entries[key] = entry
+            self._bytes += entry.size
+            while len(self._entries) > MOST_ENTRIES or self._bytes > MOST_BYTES:
+                self._drop(next(iter(self._entries)))
+
+    def forget(self, keys: list[bytes] | None) -> None:
+        """None stands for all keys."""
+        with self._mutex:
+            for key in [*self._entries, *self._tickets] if keys is None else keys:
+                self._drop(key)
+
+    def doubt(self) -> None:
+        """Start afresh. After a failure, requests may go to another server than the one heard."""
+        with self._mutex:
+            self._tracked = ()
+            self._trusted_until_s = 0.0
+        self.forget(None)
+
+    async def close(self) -> None:
+        self._used_s = -math.inf
+        self.doubt()
+        if (stopped := self._stopped) is not None:
+            await stopped.wait(2 * _PING_INTERVAL_S)
+
+    def _drop(self, key: bytes) -> None:
+        self._tickets.pop(key, None)
+        entry = self._entries.pop(key, None)
+        if entry is not None:
+            self._bytes -= entry.size
+
+    def _is_in_use(self) -> bool:
+        return time.monotonic() < self._used_s + _IDLE_S
+
+    async def _listen(self) -> None:
+        runtime = self._link.runtime
+        try:
+            while self._is_in_use():
+                connection = await runtime.connect(is_listener=True)
+                try:
+                    await self._follow(connection)
+                finally:
+                    self.doubt()
+                    await runtime.disconnect(connection)
+        except FAILURES as error:
+            self._retry_at_s = time.monotonic() + _RETRY_S
+            if not self._has_warned:
+                logger.warning("%s: no answers are kept locally: %s", self._link, error)
+            self._has_warned = True
+        finally:
+            with self._mutex:
+                stopped, self._stopped = self._stopped, None
+            if stopped is not None:
+                stopped.set()
+
+    async def _follow(self, connection: Connection) -> None:
+        """Hear of changes until the tier is idle, is in doubt, or is wanted for another prefix."""
+        runtime = self._link.runtime
+        with self._mutex:
+            wanted = sorted(self._wanted)
+        # The server refuses a prefix that another one covers.
+        prefixes = [p for p in wanted if not any(p != q and p.startswith(q) for q in wanted)]
+        own_id = await runtime.exchange(connection, (b"CLIENT", b"ID"))
+        words = [word for prefix in prefixes for word in (b"PREFIX", prefix)]
+        tracking = (b"CLIENT", b"TRACKING", b"ON", b"REDIRECT", own_id, b"BCAST", *words)
+        await runtime.exchange(connection, tracking)
+        asked_s = time.monotonic()
+        await runtime.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
+        self._tracked = tuple(prefixes)
+        self._has_warned = False
+        while self._tracked and len(wanted) == len(self._wanted) and self._is_in_use():
+            self._trusted_until_s = asked_s + TRUST_S
+            await self._hear(connection, _PING_INTERVAL_S)
+            asked_s = time.monotonic()
+            await runtime.send(connection, (b"PING",))
+            if not await self._hear(connection, runtime.socket_timeout_s):
+                raise TimeoutError("the server did not answer a PING")
+
+    async def _hear(self, connection: Connection, seconds: float) -> bool:
+        """Act on invalidations for a time. True as soon as a PING is answered."""
+        until_s = time.monotonic() + seconds
+        while (left_s := until_s - time.monotonic()) > 0:
+            message = await self._link.runtime.receive(connection, left_s)
+            if message is None:
+                break
+            if message[0] == b"pong":
+                return True
+            self.forget(message[2])
+        return False
+
+
+_tiers: Final[WeakSet[LocalTier]] = WeakSet()
+
+
+def forget_everywhere(keys: list[bytes] | None) -> None:
+    """So that a process sees its own invalidation at once, on every store object and event loop."""
+    for tier in list(_tiers):
+        tier.forget(keys)

@@ -1,0 +1,154 @@
+"""Spells a value as text from which a cache key is made.
+
+Equal values are spelled alike in every process, and different ones never are. So a spelling names
+each value's type, marks where it ends, and never depends on `hash`, `id` or an object's `repr`.
+"""
+
+import dataclasses
+import enum
+import functools
+import hashlib
+import ipaddress
+import sys
+from collections import Counter, OrderedDict, defaultdict, deque
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import Any, Final
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+from respstore.client.cache.models import is_model, is_pydantic_text
+
+# Types whose `repr` is exact, names the type, and is the same everywhere.
+_PLAIN: Final = frozenset(
+    {type(None), bool, int, float, complex, str, bytes, date, timedelta, Decimal, Fraction, UUID}
+    | {range, ipaddress.IPv4Address, ipaddress.IPv6Address}
+    | {ipaddress.IPv4Network, ipaddress.IPv6Network}
+)
+_MAPPINGS: Final = (dict, OrderedDict, Counter, defaultdict)
+
+_class_spellings: Final[WeakKeyDictionary[type, str]] = WeakKeyDictionary()
+
+
+class UnspellableError(Exception):
+    """A value has no spelling that other processes would share."""
+
+
+class Speller:
+    def __init__(self) -> None:
+        self.details: list[str] = []
+        """What `==` overlooks but a function can see, such as the order of a dict.
+
+        Calls that differ only in these have an answer each, and are invalidated together.
+        """
+
+    def spell(self, value: Any) -> str:
+        kind = type(value)
+        if kind in _PLAIN:
+            return ascii(value)  # `repr` escapes by the Unicode tables of the Python at hand
+        if kind is tuple or kind is list or kind is deque:
+            parts = [self.spell(item) for item in tuple(value)]
+        elif kind in _MAPPINGS:
+            parts = self._pairs(value)
+        elif isinstance(value, enum.Enum):
+            parts = [ascii(value.name or value.value)]
+        elif kind is datetime or kind is time:
+            parts = [value.isoformat(), ascii(getattr(value.tzinfo, "key", None))]
+            parts += ["fold"] * value.fold
+        elif isinstance(value, PurePath):
+            parts = [ascii(str(value))]
+        elif kind is bytearray:
+            parts = [value.hex()]
+        elif kind is set or kind is frozenset:
+            parts = sorted(self.spell(item) for item in tuple(value))
+        elif isinstance(value, type):
+            return self.spell_class(value)
+        elif dataclasses.is_dataclass(kind):
+            names = [field.name for field in dataclasses.fields(value)]
+            parts = [self.spell(getattr(value, name)) for name in names]
+            parts += self._attributes(value, names)
+        elif isinstance(value, tuple) and hasattr(value, "_fields"):
+            parts = [self.spell(item) for item in value] + self._attributes(value, [])
+        elif kind is SimpleNamespace:
+            parts = self._attributes(value, [])
+        elif is_model(kind):
+            parts = self._attributes(value, [])
+            parts += [self.spell(value.model_extra), self.spell(value.__pydantic_private__)]
+            self.details.append(ascii(sorted(value.model_fields_set)))
+        elif is_pydantic_text(kind):
+            parts = [self.spell(getattr(value, "get_secret_value", value.__str__)())]
+        else:
+            return self.spell_other(value)
+        return f"{qualified_name(kind)}({','.join(parts)})"
+
+    def spell_other(self, value: Any) -> str:
+        raise UnspellableError(f"a {type(value).__qualname__} has no stable encoding")
+
+    def spell_class(self, kind: type) -> str:
+        """Its name. Classes made by a function share theirs, so their first attributes count."""
+        if kind not in _class_spellings:
+            speller = _AttributeSpeller()
+            spelling = speller.spell_class(kind)
+            if getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is not kind:
+                for name, value in sorted(vars(kind).items()):
+                    if not name.startswith("__"):
+                        with suppress(UnspellableError, RecursionError):  # as for a method
+                            spelling += f".{name}={speller.spell(value)}"
+            _class_spellings[kind] = spelling
+        return _class_spellings[kind]
+
+    def _pairs(self, mapping: Any) -> list[str]:
+        pairs = [f"{self.spell(key)}={self.spell(item)}" for key, item in tuple(mapping.items())]
+        if type(mapping) is not OrderedDict and len(pairs) > 1:
+            order = sorted(range(len(pairs)), key=pairs.__getitem__)
+            self.details.append(ascii(order))
+            pairs = [pairs[place] for place in order]
+        if type(mapping) is defaultdict:
+            pairs.append(self.spell(mapping.default_factory))
+        return pairs
+
+    def _attributes(self, value: object, left_out: list[str]) -> list[str]:
+        """Those of an instance. A cached property follows from the rest, and comes and goes."""
+        return [
+            f"{name}={self.spell(item)}"
+            for name, item in sorted(getattr(value, "__dict__", {}).items())
+            if name not in left_out
+            and name != "__orig_class__"
+            and not isinstance(getattr(type(value), name, None), functools.cached_property)
+        ]
+
+
+class _AttributeSpeller(Speller):
+    def spell_class(self, kind: type) -> str:
+        return f"class({qualified_name(kind)})"
+
+
+def is_constant(value: Any) -> bool:
+    """Whether it has a spelling that cannot change."""
+    if type(value) in (tuple, frozenset):
+        return all(map(is_constant, value))
+    return (
+        type(value) in _PLAIN
+        or type(value) in (datetime, time)
+        or isinstance(value, enum.Enum | PurePath | type)
+    )
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def qualified_name(named: Any) -> str:
+    module_name = getattr(named, "__module__", None)
+    if module_name in ("__main__", "__mp_main__"):
+        # Every script has this name, and multiprocessing changes it: use the one it is imported by.
+        module = sys.modules.get(module_name)
+        if spec := getattr(module, "__spec__", None):
+            module_name = spec.name
+        else:
+            module_name = PurePath(getattr(module, "__file__", "__main__")).stem
+    return f"{named.__qualname__}@{module_name}"

@@ -1,0 +1,377 @@
+"""No caller gets an answer that was computed for another function, release or captured value."""
+
+import dataclasses
+import functools
+import hashlib
+import importlib.util
+import os
+import sys
+from collections import Counter, namedtuple
+from types import SimpleNamespace
+
+import pydantic
+import pytest
+
+
+@dataclasses.dataclass
+class User:
+    name: str
+
+    def greet(self):
+        return self.name
+
+    def __call__(self):
+        return self.name
+
+    @classmethod
+    def kind(cls):
+        return cls.__name__
+
+
+class Admin(User):
+    pass
+
+
+class Account(pydantic.BaseModel):
+    name: str
+    secret: pydantic.SecretStr = pydantic.SecretStr("")
+
+
+class Opaque:
+    def __init__(self, name):
+        self.name = name
+
+    def greet(self):
+        return self.name
+
+    __call__ = greet
+
+
+def echo(value=None):
+    return value
+
+
+def suffixed(function, suffix):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return (function(*args, **kwargs) or "") + getattr(suffix, "name", suffix)
+
+    return wrapper
+
+
+def with_default(function, name):
+    @functools.wraps(function)
+    def wrapper(*args, _name=name):
+        return function(_name)
+
+    return wrapper
+
+
+def over(value, read):
+    return lambda: read(value)
+
+
+def class_with(given):
+    class Local:
+        name = given
+
+        @classmethod
+        def greet(cls):
+            return cls.name
+
+    return Local
+
+
+# Each makes, from a name, a callable that returns that name.
+CARRIERS = {
+    "constant": lambda name: lambda: name,
+    "dict": lambda name: over({"user": name}, lambda it: it["user"]),
+    "list": lambda name: over([name], lambda it: it[0]),
+    "dataclass": lambda name: over(User(name), lambda it: it.name),
+    "model": lambda name: over(Account(name=name), lambda it: it.name),
+    "namespace": lambda name: over(SimpleNamespace(name=name), lambda it: it.name),
+    "functions in a list": lambda name: over([lambda: name], lambda it: it[0]()),
+    "default": lambda name: lambda name=name: name,
+    "default of a captured function": lambda name: over(None, lambda _, name=name: name),
+    "method": lambda name: User(name).greet,
+    "captured method": lambda name: over(User(name).greet, lambda it: it()),
+    "built-in method": lambda name: name.lower,
+    "captured built-in method": lambda name: over({1: name}.get, lambda it: it(1)),
+    "callable object": User,
+    "captured callable object": lambda name: over(User(name), lambda it: it()),
+    "partial": lambda name: functools.partial(echo, name),
+    "partial by keyword": lambda name: functools.partial(echo, value=name),
+    "partial of a dict": lambda name: functools.partial(dict.get, {1: name}, 1),
+    "wrapper": lambda name: suffixed(echo, name),
+    "wrapper's default": lambda name: with_default(echo, name),
+    "wrapper of a wrapper": lambda name: suffixed(suffixed(echo, name), ""),
+    "lru_cache": lambda name: functools.cache(lambda: name),
+    "class made by a function": lambda name: class_with(name).greet,
+}
+
+
+@pytest.mark.parametrize("make", CARRIERS.values(), ids=CARRIERS)
+def test_what_a_function_carries_is_part_of_its_key(store, make):
+    cached = [store.cached(make(name)) for name in ("ann", "bob", "ann")]
+    assert [each() for each in cached] == ["ann", "bob", "ann"]
+    assert [each.cache_info().hits for each in cached] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("make", CARRIERS.values(), ids=CARRIERS)
+def test_so_it_is_with_a_key_that_leaves_it_out(store, make):
+    cached = [store.cached(make(name), key=lambda: "k") for name in ("ann", "bob", "ann")]
+    assert [each() for each in cached] == ["ann", "bob", "ann"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda user: lambda: user.name,
+        lambda user: over({"user": user}, lambda it: it["user"].name),
+        lambda user: over(user.greet, lambda it: it()),
+        lambda user: user.greet,
+        lambda user: user,
+        lambda user: functools.partial(Opaque.greet, user),
+        lambda user: suffixed(echo, user),
+    ],
+)
+def test_what_cannot_be_spelled_needs_a_name_or_a_key(store, make):
+    with pytest.raises(TypeError, match="pass name= or key="):
+        store.cached(make(Opaque("ann")))()
+    for name in ("ann", "bob", "ann"):
+        assert store.cached(make(Opaque(name)), name=name)() == name
+        assert store.cached(make(Opaque(name)), key=functools.partial(str, name))() == name
+    assert store.info()["entries"] == 4
+
+
+def test_a_captured_variable_counts_as_it_is_at_each_call(store):
+    @store.cached
+    def who():
+        return name + context["suffix"]
+
+    name, context = "ann", {"suffix": "!"}
+    assert who() == who() == "ann!"
+    name = "bob"
+    assert who() == "bob!"
+    context["suffix"] = "?"
+    assert who() == "bob?"
+    context["suffix"] = "!"
+    who.invalidate_all()
+    context["suffix"] = "?"
+    assert (who(), who.cache_info().hits) == ("bob?", 1)
+
+
+def test_a_function_may_keep_a_tally_of_its_runs(store):
+    log, counts, total = [], Counter(), 0
+
+    def handle(user):
+        @store.cached
+        def profile():
+            nonlocal total
+            log.append(user)
+            counts["runs"] += 1
+            total += 1
+            return user
+
+        return profile()
+
+    assert [handle(user) for user in ("ann", "bob", "ann")] == ["ann", "bob", "ann"]
+    assert (log, counts["runs"], total) == (["ann", "bob"], 2, 2)
+
+
+def test_a_value_that_is_only_put_somewhere_is_still_read(store):
+    def make(name):
+        def build():
+            made = {}
+            made["name"] = name
+            return made
+
+        return build
+
+    assert [store.cached(make([name]))() for name in "ab"] == [{"name": ["a"]}, {"name": ["b"]}]
+
+
+def test_classmethods_of_a_class_and_its_subclass(store):
+    assert [store.cached(each.kind)() for each in (User, Admin)] == ["User", "Admin"]
+
+    class Base:
+        @store.cached
+        @classmethod
+        def outside(cls):
+            return cls.__name__
+
+        @classmethod
+        @store.cached
+        def inside(cls):
+            return cls.__name__
+
+    class Derived(Base):
+        pass
+
+    answers = [Base.outside(), Derived.outside(), Base.inside(), Derived().inside()]
+    assert answers == ["Base", "Derived"] * 2
+
+
+def test_a_wrapper_may_change_the_arguments(store):
+    def total(a, b=2):
+        return a + b
+
+    @functools.wraps(total)
+    def own_default(a, b=5):
+        return total(a, b)
+
+    @functools.wraps(total)
+    def filled_in(*args):
+        return total(*(*args, 5)[:2])
+
+    @functools.wraps(total)
+    def supplied(*args):
+        return total(10, *args)
+
+    for wrapper in (own_default, filled_in):
+        cached = store.cached(wrapper)
+        assert [cached(1), cached(1, 2)] == [6, 3]
+    assert store.cached(supplied)() == 12
+
+
+def test_arguments_that_are_equal_but_not_alike(store):
+    @dataclasses.dataclass
+    class Scaled:
+        factor: dataclasses.InitVar[int]
+
+        def __post_init__(self, factor):
+            self.hidden = factor
+
+    @store.cached
+    def describe(*args, **kwargs):
+        return repr([args, kwargs, getattr(args[0], "__dict__", None) if args else None])
+
+    values = [
+        {"a": 1, "b": 2},
+        {"b": 2, "a": 1},
+        Counter(a=1, b=2),
+        0.0,
+        -0.0,
+        Scaled(1),
+        Scaled(2),
+    ]
+    values += [User("a"), Admin("a"), namedtuple("Pair", "a b")(1, 2), (1, 2), [1, 2]]
+    for _ in range(2):
+        assert [describe(each) for each in values] == [describe.__wrapped__(v) for v in values]
+        assert describe(a=1, b=2) != describe(b=2, a=1)
+    assert describe.cache_info().misses == len(values) + 2
+    describe.invalidate({"a": 1, "b": 2})
+    describe({"b": 2, "a": 1})
+    assert describe.cache_info().misses == len(values) + 3
+
+
+def test_models_as_arguments(store):
+    @store.cached
+    def reveal(account):
+        return [account.secret.get_secret_value(), sorted(account.model_fields_set)]
+
+    accounts = [Account(name="a"), Account(name="a", secret=""), Account(name="a", secret="s")]
+    for _ in range(2):
+        assert list(map(reveal, accounts)) == list(map(reveal.__wrapped__, accounts))
+    assert reveal.cache_info().hits == 3
+
+
+@pytest.fixture
+def release(store, tmp_path, monkeypatch):
+    """Imports source as the module `main`, in which `store` is given."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    stamps = iter(range(1, 100))
+
+    def load(source, folder="app"):
+        path = tmp_path / folder / "main.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(source)
+        os.utime(path, (0, next(stamps)))
+        spec = importlib.util.spec_from_file_location("main", path)
+        module = importlib.util.module_from_spec(spec)
+        module.store, module.suffixed, module.Opaque = store, suffixed, Opaque
+        monkeypatch.setitem(sys.modules, "main", module)
+        spec.loader.exec_module(module)
+        return module.price
+
+    return load
+
+
+SOURCE = """
+RATES = {"tax": 2}
+@store.cached()
+def price(amount):
+    return taxed(amount) + 1
+def taxed(amount):
+    return amount * RATES["tax"]
+def unrelated():
+    return 0
+"""
+
+
+@pytest.mark.parametrize("options", ["", "name='price'", "key=str"])
+@pytest.mark.parametrize(
+    ("old", "new", "answer"), [("+ 1", "+ 2", 22), ("amount *", "amount +", 13), (": 2", ": 3", 31)]
+)
+def test_each_release_has_its_own_answers_and_invalidates_both(release, options, old, new, answer):
+    source = SOURCE.replace("cached()", f"cached({options})")
+    releases = [release(source), release(source.replace(old, new))]
+    for invalidate in (lambda: releases[0].invalidate(10), releases[1].invalidate_all, int):
+        assert [each(10) for each in releases * 2] == [21, answer] * 2
+        invalidate()
+    assert [(each.cache_info().misses, each.cache_info().hits) for each in releases] == [(3, 3)] * 2
+
+
+def test_comments_and_unrelated_code_leave_the_answers_alone(release):
+    release(SOURCE)(10)
+    edited = release("# Prices.\n" + SOURCE.replace("return 0", "return 1"))
+    assert (edited(10), edited.cache_info().hits) == (21, 1)
+
+
+def test_a_given_version_decides_alone(release):
+    def pinned(version, source):
+        return release(source.replace("cached()", f"cached(version={version})"))(10)
+
+    edited = SOURCE.replace("+ 1", "+ 2")
+    assert [pinned(1, SOURCE), pinned(1, edited), pinned(2, edited)] == [21, 21, 22]
+
+
+def test_two_applications_with_the_same_main(release):
+    source = "@store.cached\ndef price():\n    return __file__"
+    assert release(source, "billing")() != release(source, "shop")()
+
+
+def test_code_with_no_source_goes_by_its_globals(store):
+    def load(rate):
+        names = {"store": store, "RATE": rate, "__name__": "main"}
+        exec("@store.cached\ndef price(): return helper()\ndef helper(): return RATE", names)
+        return names["price"]
+
+    assert [load(rate)() for rate in (1, 2, {"a": 1}, {"a": 2})] == [1, 2, {"a": 1}, {"a": 2}]
+
+
+def test_a_definition_at_the_top_level_may_have_any_decorators(release):
+    price = release(
+        "@store.cached\n@(lambda f: suffixed(f, Opaque('!')))\ndef price():\n    return '1'"
+    )
+    assert (price(), price(), price.cache_info().hits) == ("1!", "1!", 1)
+
+
+def test_different_functions_share_the_name_that_they_are_given(store):
+    def first():
+        return 1
+
+    def second():
+        return 2
+
+    assert [store.cached(each, name="shared")() for each in (first, second)] == [1, 1]
+
+
+def test_an_entry_of_release_0_2_is_read_until_the_code_changes(release, store, plain):
+    key = "price@main:" + hashlib.sha256(b"tuple@builtins(10)").hexdigest()
+    plain.execute_command(
+        "OS.STORE", "s", key, '{"$type":"tuple","value":[{"$type":"bytes","value":"/w=="}]}'
+    )
+    price = release(SOURCE)
+    assert price(10) == price(10) == (b"\xff",)
+    assert release(SOURCE.replace("+ 1", "+ 2"))(10) == 22
