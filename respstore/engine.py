@@ -39,6 +39,7 @@ class Engine:
         self._dispatcher = Dispatcher(self.instance)
         self._next_tick_ms = NEVER
         self.instance.caller = self._dispatcher
+        self.keyspace.running_request = self._running_request
         self.instance.configure()
         self.instance.service(QuotaGate)
         for family in FAMILIES:
@@ -60,6 +61,7 @@ class Engine:
                 reason = error.message.removeprefix("ERR ")
                 raise ConfigError(f"store '{to_text(words[0])}': {reason}") from None
         self.instance.stores_changed()
+        self.keyspace.garbage.wake = self._tick_soon
         self.finish()
 
     # Clients
@@ -233,6 +235,13 @@ class Engine:
         self.finish()
         due_ms = min(keyspace.waiters.timeouts.next_ms, keyspace.locks.leases.next_ms)
         return busy or due_ms <= now_ms
+
+    def _tick_soon(self) -> None:
+        self.instance.host.wake_in(0)
+
+    def _running_request(self) -> list[bytes]:
+        session = self.instance.current
+        return [] if session is None else session.request
 
     def _end_leases(self) -> None:
         locks = self.keyspace.locks

@@ -208,7 +208,7 @@ def test_a_lazy_flush_stays_lazy_under_maxmemory_and_spares_a_snapshot():
     client, keyspace = rig.connect(), rig.engine.keyspace
     fill(client, 2000)
     client("FLUSHALL ASYNC")
-    assert len(keyspace.garbage) == 1
+    assert keyspace.garbage.pending_objects == 2000
     fill(client, 2000)
     reader = FrozenTable(keyspace.database(0).data)
     client("FLUSHALL ASYNC")

@@ -176,7 +176,7 @@ def hstrlen(session: Session, key: bytes, field: bytes) -> int:
 @family.command("HLEN key:peek", READ | FAST, "Count a hash's fields.")
 def hlen(session: Session, key: bytes) -> int:
     value = as_hash(session.db.read(key))
-    return 0 if value is None else value.size()
+    return 0 if value is None else value.size_at_most()
 
 
 @family.command("HKEYS key:read", READ, "Get all of a hash's fields.", tips=ANY_ORDER)
@@ -229,7 +229,7 @@ def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> ob
 def hrandfield(session: Session, key: bytes, words: list[bytes]) -> object:
     count = to_pick_count(words, b"WITHVALUES") if words else 1
     value = as_hash(session.db.read(key))
-    if value is None:
+    if value is None or not value.size():
         return [] if words else None
     random = session.db.keyspace.random
     if not words:

@@ -135,9 +135,9 @@ def malloc_stats(session: Session) -> object:
 @memory.command(
     "MEMORY|PURGE",
     0,
-    "Free now what an asynchronous flush left for later.",
+    "Free now the memory that deletions left for later.",
     tips=ON_ALL_SHARDS,
 )
 def purge(session: Session) -> object:
-    session.instance.keyspace.garbage.clear()
+    session.instance.keyspace.garbage.free_all()
     return OK

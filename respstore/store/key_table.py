@@ -285,11 +285,26 @@ class KeyTable:
     def is_held(self) -> bool:
         return self._holders > 0
 
-    def free_some(self, rows: int) -> bool:
-        """Let go of the last rows of a table that is no longer used. True while any are left."""
-        del self._cells[-2 * rows :]
-        self.count = min(self.count, len(self._cells) // 2)
-        return len(self._cells) > 0
+    # For freeing a table that is no longer used
+
+    def give_up_rows(self, count: i64) -> list[object]:
+        """Free the last rows, but for those of their values that may be large: these it returns."""
+        first = self.rows - min(count, self.rows)
+        large: list[object] = []
+        for row in range(first, self.rows):
+            value = self.collection_at(row)
+            if value is not None and not value.is_packed():
+                large.append(value)
+        del self._cells[2 * first :]
+        self.rows = first
+        return large
+
+    def containers(self) -> list[object]:
+        """As `Value.containers`, for all but the rows."""
+        found = self.deadlines.containers() + self._index.containers()
+        for column in self._columns:
+            found += column.containers()
+        return found
 
     def _key_bytes_if_starting(self, row: i64, prefix: bytes) -> int:
         """The length of a row's key if it starts with the prefix, or else -1."""

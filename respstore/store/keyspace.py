@@ -1,5 +1,6 @@
 """All partitions, and what they share."""
 
+from collections.abc import Callable
 from typing import Final, final
 
 from librt.random import Random
@@ -11,8 +12,8 @@ from respstore.limits import TIMERS_PER_TICK
 from respstore.numbers import format_int, parse_int
 from respstore.store.channels import Channels
 from respstore.store.durability import Durability
+from respstore.store.garbage import Garbage
 from respstore.store.journal import DEFINITION, OURS_ONLY, UNDEFINE, Address, Journal
-from respstore.store.key_table import KeyTable
 from respstore.store.locks import Locks
 from respstore.store.named import Store, store_error
 from respstore.store.partition import Partition
@@ -93,6 +94,8 @@ class Keyspace:
         self.command_changed_data = False
         self.command_recorded_effects = False
         self.unsettled: Store | None = None
+        # Gives the running command's words, for the rare lookup that needs them.
+        self.running_request: Callable[[], list[bytes]] = list
 
         self.database_count = database_count
         self.numbered: dict[int, Partition] = {}
@@ -100,12 +103,13 @@ class Keyspace:
         # The stores that limit their rate, their values or their keys.
         self.with_quotas: set[bytes] = set()
         self.definition_bytes = 0
-        self.garbage: list[KeyTable] = []
+        self.garbage = Garbage(clock)
         self._sweeps: Wheel[bytes] = Wheel()
         self.locks = Locks(self)
 
     def set_time(self, now_ms: int) -> None:
         self.now_ms = now_ms
+        self.garbage.renew_allowance()
         self.horizon_ms = _BEFORE_ALL_DEADLINES if self.replaying else now_ms
 
     def set_replaying(self, replaying: bool) -> None:
@@ -222,7 +226,7 @@ class Keyspace:
     def tick(self) -> bool:
         """Do a bounded share of the expiry, sweeps and freeing that is due. True if more is."""
         partitions = self.partitions()
-        busy = self._free_garbage()
+        busy = self.garbage.free_some()
         for db in partitions:
             if db.data.compact(TIMERS_PER_TICK):
                 busy = True
@@ -232,9 +236,9 @@ class Keyspace:
         if self.sweeps_expired:
             budget = TIMERS_PER_TICK
             for db in partitions:
-                expired_before = db.expired
+                expired_before = db.expired + self.stats.expired_members
                 busy = db.expire_due(budget) or busy
-                budget -= db.expired - expired_before
+                budget -= db.expired + self.stats.expired_members - expired_before
             self.journal.end_unit()
         now_ms = self.clock.monotonic_ms()
         for name in self._sweeps.pop_due(now_ms, TIMERS_PER_TICK):
@@ -246,11 +250,6 @@ class Keyspace:
                 self._schedule_sweep(store)
             self.journal.end_unit()
         return busy or self._sweeps.next_ms <= now_ms
-
-    def _free_garbage(self) -> bool:
-        if self.garbage and not self.garbage[-1].free_some(10 * TIMERS_PER_TICK):
-            self.garbage.pop()
-        return len(self.garbage) > 0
 
     def _check_binding(self, db: Partition | None, number: int) -> None:
         if not number:

@@ -2,7 +2,8 @@
 
 Two rules keep handlers simple:
 
-- Every lookup goes through `_live_row`, which owns expiry. No handler sees an expired key or field.
+- Every lookup goes through `_live_row`, which owns expiry. No handler sees an expired key, and no
+  expired field is read or written to.
 - Every write is followed by `changed`, which owns its consequences: WATCH, waiters, notifications,
   fills, observers, store policy, durability and the journal.
 
@@ -19,12 +20,14 @@ from respstore.limits import TIMERS_PER_TICK
 from respstore.numbers import format_int
 from respstore.store import events
 from respstore.store.deadlines import NO_DEADLINE as NO_DEADLINE
-from respstore.store.journal import LAPSED, NOTE, Address
+from respstore.store.field_expiry import expire_due_fields, expire_fields, report_lapse
+from respstore.store.journal import NOTE, Address
 from respstore.store.key_table import KeyTable
 from respstore.store.row_index import NO_ROW
 from respstore.store.usage import NEW_KEY_FREQUENCY
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
+from respstore.values.live_fields import without_expired_fields
 from respstore.wheel import NEVER, Timer, Wheel
 
 if TYPE_CHECKING:
@@ -78,8 +81,9 @@ class Partition:
         if row == NO_ROW:
             return None
         value = self.data.value_at(row)
-        if not self.keyspace.removes_expired and isinstance(value, Value):
-            return self._with_expired_members_hidden(value)
+        now_ms = self.keyspace.horizon_ms
+        if self.member_deadlines.next_ms <= now_ms and isinstance(value, HashValue):
+            return without_expired_fields(value, now_ms)
         return value
 
     def peek(self, key: bytes) -> object:
@@ -126,7 +130,7 @@ class Partition:
                     self._expire(key)
                 return NO_ROW
         if self.member_deadlines.next_ms <= keyspace.horizon_ms and keyspace.removes_expired:
-            self._expire_members(key)
+            expire_fields(self, key, TIMERS_PER_TICK, keyspace.running_request)
             return self.data.row_of(key)
         return row
 
@@ -185,7 +189,7 @@ class Partition:
 
     def replace(self, key: bytes, value: object) -> None:
         """Give an existing key a new value and leave its TTL."""
-        self.data.replace(self.data.row_of(key), key, value)
+        self._overwrite(self.data.row_of(key), key, value)
 
     def put(self, key: bytes, value: object, deadline_ms: int = NO_DEADLINE) -> bool:
         """Set a key and its TTL, whatever it held. It does its own `write`. True if it existed."""
@@ -193,7 +197,7 @@ class Partition:
         if row == NO_ROW:
             self.add(key, value)
         else:
-            self.data.replace(row, key, value)
+            self._overwrite(row, key, value)
         if deadline_ms != NO_DEADLINE:
             self.set_deadline(key, deadline_ms)
         elif row != NO_ROW and self.data.deadlines.count:
@@ -210,11 +214,21 @@ class Partition:
 
     def remove(self, key: bytes) -> None:
         """Remove an existing key."""
+        self._let_go_of_value(self.data.row_of(key))
         self.data.remove(key)
         if self.member_deadlines.timers:
             self.member_deadlines.cancel(key)
         if self.store is not None:
             self.store.forget(key)
+
+    def _overwrite(self, row: i64, key: bytes, value: object) -> None:
+        self._let_go_of_value(row)
+        self.data.replace(row, key, value)
+
+    def _let_go_of_value(self, row: i64) -> None:
+        value = self.data.collection_at(row)
+        if value is not None:
+            self.keyspace.garbage.take_value(value)
 
     def load(self, key: bytes, value: object) -> None:
         """Create an absent key and tell nobody. Follow a collection with `schedule_members`."""
@@ -296,7 +310,7 @@ class Partition:
         """As `changed`, for what store policy does not count as a write, such as a new TTL."""
         self.keyspace.command_changed_data = True
         self.make_durable(key)
-        self._announce(key, kind, event)
+        self.announce(key, kind, event)
 
     def shrunk(self, key: bytes, value: Value, kind: int, event: bytes) -> None:
         """As `changed`, after taking elements away. A value left empty is removed."""
@@ -353,7 +367,7 @@ class Partition:
         for observer in self.keyspace.observers:
             observer.will_change(self, key)
 
-    def _announce(self, key: bytes, kind: int, event: bytes) -> None:
+    def announce(self, key: bytes, kind: int, event: bytes) -> None:
         keyspace = self.keyspace
         keyspace.stats.changes += 1
         if kind & (events.HASH | events.GENERIC):
@@ -411,10 +425,7 @@ class Partition:
         if self.data.deadlines.next_ms <= now_ms:
             for timer in self.data.deadlines.due(now_ms, budget):
                 self._expire(self.data.key_at(i64(timer.row)))
-        if self.member_deadlines.next_ms <= now_ms:
-            for key in self.member_deadlines.pop_due(now_ms, budget):
-                self._expire_members(key)
-                self.schedule_members(key)
+        expire_due_fields(self, budget)
         return self._has_due()
 
     def _expire(self, key: bytes) -> None:
@@ -427,7 +438,7 @@ class Partition:
         self.remove(key)
         if self.keyspace.journal.active:
             self.record([b"DEL", key])
-        self._announce(key, kind, event)
+        self.announce(key, kind, event)
 
     def schedule_members(self, key: bytes) -> None:
         value = self.data.collection_at(self.data.row_of(key))
@@ -437,45 +448,22 @@ class Partition:
         elif self.member_deadlines.timers:
             self.member_deadlines.cancel(key)
 
-    def _expire_members(self, key: bytes) -> None:
-        now_ms = self.keyspace.horizon_ms
-        value = self.data.collection_at(self.data.row_of(key))
-        if value is not None and value.next_member_deadline_ms() <= now_ms:
-            self.preserve(key)
-            self._report_lapse(key, value, value.pop_expired_members(now_ms))
-
-    def _with_expired_members_hidden(self, value: Value) -> Value | None:
-        if value.next_member_deadline_ms() > self.keyspace.horizon_ms:
-            return value
-        visible = value.copy()
-        visible.pop_expired_members(self.keyspace.horizon_ms)
-        return visible if visible.size() else None
-
     def replay_lapse(self, key: bytes, fields: list[bytes]) -> None:
         value = self.data.get(key)
         if isinstance(value, HashValue):
             self.preserve(key)
             value.remove_all(fields)
-            self._report_lapse(key, value, fields)
-
-    def _report_lapse(self, key: bytes, value: Value, members: list[bytes]) -> None:
-        if members:
-            self.keyspace.stats.expired_members += len(members)
-            self.record([b"HDEL" if self.store is None else LAPSED, key, *members])
-            self._announce(key, events.HASH, b"hexpired")
-        if not value.size():
-            self.remove(key)
-            self._announce(key, events.GENERIC, b"del")
+            report_lapse(self, key, value, fields)
 
     # The partition as a whole
 
     def clear(self, lazily: bool = False) -> None:
-        """Remove every key. `lazily` leaves the freeing of a large partition to later ticks."""
+        """Remove every key. `lazily` leaves the freeing to later ticks."""
         self._break_watches_on_keys_of(self)
         self._will_replace_contents()
         self.keyspace.stats.changes += len(self.data)
-        if lazily and len(self.data) > TIMERS_PER_TICK and not self.data.is_held():
-            self.keyspace.garbage.append(self.data)
+        if lazily or self.data.is_held():
+            self.keyspace.garbage.take_table(self.data, self.member_deadlines.containers())
         self.data = KeyTable(self.keyspace.now_ms)
         self.member_deadlines = Wheel()
         if self.store is not None:

@@ -119,6 +119,9 @@ class RowIndex:
             seen |= slots[tag >> _SHARD_BITS & len(slots) - 1]
         return seen
 
+    def containers(self) -> list[object]:
+        return list(self._shards)
+
     def _split(self) -> None:
         # Built aside, so that running out of memory leaves this index whole.
         split = RowIndex()

@@ -48,7 +48,7 @@ class Value:
         """A time before which no member expires."""
         return NEVER
 
-    def pop_expired_members(self, now_ms: int, budget: int = NEVER) -> list[bytes]:
+    def pop_expired_members(self, now_ms: int, budget: int) -> list[bytes]:
         """Remove and return members whose deadline is `now_ms` or earlier, looking at `budget`."""
         return []
 

@@ -126,7 +126,7 @@ class HashValue(Table):
         """How many fields are known to have expired, after looking at up to `budget` more."""
         return 0 if self._deadlines is None else self._deadlines.count_due(now_ms, budget)
 
-    def pop_expired_members(self, now_ms: int, budget: int = NEVER) -> list[bytes]:
+    def pop_expired_members(self, now_ms: int, budget: int) -> list[bytes]:
         deadlines = self._deadlines
         if deadlines is None:
             return []

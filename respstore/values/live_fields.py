@@ -12,6 +12,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.limits import TIMERS_PER_TICK
 from respstore.values.hash import HashValue
+from respstore.wheel import NEVER
 
 _PICKS_BEFORE_LISTING: Final = 64
 
@@ -55,6 +56,9 @@ class LiveFields(HashValue):
     def get(self, field: bytes) -> bytes | None:
         return self._whole.get(field) if self._is_live(field) else None
 
+    def deadline_ms(self, field: bytes) -> int:
+        return self._whole.deadline_ms(field) if self._is_live(field) else NEVER
+
     def names(self) -> list[bytes]:
         return [name for name in self._whole.walk() if self._is_live(name)]
 
@@ -88,7 +92,10 @@ class LiveFields(HashValue):
 
 def without_expired_fields(value: HashValue, now_ms: int) -> HashValue | None:
     """None if every field is known to have expired. The work is bounded, whatever the size."""
+    if value.next_member_deadline_ms() > now_ms:
+        return value
     expired = value.count_expired(now_ms, TIMERS_PER_TICK)
     if value.next_member_deadline_ms() > now_ms:
+        # Looking has only filed the timers more finely.
         return value
     return LiveFields(value, now_ms) if expired < value.size() else None

@@ -227,6 +227,12 @@ class StreamValue(Value):
         groups_bytes = 0 if totals is None else OBJECT + totals.memory_bytes
         return _STREAM_BYTES + self._memory_bytes + container_bytes(self.groups) + groups_bytes
 
+    def containers(self) -> list[object]:
+        found: list[object] = [self._base_ids, self.nodes]
+        for group in self.groups.values():
+            found += group.containers()
+        return found
+
     def first_id(self) -> int:
         """The id of the first entry, or zero if there is none."""
         return self.nodes[0].ids[0] if self.nodes else 0

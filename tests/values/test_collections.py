@@ -89,7 +89,7 @@ def test_hash_deadlines_follow_their_model(seed):
         else:
             now_ms += rng.randrange(10 ** rng.randrange(1, 5))
             due = sorted(name for name, deadline in deadlines.items() if deadline <= now_ms)
-            assert sorted(value.pop_expired_members(now_ms)) == due
+            assert sorted(value.pop_expired_members(now_ms, 10**6)) == due
             assert value.next_member_deadline_ms() > now_ms
             for name in due:
                 del fields[name], deadlines[name]
