@@ -8,27 +8,60 @@ from pathlib import Path
 
 from setuptools import setup
 
-# Only what runs for each request or each key: the compiler's time is paid at every install.
-COMPILED = """
-errors process clock numbers words glob wheel sharded_dict binding prefetch dispatch replay engine
-resp/* values/* store/* persistence/* arguments/* server/connection server/replication/inflow
-spec/{command,flags,keys,usage}
-scripting/* commands/functions
-session/{host,hooks,stats,output,session,instance,requests}
-session/{activity,client_list,client_memory,histogram,pause,report,tracking,cluster}
-testing/{recorder,shortcuts}
-access/{checks,control,selectors,stores,users}
-config/{changes,directive}
-commands/{info,clients,config,databases,tracking,inspection,command_table}
-session/{lock_gate,quota_gate,memory_limit,replication_gate,script_run,scripting}
-commands/{strings,keys,expiry,transactions,objectstore,locks,cache,connection,pubsub,scripts}
-commands/{lists,sets,hashes,bitmaps,hyperloglog,geo,sorted_sets,sorted_set_ranges}
-commands/{sorted_set_algebra,streams,stream_reads,stream_pending,hash_fields,vector_sets,lcs}
-commands/{store_entries,watermarks,confirm}
-commands/{stream_groups,stream_info,sort}
-commands/{dump,replication} session/{confirmations,replication,replication_history,saving}
-"""
-
+# The whole engine is compiled, folder by folder, so that a new module in it needs no entry here.
+COMPILED = [
+    "base",
+    "resp",
+    "values",
+    "keyspace",
+    "formats",
+    "lua",
+    "core",
+    "services",
+    "commands",
+    # Outside the engine, only what runs for each request.
+    "config/changes.py",
+    "config/directive.py",
+    "engine.py",
+    "server/net/connection.py",
+    "server/replication/inflow.py",
+    "testing/recorder.py",
+    "testing/shortcuts.py",
+]
+# These are rarely run or mostly wait, and the compiler's time is paid at every install.
+INTERPRETED = [
+    "base/limits.py",
+    "base/version.py",
+    "commands/admin/acl.py",
+    "commands/admin/cluster.py",
+    "commands/admin/debug.py",
+    "commands/admin/latency.py",
+    "commands/admin/saving.py",
+    "commands/admin/shutdown.py",
+    "commands/admin/testing.py",
+    "commands/objectstore/definitions.py",
+    "commands/objectstore/lock_admin.py",
+    "core/failures.py",
+    "core/spec/describe.py",
+    "core/spec/lookup.py",
+    "core/spec/options.py",
+    "core/spec/table.py",
+    "core/spec/tips.py",
+    "core/store_definitions.py",
+    "services/access/log.py",
+    "services/cluster/peers.py",
+    "services/faults/controls.py",
+    "services/faults/faults.py",
+    "services/monitoring/catalogue.py",
+    "services/monitoring/monitors.py",
+    "services/monitoring/redaction.py",
+    "services/monitoring/slow_commands.py",
+    "services/objectstore/private_stores.py",
+    "services/persistence/disk_gate.py",
+    "services/persistence/snapshot_gate.py",
+    "services/persistence/snapshots.py",
+    "services/replication/store_writes.py",
+]
 
 GCC_FLAGS = [
     # Fusing a multiplication with an addition would round differently from the pure build.
@@ -45,12 +78,18 @@ PARALLEL_FLAGS = ["-flto=auto", "-finline-small-functions"]
 COMPILER = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()
 
 
+def sources(entries: list[str]) -> set[Path]:
+    found = set()
+    for entry in entries:
+        path = Path("respstore", entry)
+        if not path.exists():
+            raise FileNotFoundError(f"setup.py names {path}, which does not exist")
+        found.update(path.rglob("*.py") if path.is_dir() else [path])
+    return found
+
+
 def compiled_paths() -> list[str]:
-    paths = []
-    for entry in COMPILED.split():
-        folder, _, names = entry.rpartition("/")
-        for name in names.strip("{}").split(","):
-            paths += sorted(Path("respstore", folder).glob(f"{name}.py"))
+    paths = sorted(sources(COMPILED) - sources(INTERPRETED))
     return [str(path) for path in paths if path.name != "__init__.py"]
 
 

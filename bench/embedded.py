@@ -12,7 +12,7 @@ import fakeredis
 import redis
 
 import respstore
-from respstore.process import build
+from respstore.base.process import build
 
 ROUNDS = 5
 SCRIPT = "redis.call('SET', KEYS[1], ARGV[1]) return redis.call('INCR', KEYS[1])"

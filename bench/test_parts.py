@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
+from respstore.base.wheel import Wheel
 from respstore.config import Config
+from respstore.core.host import Host, Link
 from respstore.engine import Engine
 from respstore.resp.framer import Framer
 from respstore.resp.writer import encode_request
-from respstore.session.host import Host, Link
-from respstore.wheel import Wheel
 
 REQUESTS = 1000
 

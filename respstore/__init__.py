@@ -90,7 +90,7 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name == "__version__":
-            return import_module("respstore.version").VERSION
+            return import_module("respstore.base.version").VERSION
         if name not in __all__:
             raise AttributeError(f"module 'respstore' has no attribute {name!r}")
         return getattr(import_module(_HOMES.get(name, "respstore.client")), name)

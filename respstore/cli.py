@@ -47,14 +47,14 @@ def main(argv: list[str] | None = None) -> int:
             return import_mule(rest)
     # Collecting while modules load finds nothing. The server turns it on once it is ready.
     gc.disable()
-    from respstore.server.standalone import serve
+    from respstore.server.process.standalone import serve
 
     return serve(arguments)
 
 
 def version_line() -> str:
     """Tools that start redis-server read its version from `v=`, or from the first number."""
-    from respstore.process import build
-    from respstore.version import REDIS_VERSION, VERSION
+    from respstore.base.process import build
+    from respstore.base.version import REDIS_VERSION, VERSION
 
     return f"Redis server v={REDIS_VERSION} compatible: respstore {VERSION} ({build()})"

@@ -9,21 +9,21 @@ An exception that cuts such work short halts the server if the data may be unsou
 
 from typing import Final, final
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
+from respstore.base.errors import ReplyError, to_text
+from respstore.base.limits import TIMERS_PER_TICK
+from respstore.base.wheel import NEVER
 from respstore.commands import FAMILIES, TABLE, TABLE_FOR_TESTS
 from respstore.config import Config, ConfigError
-from respstore.dispatch import Dispatcher
-from respstore.errors import ReplyError, to_text
-from respstore.limits import TIMERS_PER_TICK
-from respstore.replay import Replayer
-from respstore.session.definitions import declare_store
-from respstore.session.disk_gate import DiskGate
-from respstore.session.failures import halt_if_unsound
-from respstore.session.host import Host, Link
-from respstore.session.instance import Instance
-from respstore.session.quota_gate import QuotaGate
-from respstore.session.session import Session
-from respstore.wheel import NEVER
+from respstore.core.dispatch import Dispatcher
+from respstore.core.failures import halt_if_unsound
+from respstore.core.host import Host, Link
+from respstore.core.instance import Instance
+from respstore.core.replay import Replayer
+from respstore.core.session import Session
+from respstore.core.store_definitions import declare_store
+from respstore.services.objectstore.quota_gate import QuotaGate
+from respstore.services.persistence.disk_gate import DiskGate
 
 TICK_MS: Final = 100
 

@@ -1,6 +1,6 @@
 """What one client can make the server hold."""
 
-from respstore.limits import UNAUTHENTICATED_OUTPUT_BYTES
+from respstore.base.limits import UNAUTHENTICATED_OUTPUT_BYTES
 from respstore.resp.writer import encode_request
 from tests.support.rig import Rig
 

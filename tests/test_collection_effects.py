@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from respstore.store.journal import Feed
+from respstore.keyspace.journal import Feed
 from tests.support.rig import Rig, effects_in
 from tests.support.wire import Error
 

@@ -1,7 +1,7 @@
 from respstore.config import Config, ConfigError, load_config
 from respstore.config.settings import BY_NAME
-from respstore.session.hooks import Service
-from respstore.session.instance import OWN_DIRECTIVES
+from respstore.core.hooks import Service
+from respstore.core.instance import OWN_DIRECTIVES
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig
 from tests.support.wire import Error

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from respstore.base.errors import to_text
+from respstore.base.words import quote
 from respstore.config import Config, ConfigError, load_config
 from respstore.config.rewrite import rewrite
 from respstore.config.settings import BY_NAME, DIRECTIVES
-from respstore.errors import to_text
-from respstore.words import quote
 
 EXAMPLE = Path(__file__).parent.parent / "conf" / "respstore.conf"
 

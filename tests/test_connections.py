@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from respstore.session.pause import Pause
-from respstore.store.waiters import FOREVER
+from respstore.keyspace.waiters import FOREVER
+from respstore.services.clients.pause import Pause
 from tests.support.rig import WAITING, Rig
 
 

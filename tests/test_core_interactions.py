@@ -4,10 +4,10 @@ import tracemalloc
 
 import pytest
 
+from respstore.base.limits import TIMERS_PER_TICK
 from respstore.config import Config, ConfigError
 from respstore.engine import Engine
-from respstore.limits import TIMERS_PER_TICK
-from respstore.store.journal import Feed
+from respstore.keyspace.journal import Feed
 from tests.support.rig import WAITING, Rig, effects_in
 from tests.support.wire import Error
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from respstore.words import quote
+from respstore.base.words import quote
 from tests.disk.payloads import FROM_OLD_REDIS, FROM_REDIS_8, listpack, seal, stream_id, string
 from tests.disk.support import FAR_MS, describe, describe_value, fill
 from tests.support.processes import ServerProcess, needs_reference, redis_process

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from respstore.base.words import quote, split_words
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.resp.ordinary import RUN_BYTES, RUN_REQUESTS, find_run
 from respstore.resp.writer import encode_request
-from respstore.words import quote, split_words
 from tests.support.processes import needs_reference
 from tests.support.rig import Rig
 

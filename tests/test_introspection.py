@@ -3,7 +3,7 @@
 import pytest
 
 from respstore.commands import TABLE
-from respstore.session.slow_commands import SlowCommands
+from respstore.services.monitoring.slow_commands import SlowCommands
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import info
 

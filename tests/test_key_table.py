@@ -5,11 +5,11 @@ import random
 
 import pytest
 
+from respstore.keyspace.deadlines import NO_DEADLINE
+from respstore.keyspace.frozen_table import FrozenTable
+from respstore.keyspace.key_table import KeyTable
+from respstore.keyspace.row_index import NO_ROW, RowIndex, tag_of
 from respstore.resp.writer import encode_request
-from respstore.store.deadlines import NO_DEADLINE
-from respstore.store.frozen_table import FrozenTable
-from respstore.store.key_table import KeyTable
-from respstore.store.row_index import NO_ROW, RowIndex, tag_of
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Error
 

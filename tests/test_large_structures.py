@@ -2,9 +2,9 @@
 
 import random
 
-from respstore.sharded_dict import MOST_UNSHARDED_KEYS, ShardedDict
-from respstore.store.column import Column
-from respstore.store.deadlines import NO_DEADLINE, Deadlines
+from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, ShardedDict
+from respstore.keyspace.column import Column
+from respstore.keyspace.deadlines import NO_DEADLINE, Deadlines
 
 
 def test_a_sharded_dict_agrees_with_a_dict_across_the_size_where_it_shards():

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from respstore.limits import TIMERS_PER_TICK
-from respstore.snapshots import restore_snapshot, start_snapshot
+from respstore.base.limits import TIMERS_PER_TICK
+from respstore.services.persistence.snapshots import restore_snapshot, start_snapshot
 from respstore.values.hash import HashValue
 from tests.support.rig import Rig
 from tests.support.wire import info

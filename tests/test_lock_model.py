@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from respstore.session.hooks import Service
+from respstore.core.hooks import Service
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Error
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from respstore.session.hooks import Service
+from respstore.core.hooks import Service
 from tests.support.rig import WAITING, Rig
 
 

@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
-from respstore.session.memory_limit import MemoryLimit
-from respstore.store.lottery import Lottery
+from respstore.keyspace.lottery import Lottery
+from respstore.services.memory.memory_limit import MemoryLimit
 from tests.support.processes import ServerProcess, wait_until
 from tests.support.recount import measured_afresh
 from tests.support.rig import Rig

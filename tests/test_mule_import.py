@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from respstore.base.words import split_words
 from respstore.mule.command import main
 from respstore.mule.properties import read_properties
-from respstore.words import split_words
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
 SAMPLES = Path(__file__).parent / "data" / "mule"

@@ -2,7 +2,7 @@ import decimal
 import math
 import random
 
-from respstore.numbers import (
+from respstore.base.numbers import (
     add_wide_floats,
     format_float,
     format_int,

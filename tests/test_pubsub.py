@@ -1,7 +1,7 @@
 """Publishing and subscribing."""
 
+from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
-from respstore.store.journal import Feed
 from tests.support.rig import WAITING
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from respstore.session.memory_limit import MemoryLimit
+from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.values.base import payload_bytes
 from tests.support.recount import assert_sizes_hold, measured_afresh
 from tests.support.rig import Rig

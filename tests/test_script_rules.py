@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
+from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
-from respstore.session.scripting import Scripting
-from respstore.store.journal import Feed
+from respstore.services.scripting.scripts import Scripting
 from tests.support.rig import WAITING, Rig
 
 BUSY = "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."

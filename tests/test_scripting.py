@@ -7,7 +7,7 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from respstore.words import quote
+from respstore.base.words import quote
 
 CASES = Path(__file__).parent / "data" / "lua"
 

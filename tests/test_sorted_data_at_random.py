@@ -8,8 +8,8 @@ import re
 
 import pytest
 
+from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
-from respstore.store.journal import Feed
 from tests.support import random_requests
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig, effects_in

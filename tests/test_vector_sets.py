@@ -9,8 +9,8 @@ from array import array
 
 import pytest
 
-from respstore.persistence.encoding import crc64
-from respstore.snapshots import restore_snapshot, start_snapshot
+from respstore.formats.rdb.encoding import crc64
+from respstore.services.persistence.snapshots import restore_snapshot, start_snapshot
 from respstore.values import vectors
 from respstore.values.vector_filter import Filter
 from respstore.values.vector_set import VectorSetValue

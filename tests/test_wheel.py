@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from respstore.wheel import Wheel
+from respstore.base.wheel import Wheel
 
 
 @pytest.mark.parametrize("seed", range(20))

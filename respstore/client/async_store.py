@@ -7,6 +7,7 @@ from typing import Any, Final, Protocol, Self, TypeVar, Unpack, overload
 
 import redis.asyncio
 
+from respstore.base.errors import to_text
 from respstore.client.cache import (
     SHARED_CACHE_FIELDS,
     SHARED_CACHE_NAME,
@@ -34,7 +35,6 @@ from respstore.client.settings import (
     policy_fields,
 )
 from respstore.client.watermark import TURN_SUFFIX, AsyncWatermark, StoredMark, WatermarkBlock
-from respstore.errors import to_text
 
 _Result = TypeVar("_Result")
 

@@ -15,6 +15,7 @@ from typing import Any, Final, get_args
 
 from redis import exceptions
 
+from respstore.base.errors import to_bytes, to_text
 from respstore.client.errors import (
     ERRORS_BY_CODE,
     Locked,
@@ -27,7 +28,6 @@ from respstore.client.errors import (
 )
 from respstore.client.runtime import Command, Connection, Local, Runtime, pop_or_none
 from respstore.client.settings import OnConflict, Reconnect, Replicas, to_ms, with_the_rest_cleared
-from respstore.errors import to_bytes, to_text
 
 logger: Final = logging.getLogger("respstore.client")
 

@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from typing import Any, Final, NoReturn
 
+from respstore.base.errors import to_text
 from respstore.client.codec import Codec
 from respstore.client.errors import Locked, LockLost
 from respstore.client.lease import Lease, Patience, claim_options
 from respstore.client.link import FAILURES, Effect, Link
 from respstore.client.operations import AsyncOperations, ttl_option
 from respstore.client.settings import Duration, positive_ms
-from respstore.errors import to_text
 
 # The keys that each thread or task has locked in each server's stores. None is the whole store.
 _locked_by: Final[dict[Hashable, list[bytes | None]]] = {}

@@ -11,8 +11,8 @@ from decimal import Decimal
 from typing import Any, Final, TypeAlias, TypeVar
 from uuid import UUID
 
+from respstore.base.errors import to_bytes, to_text
 from respstore.client.codec import JSON, Codec
-from respstore.errors import to_bytes, to_text
 
 Single: TypeAlias = date | int | float | Decimal | str | bytes | UUID
 Mark = TypeVar("Mark", bound=Single | tuple[Any, ...])

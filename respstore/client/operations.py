@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Final, TypeVar
 
+from respstore.base.errors import to_text
 from respstore.client.codec import Codec
 from respstore.client.errors import Conflict, KeyAlreadyExists, NullValue
 from respstore.client.link import Effect, Link
 from respstore.client.scan import PAGE_SIZE, Scan
 from respstore.client.settings import Duration, Key, key_bytes, positive_ms
-from respstore.errors import to_text
 
 _Key = TypeVar("_Key", bound=Key)
 

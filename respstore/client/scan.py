@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Final, Self
 
+from respstore.base.errors import to_text
 from respstore.client.codec import Codec
-from respstore.errors import to_text
 
 PAGE_SIZE: Final = 500
 

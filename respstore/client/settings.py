@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import Final, Literal, TypeAlias, TypedDict
 from uuid import UUID
 
+from respstore.base.errors import to_bytes
 from respstore.client.errors import InvalidKey
-from respstore.errors import to_bytes
 
 Duration: TypeAlias = timedelta | float
 """A timedelta, or a number of seconds."""

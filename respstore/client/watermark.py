@@ -8,12 +8,12 @@ move the mark. It also says what the run last saw there, so it never undoes some
 from datetime import timedelta
 from typing import Final, Generic
 
+from respstore.base.errors import to_text
 from respstore.client.codec import Codec
 from respstore.client.errors import LockLost
 from respstore.client.link import Effect, Link
 from respstore.client.locks import LockBlock
 from respstore.client.marks import LookBack, Mark, as_text, is_later, kind_of, moved_back, parse
-from respstore.errors import to_text
 
 TURN_SUFFIX: Final = b":turn"
 

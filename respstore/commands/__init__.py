@@ -1,20 +1,26 @@
-"""The commands, in one module for each family. A module needs only to be here to be served."""
+"""The commands, in one module for each family.
+
+A module needs only to be in one of the folders of `_FOLDERS` to be served.
+"""
 
 import importlib
 import os
 
-from respstore.spec.command import Family
-from respstore.spec.table import build_table
+from respstore.core.spec.command import Family
+from respstore.core.spec.table import build_table
+
+_FOLDERS = ("admin", "data", "objectstore")
 
 
 def _load_families() -> list[Family]:
     # pkgutil would do this too, at the price of importing inspect.
-    names = {name.partition(".")[0] for name in os.listdir(__path__[0])}
-    modules = [
-        importlib.import_module(f"{__name__}.{name}")
-        for name in sorted(names)
-        if name[:1].isalpha()
-    ]
+    names = {
+        f"{folder}.{file.partition('.')[0]}"
+        for folder in _FOLDERS
+        for file in os.listdir(os.path.join(__path__[0], folder))
+        if file[:1].isalpha()
+    }
+    modules = [importlib.import_module(f"{__name__}.{name}") for name in sorted(names)]
     return [
         each for module in modules for each in vars(module).values() if isinstance(each, Family)
     ]

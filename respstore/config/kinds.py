@@ -7,8 +7,8 @@ Redis's wording and never changes `current`, so configurations can share their v
 import os
 from typing import Final, Generic, TypeVar
 
-from respstore.errors import to_bytes
-from respstore.numbers import INT32_MAX, INT64_MAX, UINT64_MAX, parse_float, parse_int
+from respstore.base.errors import to_bytes
+from respstore.base.numbers import INT32_MAX, INT64_MAX, UINT64_MAX, parse_float, parse_int
 
 T = TypeVar("T")
 

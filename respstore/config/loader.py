@@ -10,11 +10,11 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Final
 
+from respstore.base.errors import to_bytes, to_text
+from respstore.base.words import split_words
 from respstore.config.directive import ConfigError
 from respstore.config.kinds import WRONG_COUNT, YES_NO
 from respstore.config.settings import BY_NAME, Config
-from respstore.errors import to_bytes, to_text
-from respstore.words import split_words
 
 REDIS_SAVE_POINTS: Final = [(3600, 1), (300, 100), (60, 10000)]
 MAX_INCLUDED_FILES: Final = 1000

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Final
 
+from respstore.base.numbers import INT32_MAX, INT32_MIN, UINT64_MAX
 from respstore.config.directive import IMMUTABLE, PROTECTED, Directive, setting
 from respstore.config.kinds import (
     COUNT,
@@ -33,7 +34,6 @@ from respstore.config.kinds import (
     Size,
     SizeOrPercent,
 )
-from respstore.numbers import INT32_MAX, INT32_MIN, UINT64_MAX
 
 _MB: Final = 1 << 20
 _SIGNED: Final = Integer(INT32_MIN, INT32_MAX)

@@ -5,10 +5,10 @@ import re
 import sys
 from typing import Final
 
-from respstore.errors import to_bytes
+from respstore.base.errors import to_bytes
+from respstore.base.words import quote
 from respstore.mule.project import read_project
 from respstore.mule.stores import find_stores
-from respstore.words import quote
 
 _BARE_NAME: Final = re.compile(r"[\w.:/@+-]+", re.ASCII)
 

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from typing import Final
 
-from respstore.errors import to_bytes
-from respstore.limits import STORE_NAME_BYTES
+from respstore.base.errors import to_bytes
+from respstore.base.limits import STORE_NAME_BYTES
+from respstore.keyspace.policy import UNIT_NS
 from respstore.mule.declarations import Declaration, Form, declaration_in, note_on, store_names
 from respstore.mule.document import Element
 from respstore.mule.properties import Resolver, Unresolved
 from respstore.mule.source import Place, Problem
-from respstore.store.policy import UNIT_NS
 
 _UNITS: Final = tuple(unit.decode() for unit in UNIT_NS)
 _KNOWN_ATTRIBUTES: Final = frozenset(

@@ -13,15 +13,15 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from respstore.errors import to_text
-from respstore.limits import (
+from respstore.base.errors import to_text
+from respstore.base.limits import (
     INLINE_REQUEST_BYTES,
     UNAUTHENTICATED_ARGUMENT_BYTES,
     UNAUTHENTICATED_ARGUMENTS,
 )
-from respstore.numbers import INT32_MAX, parse_int
+from respstore.base.numbers import INT32_MAX, parse_int
+from respstore.base.words import split_words
 from respstore.resp.ordinary import RUN_REQUESTS, find_run, parse_run
-from respstore.words import split_words
 
 NO_BULK_LIMIT: Final = 1 << 60
 

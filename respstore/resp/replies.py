@@ -15,7 +15,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from respstore.errors import to_bytes
+from respstore.base.errors import to_bytes
 
 
 @final

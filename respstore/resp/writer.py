@@ -5,9 +5,9 @@ from typing import Final
 from librt.strings import BytesWriter, write_i16_le, write_i32_le
 from mypy_extensions import i32, i64, u8
 
-from respstore.errors import REPLY_TOO_LARGE, ReplyError, to_bytes
-from respstore.limits import REPLY_BYTES
-from respstore.numbers import digit_count, format_float, write_digits
+from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes
+from respstore.base.limits import REPLY_BYTES
+from respstore.base.numbers import digit_count, format_float, write_digits
 from respstore.resp.encoded import ARRAY, MAP, Encoded
 from respstore.resp.replies import (
     BigNumber,

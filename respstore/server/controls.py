@@ -4,21 +4,21 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from respstore.clock import LATEST_WALL_MS
+from respstore.base.clock import LATEST_WALL_MS
+from respstore.base.errors import ReplyError
 from respstore.config import ConfigError
+from respstore.core.session import Session
 from respstore.engine import Engine
-from respstore.errors import ReplyError
+from respstore.keyspace.waiters import FOREVER, Wait
 from respstore.resp.replies import OK
-from respstore.server.clients import Clients
-from respstore.server.listeners import Listeners
+from respstore.server.net.clients import Clients
+from respstore.server.net.listeners import Listeners
 from respstore.server.side_servers import SideServers
-from respstore.session.controls import Controls
-from respstore.session.faults import FaultGate
-from respstore.session.saving import Saving
-from respstore.session.scripting import Scripting
-from respstore.session.session import Session
-from respstore.snapshots import forget_everything
-from respstore.store.waiters import FOREVER, Wait
+from respstore.services.faults.controls import Controls
+from respstore.services.faults.faults import FaultGate
+from respstore.services.persistence.saving import Saving
+from respstore.services.persistence.snapshots import forget_everything
+from respstore.services.scripting.scripts import Scripting
 
 
 class ServerControls(Controls):

@@ -13,21 +13,21 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
+from respstore.base.errors import SHUTDOWN_FAILED, ReplyError
 from respstore.config import Config
+from respstore.core.host import Host
 from respstore.engine import Engine
-from respstore.errors import SHUTDOWN_FAILED, ReplyError
-from respstore.server.clients import Clients
 from respstore.server.controls import ServerControls
 from respstore.server.disk import Disk, DiskError
 from respstore.server.disposable import mark_folder, real_data
-from respstore.server.listeners import Listeners
-from respstore.server.log import Log
-from respstore.server.peers import SocketPeers
+from respstore.server.net.clients import Clients
+from respstore.server.net.listeners import Listeners
+from respstore.server.net.peers import SocketPeers
+from respstore.server.process.log import Log
 from respstore.server.side_servers import SideServers
-from respstore.session.host import Host
-from respstore.session.replication import Links, Replication
-from respstore.session.scripting import Scripting
+from respstore.services.replication.state import Links, Replication
+from respstore.services.scripting.scripts import Scripting
 
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from respstore.base.errors import ReplyError
 from respstore.config import Config, ConfigError
-from respstore.errors import ReplyError
-from respstore.server.sockets import reachable_host, server_url
-from respstore.session.hooks import Service
-from respstore.session.instance import Instance
-from respstore.session.session import Session
+from respstore.core.hooks import Service
+from respstore.core.instance import Instance
+from respstore.core.session import Session
+from respstore.server.net.sockets import reachable_host, server_url
 
 if TYPE_CHECKING:
     from respstore.server.runtime import Runtime

@@ -7,9 +7,9 @@ faster than compaction shrinks it.
 
 from time import perf_counter
 
-from respstore.session.hooks import Service
-from respstore.session.instance import Instance
-from respstore.session.snapshot_gate import SnapshotGate, running_snapshots
+from respstore.core.hooks import Service
+from respstore.core.instance import Instance
+from respstore.services.persistence.snapshot_gate import SnapshotGate, running_snapshots
 
 _SHORTEST_TURN_SECONDS = 0.002
 _LONGEST_TURN_SECONDS = 0.012

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from respstore.session.host import Link
+from respstore.core.host import Link
 from respstore.testing.loop import SharedLoop
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.turns import PATIENCE_SECONDS

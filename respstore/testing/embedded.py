@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from weakref import WeakSet, WeakValueDictionary
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.config import ConfigError
-from respstore.server.sockets import listen_tcp, reachable_host, server_url
+from respstore.server.net.sockets import listen_tcp, reachable_host, server_url
 from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
 from respstore.testing.recorder import Recorder, Tape

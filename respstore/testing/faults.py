@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Literal, Self
 
-from respstore.errors import to_bytes
-from respstore.session.faults import DELAY, DROP_AFTER, DROP_BEFORE, FAIL, Fault, FaultGate
+from respstore.base.errors import to_bytes
+from respstore.services.faults.faults import DELAY, DROP_AFTER, DROP_BEFORE, FAIL, Fault, FaultGate
 from respstore.testing.clock import to_ms
 from respstore.testing.embedded import Embedded
 

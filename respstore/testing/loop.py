@@ -22,7 +22,7 @@ from typing import Any
 
 from librt.time import time as system_time
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.testing.selector import SharedSelector
 from respstore.testing.turns import PATIENCE_SECONDS, Turns
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, overload
 
-from respstore.session.redaction import redacted
+from respstore.base.words import quote
+from respstore.services.monitoring.redaction import redacted
 from respstore.testing.recorder import Entry, Tape
-from respstore.words import quote
 
 _SHOWN_WORDS = 12
 _SHOWN_BYTES = 80

@@ -3,10 +3,10 @@
 from collections import deque
 from typing import Final, TypeAlias, final
 
-from respstore.session.hooks import Service
-from respstore.session.instance import Instance
-from respstore.session.session import Session
-from respstore.spec.command import Command
+from respstore.core.hooks import Service
+from respstore.core.instance import Instance
+from respstore.core.session import Session
+from respstore.core.spec.command import Command
 
 MOST_COMMANDS: Final = 10_000
 MOST_BYTES: Final = 64 << 20

@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.config import Config
-from respstore.server.log import Log
+from respstore.server.process.log import Log
 from respstore.server.runtime import Runtime
 from respstore.testing.loop import SharedLoop
 from respstore.testing.signals import SIGNALS

@@ -4,9 +4,9 @@ import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Self
 
-from respstore.clock import Clock
-from respstore.persistence.encoding import crc64
-from respstore.snapshots import restore_snapshot, take_snapshot
+from respstore.base.clock import Clock
+from respstore.formats.rdb.encoding import crc64
+from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 from respstore.testing.client_options import (
     Library,
     client_arguments,

@@ -9,7 +9,7 @@ whatever adds to a value or takes from it must keep its running totals.
 
 from mypy_extensions import mypyc_attr
 
-from respstore.wheel import NEVER
+from respstore.base.wheel import NEVER
 
 
 @mypyc_attr(acyclic=True)
@@ -40,7 +40,7 @@ class Value:
     def containers(self) -> list[object]:
         """The lists and dicts inside it that can be large, so that they are freed in slices.
 
-        Each element of those should be quick to free. See `store/garbage.py`.
+        Each element of those should be quick to free. See `keyspace/garbage.py`.
         """
         return []
 

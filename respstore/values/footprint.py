@@ -6,9 +6,9 @@ keeps after removals.
 
 from typing import Any, Final
 
-from respstore.process import build
-from respstore.sharded_dict import ShardedDict
-from respstore.wheel import Schedule, Wheel
+from respstore.base.process import build
+from respstore.base.sharded_dict import ShardedDict
+from respstore.base.wheel import Schedule, Wheel
 
 _IS_COMPILED: Final[bool] = build() == "compiled"
 

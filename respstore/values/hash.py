@@ -8,10 +8,10 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from respstore.base.wheel import NEVER, Wheel
 from respstore.values import pack
 from respstore.values.footprint import wheel_bytes
 from respstore.values.table import Table
-from respstore.wheel import NEVER, Wheel
 
 _LARGEST_SMALL_HASH: Final = 512
 

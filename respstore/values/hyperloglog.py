@@ -19,7 +19,7 @@ from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8, u64
 
-from respstore.errors import ReplyError
+from respstore.base.errors import ReplyError
 from respstore.values.bits import byte_at, read_bits
 
 REGISTERS: Final = 16384

@@ -10,9 +10,9 @@ from typing import Final, final
 from librt.random import Random
 from mypy_extensions import mypyc_attr
 
-from respstore.limits import TIMERS_PER_TICK
+from respstore.base.limits import TIMERS_PER_TICK
+from respstore.base.wheel import NEVER
 from respstore.values.hash import HashValue
-from respstore.wheel import NEVER
 
 _PICKS_BEFORE_LISTING: Final = 64
 

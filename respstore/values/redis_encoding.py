@@ -5,8 +5,8 @@ This server's own layouts have no bearing on it. Tools read the name as a sign o
 
 from typing import Final
 
+from respstore.base.numbers import parse_int
 from respstore.config import Config
-from respstore.numbers import parse_int
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import SetValue

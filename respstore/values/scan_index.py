@@ -13,7 +13,7 @@ from typing import Final, final
 
 from librt.random import Random
 
-from respstore.sharded_dict import ShardedDict
+from respstore.base.sharded_dict import ShardedDict
 from respstore.values.footprint import SLOT, STRING, sharded_bytes
 
 # An owner that grows to this size makes its index then, as doing so later would take too long.

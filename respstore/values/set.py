@@ -10,7 +10,7 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.numbers import format_int, parse_int, to_int
+from respstore.base.numbers import format_int, parse_int, to_int
 from respstore.values import pack
 from respstore.values.table import Table
 

@@ -12,7 +12,7 @@ from librt.strings import BytesWriter, read_f64_le, write_f64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.sharded_dict import ShardedDict
+from respstore.base.sharded_dict import ShardedDict
 from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.footprint import EMPTY_LIST, FLOAT, OBJECT, SLOT, STRING

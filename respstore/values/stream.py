@@ -12,7 +12,7 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.numbers import parse_int
+from respstore.base.numbers import parse_int
 from respstore.resp.encoded import read_header
 from respstore.resp.writer import write_bulk, write_header, write_request
 from respstore.values import pack

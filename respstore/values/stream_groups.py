@@ -8,8 +8,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.numbers import fits_int64
-from respstore.sharded_dict import ShardedDict
+from respstore.base.numbers import fits_int64
+from respstore.base.sharded_dict import ShardedDict
 from respstore.values.footprint import (
     DICT_ENTRY,
     EMPTY_DICT,

@@ -11,7 +11,7 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.numbers import UINT64_MAX, parse_int, write_int
+from respstore.base.numbers import UINT64_MAX, parse_int, write_int
 
 MAX_ID: Final = (1 << 128) - 1
 # What an id counts as in a payload, and what it takes as a Python integer.

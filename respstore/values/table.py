@@ -13,7 +13,7 @@ from typing import Any, Final, final
 from librt.random import Random
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.sharded_dict import ShardedDict
+from respstore.base.sharded_dict import ShardedDict
 from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.footprint import OBJECT, SLOT, STRING, sharded_bytes

@@ -13,8 +13,8 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from respstore.errors import ReplyError, to_bytes, to_text
-from respstore.numbers import parse_float
+from respstore.base.errors import ReplyError, to_bytes, to_text
+from respstore.base.numbers import parse_float
 
 # Values, operators and parentheses, a list counting as one. This bounds nesting too.
 MOST_TERMS: Final = 2048

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, Final
 
-from respstore.errors import ReplyError, to_bytes
-from respstore.limits import WATERMARK_BYTES
+from respstore.base.errors import ReplyError, to_bytes
+from respstore.base.limits import WATERMARK_BYTES
 
 ORDERS: Final = [b"NUMBER", b"TIME", b"TEXT", b"TUPLE"]
 

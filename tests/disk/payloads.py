@@ -2,8 +2,8 @@
 
 import struct
 
-from respstore.persistence.encoding import crc64
-from respstore.persistence.packed import ListpackWriter
+from respstore.formats.rdb.encoding import crc64
+from respstore.formats.rdb.packed import ListpackWriter
 
 
 def seal(body, version=12):

@@ -13,12 +13,12 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.config import Config, ConfigError
+from respstore.core.host import Host, Link
 from respstore.engine import Engine
-from respstore.persistence.dump import dump_value
+from respstore.formats.rdb.dump import dump_value
 from respstore.server.disk import Disk, DiskError
-from respstore.session.host import Host, Link
 from tests.disk.allocations import FailingAllocation
 from tests.disk.fake_disk import Crash, FakeDisk, FakeLoop
 

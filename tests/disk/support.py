@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.config import Config
 from respstore.engine import Engine
 from respstore.server.disk import Disk

@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
+from respstore.keyspace.journal import Feed
 from respstore.resp.framer import Framer
 from respstore.server.replication.broadcast import Broadcast
-from respstore.session.replication import Replication
-from respstore.store.journal import Feed
+from respstore.services.replication.state import Replication
 from respstore.values.list import ListValue
 from tests.disk.allocations import FailingAllocation
 from tests.disk.fake_disk import FakeLoop

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from respstore.errors import ReplyError
-from respstore.persistence.dump import dump_value, load_value
-from respstore.persistence.encoding import DamagedError, Reader
-from respstore.persistence.log import LogHeader, LogReader
-from respstore.persistence.packed import ListpackWriter, read_listpack
-from respstore.snapshots import load_snapshot, take_snapshot
+from respstore.base.errors import ReplyError
+from respstore.formats.log import LogHeader, LogReader
+from respstore.formats.rdb.dump import dump_value, load_value
+from respstore.formats.rdb.encoding import DamagedError, Reader
+from respstore.formats.rdb.packed import ListpackWriter, read_listpack
+from respstore.services.persistence.snapshots import load_snapshot, take_snapshot
 from tests.disk.payloads import FROM_OLD_REDIS, FROM_REDIS_8, seal
 from tests.disk.support import fill_stores
 from tests.support.rig import Rig

@@ -6,12 +6,12 @@ from random import Random
 
 import pytest
 
-from respstore.persistence.dump import dump_value
-from respstore.persistence.encoding import DamagedError, Reader
+from respstore.formats.rdb.dump import dump_value
+from respstore.formats.rdb.encoding import DamagedError, Reader
 from respstore.resp.writer import encode_request
 from respstore.server.replication.inflow import Inflow
-from respstore.session.snapshot_gate import SnapshotGate
-from respstore.snapshots import load_snapshot, start_snapshot, take_snapshot
+from respstore.services.persistence.snapshot_gate import SnapshotGate
+from respstore.services.persistence.snapshots import load_snapshot, start_snapshot, take_snapshot
 from tests.disk.support import FAR_MS
 from tests.support.processes import ServerProcess
 from tests.support.rig import WAITING, Rig, RigClient

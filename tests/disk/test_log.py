@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.resp.writer import encode_request
 from respstore.server.disk import DiskError, log_writer
 from respstore.server.disk.files import File

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from respstore.persistence.encoding import crc64
+from respstore.formats.rdb.encoding import crc64
 from respstore.server.disk import DiskError
 from tests.disk.samples import write_after_compaction
 from tests.disk.support import DATA, DiskRig, contents, describe, fill, fill_stores

@@ -5,8 +5,8 @@ import pytest
 
 from respstore.server.disk import DiskError
 from respstore.server.disk.files import FileSystem
-from respstore.session.saving import Loading
-from respstore.snapshots import forget_everything
+from respstore.services.persistence.saving import Loading
+from respstore.services.persistence.snapshots import forget_everything
 from tests.disk.support import DiskRig, contents
 
 

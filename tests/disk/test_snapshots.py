@@ -2,8 +2,13 @@ from random import Random
 
 import pytest
 
-from respstore.persistence.encoding import Reader
-from respstore.snapshots import load_snapshot, restore_snapshot, start_snapshot, take_snapshot
+from respstore.formats.rdb.encoding import Reader
+from respstore.services.persistence.snapshots import (
+    load_snapshot,
+    restore_snapshot,
+    start_snapshot,
+    take_snapshot,
+)
 from tests.disk.simulation import state_of
 from tests.disk.support import FAR_MS, DiskRig, describe, fill, fill_stores
 from tests.support.rig import Rig

@@ -4,9 +4,9 @@ from itertools import pairwise
 from random import Random
 
 from respstore.commands import TABLE
-from respstore.spec.flags import WRITE
-from respstore.spec.keys import KEY_KINDS
-from respstore.spec.usage import CHOICE, TOKEN
+from respstore.core.spec.flags import WRITE
+from respstore.core.spec.keys import KEY_KINDS
+from respstore.core.spec.usage import CHOICE, TOKEN
 from tests.fuzz import vocabulary as words
 
 COMMANDS = {

@@ -6,7 +6,7 @@ odd ones: limits, near misses and junk.
 
 from typing import NamedTuple
 
-from respstore.persistence.dump import dump_functions, dump_value
+from respstore.formats.rdb.dump import dump_functions, dump_value
 from tests.support.wire import words_of
 
 

@@ -10,9 +10,9 @@ from uuid import UUID
 import pytest
 
 from respstore import LockLost, ObjectStore, Server
+from respstore.base.errors import ReplyError
 from respstore.client import marks
 from respstore.client.codec import JSON
-from respstore.errors import ReplyError
 from respstore.values.watermark import ORDERS, is_later
 from tests.objectstore.support import Cli
 from tests.support.processes import wait_until

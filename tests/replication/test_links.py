@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from respstore.persistence.encoding import DamagedError
+from respstore.formats.rdb.encoding import DamagedError
 from respstore.server.replication import follower
 from tests.support.certificates import make_identity, needs_openssl
 from tests.support.processes import free_port, wait_until

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import respstore
-from respstore.session.host import Link
+from respstore.core.host import Link
 from tests.replication.support import contents
 from tests.support.processes import CHILD_ENVIRONMENT, free_port, wait_until
 

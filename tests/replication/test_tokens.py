@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from respstore.store.durability import Durability
-from respstore.store.journal import Journal
-from respstore.store.tokens import Tokens
+from respstore.keyspace.durability import Durability
+from respstore.keyspace.journal import Journal
+from respstore.keyspace.tokens import Tokens
 from tests.support.rig import Rig
 
 DAY = 86400

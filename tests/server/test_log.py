@@ -1,7 +1,7 @@
 import pytest
 
 from respstore.config import Config
-from respstore.server.log import Log
+from respstore.server.process.log import Log
 
 syslog = pytest.importorskip("syslog")
 

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import respstore
-from respstore.server import clients
+from respstore.server.net import clients
 from tests.support.processes import ServerProcess, free_port, wait_until
 from tests.support.wire import Connection
 

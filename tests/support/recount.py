@@ -2,8 +2,8 @@
 
 import pytest
 
-from respstore.persistence.dump import dump_value, load_value
-from respstore.store.memory import BOOKKEEPING_BYTES, entry_bytes
+from respstore.formats.rdb.dump import dump_value, load_value
+from respstore.keyspace.memory import BOOKKEEPING_BYTES, entry_bytes
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue

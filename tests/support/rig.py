@@ -2,11 +2,11 @@
 
 import io
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
 from respstore.config import Config
+from respstore.core.host import Host, Link
 from respstore.engine import Engine
 from respstore.resp.writer import encode_request
-from respstore.session.host import Host, Link
 from tests.support.wire import parse, read_reply, split_replies, words_of
 
 # What a request gives when it has no reply yet.

@@ -3,8 +3,8 @@
 import io
 import socket
 
+from respstore.base.words import split_words
 from respstore.resp.writer import encode_request
-from respstore.words import split_words
 
 
 class Error(str):

@@ -3,10 +3,10 @@
 import functools
 from typing import NamedTuple
 
-from respstore.persistence.dump import dump_value
-from respstore.session.peers import Peers
-from respstore.session.scripting import Scripting
-from respstore.store.journal import Feed
+from respstore.formats.rdb.dump import dump_value
+from respstore.keyspace.journal import Feed
+from respstore.services.cluster.peers import Peers
+from respstore.services.scripting.scripts import Scripting
 from respstore.values.base import payload_bytes
 from respstore.values.set import SetValue
 from respstore.values.stream import StreamValue

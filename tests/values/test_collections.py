@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 from librt.random import Random
 
+from respstore.base.wheel import NEVER
 from respstore.values import pack
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import set_of
-from respstore.wheel import NEVER
 from tests.support.wire import Error
 
 

@@ -8,10 +8,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
+from respstore.base.errors import to_bytes
 from respstore.client.cache.api import CacheOptions
 from respstore.client.cache.identity import Identity, Label
 from respstore.client.cache.spelling import Speller, UnspellableError, digest, is_constant
-from respstore.errors import to_bytes
 
 # Two values of these types are equal only if they are spelled alike, which 1, 1.0 and True are not.
 _SIMPLE: Final = frozenset({str, int, type(None)})

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Final
 
+from respstore.base.errors import to_bytes
 from respstore.client.cache.answers import Answers, OneShotError
 from respstore.client.cache.api import CacheInfo, CacheOptions
 from respstore.client.cache.backend import Cache
@@ -28,7 +29,6 @@ from respstore.client.link import FAILURES, Effect, logger
 from respstore.client.operations import ttl_option
 from respstore.client.runtime import Command
 from respstore.client.settings import Duration, positive_ms, to_ms
-from respstore.errors import to_bytes
 
 NO_ANSWER: Final = object()
 

@@ -4,17 +4,17 @@ import argparse
 import sys
 from pathlib import Path
 
-from respstore.clock import Clock
+from respstore.base.clock import Clock
+from respstore.base.numbers import INT32_MAX
 from respstore.config import Config
+from respstore.core.host import Host
 from respstore.engine import Engine
-from respstore.numbers import INT32_MAX
 from respstore.server.disk.files import DiskError, FileSystem, explaining
 from respstore.server.disk.folder import FOLDER_NAME, Folder, identity
 from respstore.server.disk.recovery import DamagedFileError, Recovery
 from respstore.server.disk.sources import Source, choose_source
-from respstore.session.host import Host
-from respstore.session.saving import Loading
-from respstore.snapshots import start_snapshot
+from respstore.services.persistence.saving import Loading
+from respstore.services.persistence.snapshots import start_snapshot
 
 _BAR_WIDTH = 40
 

@@ -18,9 +18,11 @@ from functools import partial
 from pathlib import Path
 
 from respstore.config import ConfigError
+from respstore.core.failures import halt
+from respstore.core.session import TOP_LEVEL
 from respstore.engine import Engine
-from respstore.persistence import codes
-from respstore.persistence.log import HEADER_BYTES
+from respstore.formats.log import HEADER_BYTES
+from respstore.formats.rdb import codes
 from respstore.server.disk.files import DiskError, FileSystem, explaining, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Folder
 from respstore.server.disk.log_writer import LogWriter, OpenLog
@@ -28,12 +30,10 @@ from respstore.server.disk.recovery import DamagedFileError, LogEnd, Recovery
 from respstore.server.disk.saver import Saver
 from respstore.server.disk.sources import Source, choose_source, redis_log_field
 from respstore.server.disk.worker import GuardedLoop, Loop, Worker
-from respstore.session.failures import halt
-from respstore.session.replication import Replication
-from respstore.session.replication_history import Position, decode_position
-from respstore.session.saving import Loading, Saving
-from respstore.session.scripting import Scripting
-from respstore.session.session import TOP_LEVEL
+from respstore.services.persistence.saving import Loading, Saving
+from respstore.services.replication.history import Position, decode_position
+from respstore.services.replication.state import Replication
+from respstore.services.scripting.scripts import Scripting
 
 _LOADING_TURN_SECONDS = 0.01
 _PROGRESS_SECONDS = 1.0

@@ -13,8 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from respstore.persistence.encoding import Reader
-from respstore.persistence.log import HEADER_BYTES, LogHeader
+from respstore.formats.log import HEADER_BYTES, LogHeader
+from respstore.formats.rdb.encoding import Reader
 from respstore.server.disk.files import DiskError, Draft, File, FileSystem
 
 FOLDER_NAME = "respstore-data"

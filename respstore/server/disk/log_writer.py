@@ -12,13 +12,13 @@ and a second sync would not say so.
 from collections import deque
 from collections.abc import Callable
 
-from respstore.persistence.log import HEADER_BYTES, LogHeader
+from respstore.core.failures import halt
+from respstore.core.instance import Instance
+from respstore.formats.log import HEADER_BYTES, LogHeader
+from respstore.keyspace.journal import Feed
 from respstore.server.disk.files import File, reason
 from respstore.server.disk.folder import Folder
 from respstore.server.disk.worker import Job, Worker, attempt
-from respstore.session.failures import halt
-from respstore.session.instance import Instance
-from respstore.store.journal import Feed
 
 OpenLog = tuple[File, LogHeader]
 

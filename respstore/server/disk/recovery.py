@@ -5,20 +5,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from respstore.base.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
+from respstore.core.replay import Replayer
 from respstore.engine import Engine
-from respstore.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
-from respstore.persistence import codes
-from respstore.persistence.encoding import DamagedError, Reader, UnsupportedError
-from respstore.persistence.log import LogHeader, LogReader
-from respstore.replay import Replayer
+from respstore.formats.log import LogHeader, LogReader
+from respstore.formats.rdb import codes
+from respstore.formats.rdb.encoding import DamagedError, Reader, UnsupportedError
+from respstore.keyspace.journal import IN_STORE
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Chain, Folder, reading
 from respstore.server.disk.redis_files import CommandFile
 from respstore.server.disk.sources import REPLACES, Source
-from respstore.session.saving import Loading
-from respstore.snapshots import load_snapshot
-from respstore.store.journal import IN_STORE
+from respstore.services.persistence.saving import Loading
+from respstore.services.persistence.snapshots import load_snapshot
 
 _EFFECTS_PER_SLICE = 500
 # Failures that other settings, more memory or another version may cure. Any other says that a key

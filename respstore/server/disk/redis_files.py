@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from respstore.base.errors import to_text
+from respstore.base.words import split_words
 from respstore.config import Config
-from respstore.errors import to_text
-from respstore.persistence.encoding import DamagedError, Reader
+from respstore.formats.rdb.encoding import DamagedError, Reader
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, FileSystem
 from respstore.server.disk.folder import reading
-from respstore.words import split_words
 
 _READ_BYTES = 1 << 16
 

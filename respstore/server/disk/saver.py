@@ -11,7 +11,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from respstore.errors import ReplyError
+from respstore.base.errors import ReplyError
+from respstore.core.hooks import DISK_RANK, Service
+from respstore.core.requests import flags_of
+from respstore.core.session import Session
+from respstore.core.spec.command import Command
+from respstore.core.spec.flags import WRITE
 from respstore.server.disk.files import DiskError, Draft, reason
 from respstore.server.disk.folder import Folder, identity
 from respstore.server.disk.log_writer import LogWriter
@@ -19,14 +24,9 @@ from respstore.server.disk.snapshot_job import SnapshotJob
 from respstore.server.disk.sources import REPLACES, Dump, dump_path, find_dump
 from respstore.server.disk.worker import Done, Job, Loop, Worker
 from respstore.server.snapshot_pace import Pace
-from respstore.session.disk_gate import is_health_check
-from respstore.session.hooks import DISK_RANK, Service
-from respstore.session.requests import flags_of
-from respstore.session.saving import Saving
-from respstore.session.session import Session
-from respstore.snapshots import start_snapshot
-from respstore.spec.command import Command
-from respstore.spec.flags import WRITE
+from respstore.services.persistence.disk_gate import is_health_check
+from respstore.services.persistence.saving import Saving
+from respstore.services.persistence.snapshots import start_snapshot
 
 _SAVE_RETRY_MS = 5000
 _COMPACTION_RETRY_MS = 30_000

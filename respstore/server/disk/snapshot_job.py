@@ -1,6 +1,6 @@
 """Moves a snapshot from the keyspace to a file while clients are served."""
 
-from respstore.persistence.snapshot_writer import SnapshotWriter
+from respstore.formats.rdb.snapshot_writer import SnapshotWriter
 from respstore.server.disk.files import Draft
 from respstore.server.disk.worker import Done, Job, Loop, Worker, attempt
 from respstore.server.snapshot_pace import Pace

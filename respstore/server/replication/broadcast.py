@@ -9,18 +9,18 @@ import asyncio
 import socket
 from contextlib import suppress
 
+from respstore.core.failures import halt
+from respstore.core.hooks import PAUSE_RANK, Service
+from respstore.core.instance import Instance
+from respstore.core.session import REPLICA, Session
 from respstore.engine import Engine
+from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
-from respstore.server.connection import Connection
+from respstore.server.net.connection import Connection
 from respstore.server.replication.full_sync import FullSync
-from respstore.session.client_list import dismiss
-from respstore.session.failures import halt
-from respstore.session.hooks import PAUSE_RANK, Service
-from respstore.session.instance import Instance
-from respstore.session.replication import ONLINE, PREPARING, Replica, Replication
-from respstore.session.replication_history import new_id
-from respstore.session.session import REPLICA, Session
-from respstore.store.journal import Feed
+from respstore.services.clients.client_list import dismiss
+from respstore.services.replication.history import new_id
+from respstore.services.replication.state import ONLINE, PREPARING, Replica, Replication
 
 _PING = encode_request([b"PING"])
 _QUESTION = encode_request([b"REPLCONF", b"GETACK", b"*"])

@@ -10,19 +10,23 @@ import traceback
 from collections.abc import Callable
 from time import perf_counter
 
+from respstore.base.errors import ReplyError, to_text
+from respstore.base.numbers import format_int, parse_int
 from respstore.config import ConfigError
+from respstore.core.session import Session
 from respstore.engine import Engine
-from respstore.errors import ReplyError, to_text
-from respstore.numbers import format_int, parse_int
-from respstore.persistence import codes
-from respstore.persistence.encoding import DamagedError, Reader, crc64
-from respstore.persistence.snapshot_reader import read_head, read_version
+from respstore.formats.rdb import codes
+from respstore.formats.rdb.encoding import DamagedError, Reader, crc64
+from respstore.formats.rdb.snapshot_reader import read_head, read_version
+from respstore.keyspace.partition import Partition
 from respstore.server.replication.broadcast import Broadcast, is_paused
 from respstore.server.replication.inflow import TOO_FEW_DATABASES, Inflow
 from respstore.server.replication.old_data import has_data, own_stores, rehearse, save_if_only_copy
 from respstore.server.replication.progress import Progress
 from respstore.server.replication.uplink import LinkError, Uplink
-from respstore.session.replication import (
+from respstore.services.persistence.saving import Loading, Saving
+from respstore.services.persistence.snapshots import forget_everything, load_snapshot
+from respstore.services.replication.state import (
     CONNECTING,
     GREETING,
     LINKED,
@@ -32,10 +36,6 @@ from respstore.session.replication import (
     LinkStatus,
     Replication,
 )
-from respstore.session.saving import Loading, Saving
-from respstore.session.session import Session
-from respstore.snapshots import forget_everything, load_snapshot
-from respstore.store.partition import Partition
 
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 1.0

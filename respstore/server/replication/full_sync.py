@@ -8,15 +8,15 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 
+from respstore.core.instance import Instance
 from respstore.engine import Engine
-from respstore.persistence.snapshot_writer import SnapshotWriter
+from respstore.formats.rdb.snapshot_writer import SnapshotWriter
+from respstore.keyspace.keyspace import Keyspace
 from respstore.server.snapshot_pace import Pace
-from respstore.session.instance import Instance
-from respstore.session.replication import ONLINE, RECEIVING, Replica, Replication
-from respstore.session.replication_history import new_id
-from respstore.session.scripting import Scripting
-from respstore.snapshots import start_snapshot
-from respstore.store.keyspace import Keyspace
+from respstore.services.persistence.snapshots import start_snapshot
+from respstore.services.replication.history import new_id
+from respstore.services.replication.state import ONLINE, RECEIVING, Replica, Replication
+from respstore.services.scripting.scripts import Scripting
 
 _PIECE_BYTES = 1 << 18
 _MOST_UNSENT_BYTES = 4 << 20

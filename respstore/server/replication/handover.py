@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from respstore.errors import ReplyError
-from respstore.session.instance import Instance
-from respstore.session.pause import Pause
-from respstore.session.replication import (
+from respstore.base.errors import ReplyError
+from respstore.core.instance import Instance
+from respstore.keyspace.waiters import FOREVER
+from respstore.services.clients.pause import Pause
+from respstore.services.replication.state import (
     AWAITING_TARGET,
     HANDING_OVER,
     NO_FAILOVER,
@@ -13,7 +14,6 @@ from respstore.session.replication import (
     Address,
     Replication,
 )
-from respstore.store.waiters import FOREVER
 
 _FAILOVER = "failover"
 

@@ -6,9 +6,9 @@ never gets half of one.
 
 from typing import Final, final
 
-from respstore.errors import NO_SUCH_DATABASE, ReplyError
-from respstore.limits import SHARE_SECONDS
-from respstore.replay import Replayer
+from respstore.base.errors import NO_SUCH_DATABASE, ReplyError
+from respstore.base.limits import SHARE_SECONDS
+from respstore.core.replay import Replayer
 from respstore.resp.framer import ProtocolError
 
 TOO_FEW_DATABASES: Final = "it uses more `databases` than this server has"

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from respstore.limits import TIMERS_PER_TICK
-from respstore.store.keyspace import Keyspace, Observer
-from respstore.store.partition import NO_DEADLINE, Partition
-from respstore.wheel import Wheel
+from respstore.base.limits import TIMERS_PER_TICK
+from respstore.base.wheel import Wheel
+from respstore.keyspace.keyspace import Keyspace, Observer
+from respstore.keyspace.partition import NO_DEADLINE, Partition
 
 
 class LocalExpiry(Observer):

@@ -7,19 +7,19 @@ replicas. A replica does none of these, and applies what its primary did.
 import asyncio
 from collections.abc import Callable
 
+from respstore.base.errors import ReplyError, to_text
+from respstore.core.hooks import Service
+from respstore.core.store_definitions import declare_store, find_defined, policy_of
 from respstore.engine import Engine
-from respstore.errors import ReplyError, to_text
+from respstore.keyspace.policy import Policy
 from respstore.server.replication.broadcast import Broadcast, is_paused
 from respstore.server.replication.follower import Follower
 from respstore.server.replication.handover import Failover, LateShutdown
 from respstore.server.replication.local_expiry import LocalExpiry
-from respstore.session.confirmations import CONFIRMATION_WAIT
-from respstore.session.definitions import declare_store, find_defined, policy_of
-from respstore.session.hooks import Service
-from respstore.session.replication import AWAITING_TARGET, Address, Replica, Replication
-from respstore.session.replication_history import new_id
-from respstore.session.store_writes import StoreWrites
-from respstore.store.policy import Policy
+from respstore.services.replication.confirmations import CONFIRMATION_WAIT
+from respstore.services.replication.history import new_id
+from respstore.services.replication.state import AWAITING_TARGET, Address, Replica, Replication
+from respstore.services.replication.store_writes import StoreWrites
 
 _ROLE_CHANGED = (
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
@@ -28,7 +28,7 @@ _AS_REPLICA = "replica"
 
 
 class Node(Service):
-    """Implements `session.replication.Links`."""
+    """Implements `services.replication.state.Links`."""
 
     def __init__(self, engine: Engine, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(engine.instance)

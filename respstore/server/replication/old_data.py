@@ -5,21 +5,21 @@ from contextlib import closing
 from pathlib import Path
 from time import perf_counter
 
+from respstore.base.limits import SHARE_SECONDS
+from respstore.core.host import Host
+from respstore.core.instance import Instance
+from respstore.core.store_definitions import is_declared
 from respstore.engine import Engine
-from respstore.limits import SHARE_SECONDS
-from respstore.persistence.encoding import DamagedError, Reader
+from respstore.formats.rdb.encoding import DamagedError, Reader
+from respstore.keyspace.named import shown
+from respstore.keyspace.partition import Partition
 from respstore.server.disk.disk import Disk
 from respstore.server.disk.files import FileSystem
 from respstore.server.disk.folder import Folder
 from respstore.server.disk.sources import dump_path
-from respstore.session.definitions import is_declared
-from respstore.session.host import Host
-from respstore.session.instance import Instance
-from respstore.session.saving import Saving
-from respstore.session.scripting import Scripting
-from respstore.snapshots import load_snapshot, start_snapshot
-from respstore.store.named import shown
-from respstore.store.partition import Partition
+from respstore.services.persistence.saving import Saving
+from respstore.services.persistence.snapshots import load_snapshot, start_snapshot
+from respstore.services.scripting.scripts import Scripting
 
 _SYNCED_AT_ONCE_BYTES = 1 << 20
 

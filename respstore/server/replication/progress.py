@@ -2,12 +2,12 @@
 
 from collections import deque
 
-from respstore.numbers import format_int
+from respstore.base.numbers import format_int
+from respstore.core.session import Session
 from respstore.resp.writer import encode_request
-from respstore.session.confirmations import newest_batch
-from respstore.session.replication import Replication
-from respstore.session.saving import Saving
-from respstore.session.session import Session
+from respstore.services.persistence.saving import Saving
+from respstore.services.replication.confirmations import newest_batch
+from respstore.services.replication.state import Replication
 
 
 class Progress:

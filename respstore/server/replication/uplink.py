@@ -3,14 +3,14 @@
 import asyncio
 from typing import Self
 
+from respstore.base.errors import to_bytes, to_text
+from respstore.base.numbers import format_int, parse_int
 from respstore.config import Config
-from respstore.errors import to_bytes, to_text
-from respstore.numbers import format_int, parse_int
+from respstore.core.host import Link
+from respstore.core.instance import Instance
 from respstore.resp.writer import encode_request
-from respstore.server.sockets import address_text, keep_alive
-from respstore.session.host import Link
-from respstore.session.instance import Instance
-from respstore.session.replication import STORES_CAPABILITY, Address, Replication
+from respstore.server.net.sockets import address_text, keep_alive
+from respstore.services.replication.state import STORES_CAPABILITY, Address, Replication
 
 _READ_BYTES = 1 << 18
 _MARK_BYTES = 40
@@ -44,7 +44,7 @@ class Uplink(Link):
         config = instance.config
         context = None
         if config.tls_replication:
-            from respstore.server.tls import client_context
+            from respstore.server.net.tls import client_context
 
             context = client_context(config)
         source = (config.bind_source_addr, 0) if config.bind_source_addr else None

@@ -1,0 +1,56 @@
+"""Facts about this process, for INFO."""
+
+import os
+import sys
+from functools import cache, lru_cache
+
+from librt.strings import BytesWriter
+
+from respstore.base import numbers
+from respstore.base.numbers import write_int
+
+
+def build() -> str:
+    return "pure" if str(numbers.__file__).endswith(".py") else "compiled"
+
+
+def resident_bytes() -> int:
+    """The present figure on Linux, the highest so far on other Unixes, and 0 on Windows."""
+    if sys.platform == "win32":
+        return 0
+    if sys.platform == "linux":
+        with open("/proc/self/statm") as figures:
+            return int(figures.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    import resource
+
+    unit_bytes = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit_bytes
+
+
+@cache
+def system_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def two_decimals(numerator: int, denominator: int) -> bytes:
+    """A ratio of counts. Formatting a float takes several times as long."""
+    hundredths = (numerator * 200 // max(denominator, 1) + 1) // 2
+    out = BytesWriter()
+    write_int(out, hundredths // 100)
+    out.append(ord("."))
+    out.append(ord("0") + hundredths // 10 % 10)
+    out.append(ord("0") + hundredths % 10)
+    return out.getvalue()
+
+
+@lru_cache(maxsize=32)
+def human_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 5)
+    return f"{size / 1024**power:.2f}{'KMGTP'[power - 1]}" if power else f"{size}B"
+
+
+def with_human(name: str, size: int) -> dict[str, object]:
+    """A size as INFO gives it: once in bytes and once for people."""
+    return {name: size, f"{name}_human": human_size(size)}

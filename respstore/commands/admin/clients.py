@@ -1,0 +1,178 @@
+"""Commands that look at or act on other connections."""
+
+from typing import Final
+
+from respstore.base.errors import SYNTAX, ReplyError, to_text
+from respstore.base.numbers import INT64_MAX, to_int, to_int_between, to_wait_ms
+from respstore.base.words import keyword
+from respstore.commands.arguments.subcommands import optional_word
+from respstore.core.session import NORMAL, TOP_LEVEL, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.tips import VARIES
+from respstore.keyspace.waiters import RUN_AGAIN
+from respstore.resp.replies import NO_REPLY, OK, Verbatim
+from respstore.services.access.control import AccessControl
+from respstore.services.clients.client_list import (
+    age_seconds,
+    client_type,
+    describe_clients,
+    dismiss,
+)
+from respstore.services.clients.pause import PAUSED, Pause
+from respstore.services.monitoring.monitors import Monitors
+
+clients = Family("connection")
+monitoring = Family("server")
+
+_ADMINISTERS: Final = ADMIN | NO_SCRIPT | ANY_TIME
+_TYPE: Final = "TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)"
+_PAUSE_REASON: Final = "client"
+
+
+@clients.command("CLIENT|INFO", NO_SCRIPT | ANY_TIME, "Describe this connection.", tips=VARIES)
+def client_info(session: Session) -> Verbatim:
+    return _listing([session])
+
+
+@clients.command(
+    f"CLIENT|LIST [{_TYPE}|ID client-id:int...]",
+    _ADMINISTERS,
+    "Describe the connections.",
+    tips=VARIES,
+)
+def client_list(session: Session, words: list[bytes]) -> Verbatim:
+    sessions = session.instance.sessions
+    if not words:
+        return _listing(list(sessions.values()))
+    if words[0].upper() == b"TYPE" and len(words) == 2:
+        wanted = _to_type(words[1])
+        return _listing([each for each in sessions.values() if client_type(each) == wanted])
+    if words[0].upper() == b"ID" and len(words) > 1:
+        ids = [to_int(word, "ERR Invalid client ID") for word in words[1:]]
+        return _listing([sessions[client_id] for client_id in ids if client_id in sessions])
+    raise ReplyError(SYNTAX)
+
+
+@clients.command(
+    f"CLIENT|KILL (address|(ID client-id:int|{_TYPE}|USER username|ADDR address|LADDR address|"
+    "SKIPME (YES|NO)|MAXAGE seconds:int)...)",
+    _ADMINISTERS,
+    "Close the connections that match every filter.",
+)
+def client_kill(session: Session, words: list[bytes]) -> object:
+    is_old_form = len(words) == 1
+    victims = _chosen(session, [b"ADDR", *words, b"SKIPME", b"no"] if is_old_form else words)
+    for victim in victims:
+        dismiss(victim)
+    if is_old_form and not victims:
+        raise ReplyError("ERR No such client")
+    return OK if is_old_form else len(victims)
+
+
+@clients.command(
+    "CLIENT|PAUSE timeout:int [WRITE|ALL]",
+    _ADMINISTERS,
+    "Hold back all commands, or only writes, for some milliseconds.",
+)
+def client_pause(session: Session, timeout: bytes, words: list[bytes]) -> object:
+    mode = optional_word(session, words)
+    if mode is not None and mode.upper() not in (b"WRITE", b"ALL"):
+        raise ReplyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
+    duration_ms = to_wait_ms(timeout, session.db.keyspace.now_ms)
+    writes_only = mode is not None and mode.upper() == b"WRITE"
+    session.instance.service(Pause).hold(_PAUSE_REASON, writes_only, duration_ms)
+    return OK
+
+
+@clients.command("CLIENT|UNPAUSE", _ADMINISTERS, "End a CLIENT PAUSE early.")
+def client_unpause(session: Session) -> object:
+    session.instance.service(Pause).release(_PAUSE_REASON)
+    return OK
+
+
+@clients.command(
+    "CLIENT|UNBLOCK client-id:int [TIMEOUT|ERROR]", _ADMINISTERS, "End another client's wait."
+)
+def client_unblock(session: Session, client_id: bytes, words: list[bytes]) -> int:
+    reason = optional_word(session, words)
+    if reason is not None and reason.upper() not in (b"TIMEOUT", b"ERROR"):
+        raise ReplyError("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
+    other = session.instance.sessions.get(to_int(client_id))
+    if other is None or other is session or other.waiter is None or other.executing:
+        return 0
+    reply = other.waiter.wait.timeout_reply()
+    if other.waiter.wait.kind == PAUSED or reply is RUN_AGAIN:
+        return 0
+    if reason is not None and reason.upper() == b"ERROR":
+        reply = ReplyError("UNBLOCKED client unblocked via CLIENT UNBLOCK")
+    session.instance.caller.unblock(other, reply)
+    return 1
+
+
+@monitoring.command("MONITOR", _ADMINISTERS, "Be sent every command that the server runs.")
+def monitor(session: Session) -> object:
+    if session.context != TOP_LEVEL:
+        raise ReplyError("ERR MONITOR isn't allowed for DENY BLOCKING client")
+    if session.role != NORMAL:
+        return NO_REPLY
+    session.instance.service(Monitors).add(session)
+    return OK
+
+
+def _listing(sessions: list[Session]) -> Verbatim:
+    return Verbatim(describe_clients(sessions))
+
+
+def _to_type(word: bytes) -> str:
+    name = to_text(word).lower().replace("slave", "replica")
+    if name not in ("normal", "master", "replica", "pubsub"):
+        raise ReplyError(f"ERR Unknown client type '{to_text(word)}'")
+    return name
+
+
+def _chosen(session: Session, words: list[bytes]) -> list[Session]:
+    """The clients that match CLIENT KILL's filters. Of two of a kind, the later counts."""
+    client_id = least_age = 0
+    kind = ""
+    user: bytes | None = None
+    address: str | None = None
+    local_address: str | None = None
+    skips_caller = True
+    for position in range(0, len(words), 2):
+        if position + 1 == len(words):
+            raise ReplyError(SYNTAX)
+        name, word = keyword(words[position]), words[position + 1]
+        if name == b"ID":
+            client_id = to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
+        elif name == b"MAXAGE":
+            least_age = to_int(word, "ERR maxage is not an integer or out of range")
+            if least_age <= 0:
+                raise ReplyError("ERR maxage should be greater than 0")
+        elif name == b"TYPE":
+            kind = _to_type(word)
+        elif name == b"ADDR":
+            address = to_text(word)
+        elif name == b"LADDR":
+            local_address = to_text(word)
+        elif name == b"USER":
+            if word not in session.instance.service(AccessControl).users:
+                raise ReplyError(f"ERR No such user '{to_text(word)}'")
+            user = word
+        elif name == b"SKIPME" and keyword(word) in (b"YES", b"NO"):
+            skips_caller = keyword(word) == b"YES"
+        else:
+            raise ReplyError(SYNTAX)
+    sessions = session.instance.sessions
+    if client_id:
+        sessions = {client_id: sessions[client_id]} if client_id in sessions else {}
+    return [
+        each
+        for each in sessions.values()
+        if (address is None or each.address == address)
+        and (local_address is None or each.local_address == local_address)
+        and (user is None or each.user == user)
+        and (not kind or client_type(each) == kind)
+        and age_seconds(each) >= least_age
+        and not (skips_caller and each is session)
+    ]

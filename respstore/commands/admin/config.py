@@ -1,0 +1,82 @@
+"""CONFIG."""
+
+from typing import Final
+
+from respstore.base.errors import SYNTAX, ReplyError, to_text
+from respstore.base.glob import Glob
+from respstore.config import ConfigError
+from respstore.config.changes import change
+from respstore.config.settings import BY_NAME
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.tips import ON_ALL_NODES
+from respstore.resp.replies import OK, MapReply
+from respstore.services.access.control import AccessControl
+
+_FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
+_BY_WORD: Final = {name.encode(): directive for name, directive in BY_NAME.items()}
+_LISTED: Final = [word for word, directive in _BY_WORD.items() if not directive.hidden]
+
+settings = Family("server")
+settings.container("CONFIG", "Read and change the server's settings.")
+
+
+@settings.command(
+    "CONFIG|GET parameter:pattern...", _FLAGS, "Give the directives that match, with their values."
+)
+def get(session: Session, patterns: list[bytes]) -> object:
+    config = session.instance.config
+    shown: set[bytes] = set()
+    fields: list[object] = []
+    for pattern in patterns:
+        name = pattern.lower()
+        is_name = name in _BY_WORD
+        for word in [name] if is_name else Glob(name).select(_LISTED):
+            if word not in shown:
+                shown.add(word)
+                # Redis repeats a name as it was spelled.
+                fields.append(pattern if is_name else word)
+                fields.append(config.show(_BY_WORD[word]))
+    return MapReply(fields)
+
+
+@settings.command(
+    "CONFIG|SET (parameter value)...",
+    _FLAGS,
+    "Change directives: all of them or, if one fails, none.",
+    tips=ON_ALL_NODES,
+)
+def set_(session: Session, words: list[bytes]) -> object:
+    if len(words) % 2:
+        raise ReplyError(SYNTAX)
+    pairs = [(to_text(words[at]), to_text(words[at + 1])) for at in range(0, len(words), 2)]
+    try:
+        change(session.instance.config, pairs, session.instance.configure)
+    except ConfigError as error:
+        raise ReplyError(f"ERR {error}") from None
+    return OK
+
+
+@settings.command(
+    "CONFIG|RESETSTAT", _FLAGS, "Set the counters that INFO shows to zero.", tips=ON_ALL_NODES
+)
+def resetstat(session: Session) -> object:
+    session.instance.reset_stats()
+    return OK
+
+
+@settings.command(
+    "CONFIG|REWRITE", _FLAGS, "Save the running settings in the config file.", tips=ON_ALL_NODES
+)
+def rewrite_(session: Session) -> object:
+    from respstore.config.rewrite import rewrite
+
+    instance = session.instance
+    instance.config.users = instance.service(AccessControl).config_lines()
+    try:
+        rewrite(instance.config)
+    except ConfigError as error:
+        raise ReplyError(f"ERR {error}") from None
+    instance.host.log("notice", "CONFIG REWRITE saved the running settings")
+    return OK

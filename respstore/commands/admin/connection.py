@@ -1,0 +1,186 @@
+"""Commands with which a client opens, checks, describes and ends its own connection."""
+
+from typing import Final
+
+from respstore.base.errors import SYNTAX, ReplyError, to_text, wrong_arity
+from respstore.base.numbers import to_int
+from respstore.base.version import REDIS_VERSION
+from respstore.base.words import keyword
+from respstore.commands.arguments.clients import is_on, to_client_name, to_label
+from respstore.core.session import MONITOR, NORMAL, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import (
+    ADMIN,
+    ANY_TIME,
+    FAST,
+    NO_AUTH,
+    NO_SCRIPT,
+    NOT_QUEUED,
+    WHILE_BUSY,
+    WHILE_SUBSCRIBED,
+)
+from respstore.core.spec.tips import ON_ALL_NODES, ON_ALL_SHARDS
+from respstore.resp.replies import OK, MapReply, Status
+from respstore.services.access.control import AccessControl
+from respstore.services.access.users import DEFAULT_USER
+
+connection = Family("connection")
+connection.container("CLIENT", "Inspect and control connections.")
+
+_PONG: Final = Status("PONG")
+_RESET: Final = Status("RESET")
+_VERSION: Final = REDIS_VERSION.encode()
+_OWN: Final = NO_SCRIPT | ANY_TIME
+_HANDSHAKE: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY
+_ENDING: Final = _HANDSHAKE | NOT_QUEUED | WHILE_SUBSCRIBED
+
+
+@connection.command(
+    "PING [message]",
+    FAST | WHILE_SUBSCRIBED,
+    "Check that the server answers.",
+    tips=ON_ALL_SHARDS,
+)
+def ping(session: Session, words: list[bytes]) -> object:
+    if len(words) > 1:
+        raise wrong_arity("ping")
+    if session.subscribed and not session.resp3:
+        return [b"pong", words[0] if words else b""]
+    return words[0] if words else _PONG
+
+
+@connection.command("ECHO message", ANY_TIME | FAST, "Send a message back.")
+def echo(session: Session, message: bytes) -> bytes:
+    return message
+
+
+@connection.command("QUIT", _ENDING, "Close the connection.", arity=-1)
+def quit_(session: Session, ignored: list[bytes]) -> object:
+    session.close_after_reply()
+    return OK
+
+
+@connection.command("RESET", _ENDING, "Make the connection as good as new.")
+def reset(session: Session) -> object:
+    if session.role not in (NORMAL, MONITOR):
+        raise ReplyError("ERR can only reset normal client connections")
+    session.instance.reset_session(session)
+    return _RESET
+
+
+@connection.command("AUTH [username] password", _HANDSHAKE, "Log in.")
+def auth(session: Session, words: list[bytes]) -> object:
+    access = session.instance.service(AccessControl)
+    if len(words) > 2:
+        raise ReplyError(SYNTAX)
+    if len(words) == 1 and access.users[DEFAULT_USER].needs_no_password:
+        raise ReplyError(
+            "ERR AUTH <password> called without any password configured for the default user. "
+            "Are you sure your configuration is correct?"
+        )
+    access.log_in(session, words[0] if len(words) == 2 else DEFAULT_USER, words[-1])
+    return OK
+
+
+@connection.command(
+    "HELLO [protover:int [AUTH username password] [SETNAME clientname]]",
+    _HANDSHAKE,
+    "Choose the protocol, log in, and learn what the server is.",
+)
+def hello(session: Session, words: list[bytes]) -> object:
+    protocol = 3 if session.resp3 else 2
+    if words:
+        protocol = to_int(words[0], "ERR Protocol version is not an integer or out of range")
+        if protocol not in (2, 3):
+            raise ReplyError("NOPROTO unsupported protocol version")
+    name = session.name
+    credentials: list[bytes] = []
+    position = 1
+    while position < len(words):
+        option = keyword(words[position])
+        if option == b"AUTH" and position + 2 < len(words):
+            credentials = words[position + 1 : position + 3]
+            position += 3
+        elif option == b"SETNAME" and position + 1 < len(words):
+            name = to_client_name(words[position + 1])
+            position += 2
+        else:
+            raise ReplyError(f"ERR Syntax error in HELLO option '{to_text(words[position])}'")
+    if credentials:
+        user_name, password = credentials
+        session.instance.service(AccessControl).log_in(session, user_name, password)
+    if not session.authenticated:
+        raise ReplyError(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and "
+            "select the RESP protocol version at the same time"
+        )
+    session.name = name
+    session.resp3 = protocol == 3
+    config = session.instance.config
+    fields: list[object] = [b"server", b"redis", b"version", _VERSION]
+    fields += [b"proto", protocol, b"id", session.id]
+    fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
+    fields += [b"role", b"master" if config.replicaof is None else b"replica", b"modules", []]
+    return MapReply(fields)
+
+
+@connection.command("CLIENT|ID", _OWN, "Give this connection's number.")
+def client_id(session: Session) -> int:
+    return session.id
+
+
+@connection.command("CLIENT|GETNAME", _OWN, "Give this connection's name.")
+def client_getname(session: Session) -> bytes | None:
+    return session.name or None
+
+
+@connection.command(
+    "CLIENT|SETNAME connection-name", _OWN, "Name this connection.", tips=ON_ALL_NODES
+)
+def client_setname(session: Session, name: bytes) -> object:
+    session.name = to_client_name(name)
+    return OK
+
+
+@connection.command(
+    "CLIENT|SETINFO (LIB-NAME libname|LIB-VER libver)",
+    _OWN,
+    "Say which library made this connection.",
+    tips=ON_ALL_NODES,
+)
+def client_setinfo(session: Session, attribute: bytes, value: bytes) -> object:
+    if keyword(attribute) == b"LIB-NAME":
+        session.library_name = to_label(value, to_text(attribute))
+    elif keyword(attribute) == b"LIB-VER":
+        session.library_version = to_label(value, to_text(attribute))
+    else:
+        raise ReplyError(f"ERR Unrecognized option '{to_text(attribute)}'")
+    return OK
+
+
+@connection.command("CLIENT|REPLY (ON|OFF|SKIP)", _OWN, "Stop or resume replies.")
+def client_reply(session: Session, mode: bytes) -> object:
+    if keyword(mode) != b"SKIP":
+        session.replies_off = not is_on(mode)
+        session.replies_to_skip = 0
+    elif not session.replies_off:
+        # This command's own reply, and the next.
+        session.replies_to_skip = 2
+    return OK
+
+
+@connection.command(
+    "CLIENT|NO-EVICT (ON|OFF)", _OWN | ADMIN, "Exempt this connection from maxmemory-clients."
+)
+def client_no_evict(session: Session, switch: bytes) -> object:
+    session.no_evict = is_on(switch)
+    return OK
+
+
+@connection.command(
+    "CLIENT|NO-TOUCH (ON|OFF)", _OWN, "Leave the idle time of the keys it uses as it is."
+)
+def client_no_touch(session: Session, switch: bytes) -> object:
+    session.no_touch = is_on(switch)
+    return OK

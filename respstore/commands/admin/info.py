@@ -1,0 +1,327 @@
+"""INFO, TIME and LOLWUT.
+
+A section of INFO is the core's fields, followed by those that each service adds.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Final, final
+
+from respstore.base import process
+from respstore.base.errors import to_bytes
+from respstore.base.numbers import format_int, to_int
+from respstore.base.process import two_decimals
+from respstore.base.version import REDIS_VERSION, VERSION
+from respstore.core.hooks import SERVICE_SECTIONS
+from respstore.core.session import REPLICA, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ANY_TIME, FAST, READ
+from respstore.core.spec.tips import SHARD_REPORT, VARIES
+from respstore.keyspace.key_wait import KeyWait
+from respstore.keyspace.partition import Partition
+from respstore.resp.replies import Verbatim
+from respstore.services.memory.client_memory import ClientMemory
+from respstore.services.memory.memory_limit import MemoryLimit
+from respstore.services.monitoring.activity import Activity
+from respstore.services.monitoring.histogram import percentiles_us
+from respstore.services.monitoring.report import Report, ServiceReports, spell
+
+# Scripts can invent error codes, which must not read as the start of another line or field.
+_AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
+
+info_family = Family("server")
+info_family.services += [Activity, MemoryLimit]
+
+
+@final
+class _Section:
+    def __init__(self, title: str, write: Callable[[Report, Session], None] | None) -> None:
+        self.name = title.lower()
+        self.heading = f"# {title}\r\n".encode()
+        self.write = write
+        self.is_default = self.name not in ("commandstats", "latencystats")
+        self.asks_services = self.name in SERVICE_SECTIONS
+        self.word = self.name.encode()
+
+
+@info_family.command("TIME", ANY_TIME | FAST, "Give the server's time.", tips=VARIES)
+def time(session: Session) -> object:
+    now_us = session.instance.now_us
+    return [format_int(now_us // 1_000_000), format_int(now_us % 1_000_000)]
+
+
+@info_family.command("LOLWUT [VERSION version:int]", READ | FAST, "Give the server's version.")
+def lolwut(session: Session, words: list[bytes]) -> object:
+    if len(words) > 1 and words[0].upper() == b"VERSION":
+        to_int(words[1])
+    return Verbatim(to_bytes(f"respstore {VERSION}, standing in for Redis ver. {REDIS_VERSION}\n"))
+
+
+@info_family.command(
+    "INFO [section...]",
+    ANY_TIME,
+    "Report on the server, as text.",
+    categories="dangerous",
+    tips=SHARD_REPORT,
+)
+def info(session: Session, words: list[bytes]) -> object:
+    asked = {word.lower() for word in words}
+    wants_all = b"all" in asked or b"everything" in asked
+    wants_default = not words or b"default" in asked
+    report = Report()
+    for section in _SECTIONS:
+        if wants_all or (wants_default and section.is_default) or section.word in asked:
+            if len(report.out):
+                report.out.write(b"\r\n")
+            report.out.write(section.heading)
+            if section.write is not None:
+                section.write(report, session)
+            if section.asks_services:
+                session.instance.service(ServiceReports).add_to(report, section.name)
+    return Verbatim(report.out.getvalue())
+
+
+@cache
+def _about_program() -> bytes:
+    import platform
+
+    report = Report()
+    report.fields(
+        {
+            "redis_version": REDIS_VERSION,
+            "respstore_version": VERSION,
+            "respstore_build": process.build(),
+            "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+            "arch_bits": sys.maxsize.bit_length() + 1,
+            "python_version": platform.python_version(),
+            "executable": sys.executable,
+        }
+    )
+    return report.out.getvalue()
+
+
+def _server(report: Report, session: Session) -> None:
+    instance = session.instance
+    config = instance.config
+    uptime_seconds = max(instance.keyspace.now_ms - instance.started_ms, 0) // 1000
+    report.out.write(_about_program())
+    report.line(b"redis_mode", b"cluster" if config.cluster_enabled else b"standalone")
+    report.number(b"process_id", os.getpid())
+    report.line(b"run_id", instance.service(Activity).run_id)
+    report.number(b"tcp_port", config.port or config.tls_port)
+    report.number(b"server_time_usec", instance.now_us)
+    report.number(b"uptime_in_seconds", uptime_seconds)
+    report.number(b"uptime_in_days", uptime_seconds // 86400)
+    report.number(b"hz", config.hz)
+    report.number(b"configured_hz", config.hz)
+    report.line(b"config_file", to_bytes(spell(config.file)) if config.file else b"")
+    report.number(b"io_threads_active", 0)
+
+
+def _clients(report: Report, session: Session) -> None:
+    instance = session.instance
+    buffers = instance.service(ClientMemory)
+    buffers.refresh()
+    connected = blocked = subscribed = watching = watched_keys = 0
+    awaited: set[object] = set()
+    awaited_while_present: set[object] = set()
+    for each in instance.sessions.values():
+        if each.role == REPLICA:
+            continue
+        connected += 1
+        subscribed += int(each.subscribed)
+        watching += int(each.watch is not None)
+        if each.waiter is not None:
+            blocked += 1
+            wait = each.waiter.wait
+            if isinstance(wait, KeyWait):
+                awaited.update(wait.topics)
+                if wait.wake_when_gone:
+                    awaited_while_present.update(wait.topics)
+    if watching:
+        watched_keys = sum([len(db.watches) for db in instance.keyspace.partitions()])
+    report.number(b"connected_clients", connected)
+    report.number(b"cluster_connections", 0)
+    report.number(b"maxclients", instance.config.maxclients)
+    report.number(b"client_recent_max_input_buffer", buffers.largest_input_bytes)
+    report.number(b"client_recent_max_output_buffer", buffers.largest_output_bytes)
+    report.number(b"blocked_clients", blocked)
+    report.number(b"pubsub_clients", subscribed)
+    report.number(b"watching_clients", watching)
+    report.number(b"clients_in_timeout_table", len(instance.keyspace.waiters.timeouts.timers))
+    report.number(b"total_watched_keys", watched_keys)
+    report.number(b"total_blocking_keys", len(awaited))
+    report.number(b"total_blocking_keys_on_nokey", len(awaited_while_present))
+
+
+def _memory(report: Report, session: Session) -> None:
+    instance = session.instance
+    limit = instance.service(MemoryLimit)
+    buffers = limit.clients
+    buffers.refresh()
+    used = limit.used_bytes()
+    overhead = limit.overhead_bytes()
+    resident = instance.service(Activity).resident_bytes()
+    report.size(b"used_memory", used)
+    report.size(b"used_memory_rss", resident)
+    report.size(b"used_memory_peak", limit.peak_bytes)
+    report.line(b"used_memory_peak_perc", two_decimals(100 * used, limit.peak_bytes) + b"%")
+    report.number(b"used_memory_overhead", overhead)
+    report.number(b"used_memory_dataset", used - overhead)
+    report.line(b"used_memory_dataset_perc", two_decimals(100 * (used - overhead), used) + b"%")
+    report.size(b"total_system_memory", process.system_bytes())
+    report.size(b"maxmemory", instance.config.maxmemory)
+    report.line(b"maxmemory_policy", instance.config.maxmemory_policy.encode())
+    report.number(b"allocator_allocated", resident)
+    report.line(b"mem_fragmentation_ratio", two_decimals(resident, used))
+    report.number(b"mem_fragmentation_bytes", resident - used)
+    report.number(b"mem_not_counted_for_evict", 0)
+    report.number(b"mem_clients_slaves", buffers.replica_bytes)
+    report.number(b"mem_clients_normal", overhead - buffers.backlog_bytes + buffers.normal_bytes)
+    report.line(b"mem_allocator", b"pymalloc")
+    report.number(
+        b"lazyfree_pending_objects", sum([len(data) for data in instance.keyspace.garbage])
+    )
+
+
+def _stats(report: Report, session: Session) -> None:
+    instance = session.instance
+    stats = instance.stats
+    keyspace = instance.keyspace
+    activity = instance.service(Activity)
+    command_rate, input_rate, output_rate = activity.rates()
+    report.number(b"total_connections_received", stats.connections)
+    report.number(b"total_commands_processed", activity.commands())
+    report.number(b"instantaneous_ops_per_sec", int(command_rate + 0.5))
+    report.number(b"total_net_input_bytes", stats.input_bytes)
+    report.number(b"total_net_output_bytes", stats.output_bytes)
+    report.line(b"instantaneous_input_kbps", two_decimals(int(input_rate), 1024))
+    report.line(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
+    report.number(b"rejected_connections", stats.rejected_connections)
+    report.number(b"expired_subkeys", keyspace.stats.expired_members)
+    report.number(b"expired_keys", keyspace.stats.expired)
+    report.number(b"evicted_keys", keyspace.stats.evicted)
+    report.number(b"evicted_clients", instance.output_limits.evicted_clients)
+    report.number(b"keyspace_hits", keyspace.stats.hits)
+    report.number(b"keyspace_misses", keyspace.stats.misses)
+    report.number(b"pubsub_channels", len(keyspace.channels.plain.by_name))
+    report.number(b"pubsub_patterns", len(keyspace.channels.patterns.by_name))
+    report.number(b"pubsubshard_channels", len(keyspace.channels.shards.by_name))
+    report.number(b"latest_fork_usec", 0)
+    report.number(b"total_forks", 0)
+    report.number(b"total_error_replies", stats.error_replies)
+    report.number(b"total_reads_processed", stats.reads)
+    report.number(b"total_writes_processed", stats.writes)
+    report.number(b"client_query_buffer_limit_disconnections", stats.input_limit_disconnections)
+    report.number(b"client_output_buffer_limit_disconnections", stats.output_limit_disconnections)
+
+
+def _cpu(report: Report, session: Session) -> None:
+    times = os.times()
+    report.line(b"used_cpu_sys", _seconds(times.system))
+    report.line(b"used_cpu_user", _seconds(times.user))
+    report.line(b"used_cpu_sys_children", _seconds(times.children_system))
+    report.line(b"used_cpu_user_children", _seconds(times.children_user))
+
+
+def _seconds(seconds: float) -> bytes:
+    """With Redis's six decimals, of which the system fills two."""
+    return two_decimals(int(seconds * 1000), 1000) + b"0000"
+
+
+def _commandstats(report: Report, session: Session) -> None:
+    for command, stats in session.instance.command_stats.items():
+        if stats.calls or stats.rejected_calls:
+            total_us = max(int(stats.seconds * 1e6 + 0.5), 0)
+            report.line(
+                b"cmdstat_" + command.name.encode(),
+                f"calls={stats.calls},usec={total_us},"
+                f"usec_per_call={two_decimals(total_us, stats.calls).decode()},"
+                f"rejected_calls={stats.rejected_calls},failed_calls={stats.failed_calls}".encode(),
+            )
+
+
+def _errorstats(report: Report, session: Session) -> None:
+    counts = session.instance.stats.errors_by_code
+    for code in sorted(counts):
+        report.line(
+            b"errorstat_" + to_bytes(code).translate(_AS_NAME), b"count=" + format_int(counts[code])
+        )
+
+
+def _latencystats(report: Report, session: Session) -> None:
+    config = session.instance.config
+    percents = config.latency_tracking_info_percentiles if config.latency_tracking else []
+    labels = [f"p{percent:.9g}" for percent in percents]
+    for command, stats in session.instance.command_stats.items():
+        if stats.calls and percents:
+            bounds_us = percentiles_us(stats, percents)
+            report.line(
+                b"latency_percentiles_usec_" + command.name.encode(),
+                ",".join(
+                    [f"{label}={bounds_us[at]}.000" for at, label in enumerate(labels)]
+                ).encode(),
+            )
+
+
+def _cluster(report: Report, session: Session) -> None:
+    report.number(b"cluster_enabled", int(session.instance.config.cluster_enabled))
+
+
+def _keyspace(report: Report, session: Session) -> None:
+    keyspace = session.instance.keyspace
+    keyspace.durability.saw_everything()
+    for number in sorted(keyspace.numbered):
+        db = keyspace.numbered[number]
+        if len(db.data) and (db.store is None or session.reaches(db.name)):
+            report.line(
+                b"db" + format_int(number),
+                f"keys={len(db.data)},expires={db.data.deadlines.count},"
+                f"avg_ttl={_average_ttl_ms(db)},"
+                f"subexpiry={len(db.member_deadlines.timers)}".encode(),
+            )
+
+
+def _average_ttl_ms(db: Partition) -> int:
+    deadlines = db.data.deadlines
+    return max(deadlines.mean_ms() - db.keyspace.now_ms, 0) if deadlines.count else 0
+
+
+def _stores(report: Report, session: Session) -> None:
+    keyspace = session.instance.keyspace
+    keyspace.durability.saw_everything()
+    report.number(b"stores", len(keyspace.named))
+    report.number(b"store_entries", sum([len(db.data) for db in keyspace.named.values()]))
+    report.number(b"locks_held", keyspace.locks.held)
+    report.number(b"cache_fills", len(keyspace.locks.by_token) - keyspace.locks.held)
+    shown = 0
+    for db in keyspace.named.values():
+        store = db.store
+        if store is not None and not store.private and session.reaches(db.name):
+            report.line(
+                b"store" + format_int(shown),
+                f"name={spell(db.name)},persistent={int(db.persistent)},entries={len(db.data)},"
+                f"max_entries={store.policy.max_entries},hits={db.hits},misses={db.misses},"
+                f"expired={db.expired},evicted={db.evicted},locks={db.lock_count()}".encode(),
+            )
+            shown += 1
+
+
+_SECTIONS: Final = [
+    _Section("Server", _server),
+    _Section("Clients", _clients),
+    _Section("Memory", _memory),
+    _Section("Persistence", None),
+    _Section("Stats", _stats),
+    _Section("Replication", None),
+    _Section("CPU", _cpu),
+    _Section("Modules", None),
+    _Section("Commandstats", _commandstats),
+    _Section("Errorstats", _errorstats),
+    _Section("Latencystats", _latencystats),
+    _Section("Cluster", _cluster),
+    _Section("Stores", _stores),
+    _Section("Keyspace", _keyspace),
+]

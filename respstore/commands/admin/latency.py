@@ -1,0 +1,146 @@
+"""SLOWLOG and LATENCY."""
+
+from itertools import islice
+from typing import Final
+
+from respstore.base.errors import ReplyError, to_bytes, to_text
+from respstore.base.numbers import INT64_MAX, to_int_between
+from respstore.commands.arguments.subcommands import optional_word
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.lookup import find_named, with_subcommands
+from respstore.core.spec.tips import NODE_REPORT, ON_ALL_NODES
+from respstore.resp.replies import OK, Verbatim
+from respstore.services.monitoring.histogram import cumulative_calls
+from respstore.services.monitoring.slow_commands import SlowCommands, Spikes
+
+_LATENCY_FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
+_BAR_COLUMNS: Final = 60
+
+latency = Family("server")
+latency.services.append(SlowCommands)
+latency.container("SLOWLOG", "Read the log of slow commands.")
+latency.container("LATENCY", "Read how long commands have taken.")
+
+
+@latency.command(
+    "SLOWLOG|GET [count:int]",
+    ADMIN | ANY_TIME,
+    "Give the latest slow commands: 10 by default, or all for -1.",
+    tips="request_policy:all_nodes nondeterministic_output",
+)
+def slowlog_get(session: Session, words: list[bytes]) -> object:
+    word = optional_word(session, words)
+    complaint = "ERR count should be greater than or equal to -1"
+    count = 10 if word is None else to_int_between(word, -1, INT64_MAX, complaint)
+    return list(islice(session.instance.service(SlowCommands).log, None if count < 0 else count))
+
+
+@latency.command(
+    "SLOWLOG|LEN",
+    ADMIN | ANY_TIME,
+    "Count the entries in the log.",
+    tips="request_policy:all_nodes response_policy:agg_sum nondeterministic_output",
+)
+def slowlog_len(session: Session) -> int:
+    return len(session.instance.service(SlowCommands).log)
+
+
+@latency.command(
+    "SLOWLOG|RESET",
+    ADMIN | ANY_TIME,
+    "Empty the log.",
+    tips=ON_ALL_NODES,
+)
+def slowlog_reset(session: Session) -> object:
+    session.instance.service(SlowCommands).log.clear()
+    return OK
+
+
+@latency.command(
+    "LATENCY|LATEST", _LATENCY_FLAGS, "Give each event's latest and worst spike.", tips=NODE_REPORT
+)
+def latest(session: Session) -> object:
+    return [[event, *each.samples[-1], each.worst_ms] for event, each in _spikes(session).items()]
+
+
+@latency.command(
+    "LATENCY|HISTORY event", _LATENCY_FLAGS, "Give an event's spikes.", tips=NODE_REPORT
+)
+def history(session: Session, event: bytes) -> object:
+    return list(_spikes(session).get(event, Spikes()).samples)
+
+
+@latency.command(
+    "LATENCY|RESET [event...]",
+    _LATENCY_FLAGS,
+    "Forget the spikes of some events, or of all.",
+    tips="request_policy:all_nodes response_policy:agg_sum",
+)
+def reset(session: Session, events: list[bytes]) -> int:
+    spikes = _spikes(session)
+    count_before = len(spikes)
+    for event in events or list(spikes):
+        spikes.pop(event, None)
+    return count_before - len(spikes)
+
+
+@latency.command(
+    "LATENCY|GRAPH event", _LATENCY_FLAGS, "Draw an event's spikes as bars.", tips=NODE_REPORT
+)
+def graph(session: Session, event: bytes) -> object:
+    spikes = _spikes(session).get(event)
+    if spikes is None:
+        raise ReplyError(f"ERR No samples available for event '{to_text(event[:128])}'")
+    high = max([duration_ms for _, duration_ms in spikes.samples])
+    lines = [_summary(event, spikes), "-" * 80]
+    for second, duration_ms in spikes.samples:
+        age = session.instance.keyspace.now_ms // 1000 - second
+        lines.append(f"{age:>6}s ago {'#' * (duration_ms * _BAR_COLUMNS // high)} {duration_ms}")
+    return Verbatim(to_bytes("\n".join(lines) + "\n"))
+
+
+@latency.command("LATENCY|DOCTOR", _LATENCY_FLAGS, "Sum up the spikes.", tips=NODE_REPORT)
+def doctor(session: Session) -> object:
+    lines = [_summary(event, spikes) for event, spikes in _spikes(session).items()]
+    if lines:
+        lines.append("SLOWLOG GET shows which commands were slow.")
+    elif session.instance.config.latency_monitor_threshold:
+        lines.append("No command has reached latency-monitor-threshold.")
+    else:
+        lines.append("Monitoring is off. CONFIG SET latency-monitor-threshold <ms> turns it on.")
+    return Verbatim(to_bytes("\n".join(lines) + "\n"))
+
+
+@latency.command(
+    "LATENCY|HISTOGRAM [command...]",
+    _LATENCY_FLAGS,
+    "Count each command's calls by the time they took.",
+    tips=NODE_REPORT,
+)
+def histogram(session: Session, names: list[bytes]) -> object:
+    instance = session.instance
+    named = [find_named(instance.table, name) for name in names]
+    wanted = with_subcommands([each for each in named if each is not None])
+    histograms = {}
+    for command in wanted if names else instance.command_stats:
+        stats = instance.command_stats.get(command)
+        if stats is not None and stats.calls and instance.config.latency_tracking:
+            histograms[command.name] = {
+                "calls": stats.calls,
+                "histogram_usec": cumulative_calls(stats),
+            }
+    return histograms
+
+
+def _spikes(session: Session) -> dict[bytes, Spikes]:
+    return session.instance.service(SlowCommands).spikes
+
+
+def _summary(event: bytes, spikes: Spikes) -> str:
+    durations = [duration_ms for _, duration_ms in spikes.samples]
+    return (
+        f"{to_text(event)} - high {max(durations)} ms, low {min(durations)} ms "
+        f"(all time high {spikes.worst_ms} ms)"
+    )

@@ -1,0 +1,50 @@
+"""SAVE and its relatives."""
+
+from typing import Final
+
+from respstore.base.errors import SYNTAX, ReplyError
+from respstore.core.session import TOP_LEVEL, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ADMIN, ANY_TIME, FAST, NO_ASYNC_LOADING, NO_MULTI, NO_SCRIPT
+from respstore.core.spec.tips import VARIES
+from respstore.resp.replies import OK, Status
+from respstore.services.persistence.saving import Saving
+
+family: Final = Family("server")
+family.services.append(Saving)
+
+_SAVES: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING
+
+
+@family.command("SAVE", _SAVES | NO_MULTI, "Write a snapshot while every client waits.")
+def save(session: Session) -> Status:
+    session.instance.service(Saving).save()
+    return OK
+
+
+@family.command("BGSAVE [SCHEDULE]", _SAVES, "Write a snapshot while clients are served.")
+def bgsave(session: Session, options: list[bytes]) -> Status:
+    if [option.upper() for option in options] not in ([], [b"SCHEDULE"]):
+        raise ReplyError(SYNTAX)
+    saving = session.instance.service(Saving)
+    started = saving.save_in_background(len(options) > 0, session.context != TOP_LEVEL)
+    return Status("Background saving " + ("started" if started else "scheduled"))
+
+
+@family.command("BGREWRITEAOF", _SAVES, "Compact the log into a snapshot.")
+def bgrewriteaof(session: Session) -> Status:
+    started = session.instance.service(Saving).compact(session.context != TOP_LEVEL)
+    return Status(
+        "Background append only file rewriting " + ("started" if started else "scheduled")
+    )
+
+
+@family.command(
+    "LASTSAVE",
+    ANY_TIME | FAST,
+    "Give the Unix time of the last successful save.",
+    categories="admin dangerous",
+    tips=VARIES,
+)
+def lastsave(session: Session) -> int:
+    return session.instance.service(Saving).last_save_seconds

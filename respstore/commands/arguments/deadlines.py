@@ -1,0 +1,45 @@
+"""Expiry times, in the four ways that commands take them, and the conditions on setting one."""
+
+from typing import Final
+
+from respstore.base.errors import ReplyError
+from respstore.base.numbers import fits_int64, to_int
+
+EXPIRY_USAGE: Final = (
+    "EX seconds:int|PX milliseconds:int|EXAT unix-time-seconds:time"
+    "|PXAT unix-time-milliseconds:time"
+)
+CONDITIONS: Final = (b"NX", b"XX", b"GT", b"LT")
+
+
+def invalid_expiry(command_name: str) -> ReplyError:
+    return ReplyError(f"ERR invalid expire time in '{command_name}' command")
+
+
+def to_deadline_ms(amount: int, unit: bytes, now_ms: int, command_name: str) -> int:
+    """`unit` is EX, PX, EXAT or PXAT."""
+    deadline_ms = amount * 1000 if unit[0] == ord("E") else amount
+    if fits_int64(deadline_ms):
+        if len(unit) == 2:
+            deadline_ms += now_ms
+        if fits_int64(deadline_ms):
+            return deadline_ms
+    raise invalid_expiry(command_name)
+
+
+def to_positive_deadline_ms(word: bytes, unit: bytes, now_ms: int, command_name: str) -> int:
+    amount = to_int(word)
+    if amount <= 0:
+        raise invalid_expiry(command_name)
+    return to_deadline_ms(amount, unit, now_ms, command_name)
+
+
+def condition_holds(condition: bytes, has_deadline: bool, present_ms: int, wanted_ms: int) -> bool:
+    """Whether one of the CONDITIONS allows a new deadline. Having none counts as the latest."""
+    if not has_deadline:
+        return condition == b"NX" or condition == b"LT"
+    if condition == b"GT":
+        return wanted_ms > present_ms
+    if condition == b"LT":
+        return wanted_ms < present_ms
+    return condition == b"XX"

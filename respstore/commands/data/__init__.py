@@ -1,0 +1,1 @@
+"""Redis's commands on keys and values, with transactions, scripts and messages."""

@@ -1,0 +1,106 @@
+"""Commands on whole databases."""
+
+from respstore.base.errors import SYNTAX, ReplyError
+from respstore.base.numbers import INT32_MAX, INT32_MIN, to_int_between
+from respstore.core.hooks import Target
+from respstore.core.requests import whole_partition
+from respstore.core.session import TOP_LEVEL, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ANY_TIME, FAST, READ, WRITE
+from respstore.core.spec.tips import ON_ALL_SHARDS
+from respstore.keyspace.partition import Partition
+from respstore.resp.replies import OK
+from respstore.services.persistence.saving import Saving
+
+selection = Family("connection")
+databases = Family("server")
+
+
+def _all(db: Partition, args: list[bytes]) -> list[Target]:
+    return [(each, None) for each in db.keyspace.partitions()]
+
+
+def _both(db: Partition, args: list[bytes]) -> list[Target]:
+    found = [db.keyspace.find_database(word) for word in args[1:]]
+    return [(each, None) for each in found if each is not None]
+
+
+@selection.command("SELECT index:int", ANY_TIME | FAST, "Choose this connection's database.")
+def select(session: Session, index: bytes) -> object:
+    number = to_int_between(index, INT32_MIN, INT32_MAX)
+    if number and session.instance.config.cluster_enabled:
+        raise ReplyError("ERR SELECT is not allowed in cluster mode")
+    session.select(number)
+    return OK
+
+
+@databases.command(
+    "DBSIZE",
+    READ | FAST,
+    "Count the keys in the database.",
+    categories="keyspace",
+    tips="request_policy:all_shards response_policy:agg_sum",
+)
+def dbsize(session: Session) -> int:
+    return session.db.size()
+
+
+def _is_lazy(session: Session, words: list[bytes]) -> bool:
+    if not words:
+        return session.instance.config.lazyfree_lazy_user_flush
+    if len(words) > 1 or words[0].upper() not in (b"SYNC", b"ASYNC"):
+        raise ReplyError(SYNTAX)
+    return words[0].upper() == b"ASYNC"
+
+
+@databases.command(
+    "FLUSHDB [ASYNC|SYNC]",
+    WRITE,
+    "Delete every key in the database.",
+    categories="keyspace dangerous",
+    tips=ON_ALL_SHARDS,
+    reaches=whole_partition,
+)
+def flushdb(session: Session, words: list[bytes]) -> object:
+    session.db.clear(_is_lazy(session, words))
+    return OK
+
+
+@databases.command(
+    "FLUSHALL [ASYNC|SYNC]",
+    WRITE,
+    "Delete every key in every database and store. Definitions stay.",
+    categories="keyspace dangerous",
+    tips=ON_ALL_SHARDS,
+    reaches=_all,
+)
+def flushall(session: Session, words: list[bytes]) -> object:
+    lazily = _is_lazy(session, words)
+    for db in session.db.keyspace.partitions():
+        db.clear(lazily)
+    session.record_globally([b"FLUSHALL", *words])
+    session.instance.service(Saving).emptied(session.context != TOP_LEVEL)
+    return OK
+
+
+@databases.command(
+    "SWAPDB index1:int index2:int",
+    WRITE | FAST,
+    "Exchange the keys of two databases.",
+    categories="keyspace dangerous",
+    reaches=_both,
+)
+def swapdb(session: Session, first_word: bytes, second_word: bytes) -> object:
+    if session.instance.config.cluster_enabled:
+        raise ReplyError("ERR SWAPDB is not allowed in cluster mode")
+    numbers = [
+        to_int_between(first_word, INT32_MIN, INT32_MAX, "ERR invalid first DB index"),
+        to_int_between(second_word, INT32_MIN, INT32_MAX, "ERR invalid second DB index"),
+    ]
+    first, second = [session.db.keyspace.database(number) for number in numbers]
+    if first.store is not None or second.store is not None:
+        raise ReplyError("ERR a database that is bound to a store cannot be swapped")
+    if first is not second:
+        first.swap_contents(second)
+    session.record_globally([b"SWAPDB", first_word, second_word], first.logged)
+    return OK

@@ -1,0 +1,229 @@
+"""DUMP, RESTORE and MIGRATE: keys as payloads that Redis reads and writes too."""
+
+from typing import Final, final
+
+from respstore.base.errors import SYNTAX, ReplyError, to_text
+from respstore.base.numbers import INT64_MAX, format_int, parse_int, to_int
+from respstore.base.words import keyword
+from respstore.commands.arguments.quota import check_replacement
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ASKING, GROWS, READ, WRITE
+from respstore.core.spec.keys import KeySpec
+from respstore.core.spec.options import MIGRATE_LOGIN_WORDS
+from respstore.core.spec.tips import VARIES
+from respstore.formats.rdb.dump import dump_value, load_value
+from respstore.keyspace import events
+from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.usage import NEW_KEY_FREQUENCY
+from respstore.resp.replies import OK, Status
+from respstore.services.cluster.peers import Peers
+
+family: Final = Family("generic")
+family.services.append(Peers)
+
+_RESTORE_ARGUMENTS: Final = (
+    "key:overwrite ttl:int serialized-value [REPLACE] [ABSTTL] "
+    "[IDLETIME seconds:int] [FREQ frequency:int]"
+)
+_NOT_GIVEN: Final = -1
+_MIGRATE_KEY: Final = 3
+_MIGRATE_OPTIONS: Final = 6
+_DEFAULT_TIMEOUT_MS: Final = 1000
+
+
+@family.command("DUMP key:read", READ, "Give a key's value as a payload.", tips=VARIES)
+def dump(session: Session, key: bytes) -> bytes | None:
+    value = session.db.read(key)
+    return None if value is None else dump_value(value, session.instance.config.rdbcompression)
+
+
+@final
+class _RestoreOptions:
+    def __init__(self, words: list[bytes]) -> None:
+        self.replace = False
+        self.absolute = False
+        self.idle_seconds = _NOT_GIVEN
+        self.frequency = _NOT_GIVEN
+        index = 0
+        while index < len(words):
+            option = keyword(words[index])
+            index += 1
+            if option == b"REPLACE":
+                self.replace = True
+            elif option == b"ABSTTL":
+                self.absolute = True
+            elif index == len(words):
+                raise ReplyError(SYNTAX)
+            else:
+                self._read_usage(option, words[index])
+                index += 1
+
+    def _read_usage(self, option: bytes, text: bytes) -> None:
+        if option == b"IDLETIME" and self.frequency == _NOT_GIVEN:
+            self.idle_seconds = to_int(text)
+            if self.idle_seconds < 0:
+                raise ReplyError("ERR Invalid IDLETIME value, must be >= 0")
+        elif option == b"FREQ" and self.idle_seconds == _NOT_GIVEN:
+            self.frequency = to_int(text)
+            if not 0 <= self.frequency <= 255:
+                raise ReplyError("ERR Invalid FREQ value, must be >= 0 and <= 255")
+        else:
+            raise ReplyError(SYNTAX)
+
+    def apply_usage(self, db: Partition, key: bytes) -> None:
+        """Each option counts only under the kind of eviction that it is for."""
+        row = db.data.row_of(key)
+        now_ms = db.keyspace.now_ms
+        if db.keyspace.frequency_rule is not None:
+            if self.frequency != _NOT_GIVEN:
+                db.data.usage.record(row, now_ms, self.frequency)
+        elif self.idle_seconds != _NOT_GIVEN:
+            db.data.usage.record(row, max(now_ms - self.idle_seconds * 1000, 0), NEW_KEY_FREQUENCY)
+
+
+@family.command(
+    f"RESTORE-ASKING {_RESTORE_ARGUMENTS}",
+    WRITE | GROWS | ASKING,
+    "RESTORE, as the nodes of a cluster send it.",
+    categories="dangerous",
+)
+@family.command(
+    f"RESTORE {_RESTORE_ARGUMENTS}",
+    WRITE | GROWS,
+    "Create a key from a payload.",
+    categories="dangerous",
+)
+def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: list[bytes]) -> Status:
+    db = session.db
+    keyspace = db.keyspace
+    options = _RestoreOptions(words)
+    if db.write(key) is not None and not options.replace:
+        raise ReplyError("BUSYKEY Target key name already exists.")
+    deadline_ms = to_int(ttl)
+    if deadline_ms < 0:
+        raise ReplyError("ERR Invalid TTL value, must be >= 0")
+    value = load_value(payload, INT64_MAX if keyspace.replaying else keyspace.max_string_bytes)
+    if isinstance(value, bytes):
+        db.check_string_size(len(value))
+    if deadline_ms and not options.absolute:
+        deadline_ms = min(deadline_ms + keyspace.now_ms, INT64_MAX)
+    if deadline_ms and db.is_past(deadline_ms):
+        if db.delete(key):
+            session.record([b"DEL", key])
+        return OK
+    check_replacement(db, key, value)
+    db.put_anew(key, value, deadline_ms or NO_DEADLINE)
+    options.apply_usage(db, key)
+    db.changed(key, events.GENERIC, b"restore")
+    if deadline_ms and not options.absolute:
+        session.record([b"RESTORE", key, format_int(deadline_ms), payload, *words, b"ABSTTL"])
+    return OK
+
+
+@final
+class _MigrateOptions:
+    def __init__(self, key: bytes, words: list[bytes]) -> None:
+        self.copy = False
+        self.replace = False
+        self.login: list[bytes] = []
+        self.keys = [key]
+        # Where among the words the keys begin, if they are there.
+        self.first_key = 0
+        index = 0
+        while index < len(words) and not self.first_key:
+            option = keyword(words[index])
+            index += 1
+            if option == b"COPY":
+                self.copy = True
+            elif option == b"REPLACE":
+                self.replace = True
+            elif option in MIGRATE_LOGIN_WORDS and index + MIGRATE_LOGIN_WORDS[option] <= len(
+                words
+            ):
+                self.login = words[index : index + MIGRATE_LOGIN_WORDS[option]]
+                index += len(self.login)
+            elif option != b"KEYS":
+                raise ReplyError(SYNTAX)
+            elif key:
+                raise ReplyError(
+                    "ERR When using MIGRATE KEYS option, "
+                    "the key argument must be set to the empty string"
+                )
+            else:
+                self.first_key = index
+                self.keys = words[index:]
+
+
+def _migrated_keys(args: list[bytes]) -> list[tuple[int, str]]:
+    try:
+        first = _MigrateOptions(args[_MIGRATE_KEY], args[_MIGRATE_OPTIONS:]).first_key
+    except ReplyError:
+        first = 0
+    if not first:
+        return [(_MIGRATE_KEY, "pop")]
+    return [(position, "pop") for position in range(_MIGRATE_OPTIONS + first, len(args))]
+
+
+@family.command(
+    "MIGRATE host port:int key:pop destination-db:int timeout:int [COPY] [REPLACE] "
+    "[AUTH password|AUTH2 username password] [KEYS key:pop...]",
+    WRITE,
+    "Move keys to another server, while every client waits.",
+    categories="dangerous",
+    tips=VARIES,
+    key_specs=[KeySpec("pop", _MIGRATE_KEY), KeySpec("pop", -2, -1, keyword=b"KEYS")],
+    find_keys=_migrated_keys,
+)
+def migrate(
+    session: Session,
+    host: bytes,
+    port: bytes,
+    key: bytes,
+    database: bytes,
+    timeout: bytes,
+    words: list[bytes],
+) -> Status | ReplyError:
+    db = session.db
+    options = _MigrateOptions(key, words)
+    timeout_ms = to_int(timeout)
+    requests = [[b"AUTH", *options.login]] if options.login else []
+    requests.append([b"SELECT", format_int(to_int(database))])
+    keys = [key for key in dict.fromkeys(options.keys) if db.read(key) is not None]
+    if not keys:
+        return Status("NOKEY")
+    peers = session.instance.service(Peers)
+    address = (to_text(host), min(max(parse_int(port) or 0, 0), 65535))
+    timeout_ms = timeout_ms if timeout_ms > 0 else _DEFAULT_TIMEOUT_MS
+    # Were the keys sent along with a SELECT that fails, they would land in another database.
+    failure = _first_failure(peers.exchange(address, options.login, requests, timeout_ms), requests)
+    if failure is not None:
+        return failure
+    requests += [_restore_request(session, key, options.replace) for key in keys]
+    lines = peers.exchange(address, options.login, requests, timeout_ms)
+    answers = lines[len(requests) - len(keys) :]
+    moved = [key for key, line in zip(keys, answers, strict=False) if line.startswith(b"+")]
+    if moved and not options.copy:
+        for key in moved:
+            db.delete(key)
+        session.record([b"DEL", *moved])
+    return _first_failure(lines, requests) or OK
+
+
+def _restore_request(session: Session, key: bytes, replace: bool) -> list[bytes]:
+    db = session.db
+    config = session.instance.config
+    deadline_ms = db.deadline_ms(key)
+    ttl_ms = 0 if deadline_ms == NO_DEADLINE else max(deadline_ms - db.keyspace.now_ms, 1)
+    name = b"RESTORE-ASKING" if config.cluster_enabled else b"RESTORE"
+    request = [name, key, format_int(ttl_ms), dump_value(db.find(key), config.rdbcompression)]
+    return [*request, b"REPLACE"] if replace else request
+
+
+def _first_failure(lines: list[bytes], requests: list[list[bytes]]) -> ReplyError | None:
+    for line in lines:
+        if line.startswith(b"-"):
+            return ReplyError(f"ERR Target instance replied with error: {to_text(line[1:])}")
+    if len(lines) < len(requests):
+        return ReplyError("IOERR error or timeout reading to target instance")
+    return None

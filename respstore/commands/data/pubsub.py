@@ -1,0 +1,167 @@
+"""Publishing and subscribing. `keyspace.channels` keeps the subscriptions and delivers."""
+
+from typing import Final
+
+from respstore.base.errors import ReplyError
+from respstore.base.glob import Glob
+from respstore.commands.arguments.subcommands import optional_word
+from respstore.core.session import TOP_LEVEL, Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import (
+    ANY_TIME,
+    FAST,
+    MAY_REPLICATE,
+    NO_SCRIPT,
+    PUBSUB,
+    WHILE_SUBSCRIBED,
+)
+from respstore.keyspace.channels import Channels, Subscriptions
+from respstore.keyspace.journal import EVERYWHERE
+from respstore.resp.replies import Push, Replies
+
+pubsub = Family("pubsub")
+pubsub.container("PUBSUB", "Inspect channels and their subscribers.")
+
+_INSPECTS: Final = PUBSUB | ANY_TIME
+_SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED
+_PUBLISHES: Final = _INSPECTS | FAST | MAY_REPLICATE
+
+
+@pubsub.command("PUBLISH channel message", _PUBLISHES, "Send a message to a channel's listeners.")
+def publish(session: Session, channel: bytes, message: bytes) -> int:
+    keyspace = session.db.keyspace
+    if keyspace.journal.active:
+        keyspace.journal.record(EVERYWHERE, [b"PUBLISH", channel, message], persistent=False)
+    return keyspace.channels.publish(channel, message)
+
+
+@pubsub.command(
+    "SPUBLISH shardchannel:shard message", _PUBLISHES, "Send a message to a shard channel."
+)
+def spublish(session: Session, channel: bytes, message: bytes) -> int:
+    keyspace = session.db.keyspace
+    if keyspace.journal.active:
+        keyspace.journal.record(EVERYWHERE, [b"SPUBLISH", channel, message], persistent=False)
+    return keyspace.channels.publish_to_shard(channel, message)
+
+
+@pubsub.command("SUBSCRIBE channel...", _SUBSCRIBES, "Listen to channels.")
+def subscribe(session: Session, names: list[bytes]) -> Replies:
+    return _subscribe(session, _channels(session).plain, b"subscribe", names)
+
+
+@pubsub.command("SSUBSCRIBE shardchannel:shard...", _SUBSCRIBES, "Listen to shard channels.")
+def ssubscribe(session: Session, names: list[bytes]) -> Replies:
+    if session.context != TOP_LEVEL:
+        raise ReplyError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
+    return _subscribe(session, _channels(session).shards, b"ssubscribe", names)
+
+
+@pubsub.command("PSUBSCRIBE pattern:pattern...", _SUBSCRIBES, "Listen to channels that match.")
+def psubscribe(session: Session, patterns: list[bytes]) -> Replies:
+    channels = _channels(session)
+    globs = [Glob(pattern) for pattern in patterns]
+    confirmations: list[object] = []
+    for glob in globs:
+        channels.add_pattern(session, glob)
+        confirmations.append(_confirm(session, channels.patterns, b"psubscribe", glob.pattern))
+    return Replies(confirmations)
+
+
+@pubsub.command("UNSUBSCRIBE [channel...]", _SUBSCRIBES, "Stop listening to some or all channels.")
+def unsubscribe(session: Session, names: list[bytes]) -> Replies:
+    return _unsubscribe(session, _channels(session).plain, b"unsubscribe", names)
+
+
+@pubsub.command(
+    "SUNSUBSCRIBE [shardchannel:shard...]",
+    _SUBSCRIBES,
+    "Stop listening to some or all shard channels.",
+)
+def sunsubscribe(session: Session, names: list[bytes]) -> Replies:
+    return _unsubscribe(session, _channels(session).shards, b"sunsubscribe", names)
+
+
+@pubsub.command(
+    "PUNSUBSCRIBE [pattern:pattern...]", _SUBSCRIBES, "Stop listening to some or all patterns."
+)
+def punsubscribe(session: Session, patterns: list[bytes]) -> Replies:
+    return _unsubscribe(session, _channels(session).patterns, b"punsubscribe", patterns)
+
+
+@pubsub.command("PUBSUB|CHANNELS [pattern:pattern]", _INSPECTS, "List channels with listeners.")
+def pubsub_channels(session: Session, words: list[bytes]) -> list[bytes]:
+    return _matching(_channels(session).plain, optional_word(session, words))
+
+
+@pubsub.command(
+    "PUBSUB|SHARDCHANNELS [pattern:pattern]", _INSPECTS, "List shard channels with listeners."
+)
+def pubsub_shardchannels(session: Session, words: list[bytes]) -> list[bytes]:
+    return _matching(_channels(session).shards, optional_word(session, words))
+
+
+@pubsub.command("PUBSUB|NUMSUB [channel...]", _INSPECTS, "Count each channel's listeners.")
+def pubsub_numsub(session: Session, names: list[bytes]) -> list[object]:
+    return _listener_counts(_channels(session).plain, names)
+
+
+@pubsub.command(
+    "PUBSUB|SHARDNUMSUB [shardchannel...]", _INSPECTS, "Count each shard channel's listeners."
+)
+def pubsub_shardnumsub(session: Session, names: list[bytes]) -> list[object]:
+    return _listener_counts(_channels(session).shards, names)
+
+
+@pubsub.command("PUBSUB|NUMPAT", _INSPECTS, "Count the patterns with listeners.")
+def pubsub_numpat(session: Session) -> int:
+    return len(_channels(session).patterns.by_name)
+
+
+def _channels(session: Session) -> Channels:
+    return session.db.keyspace.channels
+
+
+def _subscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[bytes]) -> Replies:
+    confirmations: list[object] = []
+    for name in names:
+        kind.add(session, name)
+        confirmations.append(_confirm(session, kind, verb, name))
+    return Replies(confirmations)
+
+
+def _unsubscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[bytes]) -> Replies:
+    channels = _channels(session)
+    confirmations: list[object] = []
+    for name in names or kind.names_of(session):
+        if kind is channels.patterns:
+            channels.remove_pattern(session, name)
+        else:
+            kind.remove(session, name)
+        confirmations.append(_confirm(session, kind, verb, name))
+    return Replies(confirmations or [_confirm(session, kind, verb, None)])
+
+
+def _confirm(session: Session, kind: Subscriptions, verb: bytes, name: bytes | None) -> Push:
+    """Note a change of subscription. Shard channels are counted apart from the others."""
+    channels = _channels(session)
+    shards = channels.shards.count_of(session)
+    others = channels.plain.count_of(session) + channels.patterns.count_of(session)
+    session.subscribed = shards + others > 0
+    return Push([verb, name, shards if kind is channels.shards else others])
+
+
+def _matching(kind: Subscriptions, pattern: bytes | None) -> list[bytes]:
+    if pattern is None:
+        return list(kind.by_name)
+    glob = Glob(pattern)
+    return [name for name in kind.by_name if glob.matches(name)]
+
+
+def _listener_counts(kind: Subscriptions, names: list[bytes]) -> list[object]:
+    counts: list[object] = []
+    for name in names:
+        listeners = kind.by_name.get(name)
+        counts.append(name)
+        counts.append(0 if listeners is None else len(listeners))
+    return counts

@@ -1,0 +1,246 @@
+"""Commands on sets."""
+
+from typing import Final
+
+from respstore.base.errors import MORE_KEYS_THAN_WORDS, SYNTAX, WRONG_TYPE, ReplyError
+from respstore.base.numbers import to_count, to_cursor
+from respstore.base.words import keyword
+from respstore.commands.arguments.collections import (
+    pick_names,
+    recount_change,
+    store_result,
+    to_key_count,
+    to_signed_count,
+)
+from respstore.commands.arguments.quota import check_growth, has_quota
+from respstore.commands.arguments.scan import ScanOptions, scan_reply
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
+from respstore.core.spec.tips import ANY_ORDER, VARIES
+from respstore.keyspace.events import SET
+from respstore.keyspace.partition import Partition
+from respstore.resp import encoded
+from respstore.resp.encoded import Encoded
+from respstore.resp.replies import SetReply
+from respstore.values.set import SetValue, difference, intersection, set_of, union
+
+family: Final = Family("set")
+
+
+def _as_set(value: object) -> SetValue | None:
+    if value is None or isinstance(value, SetValue):
+        return value
+    raise ReplyError(WRONG_TYPE)
+
+
+def _check_additions(db: Partition, value: SetValue | None, members: list[bytes]) -> None:
+    new = [len(member) for member in set(members) if value is None or not value.has(member)]
+    check_growth(db, value, sum(new))
+
+
+def _add(db: Partition, key: bytes, members: list[bytes]) -> int:
+    value = _as_set(db.write(key))
+    if has_quota(db):
+        _check_additions(db, value, members)
+    if value is None:
+        value = SetValue()
+        db.add(key, value)
+    added = 0
+    for member in members:
+        if value.add(member):
+            added += 1
+    if added:
+        db.changed(key, SET, b"sadd")
+        recount_change(db, added)
+    return added
+
+
+@family.command("SADD key:insert member...", WRITE | GROWS | FAST, "Add members to a set.")
+def sadd(session: Session, key: bytes, members: list[bytes]) -> int:
+    return _add(session.db, key, members)
+
+
+@family.command("SREM key:trim member...", WRITE | FAST, "Remove members from a set.")
+def srem(session: Session, key: bytes, members: list[bytes]) -> int:
+    value = _as_set(session.db.write(key))
+    if value is None:
+        return 0
+    removed = value.remove_all(members)
+    if removed:
+        session.db.shrunk(key, value, SET, b"srem")
+        recount_change(session.db, removed)
+    return removed
+
+
+@family.command(
+    "SMOVE source:pop destination:insert member", WRITE | FAST, "Move a member to another set."
+)
+def smove(session: Session, source: bytes, destination: bytes, member: bytes) -> bool:
+    db = session.db
+    found = db.write(source)
+    target = db.write(destination)
+    value = _as_set(found)
+    if value is None:
+        return False
+    if _as_set(target) is value:
+        return value.has(member)
+    if has_quota(db) and value.has(member):
+        _check_additions(db, _as_set(target), [member])
+    if not value.remove(member):
+        return False
+    db.shrunk(source, value, SET, b"srem")
+    _add(db, destination, [member])
+    return True
+
+
+@family.command("SCARD key:peek", READ | FAST, "Count a set's members.")
+def scard(session: Session, key: bytes) -> int:
+    value = _as_set(session.db.read(key))
+    return 0 if value is None else value.size()
+
+
+@family.command("SISMEMBER key:peek member", READ | FAST, "Tell whether a set has a member.")
+def sismember(session: Session, key: bytes, member: bytes) -> bool:
+    value = _as_set(session.db.read(key))
+    return value is not None and value.has(member)
+
+
+@family.command("SMISMEMBER key:read member...", READ | FAST, "Tell which members a set has.")
+def smismember(session: Session, key: bytes, members: list[bytes]) -> list[bool]:
+    value = _as_set(session.db.read(key))
+    return [value is not None and value.has(member) for member in members]
+
+
+@family.command("SMEMBERS key:read", READ, "Get all of a set's members.", tips=ANY_ORDER)
+def smembers(session: Session, key: bytes) -> object:
+    value = _as_set(session.db.read(key))
+    if value is None:
+        return SetReply([])
+    packed = value.packed()
+    return SetReply(value.names()) if packed is None else Encoded(encoded.SET, value.size(), packed)
+
+
+@family.command(
+    "SSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int]",
+    READ,
+    "Walk a set's members.",
+    tips=VARIES,
+)
+def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> object:
+    position = to_cursor(cursor)
+    value = _as_set(session.db.read(key))
+    if value is None:
+        return scan_reply(0, [])
+    options = ScanOptions(words)
+    position, members = value.scan(position, options.count)
+    return scan_reply(position, options.select(members))
+
+
+# Random members
+
+
+@family.command(
+    "SPOP key:pop [count:int]", WRITE | FAST, "Take random members from a set.", tips=VARIES
+)
+def spop(session: Session, key: bytes, rest: list[bytes]) -> object:
+    if len(rest) > 1:
+        raise ReplyError(SYNTAX)
+    count = to_count(rest[0]) if rest else 1
+    db = session.db
+    value = _as_set(db.write(key))
+    if value is None or count == 0:
+        return SetReply([]) if rest else None
+    random = db.keyspace.random
+    members = value.pick_distinct(count, random) if rest else [value.pick(random)]
+    value.remove_all(members)
+    if session.is_journalled():
+        session.record([b"SREM", key, *members] if value.size() else [b"DEL", key])
+    db.shrunk(key, value, SET, b"spop")
+    recount_change(db, len(members))
+    return SetReply(members) if rest else members[0]
+
+
+@family.command(
+    "SRANDMEMBER key:read [count:int]", READ, "Get random members of a set.", tips=VARIES
+)
+def srandmember(session: Session, key: bytes, rest: list[bytes]) -> object:
+    if len(rest) > 1:
+        raise ReplyError(SYNTAX)
+    count = to_signed_count(rest[0]) if rest else 1
+    value = _as_set(session.db.read(key))
+    if value is None:
+        return [] if rest else None
+    random = session.db.keyspace.random
+    return pick_names(session, value, count) if rest else value.pick(random)
+
+
+# Set algebra
+
+
+def _operands(db: Partition, keys: list[bytes]) -> list[SetValue]:
+    """A missing key counts as an empty set."""
+    sets: list[SetValue] = []
+    for key in keys:
+        value = _as_set(db.read(key))
+        sets.append(SetValue() if value is None else value)
+    return sets
+
+
+@family.command("SINTER key:read...", READ, "Get the members common to sets.", tips=ANY_ORDER)
+def sinter(session: Session, keys: list[bytes]) -> SetReply:
+    return SetReply(intersection(_operands(session.db, keys), 0))
+
+
+@family.command("SUNION key:read...", READ, "Get the members of any of some sets.", tips=ANY_ORDER)
+def sunion(session: Session, keys: list[bytes]) -> SetReply:
+    return SetReply(union(_operands(session.db, keys)).names())
+
+
+@family.command(
+    "SDIFF key:read...", READ, "Get the members that only the first set has.", tips=ANY_ORDER
+)
+def sdiff(session: Session, keys: list[bytes]) -> SetReply:
+    return SetReply(difference(_operands(session.db, keys)))
+
+
+@family.command(
+    "SINTERCARD numkeys:int key:read... [LIMIT limit:int]",
+    READ,
+    "Count the members common to sets.",
+)
+def sintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
+    key_count = to_key_count(numkeys)
+    if key_count > len(words):
+        raise ReplyError(MORE_KEYS_THAN_WORDS)
+    limit = 0
+    for position in range(key_count, len(words), 2):
+        if position + 1 == len(words) or keyword(words[position]) != b"LIMIT":
+            raise ReplyError(SYNTAX)
+        limit = to_count(words[position + 1], "ERR LIMIT can't be negative")
+    return len(intersection(_operands(session.db, words[:key_count]), limit))
+
+
+@family.command(
+    "SINTERSTORE destination:overwrite key:read...", WRITE | GROWS, "Store what SINTER gives."
+)
+def sinterstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
+    result = set_of(intersection(_operands(session.db, keys), 0))
+    return store_result(session.db, destination, result, SET, b"sinterstore")
+
+
+@family.command(
+    "SUNIONSTORE destination:overwrite key:read...", WRITE | GROWS, "Store what SUNION gives."
+)
+def sunionstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
+    result = union(_operands(session.db, keys))
+    result.pack_if_small()
+    return store_result(session.db, destination, result, SET, b"sunionstore")
+
+
+@family.command(
+    "SDIFFSTORE destination:overwrite key:read...", WRITE | GROWS, "Store what SDIFF gives."
+)
+def sdiffstore(session: Session, destination: bytes, keys: list[bytes]) -> int:
+    result = set_of(difference(_operands(session.db, keys)))
+    return store_result(session.db, destination, result, SET, b"sdiffstore")

@@ -1,0 +1,142 @@
+"""Streams: XINFO."""
+
+from typing import Final
+
+from respstore.base.errors import NO_SUCH_KEY, ReplyError
+from respstore.base.numbers import INT64_MAX, to_int
+from respstore.base.words import keyword
+from respstore.commands.arguments.streams import as_stream, entries_reply, entry_reply, group_of
+from respstore.commands.arguments.subcommands import subcommand_error
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import READ
+from respstore.core.spec.tips import VARIES
+from respstore.resp.replies import MapReply
+from respstore.values.stream import StreamValue
+from respstore.values.stream_groups import (
+    NEVER_ACTIVE,
+    UNKNOWN_ENTRIES_READ,
+    Consumer,
+    ConsumerGroup,
+)
+from respstore.values.stream_ids import MAX_ID, format_id
+
+info = Family("stream")
+info.container("XINFO", "Describe streams, their groups and their consumers.")
+
+_LISTED_BY_DEFAULT: Final = 10
+
+
+def _existing(session: Session, key: bytes) -> StreamValue:
+    stream = as_stream(session.db.read(key))
+    if stream is None:
+        raise ReplyError(NO_SUCH_KEY)
+    return stream
+
+
+def _progress(stream: StreamValue, group: ConsumerGroup) -> list[object]:
+    entries_read = None if group.entries_read == UNKNOWN_ENTRIES_READ else group.entries_read
+    return [
+        b"last-delivered-id", format_id(group.last_id),
+        b"entries-read", entries_read,
+        b"lag", stream.lag(group),
+    ]  # fmt: skip
+
+
+def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[object]:
+    """A consumer's pending entries or, with no owner, the whole group's."""
+    ids = group.pending_ids if owner is None else owner.pending_ids
+    rows: list[object] = []
+    for entry_id in ids.between(0, MAX_ID, limit):
+        delivery = group.pending[entry_id]
+        row: list[object] = [format_id(entry_id), delivery.time_ms, delivery.count]
+        if owner is None:
+            row.insert(1, delivery.consumer.name)
+        rows.append(row)
+    return [b"pel-count", ids.size, b"pending", rows]
+
+
+def _consumer_in_full(group: ConsumerGroup, consumer: Consumer, limit: int) -> MapReply:
+    return MapReply([
+        b"name", consumer.name,
+        b"seen-time", consumer.seen_ms,
+        b"active-time", consumer.active_ms,
+        *_pending(group, consumer, limit),
+    ])  # fmt: skip
+
+
+def _group_in_full(stream: StreamValue, group: ConsumerGroup, limit: int) -> MapReply:
+    return MapReply([
+        b"name", group.name,
+        *_progress(stream, group),
+        *_pending(group, None, limit),
+        b"consumers", [_consumer_in_full(group, each, limit) for each in group.consumers_by_name()],
+    ])  # fmt: skip
+
+
+def _group_in_brief(stream: StreamValue, group: ConsumerGroup) -> MapReply:
+    return MapReply([
+        b"name", group.name,
+        b"consumers", len(group.consumers),
+        b"pending", len(group.pending),
+        *_progress(stream, group),
+    ])  # fmt: skip
+
+
+def _consumer_in_brief(consumer: Consumer, now_ms: int) -> MapReply:
+    is_active = consumer.active_ms != NEVER_ACTIVE
+    return MapReply([
+        b"name", consumer.name,
+        b"pending", consumer.pending_ids.size,
+        b"idle", max(now_ms - consumer.seen_ms, 0),
+        b"inactive", max(now_ms - consumer.active_ms, 0) if is_active else -1,
+    ])  # fmt: skip
+
+
+def _full_limit(session: Session, words: list[bytes]) -> int:
+    has_count = len(words) == 3 and keyword(words[1]) == b"COUNT"
+    if keyword(words[0]) != b"FULL" or not (has_count or len(words) == 1):
+        raise subcommand_error(session)
+    count = to_int(words[2]) if has_count else _LISTED_BY_DEFAULT
+    return _LISTED_BY_DEFAULT if count < 0 else count or INT64_MAX
+
+
+@info.command("XINFO|STREAM key:read [FULL [COUNT count:int]]", READ, "Describe a stream.")
+def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapReply:
+    stream = _existing(session, key)
+    nodes = stream.nodes
+    report: list[object] = [
+        b"length", stream.length,
+        b"radix-tree-keys", len(nodes),
+        b"radix-tree-nodes", len(nodes) + 1,
+        b"last-generated-id", format_id(stream.last_id),
+        b"max-deleted-entry-id", format_id(stream.max_deleted_id),
+        b"entries-added", stream.entries_added,
+        b"recorded-first-entry-id", format_id(stream.first_id()),
+    ]  # fmt: skip
+    if words:
+        limit = _full_limit(session, words)
+        report += [
+            b"entries", entries_reply(session, stream.between(0, MAX_ID, limit)),
+            b"groups", [_group_in_full(stream, each, limit) for each in stream.groups_by_name()],
+        ]  # fmt: skip
+    else:
+        report += [
+            b"groups", len(stream.groups),
+            b"first-entry", entry_reply(nodes[0].entries[0]) if nodes else None,
+            b"last-entry", entry_reply(nodes[-1].entries[-1]) if nodes else None,
+        ]  # fmt: skip
+    return MapReply(report)
+
+
+@info.command("XINFO|GROUPS key:read", READ, "Describe a stream's groups.")
+def describe_groups(session: Session, key: bytes) -> list[MapReply]:
+    stream = _existing(session, key)
+    return [_group_in_brief(stream, group) for group in stream.groups_by_name()]
+
+
+@info.command("XINFO|CONSUMERS key:read group", READ, "Describe a group's consumers.", tips=VARIES)
+def describe_consumers(session: Session, key: bytes, group_name: bytes) -> list[MapReply]:
+    group = group_of(_existing(session, key), key, group_name)
+    now_ms = session.db.keyspace.now_ms
+    return [_consumer_in_brief(consumer, now_ms) for consumer in group.consumers_by_name()]

@@ -1,0 +1,334 @@
+"""Strings and counters."""
+
+from typing import final
+
+from mypy_extensions import mypyc_attr
+
+from respstore.base.errors import NOT_FLOAT, OVERFLOW, SYNTAX, ReplyError, wrong_arity
+from respstore.base.numbers import (
+    INT64_MIN,
+    add_wide_floats,
+    fits_int64,
+    format_int,
+    parse_wide_float,
+    to_int,
+)
+from respstore.base.words import keyword
+from respstore.commands.arguments.deadlines import EXPIRY_USAGE, to_positive_deadline_ms
+from respstore.commands.arguments.strings import as_buffer, as_string, make_editable, set_string
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
+from respstore.keyspace.events import STRING
+from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.resp.replies import OK
+
+strings = Family("string")
+
+
+@final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class _Options:
+    """The options of SET, or of GETEX, which has PERSIST and the expiry times only."""
+
+    def __init__(self, words: list[bytes], for_set: bool) -> None:
+        self.condition = b""
+        self.get = False
+        # EX, PX, EXAT, PXAT, KEEPTTL or PERSIST.
+        self.ttl = b""
+        self.amount: bytes | None = None
+        position = 0
+        while position < len(words):
+            option = keyword(words[position])
+            position += 1
+            if option == b"EX" or option == b"PX" or option == b"EXAT" or option == b"PXAT":
+                if position == len(words):
+                    raise ReplyError(SYNTAX)
+                self.ttl = _only(self.ttl, option)
+                self.amount = words[position]
+                position += 1
+            elif option == (b"KEEPTTL" if for_set else b"PERSIST"):
+                self.ttl = _only(self.ttl, option)
+            elif for_set and (option == b"NX" or option == b"XX"):
+                self.condition = _only(self.condition, option)
+            elif for_set and option == b"GET":
+                self.get = True
+            else:
+                raise ReplyError(SYNTAX)
+
+    def deadline_ms(self, db: Partition, command_name: str) -> int:
+        if self.amount is None:
+            return NO_DEADLINE
+        return to_positive_deadline_ms(self.amount, self.ttl, db.keyspace.now_ms, command_name)
+
+
+def _only(earlier: bytes, option: bytes) -> bytes:
+    """An option may be repeated, but not combined with another of its group."""
+    if earlier and earlier != option:
+        raise ReplyError(SYNTAX)
+    return option
+
+
+def _set_plain(db: Partition, key: bytes, value: bytes) -> None:
+    db.check_quota(len(value))
+    db.put(key, value)
+    db.changed(key, STRING, b"set")
+
+
+def _set_keeping_ttl(db: Partition, key: bytes, existed: bool, value: bytes) -> None:
+    db.check_quota(len(value))
+    if existed:
+        db.replace(key, value)
+    else:
+        db.add(key, value)
+
+
+def _set_key_use(args: list[bytes]) -> list[tuple[int, str]]:
+    reads = b"GET" in [word.upper() for word in args[3:]]
+    return [(1, "update" if reads else "overwrite")]
+
+
+@strings.command(
+    f"SET key:set value [NX|XX] [GET] [{EXPIRY_USAGE}|KEEPTTL]",
+    WRITE | GROWS,
+    "Store a string, whatever the key held.",
+    find_keys=_set_key_use,
+)
+def set_(session: Session, key: bytes, value: bytes, words: list[bytes]) -> object:
+    db = session.db
+    if not words:
+        _set_plain(db, key, value)
+        return OK
+    options = _Options(words, True)
+    deadline_ms = options.deadline_ms(db, "set")
+    old = as_string(db.read(key)) if options.get else None
+    if options.condition and (db.write(key) is None) != (options.condition == b"NX"):
+        return old
+    if options.ttl == b"KEEPTTL":
+        _set_keeping_ttl(db, key, db.write(key) is not None, value)
+        db.changed(key, STRING, b"set", restarts_ttl=False)
+        session.record([b"SET", key, value, b"KEEPTTL"])
+    else:
+        set_string(session, db, key, value, deadline_ms)
+    return old if options.get else OK
+
+
+@strings.command("SETNX key:create value", WRITE | GROWS | FAST, "Store a string at a new key.")
+def setnx(session: Session, key: bytes, value: bytes) -> int:
+    if session.db.write(key) is not None:
+        return 0
+    _set_plain(session.db, key, value)
+    return 1
+
+
+@strings.command(
+    "SETEX key:overwrite seconds:int value", WRITE | GROWS, "Store a string for some seconds."
+)
+def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> object:
+    deadline_ms = to_positive_deadline_ms(seconds, b"EX", session.db.keyspace.now_ms, "setex")
+    set_string(session, session.db, key, value, deadline_ms)
+    return OK
+
+
+@strings.command(
+    "PSETEX key:overwrite milliseconds:int value",
+    WRITE | GROWS,
+    "Store a string for some milliseconds.",
+)
+def psetex(session: Session, key: bytes, ttl: bytes, value: bytes) -> object:
+    deadline_ms = to_positive_deadline_ms(ttl, b"PX", session.db.keyspace.now_ms, "psetex")
+    set_string(session, session.db, key, value, deadline_ms)
+    return OK
+
+
+@strings.command("GET key:read", READ | FAST, "Read a string.")
+def get(session: Session, key: bytes) -> object:
+    return as_string(session.db.read(key))
+
+
+@strings.command(
+    "GETSET key:update value", WRITE | GROWS | FAST, "Store a string and return the old one."
+)
+def getset(session: Session, key: bytes, value: bytes) -> object:
+    old = as_string(session.db.read(key))
+    set_string(session, session.db, key, value, NO_DEADLINE)
+    return old
+
+
+@strings.command("GETDEL key:pop", WRITE | FAST, "Read a string and delete its key.")
+def getdel(session: Session, key: bytes) -> object:
+    value = as_string(session.db.read(key))
+    if session.db.delete(key):
+        session.record([b"DEL", key])
+    return value
+
+
+@strings.command(
+    f"GETEX key:update [{EXPIRY_USAGE}|PERSIST]", WRITE | FAST, "Read a string and change its TTL."
+)
+def getex(session: Session, key: bytes, words: list[bytes]) -> object:
+    db = session.db
+    options = _Options(words, False)
+    value = as_string(db.read(key))
+    if value is None:
+        return None
+    deadline_ms = options.deadline_ms(db, "getex")
+    if deadline_ms != NO_DEADLINE:
+        db.write(key)
+        db.expire_at(key, deadline_ms)
+    elif options.ttl and db.persist(key):
+        session.record([b"PERSIST", key])
+    return value
+
+
+@strings.command(
+    "MGET key:read...", READ | FAST, "Read several strings.", tips="request_policy:multi_shard"
+)
+def mget(session: Session, keys: list[bytes]) -> object:
+    db = session.db
+    values: list[bytes | None] = []
+    for key in keys:
+        value = db.read(key)
+        if isinstance(value, bytearray):
+            # Frozen in place, so that naming the key many times makes one copy.
+            value = bytes(value)
+            db.replace(key, value)
+        values.append(value if isinstance(value, bytes) else None)
+    return values
+
+
+def _check_pairs(db: Partition, pairs: list[bytes], command_name: str) -> None:
+    if len(pairs) % 2:
+        raise wrong_arity(command_name)
+    if db.store is not None:
+        for position in range(1, len(pairs), 2):
+            db.check_quota(len(pairs[position]))
+
+
+def _set_pairs(db: Partition, pairs: list[bytes]) -> None:
+    for position in range(0, len(pairs), 2):
+        _set_plain(db, pairs[position], pairs[position + 1])
+
+
+@strings.command(
+    "MSET (key:overwrite value)...",
+    WRITE | GROWS,
+    "Store several strings at once.",
+    tips="request_policy:multi_shard response_policy:all_succeeded",
+)
+def mset(session: Session, pairs: list[bytes]) -> object:
+    _check_pairs(session.db, pairs, "mset")
+    _set_pairs(session.db, pairs)
+    return OK
+
+
+@strings.command(
+    "MSETNX (key:create value)...", WRITE | GROWS, "Store several strings if no key of them exists."
+)
+def msetnx(session: Session, pairs: list[bytes]) -> int:
+    _check_pairs(session.db, pairs, "msetnx")
+    for key in pairs[::2]:
+        if session.db.write(key) is not None:
+            return 0
+    _set_pairs(session.db, pairs)
+    return 1
+
+
+@strings.command("STRLEN key:peek", READ | FAST, "Give the length of a string.")
+def strlen(session: Session, key: bytes) -> int:
+    value = as_buffer(session.db.read(key))
+    return 0 if value is None else len(value)
+
+
+@strings.command("APPEND key:insert value", WRITE | GROWS | FAST, "Add to the end of a string.")
+def append(session: Session, key: bytes, tail: bytes) -> int:
+    db = session.db
+    value = as_buffer(db.write(key))
+    size = len(tail) if value is None else len(value) + len(tail)
+    db.check_string_size(size)
+    if value is None:
+        db.add(key, tail)
+    else:
+        make_editable(db, key, value).extend(tail)
+    db.changed(key, STRING, b"append")
+    return size
+
+
+@strings.command("SETRANGE key:edit offset:int value", WRITE | GROWS, "Overwrite part of a string.")
+def setrange(session: Session, key: bytes, offset_word: bytes, patch: bytes) -> int:
+    db = session.db
+    offset = to_int(offset_word)
+    if offset < 0:
+        raise ReplyError("ERR offset is out of range")
+    value = as_buffer(db.write(key))
+    if not patch:
+        return 0 if value is None else len(value)
+    editable = make_editable(db, key, value, offset + len(patch))
+    editable[offset : offset + len(patch)] = patch
+    db.changed(key, STRING, b"setrange")
+    return len(editable)
+
+
+@strings.command("GETRANGE key:read start:int end:int", READ, "Read part of a string.")
+@strings.command("SUBSTR key:read start:int end:int", READ, "The old name of GETRANGE.")
+def getrange(session: Session, key: bytes, start_word: bytes, end_word: bytes) -> object:
+    start = to_int(start_word)
+    end = to_int(end_word)
+    value = as_buffer(session.db.read(key))
+    if value is None or end < start < 0:
+        return b""
+    if start < 0:
+        start = max(start + len(value), 0)
+    if end < 0:
+        end = max(end + len(value), 0)
+    return value[min(start, len(value)) : min(end + 1, len(value))]
+
+
+def _increment(db: Partition, key: bytes, amount: int) -> int:
+    value = as_string(db.write(key))
+    total = amount if value is None else to_int(value) + amount
+    if not fits_int64(total):
+        raise ReplyError(OVERFLOW)
+    _set_keeping_ttl(db, key, value is not None, format_int(total))
+    db.changed(key, STRING, b"incrby")
+    return total
+
+
+@strings.command("INCR key:update", WRITE | GROWS | FAST, "Add one to a counter.")
+def incr(session: Session, key: bytes) -> int:
+    return _increment(session.db, key, 1)
+
+
+@strings.command("DECR key:update", WRITE | GROWS | FAST, "Take one from a counter.")
+def decr(session: Session, key: bytes) -> int:
+    return _increment(session.db, key, -1)
+
+
+@strings.command("INCRBY key:update increment:int", WRITE | GROWS | FAST, "Add to a counter.")
+def incrby(session: Session, key: bytes, amount: bytes) -> int:
+    return _increment(session.db, key, to_int(amount))
+
+
+@strings.command("DECRBY key:update decrement:int", WRITE | GROWS | FAST, "Take from a counter.")
+def decrby(session: Session, key: bytes, amount_word: bytes) -> int:
+    amount = to_int(amount_word)
+    if amount == INT64_MIN:
+        raise ReplyError("ERR decrement would overflow")
+    return _increment(session.db, key, -amount)
+
+
+@strings.command(
+    "INCRBYFLOAT key:update increment:float", WRITE | GROWS | FAST, "Add a fraction to a number."
+)
+def incrbyfloat(session: Session, key: bytes, amount: bytes) -> bytes:
+    db = session.db
+    value = as_string(db.write(key))
+    left = parse_wide_float(b"0" if value is None else value)
+    right = parse_wide_float(amount)
+    if left is None or right is None:
+        raise ReplyError(NOT_FLOAT)
+    total = add_wide_floats(left, right)
+    _set_keeping_ttl(db, key, value is not None, total)
+    db.changed(key, STRING, b"incrbyfloat")
+    session.record([b"SET", key, total, b"KEEPTTL"])
+    return total

@@ -1,0 +1,403 @@
+"""Commands on vector sets.
+
+Redis has them from a module, which counts each command's arguments itself. So a wrong count is an
+error when the command runs, not when MULTI queues it, and every handler gets all its words.
+"""
+
+import functools
+from typing import TYPE_CHECKING, Final, final
+
+from librt.strings import BytesWriter, write_f32_le
+
+from respstore.base.errors import WRONG_TYPE, ReplyError, wrong_arity
+from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
+from respstore.base.words import keyword
+from respstore.commands.arguments.collections import pick_names
+from respstore.commands.arguments.quota import check_growth
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
+from respstore.keyspace.events import MODULE
+from respstore.keyspace.partition import Partition
+from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
+from respstore.values import vectors
+from respstore.values.vector_set import DEFAULT_LINKS, FEWEST_LINKS, MOST_LINKS, VectorSetValue
+
+if TYPE_CHECKING:
+    from respstore.values.vector_filter import Filter
+
+family: Final = Family("vector-set")
+
+_MOST_DIMENSIONS: Final = 65_536
+_MOST_PROJECTION_CELLS: Final = 1 << 22
+_MOST_EFFORT: Final = 1_000_000
+_DEFAULT_COUNT: Final = 10
+_BAD_VECTOR: Final = "ERR invalid vector specification"
+_QUANTIZATIONS: Final = {b"NOQUANT": vectors.FLOAT32, b"Q8": vectors.INT8, b"BIN": vectors.BINARY}
+_QUANTIZATION_NAMES: Final = {
+    vectors.FLOAT32: Status("f32"),
+    vectors.INT8: Status("int8"),
+    vectors.BINARY: Status("bin"),
+}
+
+
+def _expect_words(name: str, words: list[bytes], least: int, most: int = INT64_MAX) -> None:
+    if not least <= len(words) <= most:
+        raise wrong_arity(name)
+
+
+def _as_vector_set(value: object) -> VectorSetValue | None:
+    if value is None or isinstance(value, VectorSetValue):
+        return value
+    raise ReplyError(WRONG_TYPE)
+
+
+def _changed(db: Partition, key: bytes) -> None:
+    """Redis sends no keyspace event for a change to a vector set."""
+    db.changed(key, MODULE, b"")
+
+
+def _read_vector(words: list[bytes], start: int) -> tuple[bytes, int]:
+    """The coordinates in `FP32 blob` or `VALUES n value...`, and where the next word stands."""
+    if start + 2 > len(words):
+        raise ReplyError(_BAD_VECTOR)
+    form, given = keyword(words[start]), words[start + 1]
+    if form == b"FP32" and given and len(given) % 4 == 0:
+        _check_dimensions(len(given) // 4)
+        return given, start + 2
+    count = parse_int(given)
+    if form != b"VALUES" or count is None or not 0 < count <= len(words) - start - 2:
+        raise ReplyError(_BAD_VECTOR)
+    _check_dimensions(count)
+    coordinates = BytesWriter()
+    for word in words[start + 2 : start + 2 + count]:
+        coordinate = parse_float(word)
+        if coordinate is None:
+            raise ReplyError(_BAD_VECTOR)
+        write_f32_le(coordinates, coordinate)
+    return coordinates.getvalue(), start + 2 + count
+
+
+def _check_dimensions(count: int) -> None:
+    if count > _MOST_DIMENSIONS:
+        raise ReplyError(f"ERR a vector may have at most {_MOST_DIMENSIONS} dimensions")
+
+
+def _dimension_mismatch(given: int, value: VectorSetValue) -> ReplyError:
+    return ReplyError(f"ERR Vector dimension mismatch - got {given} but set has {value.dimensions}")
+
+
+def _projection_mismatch(given: int, value: VectorSetValue) -> ReplyError:
+    return ReplyError(
+        f"ERR Input dimension mismatch for projection - got {given} "
+        f"but projection expects {value.input_dimensions()}"
+    )
+
+
+@final
+class _Addition:
+    """VADD's arguments."""
+
+    def __init__(self, words: list[bytes]) -> None:
+        self.reduced = 0
+        if keyword(words[1]) == b"REDUCE":
+            self.reduced = to_int_between(words[2], 1, INT64_MAX, _BAD_VECTOR)
+        coordinates, position = _read_vector(words, 3 if self.reduced else 1)
+        _expect_words("VADD", words, position + 1)
+        self.coordinates = coordinates
+        self.element = words[position]
+        self.quantization = vectors.INT8
+        self.links = DEFAULT_LINKS
+        self.attributes: bytes | None = None
+        options = words[:position:-1]
+        while options:
+            option = keyword(options.pop())
+            if option in _QUANTIZATIONS:
+                self.quantization = _QUANTIZATIONS[option]
+            elif option == b"SETATTR" and options:
+                self.attributes = options.pop()
+            elif option == b"M" and options:
+                word = options.pop()
+                self.links = to_int_between(word, FEWEST_LINKS, MOST_LINKS, "ERR invalid M")
+            elif option == b"EF" and options:
+                to_int_between(options.pop(), 1, _MOST_EFFORT, "ERR invalid EF")
+            elif option != b"CAS":
+                raise ReplyError("ERR invalid option after element")
+
+    def new_set(self) -> VectorSetValue:
+        given = len(self.coordinates) // 4
+        _check_dimensions(self.reduced)
+        if given * self.reduced > _MOST_PROJECTION_CELLS:
+            raise ReplyError(
+                f"ERR REDUCE's input dimensions times its output dimensions may be at most "
+                f"{_MOST_PROJECTION_CELLS}"
+            )
+        projection = vectors.projection_matrix(given, self.reduced) if self.reduced else b""
+        return VectorSetValue(self.reduced or given, self.quantization, self.links, projection)
+
+    def check_fits(self, value: VectorSetValue) -> None:
+        given = len(self.coordinates) // 4
+        if self.quantization != value.quantization:
+            raise ReplyError("ERR asked quantization mismatch with existing vector set")
+        if self.links != value.links:
+            raise ReplyError("ERR asked M value mismatch with existing vector set")
+        if self.reduced and not value.projection and given == value.dimensions:
+            raise ReplyError("ERR cannot add projection to existing set without projection")
+        if (self.reduced or given) != value.dimensions:
+            raise _dimension_mismatch(given, value)
+        if bool(self.reduced) != bool(value.projection):
+            raise _dimension_mismatch(given, value)
+        if self.reduced and given != value.input_dimensions():
+            raise _projection_mismatch(given, value)
+
+
+def _attribute_growth(value: VectorSetValue, element: bytes, text: bytes) -> int:
+    return len(text) - len(value.attributes.get(element, b""))
+
+
+@family.command(
+    "VADD key:update [REDUCE dimensions:int] (FP32 blob|VALUES count:int value:float...) element "
+    "[CAS] [NOQUANT|Q8|BIN] [EF effort:int] [SETATTR attributes] [M links:int]",
+    WRITE | GROWS,
+    "Add an element to a vector set, or replace its vector.",
+    arity=-1,
+)
+def vadd(session: Session, words: list[bytes]) -> object:
+    _expect_words("VADD", words, 4)
+    key = words[0]
+    addition = _Addition(words)
+    present = _as_vector_set(session.db.write(key))
+    if present is not None:
+        addition.check_fits(present)
+    value = addition.new_set() if present is None else present
+    coordinates = addition.coordinates
+    if value.projection:
+        coordinates = vectors.project(coordinates, value.projection)
+    packed = vectors.pack(coordinates, value.quantization)
+    added_bytes = 0 if value.has(addition.element) else len(addition.element) + len(packed)
+    if addition.attributes is not None:
+        added_bytes += _attribute_growth(value, addition.element, addition.attributes)
+    check_growth(session.db, value, added_bytes)
+    if present is None:
+        session.db.add(key, value)
+    is_new = value.put(addition.element, packed)
+    if addition.attributes is not None:
+        value.set_attributes(addition.element, addition.attributes)
+    _changed(session.db, key)
+    return TRUE if is_new else FALSE
+
+
+@final
+class _Search:
+    """VSIM's options. Those that trade accuracy for time are checked and not needed."""
+
+    def __init__(self, words: list[bytes]) -> None:
+        self.with_scores = False
+        self.count = _DEFAULT_COUNT
+        self.farthest = 2.0
+        self.condition: Filter | None = None
+        options = words[::-1]
+        while options:
+            option = keyword(options.pop())
+            if option == b"WITHSCORES":
+                self.with_scores = True
+            elif option == b"COUNT" and options:
+                self.count = to_int_between(options.pop(), 1, INT64_MAX, "ERR invalid COUNT")
+            elif option in (b"EF", b"FILTER-EF") and options:
+                to_int_between(options.pop(), 1, INT64_MAX, f"ERR invalid {option.decode()}")
+            elif option == b"EPSILON" and options:
+                self.farthest = parse_float(options.pop()) or 0.0
+                if self.farthest <= 0:
+                    raise ReplyError("ERR invalid EPSILON")
+            elif option == b"FILTER" and options:
+                from respstore.values import vector_filter
+
+                self.condition = vector_filter.Filter(options.pop())
+            elif option not in (b"TRUTH", b"NOTHREAD"):
+                raise ReplyError("ERR syntax error in VSIM command")
+
+
+def _read_query(words: list[bytes], value: VectorSetValue) -> tuple[bytes, int]:
+    """The packed vector that VSIM starts from, and where its options begin."""
+    if keyword(words[1]) == b"ELE":
+        packed = value.entries.get(words[2])
+        if packed is None:
+            raise ReplyError("ERR element not found in set")
+        coordinates, position = vectors.unpack(packed, value.quantization, value.dimensions), 3
+    else:
+        coordinates, position = _read_vector(words, 1)
+    given = len(coordinates) // 4
+    if given != value.dimensions:
+        if not value.projection:
+            raise _dimension_mismatch(given, value)
+        if given != value.input_dimensions():
+            raise _projection_mismatch(given, value)
+        coordinates = vectors.project(coordinates, value.projection)
+    return vectors.pack(coordinates, value.quantization), position
+
+
+def _score(distance: float) -> float:
+    return 1.0 - distance / 2.0
+
+
+@family.command(
+    "VSIM key:read (ELE element|FP32 blob|VALUES count:int value:float...) [WITHSCORES] "
+    "[COUNT count:int] [EPSILON distance:float] [EF effort:int] [FILTER expression] "
+    "[FILTER-EF effort:int] [TRUTH] [NOTHREAD]",
+    READ,
+    "Find the elements most similar to a vector, missing none.",
+    arity=-1,
+)
+def vsim(session: Session, words: list[bytes]) -> object:
+    _expect_words("VSIM", words, 3)
+    value = _as_vector_set(session.db.read(words[0]))
+    if value is None:
+        return []
+    query, position = _read_query(words, value)
+    search = _Search(words[position:])
+    # A search leaves behind what it has read of the attributes.
+    session.db.reconsider(words[0])
+    found = value.nearest(query, search.count, search.condition)
+    farthest = vectors.single(search.farthest)
+    near = [pair for pair in found if not pair[0] > farthest]
+    if search.with_scores:
+        return {name: _score(distance) for distance, name in near}
+    return [name for _, name in near]
+
+
+@family.command(
+    "VLINKS key:read element [WITHSCORES]",
+    READ | FAST,
+    "Give an element's nearest neighbours, as the one layer of a graph.",
+    arity=-1,
+)
+def vlinks(session: Session, words: list[bytes]) -> object:
+    with_scores = len(words) == 3 and keyword(words[2]) == b"WITHSCORES"
+    _expect_words("VLINKS", words, 2, 3 if with_scores else 2)
+    value = _as_vector_set(session.db.read(words[0]))
+    if value is None or words[1] not in value.entries:
+        return None
+    session.db.reconsider(words[0])
+    others, packed = value.neighbours(words[1]), value.entries[words[1]]
+    if not with_scores:
+        return [others]
+    return [{other: _score(value.distance_to(packed, other)) for other in others}]
+
+
+@family.command("VREM key:trim element", WRITE, "Remove an element from a vector set.", arity=-1)
+def vrem(session: Session, words: list[bytes]) -> object:
+    _expect_words("VREM", words, 2, 2)
+    key, element = words
+    value = _as_vector_set(session.db.write(key))
+    if value is None or not value.remove(element):
+        return FALSE
+    if value.size() == 0:
+        session.db.remove(key)
+    _changed(session.db, key)
+    return TRUE
+
+
+@family.command("VCARD key:peek", READ | FAST, "Count a vector set's elements.", arity=-1)
+def vcard(session: Session, words: list[bytes]) -> int:
+    _expect_words("VCARD", words, 1, 1)
+    value = _as_vector_set(session.db.read(words[0]))
+    return 0 if value is None else value.size()
+
+
+@family.command("VDIM key:peek", READ | FAST, "Give a vector set's dimensions.", arity=-1)
+def vdim(session: Session, words: list[bytes]) -> int:
+    _expect_words("VDIM", words, 1, 1)
+    value = _as_vector_set(session.db.read(words[0]))
+    if value is None:
+        raise ReplyError("ERR key does not exist")
+    return value.dimensions
+
+
+@family.command(
+    "VISMEMBER key:peek element", READ, "Tell whether a vector set has an element.", arity=-1
+)
+def vismember(session: Session, words: list[bytes]) -> object:
+    _expect_words("VISMEMBER", words, 2, 2)
+    value = _as_vector_set(session.db.read(words[0]))
+    return TRUE if value is not None and words[1] in value.entries else FALSE
+
+
+@family.command("VEMB key:read element [RAW]", READ | FAST, "Get an element's vector.", arity=-1)
+def vemb(session: Session, words: list[bytes]) -> object:
+    _expect_words("VEMB", words, 2)
+    if any([keyword(word) != b"RAW" for word in words[2:]]):
+        raise ReplyError("ERR invalid option")
+    value = _as_vector_set(session.db.read(words[0]))
+    if value is None or words[1] not in value.entries:
+        return None
+    packed = value.entries[words[1]]
+    if len(words) == 2:
+        return vectors.read_floats(vectors.unpack(packed, value.quantization, value.dimensions))
+    name = _QUANTIZATION_NAMES[value.quantization]
+    reply = [name, packed[: -vectors.TRAILER_BYTES], vectors.length_of(packed)]
+    return [*reply, vectors.range_of(packed)] if value.quantization == vectors.INT8 else reply
+
+
+@family.command("VGETATTR key:read element", READ | FAST, "Get an element's attributes.", arity=-1)
+def vgetattr(session: Session, words: list[bytes]) -> bytes | None:
+    _expect_words("VGETATTR", words, 2, 2)
+    value = _as_vector_set(session.db.read(words[0]))
+    return None if value is None else value.attributes.get(words[1])
+
+
+@family.command(
+    "VSETATTR key:edit element attributes",
+    WRITE | FAST,
+    "Set an element's attributes, or with an empty string remove them.",
+    arity=-1,
+)
+def vsetattr(session: Session, words: list[bytes]) -> object:
+    _expect_words("VSETATTR", words, 3, 3)
+    key, element, text = words
+    value = _as_vector_set(session.db.write(key))
+    if value is None or element not in value.entries:
+        return FALSE
+    check_growth(session.db, value, _attribute_growth(value, element, text))
+    value.set_attributes(element, text)
+    _changed(session.db, key)
+    return TRUE
+
+
+@functools.cache
+def _label(name: str) -> Status:
+    return Status(name)
+
+
+@family.command("VINFO key:peek", READ | FAST, "Describe a vector set.", arity=-1)
+def vinfo(session: Session, words: list[bytes]) -> object:
+    _expect_words("VINFO", words, 1, 1)
+    value = _as_vector_set(session.db.read(words[0]))
+    if value is None:
+        return NULL_ARRAY
+    fields = {
+        "quant-type": _QUANTIZATION_NAMES[value.quantization],
+        "hnsw-m": value.links,
+        "vector-dim": value.dimensions,
+        "projection-input-dim": value.input_dimensions(),
+        "size": value.size(),
+        "max-level": 0,
+        "attributes-count": len(value.attributes),
+        "vset-uid": value.serial_number,
+        "hnsw-max-node-uid": value.vectors_stored,
+    }
+    return {_label(name): field for name, field in fields.items()}
+
+
+@family.command(
+    "VRANDMEMBER key:read [count:int]", READ, "Pick elements of a vector set at random.", arity=-1
+)
+def vrandmember(session: Session, words: list[bytes]) -> object:
+    _expect_words("VRANDMEMBER", words, 1, 2)
+    count = to_int(words[1], "ERR COUNT value is not an integer") if len(words) == 2 else None
+    if count == 0:
+        return []
+    value = _as_vector_set(session.db.read(words[0]))
+    random = session.db.keyspace.random
+    if count is None:
+        return None if value is None else value.pick(random)
+    return [] if value is None else pick_names(session, value, count)

@@ -1,0 +1,121 @@
+"""Defining, changing, listing and choosing object stores."""
+
+from respstore.base.errors import ReplyError
+from respstore.core.requests import whole_partition
+from respstore.core.session import Session
+from respstore.core.spec.command import Family
+from respstore.core.spec.flags import ADMIN, ANY_TIME, FAST, GROWS, READ, WHOLE_STORE, WRITE
+from respstore.core.store_definitions import (
+    alter_store,
+    create_store,
+    drop_store,
+    find_defined,
+    policy_of,
+)
+from respstore.keyspace.keyspace import DEFAULT_STORE
+from respstore.keyspace.named import store_error
+from respstore.keyspace.policy import Policy
+from respstore.resp.replies import FALSE, OK, TRUE
+from respstore.services.memory.memory_limit import MemoryLimit
+from respstore.services.objectstore.private_stores import PrivateStores
+
+store_admin = Family("objectstore")
+store_admin.services.append(PrivateStores)
+
+
+def _without_keep(words: list[bytes]) -> list[bytes]:
+    return words[:-1] if len(words) % 2 and words[-1].upper() == b"KEEP" else words
+
+
+def _define_flags(session: Session, args: list[bytes]) -> int:
+    """Meeting a store that exists writes nothing, so workers may send it to a replica too."""
+    try:
+        existing = find_defined(session.db.keyspace, args[1], Policy(_without_keep(args[2:])))
+    except ReplyError:
+        existing = None
+    return WRITE | GROWS if existing is None or session.transaction is not None else 0
+
+
+@store_admin.command(
+    "OS.DEFINE name:store [field value]... [KEEP]",
+    WRITE | GROWS,
+    "Define an object store, unless it already has this very policy.",
+    flags_for=_define_flags,
+)
+def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
+    fields = _without_keep(words)
+    instance = session.instance
+    policy = Policy(fields)
+    instance.keyspace.durability.saw_definitions()
+    db = find_defined(instance.keyspace, name, policy)
+    if db is None:
+        if policy.db and not instance.permissions.is_admin(session):
+            raise ReplyError("NOPERM only an admin may bind a store to a database")
+        db = create_store(instance, name, policy)
+    elif len(fields) == len(words) and not policy.same_as(policy_of(db)):
+        shown_name = name if name == db.name else policy.alias or name
+        raise store_error("STORE_EXISTS", shown_name, "is defined with another policy")
+    instance.service(PrivateStores).add_owner(db.name, session)
+    return db.name
+
+
+@store_admin.command(
+    "OS.ALTER name:store (field value)...",
+    WRITE | ADMIN,
+    "Change fields of a store's policy, and keep its entries.",
+)
+def alter(session: Session, name: bytes, fields: list[bytes]) -> object:
+    db = session.db.keyspace.store(name)
+    alter_store(session.instance, db, Policy(policy_of(db).words() + fields))
+    return OK
+
+
+@store_admin.command(
+    "OS.DROP name:store",
+    WRITE | ADMIN | WHOLE_STORE,
+    "Remove a store with all its entries.",
+    reaches=whole_partition,
+)
+def drop(session: Session, name: bytes) -> object:
+    drop_store(session.instance, session.db.keyspace.store(name))
+    return OK
+
+
+@store_admin.command("OS.LIST", READ, "List the stores.")
+def list_(session: Session) -> object:
+    keyspace = session.db.keyspace
+    permissions = session.instance.permissions
+    keyspace.durability.saw_definitions()
+    names = [DEFAULT_STORE] if permissions.reaches(session, DEFAULT_STORE) else []
+    for name, db in keyspace.named.items():
+        if not permissions.reaches(session, name):
+            continue
+        if db.store is None or not db.store.private:
+            names.append(name)
+        elif permissions.is_admin(session):
+            names.append(db.store.policy.alias or name)
+    return names
+
+
+@store_admin.command("OS.INFO name:store", READ, "Give a store's policy and figures.")
+def info(session: Session, name: bytes) -> object:
+    keyspace = session.db.keyspace
+    db = keyspace.store(name)
+    return policy_of(db).describe() | {
+        "entries": db.size(),
+        "bytes": session.instance.service(MemoryLimit).partition_bytes(db),
+        "hits": db.hits,
+        "misses": db.misses,
+        "expired": db.expired,
+        "evicted": db.evicted,
+        "locks": db.lock_count(),
+        "durable": TRUE if db.logged and keyspace.journal.disk is not None else FALSE,
+    }
+
+
+@store_admin.command(
+    "OS.USE name:store", ANY_TIME | FAST, "Choose a store as this connection's database."
+)
+def use(session: Session, name: bytes) -> object:
+    session.use_store(session.db.keyspace.store(name))
+    return OK

@@ -1,0 +1,1 @@
+"""From a request to its handler and its reply: sessions, the shared instance and dispatch."""

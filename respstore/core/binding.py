@@ -1,0 +1,132 @@
+"""Finds the command that a request names, and passes its words to the handler."""
+
+from typing import Final, final
+
+from respstore.base.errors import ReplyError, to_text, wrong_arity
+from respstore.core.instance import Instance
+from respstore.core.session import NO_WORDS, Session
+from respstore.core.spec.command import Command
+from respstore.core.stats import CommandStats
+
+# Spellings of names that are remembered, as clients use few and an attacker could use many.
+_REMEMBERED_SPELLINGS: Final = 2000
+
+
+@final
+class Binding:
+    """A command made ready to call in one instance, on its first use."""
+
+    def __init__(self, command: Command, stats: CommandStats) -> None:
+        signature = command.signature()
+        self.command = command
+        self.stats = stats
+        self.flags = command.flags
+        self.arity = signature.arity
+        self.is_container = len(command.subcommands) > 0
+        self.is_store_command = command.group == "objectstore"
+        self.store_position = signature.store_position
+        self.first_keys = signature.key_specs[0] if signature.key_specs else None
+        self._signature = signature
+        self._handler = command.handler
+        self._first = signature.name_words
+        self._leading = signature.leading
+
+    def accepts(self, words: int) -> bool:
+        return self._signature.fits(words)
+
+    def invoke(self, session: Session, args: list[bytes]) -> object:
+        handler = self._handler
+        assert handler is not None
+        first = self._first
+        leading = self._leading
+        # Spelling the common shapes out saves building a tuple for each call.
+        if self.arity > 0:
+            if leading == 1:
+                return handler(session, args[first])
+            if leading == 2:
+                return handler(session, args[first], args[first + 1])
+            if leading == 3:
+                return handler(session, args[first], args[first + 1], args[first + 2])
+            if leading == 0:
+                return handler(session)
+            return handler(session, *args[first:])
+        rest = args[first + leading :] if len(args) > first + leading else NO_WORDS
+        if leading == 2:
+            return handler(session, args[first], args[first + 1], rest)
+        if leading == 1:
+            return handler(session, args[first], rest)
+        if leading == 0:
+            return handler(session, rest)
+        if leading == 3:
+            return handler(session, args[first], args[first + 1], args[first + 2], rest)
+        return handler(session, *args[first : first + leading], rest)
+
+
+@final
+class Bindings:
+    def __init__(self, instance: Instance, renamed: dict[bytes, bytes]) -> None:
+        self._instance = instance
+        self._by_spelling: dict[bytes, Binding] = {}
+        self._by_command: dict[Command, Binding] = {}
+        self._names = dict(instance.table) if renamed else instance.table
+        for old_name, new_name in renamed.items():
+            command = self._names.pop(old_name.lower(), None)
+            if command is not None and new_name:
+                self._names[new_name.lower()] = command
+        # A client mostly repeats its command, and comparing names is cheaper than hashing one.
+        self._last_spelling = b""
+        self._last: Binding | None = None
+
+    def find(self, args: list[bytes]) -> Binding | None:
+        spelling = args[0]
+        binding = self._last
+        if spelling != self._last_spelling:
+            binding = self._by_spelling.get(spelling)
+            if binding is None:
+                command = self._names.get(spelling.lower())
+                if command is None:
+                    return None
+                binding = self._bind(command)
+                if len(self._by_spelling) < _REMEMBERED_SPELLINGS:
+                    self._by_spelling[spelling] = binding
+            self._last_spelling = spelling
+            self._last = binding
+        if binding is not None and binding.is_container and len(args) > 1:
+            command = binding.command.subcommands.get(args[1].lower())
+            return None if command is None else self._bind(command)
+        return binding
+
+    def with_real_name(self, binding: Binding, args: list[bytes]) -> list[bytes]:
+        """The request as the journal must hold it, whatever `rename-command` says."""
+        if self._names is self._instance.table:
+            return args
+        return [binding.command.name.partition("|")[0].upper().encode(), *args[1:]]
+
+    def complaint(self, binding: Binding | None, args: list[bytes]) -> ReplyError:
+        """Why a request has no binding, or one that does not accept it."""
+        if binding is not None:
+            return wrong_arity(binding.command.name)
+        if args[0].lower() in self._names:
+            return ReplyError(
+                f"ERR unknown subcommand '{_shown(args[1], 128)}'. "
+                f"Try {_shown(args[0].upper(), 128)} HELP."
+            )
+        beginning = ""
+        for arg in args[1:130]:
+            if len(beginning) < 128:
+                beginning += f"'{_shown(arg, 128 - len(beginning))}' "
+        return ReplyError(
+            f"ERR unknown command '{_shown(args[0], 128)}', with args beginning with: {beginning}"
+        )
+
+    def _bind(self, command: Command) -> Binding:
+        binding = self._by_command.get(command)
+        if binding is None:
+            stats = self._instance.command_stats.setdefault(command, CommandStats())
+            binding = Binding(command, stats)
+            self._by_command[command] = binding
+        return binding
+
+
+def _shown(word: bytes, size: int) -> str:
+    return to_text(word[:size].partition(b"\0")[0])

@@ -1,0 +1,44 @@
+"""Looks ahead in a pipeline, so that the memory reads of its keys overlap.
+
+It only warms the processor's cache, so a wrong guess about a request's keys costs nothing but time.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from respstore.base.process import build
+from respstore.core.binding import Bindings
+from respstore.core.session import Session
+from respstore.core.spec.flags import GROWS
+
+# A smaller table stays in the cache. The interpreter is too slow for any reads to overlap.
+_FEWEST_KEYS: Final[int] = 5000 if build() == "compiled" else 1 << 60
+_MOST_KEYS: Final = 1024
+
+
+def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
+    """For a request that is about to run, and those that the client has sent behind it."""
+    db = session.db
+    binding = bindings.find(first)
+    if binding is not None and 0 < binding.store_position < len(first):
+        db = db.keyspace.named.get(first[binding.store_position], db)
+    if db.data.count < _FEWEST_KEYS:
+        return
+    keys: list[bytes] = []
+    for args in session.framer.run() or [first]:
+        _add_keys(keys, bindings, args)
+    if len(keys) > 1:
+        is_full = db.store is not None and 0 < db.store.policy.max_entries <= len(db.data)
+        db.data.prefetch(keys, is_full and binding is not None and bool(binding.flags & GROWS))
+
+
+def _add_keys(keys: list[bytes], bindings: Bindings, args: list[bytes]) -> None:
+    binding = bindings.find(args)
+    spec = None if binding is None else binding.first_keys
+    if spec is not None:
+        position: i64
+        position, end = spec.span(args)
+        while position < end and len(keys) < _MOST_KEYS:
+            keys.append(args[position])
+            position += spec.step

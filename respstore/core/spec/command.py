@@ -1,0 +1,193 @@
+"""A command's declaration, and the table of them all.
+
+A handler takes the session, then one `bytes` for each leading argument that is always there, then,
+if the usage has anything optional or repeated, a list of the rest. It converts its own arguments,
+because Redis finds errors in a different order for each command.
+
+Declaring is cheap: a usage line is parsed when the command is first used.
+"""
+
+from collections.abc import Callable
+from typing import Final, TypeVar, final
+
+from respstore.core.spec import flags as flag
+from respstore.core.spec.keys import KeySpec, derive_key_specs
+from respstore.core.spec.usage import Part, parse_usage
+
+Handler = Callable[..., object]
+H = TypeVar("H", bound=Handler)
+# For a request, the position and kind of each key.
+KeyFinder = Callable[[list[bytes]], list[tuple[int, str]]]
+
+# ACL categories, in the order in which Redis lists them. The last is ours.
+CATEGORIES: Final = (
+    "keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub admin "
+    "fast slow blocking dangerous connection transaction scripting objectstore"
+).split()
+# The ACL category that each documentation group implies.
+_GROUP_CATEGORY: Final = {
+    "generic": "keyspace",
+    "sorted-set": "sortedset",
+    "transactions": "transaction",
+    "server": "",
+    "cluster": "",
+    "testing": "",
+    "vector-set": "",
+}
+
+
+@final
+class Signature:
+    """What a usage line says about the words of a request."""
+
+    def __init__(self, arguments: str, name_words: int, arity: int) -> None:
+        self.parts: list[Part] = parse_usage(arguments)
+        self.name_words = name_words
+        least = name_words + sum([part.least_words() for part in self.parts])
+        is_fixed = all([part.has_fixed_width() for part in self.parts])
+        # As Redis counts it: the name is included, and -n means n or more.
+        self.arity = arity or (least if is_fixed else -least)
+        self.leading = 0
+        # Where a store's name stands, or 0.
+        self.store_position = 0
+        for part in self.parts:
+            if not part.has_fixed_width() or name_words + self.leading >= abs(self.arity):
+                break
+            if part.kind == "store":
+                self.store_position = name_words + self.leading
+            self.leading += part.least_words()
+        self.key_specs = derive_key_specs(self.parts, name_words)
+
+    def fits(self, word_count: int) -> bool:
+        """Whether the arity allows a request of this many words."""
+        return word_count == self.arity or 0 < -self.arity <= word_count
+
+
+@final
+class Command:
+    """`arity`, `key_specs` and `find_keys` override what the usage line implies.
+
+    `reaches(db, args)` lists the (partition, key) pairs that a command touches beside its own keys
+    in `db`, with None for a whole partition. Locks, quotas and ACL read it.
+    `flags_for(session, args)` gives the flags of one request where they vary, as for a script.
+    """
+
+    def __init__(self, group: str, usage: str, flags: int, summary: str) -> None:
+        self.group = group
+        self.usage = usage
+        self.flags = flags
+        self.summary = summary
+        # `config|get` for a subcommand, whose usage begins `CONFIG|GET`.
+        head, _, arguments = usage.partition(" ")
+        self.name = head.lower()
+        self._arguments = arguments
+        self.handler: Handler | None = None
+        self.subcommands: dict[bytes, Command] = {}
+        self.extra_categories = ""
+        self.tips = ""
+        self.arity_override = 0
+        self.key_specs_override: list[KeySpec] | None = None
+        self.find_keys: KeyFinder | None = None
+        self.reaches: Handler | None = None
+        self.flags_for: Callable[..., int] | None = None
+        self._signature: Signature | None = None
+
+    def signature(self) -> Signature:
+        if self._signature is None:
+            signature = Signature(
+                self._arguments, 2 if "|" in self.name else 1, self.arity_override
+            )
+            if self.key_specs_override is not None:
+                signature.key_specs = self.key_specs_override
+            self._signature = signature
+        return self._signature
+
+    def categories(self) -> list[str]:
+        """ACL categories, without the @, in no particular order."""
+        names = self.extra_categories.split()
+        names.append(_GROUP_CATEGORY.get(self.group, self.group))
+        names.append("fast" if self.flags & flag.FAST else "slow")
+        if self.flags & flag.WRITE:
+            names.append("write")
+        if self.flags & flag.READ and self.group != "scripting":
+            names.append("read")
+        if self.flags & flag.ADMIN:
+            names += ["admin", "dangerous"]
+        if self.flags & flag.BLOCKS:
+            names.append("blocking")
+        # A declaration takes away a category that does not apply by naming it with a minus.
+        return [n for n in dict.fromkeys(names) if n[:1] not in ("", "-") and f"-{n}" not in names]
+
+    def key_uses(self, args: list[bytes]) -> list[tuple[int, str]]:
+        """The position and kind of each key, shard channels included."""
+        if self.find_keys is not None:
+            return self.find_keys(args)
+        uses: list[tuple[int, str]] = []
+        for spec in self.signature().key_specs:
+            position, end = spec.span(args)
+            while position < end:
+                uses.append((position, spec.kind))
+                position += spec.step
+        return uses
+
+    def only_key_position(self) -> int:
+        """Where the key stands in a command that touches one key and nothing else, or 0."""
+        specs = self.signature().key_specs
+        # An arity of -1 lets a request through without its key.
+        if len(specs) != 1 or self.reaches is not None or self.signature().arity == -1:
+            return 0
+        spec = specs[0]
+        return (
+            0 if spec.last or spec.counted or spec.keyword or spec.kind == "shard" else spec.start
+        )
+
+    def keys(self, args: list[bytes]) -> list[bytes]:
+        return [args[position] for position, kind in self.key_uses(args) if kind != "shard"]
+
+
+@final
+class Family:
+    """The commands of one module, all in one of Redis's documentation groups."""
+
+    def __init__(self, group: str) -> None:
+        self.group = group
+        self.commands: list[Command] = []
+        # Classes of `core.hooks.Service` that every instance starts with.
+        self.services: list[type] = []
+
+    def command(
+        self,
+        usage: str,
+        flags: int,
+        summary: str,
+        *,
+        categories: str = "",
+        tips: str = "",
+        arity: int = 0,
+        key_specs: list[KeySpec] | None = None,
+        find_keys: KeyFinder | None = None,
+        reaches: Handler | None = None,
+        flags_for: Callable[..., int] | None = None,
+    ) -> Callable[[H], H]:
+        command = Command(self.group, usage, flags, summary)
+        command.extra_categories = categories
+        command.tips = tips
+        command.arity_override = arity
+        command.key_specs_override = key_specs
+        command.find_keys = find_keys
+        command.reaches = reaches
+        command.flags_for = flags_for
+        self.commands.append(command)
+
+        def bind(handler: H) -> H:
+            command.handler = handler
+            return handler
+
+        return bind
+
+    def container(self, name: str, summary: str) -> None:
+        """Declare a command that only has subcommands. It gets a HELP that lists them."""
+        container = Command(self.group, name, 0, summary)
+        container.arity_override = -2
+        container.extra_categories = "-" + _GROUP_CATEGORY.get(self.group, self.group)
+        self.commands.append(container)

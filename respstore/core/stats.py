@@ -1,0 +1,49 @@
+"""The counters behind INFO."""
+
+from typing import final
+
+from respstore.base.errors import ReplyError
+from respstore.base.limits import ERROR_KINDS
+
+
+@final
+class CommandStats:
+    def __init__(self) -> None:
+        self.calls = 0
+        self.seconds = 0.0
+        self.rejected_calls = 0
+        self.failed_calls = 0
+        # Calls by the bit length of their microseconds. Those under 2 µs are the remainder.
+        self.slower_calls: dict[int, int] = {}
+
+    def reset(self) -> None:
+        self.calls = self.rejected_calls = self.failed_calls = 0
+        self.seconds = 0.0
+        self.slower_calls = {}
+
+
+@final
+class ServerStats:
+    def __init__(self) -> None:
+        self.connections = 0
+        self.rejected_connections = 0
+        self.reads = 0
+        self.writes = 0
+        self.input_bytes = 0
+        self.output_bytes = 0
+        self.input_limit_disconnections = 0
+        self.output_limit_disconnections = 0
+        self.error_replies = 0
+        self.errors_by_code: dict[str, int] = {}
+
+    def count_error(self, error: ReplyError) -> None:
+        if error.counted:
+            return
+        error.counted = True
+        self.error_replies += 1
+        message = error.message
+        end = -1 if message.startswith("ERR ") else message.find(" ", 0, 32)
+        code = "ERR" if end < 0 else message[:end]
+        count = self.errors_by_code.get(code, 0)
+        if count or len(self.errors_by_code) < ERROR_KINDS:
+            self.errors_by_code[code] = count + 1

@@ -1,0 +1,1 @@
+"""Redis's RDB format, in which snapshots and DUMP payloads are written."""

@@ -1,0 +1,78 @@
+"""The payloads of DUMP and FUNCTION DUMP: RDB records, then the RDB version and a checksum."""
+
+from typing import Final
+
+from librt.strings import BytesWriter, read_u16_le, read_u64_le, write_u16_le, write_u64_le
+from mypy_extensions import u64
+
+from respstore.base.errors import ReplyError
+from respstore.formats.rdb import codes
+from respstore.formats.rdb.encoding import RDB_VERSION, DamagedError, Reader, crc64, write_string
+from respstore.formats.rdb.value_reader import is_hollow, read_value
+from respstore.formats.rdb.value_writer import type_code, write_value
+
+_VERSION_BYTES: Final = 2
+_CHECKSUM_BYTES: Final = 8
+_BAD_FORMAT: Final = "ERR Bad data format"
+
+
+def dump_value(value: object, compress: bool = True) -> bytes:
+    out = BytesWriter()
+    out.append(type_code(value))
+    write_value(out, value, compress)
+    return _seal(out)
+
+
+def load_value(payload: bytes, expansion_limit_bytes: int = 1 << 60) -> object:
+    """Raises ReplyError, also if compressed strings would expand past the limit."""
+    reader = _unseal(payload)
+    reader.expansion_left_bytes = expansion_limit_bytes
+    try:
+        value = read_value(reader, reader.byte())
+    except DamagedError:
+        raise ReplyError(_BAD_FORMAT) from None
+    if is_hollow(value):
+        raise ReplyError(_BAD_FORMAT)
+    return value
+
+
+def dump_functions(sources: list[bytes]) -> bytes:
+    out = BytesWriter()
+    for source in sources:
+        out.append(codes.FUNCTION)
+        write_string(out, source, True)
+    return _seal(out)
+
+
+def load_functions(payload: bytes) -> list[bytes]:
+    """The source of each library. Raises ReplyError."""
+    reader = _unseal(payload)
+    sources: list[bytes] = []
+    while reader.remaining():
+        code = reader.byte()
+        if code == codes.FUNCTION_PREVIEW:
+            raise ReplyError("ERR Pre-GA function format not supported")
+        if code != codes.FUNCTION:
+            raise ReplyError("ERR given type is not a function")
+        try:
+            sources.append(reader.string())
+        except DamagedError:
+            raise ReplyError("ERR Failed loading library payload") from None
+    return sources
+
+
+def _seal(out: BytesWriter) -> bytes:
+    write_u16_le(out, RDB_VERSION)
+    write_u64_le(out, u64(crc64(out.getvalue())))
+    return out.getvalue()
+
+
+def _unseal(payload: bytes) -> Reader:
+    body = payload[:-_CHECKSUM_BYTES]
+    if (
+        len(body) < _VERSION_BYTES
+        or read_u16_le(body, len(body) - _VERSION_BYTES) > RDB_VERSION
+        or read_u64_le(payload, len(body)) != u64(crc64(body))
+    ):
+        raise ReplyError("ERR DUMP payload version or checksum are wrong")
+    return Reader(body[:-_VERSION_BYTES])

@@ -1,0 +1,88 @@
+"""The parts that a value is cut into, which make its RDB encoding when written in order.
+
+A part stays as it is when its value changes. Taking one mostly copies references, so it is much
+quicker than writing it.
+"""
+
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_f64_le
+from mypy_extensions import i64
+
+from respstore.formats.rdb.encoding import write_length, write_string
+from respstore.values.scored import Scored
+
+PART_ELEMENTS: Final = 1024
+PART_BYTES: Final = 64 * 1024
+
+
+class Part:
+    """As it stands it writes nothing, and marks a place where taking parts can pause."""
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        """Write on until `out` has about this size, or stop sooner. True once all is written."""
+        return True
+
+
+@final
+class Encoded(Part):
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        out.write(self._data)
+        return True
+
+
+def encoded_length(length: int) -> Part:
+    out = BytesWriter()
+    write_length(out, length)
+    return Encoded(out.getvalue())
+
+
+@final
+class Strings(Part):
+    def __init__(self, strings: list[bytes]) -> None:
+        self._strings = strings
+        self._position: i64 = 0
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        while self._position < len(self._strings) and len(out) < size:
+            write_string(out, self._strings[self._position], compress)
+            self._position += 1
+        return self._position == len(self._strings)
+
+
+@final
+class Fields(Part):
+    """A hash with TTLs has one for each field: 0 for none, else 1 + how far past the earliest."""
+
+    def __init__(self, names: list[bytes], values: list[bytes], ttls: list[int]) -> None:
+        self._names = names
+        self._values = values
+        self._ttls = ttls
+        self._position: i64 = 0
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        while self._position < len(self._names) and len(out) < size:
+            if self._ttls:
+                write_length(out, self._ttls[self._position])
+            write_string(out, self._names[self._position], compress)
+            write_string(out, self._values[self._position], compress)
+            self._position += 1
+        return self._position == len(self._names)
+
+
+@final
+class ScoredMembers(Part):
+    def __init__(self, scored: Scored) -> None:
+        self._scored = scored
+        self._position: i64 = 0
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        scored = self._scored
+        while self._position < len(scored.members) and len(out) < size:
+            write_string(out, scored.members[self._position], compress)
+            write_f64_le(out, scored.scores[self._position])
+            self._position += 1
+        return self._position == len(scored.members)

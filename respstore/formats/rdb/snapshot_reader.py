@@ -1,0 +1,196 @@
+"""Loads an RDB file, ours or Redis's, into a keyspace, in slices.
+
+Keys whose deadline has passed are loaded too: a log that follows the snapshot may have given them
+longer to live, and expiry removes the others.
+"""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from respstore.base.errors import ReplyError
+from respstore.formats.rdb import codes
+from respstore.formats.rdb.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
+from respstore.formats.rdb.filling import Filling
+from respstore.formats.rdb.value_reader import begin_value, is_hollow, module_name
+from respstore.keyspace.keyspace import Keyspace
+from respstore.keyspace.named import shown
+from respstore.keyspace.partition import NO_DEADLINE
+from respstore.keyspace.policy import Policy
+
+_SLICE_BYTES: Final = 32 * 1024
+_FIRST_VERSION_WITH_CHECKSUM: Final = 5
+# Records that are hints for Redis, with how many numbers each holds.
+_HINTS: Final = {codes.DATABASE_SIZES: 2, codes.SLOT_SIZES: 3, codes.IDLE_TIME: 1}
+
+
+def read_version(reader: Reader) -> int:
+    head = reader.raw(len(codes.MAGIC) + 4)
+    digits = head[len(codes.MAGIC) :]
+    if not head.startswith(codes.MAGIC) or not digits.isdigit():
+        raise DamagedError("this is not an RDB file")
+    if int(digits) > RDB_VERSION:
+        raise UnsupportedError(f"RDB version {int(digits)}, from a Redis later than 8.0")
+    return int(digits)
+
+
+def read_head(reader: Reader) -> dict[bytes, bytes]:
+    """The AUX fields that open a file, up to our stores."""
+    read_version(reader)
+    fields: dict[bytes, bytes] = {}
+    while codes.TOKEN_CEILING not in fields and reader.byte() == codes.AUX:
+        name = reader.string()
+        fields[name] = reader.string()
+    return fields
+
+
+def _at_key(error: DamagedError, key: bytes) -> DamagedError:
+    return type(error)(f"{error}, at the key '{shown(key)}'")
+
+
+@final
+class SnapshotReader:
+    """The keyspace must be empty and replaying. Every failure is a DamagedError."""
+
+    def __init__(self, keyspace: Keyspace, reader: Reader) -> None:
+        self._keyspace = keyspace
+        self._reader = reader
+        self._version = read_version(reader)
+        self._db = keyspace.database(0)
+        self._deadline_ms = NO_DEADLINE
+        self._inherited = False
+        self._note: bytes | None = None
+        # A large value joins the keyspace under this key once all of it has been read.
+        self._filling: Filling | None = None
+        self._filling_key = b""
+        self.finished = False
+        self.keys_loaded = 0
+        # For the caller: the source of each function library, and the AUX fields not used here.
+        self.functions: list[bytes] = []
+        self.fields: dict[bytes, bytes] = {}
+
+    def load_slice(self) -> None:
+        reader = self._reader
+        end: i64 = reader.offset() + _SLICE_BYTES
+        while reader.offset() < end and not self.finished:
+            if self._filling is not None:
+                self._fill(self._filling, end)
+                continue
+            code = reader.byte()
+            if code < codes.SLOT_SIZES:
+                self._load_entry(code)
+            elif code == codes.DEADLINE_MS:
+                self._deadline_ms = reader.int64()
+            else:
+                self._follow(code)
+
+    def _load_entry(self, code: int) -> None:
+        key = self._reader.string()
+        if key in self._db.data:
+            raise DamagedError(f"the key '{shown(key)}' appears twice")
+        if code == codes.STRING:
+            self._add_entry(key, self._reader.string())
+            return
+        try:
+            value = begin_value(self._reader, code)
+        except DamagedError as error:
+            raise _at_key(error, key) from None
+        if isinstance(value, Filling):
+            self._filling = value
+            self._filling_key = key
+        else:
+            self._add_entry(key, value)
+
+    def _fill(self, filling: Filling, end: i64) -> None:
+        try:
+            for _ in filling.steps:
+                if self._reader.offset() >= end:
+                    return
+        except DamagedError as error:
+            raise _at_key(error, self._filling_key) from None
+        self._filling = None
+        self._add_entry(self._filling_key, filling.value)
+
+    def _add_entry(self, key: bytes, value: object) -> None:
+        db = self._db
+        deadline_ms = self._deadline_ms
+        self._deadline_ms = NO_DEADLINE
+        note = self._note
+        self._note = None
+        if is_hollow(value):
+            return
+        db.load(key, value)
+        if note is not None:
+            db.data.notes.set(key, note)
+        if deadline_ms != NO_DEADLINE:
+            db.set_deadline(key, max(deadline_ms, 0), self._inherited)
+        if not isinstance(value, bytes):
+            db.schedule_members(key)
+        self.keys_loaded += 1
+
+    def _follow(self, code: int) -> None:
+        reader = self._reader
+        if code == codes.AUX:
+            self._read_field(reader.string())
+        elif code == codes.SELECT:
+            self._select(reader.number())
+        elif code == codes.DEADLINE_SECONDS:
+            self._deadline_ms = int.from_bytes(reader.raw(4), "little", signed=True) * 1000
+        elif code == codes.FUNCTION:
+            self.functions.append(reader.string())
+        elif code == codes.FREQUENCY:
+            reader.byte()
+        elif code in _HINTS:
+            for _ in range(_HINTS[code]):
+                reader.number()
+        elif code == codes.MODULE_DATA:
+            raise UnsupportedError(f"data of the module '{module_name(reader.number())}'")
+        elif code == codes.FUNCTION_PREVIEW:
+            raise UnsupportedError("functions from a release candidate of Redis 7.0")
+        else:
+            self._finish()
+
+    def _select(self, number: int) -> None:
+        count = self._keyspace.database_count
+        if number >= count:
+            raise UnsupportedError(f"database {number}, but `databases` is {count}")
+        self._db = self._keyspace.database(number)
+        self._inherited = False
+
+    def _read_field(self, name: bytes) -> None:
+        if name == codes.HIDDEN_RECORDS:
+            self._reader.count()  # The records follow, and are read like any others.
+            return
+        value = self._reader.string()
+        try:
+            if name == codes.DEADLINE_ORIGIN:
+                self._inherited = value == b"store"
+            elif name == codes.ENTRY_NOTE:
+                self._note = value
+            elif name == codes.STORE_SELECTION:
+                self._db = self._keyspace.store(value)
+                self._inherited = False
+            elif name == codes.STORE_DEFINITION:
+                self._define(Reader(value))
+            elif name == codes.TOKEN_CEILING:
+                self._keyspace.locks.tokens.load(value)
+            else:
+                self.fields[name] = value
+        except ReplyError as error:
+            raise DamagedError(f"a store cannot be restored: {error.message}") from None
+
+    def _define(self, definition: Reader) -> None:
+        name = definition.string()
+        private = definition.string() == b"private"
+        words: list[bytes] = []
+        while definition.remaining():
+            words.append(definition.string())
+        self._keyspace.define(name, Policy(words), private)
+
+    def _finish(self) -> None:
+        if self._version >= _FIRST_VERSION_WITH_CHECKSUM:
+            expected = self._reader.checksum()
+            # Redis writes zero under `rdbchecksum no`.
+            if int.from_bytes(self._reader.raw(8), "little") not in (expected, 0):
+                raise DamagedError("the checksum is wrong")
+        self.finished = True

@@ -1,0 +1,270 @@
+"""Writes the keyspace as it was at one instant, in slices, while commands go on changing it.
+
+It follows a partition's table, not the partition: emptying or swapping a partition leaves the old
+table intact, and the writer carries on with that.
+
+A large value is read in place, a part at a time. If it is about to change before its last part has
+been written, the remaining parts are taken first: see `parts.py`.
+"""
+
+from collections import deque
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import i64
+
+from respstore.base.numbers import format_int
+from respstore.base.version import REDIS_VERSION, VERSION
+from respstore.formats.rdb import codes
+from respstore.formats.rdb.encoding import (
+    RDB_VERSION,
+    crc64,
+    write_length,
+    write_plain,
+    write_string,
+)
+from respstore.formats.rdb.value_writer import (
+    NO_LIMIT,
+    ValueWriter,
+    is_small,
+    type_code,
+    write_value,
+)
+from respstore.keyspace.frozen_table import Entry, FrozenTable
+from respstore.keyspace.keyspace import Keyspace, Observer, definition_of
+from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.row_index import NO_ROW
+from respstore.values.base import copy_value
+
+_SLICE_BYTES: Final = 32 * 1024
+
+
+@final
+class _Contents:
+    """One partition's entries at the start."""
+
+    def __init__(self, db: Partition, hides_stores: bool) -> None:
+        store = db.store
+        self.number = db.address.number if store is None else store.policy.db
+        self.is_store = store is not None
+        # Set for a store that has no number, and so no place in Redis. A Redis replica is shown no
+        # store at all, because it would not hear of their later changes.
+        is_hidden = store is not None and (hides_stores or not self.number)
+        self.store_name = db.name if is_hidden else None
+        self.entries = FrozenTable(db.data)
+        # By key, the writers that may still be reading a value that is in the table.
+        self.readers_in_place: dict[bytes, ValueWriter] = {}
+        self.selected = False
+        self.inherited = False
+
+
+@final
+class SnapshotWriter(Observer):
+    """Make it between commands. Call `next_slice` until `finished`, or else `close`."""
+
+    def __init__(
+        self,
+        keyspace: Keyspace,
+        functions: list[bytes],
+        fields: dict[bytes, bytes],
+        with_transient: bool,
+        compress: bool,
+    ) -> None:
+        """`fields` are further AUX fields for the head of the file."""
+        self._keyspace = keyspace
+        self._compress = compress
+        self._crc = 0
+        self._out = BytesWriter()
+        # The current partition's records that have not yet joined `_out`.
+        self._records = BytesWriter()
+        self._unfinished_value: ValueWriter | None = None
+        self._unfinished_key = b""
+        # A hidden store's records follow their total length, so they wait here until a value ends.
+        self._unmeasured: list[bytes] = []
+        # What follows `_out`, a slice at a time.
+        self._measured: deque[bytes] = deque()
+        self._queue = [
+            _Contents(db, hides_stores=with_transient)
+            for db in reversed(keyspace.partitions())
+            if db.data and (db.persistent or with_transient)
+        ]
+        self._by_table = {contents.entries.table: contents for contents in self._queue}
+        self.finished = False
+        self.keys_total = sum([len(table) for table in self._by_table])
+        self.keys_written = 0
+        self.keys_kept = 0
+        self._write_head(functions, fields)
+        keyspace.set_observer(self, True)
+
+    def leave_out_databases(self) -> None:
+        """Write the named stores alone. Call it before the first slice."""
+        for contents in self._queue:
+            if not contents.is_store:
+                self.keys_total -= len(contents.entries.table)
+                self._by_table.pop(contents.entries.table).entries.close()
+        self._queue = [contents for contents in self._queue if contents.is_store]
+
+    def will_change(self, db: Partition, key: bytes) -> None:
+        contents = self._by_table.get(db.data)
+        if contents is None:
+            return
+        writer = contents.readers_in_place.pop(key, None) if contents.readers_in_place else None
+        entry = contents.entries.keep(key)
+        if entry is not None:
+            self.keys_kept += 1
+            if isinstance(entry.value, bytes) or is_small(entry.value):
+                entry.value = copy_value(entry.value)
+            else:
+                writer = writer or ValueWriter(entry.value)
+                entry.value = writer
+        if writer is not None:
+            writer.take_parts(NO_LIMIT)
+
+    def prepare_for_change(self, db: Partition, key: bytes, parts: int) -> bool:
+        """Do some of the work of `will_change` ahead. True if that has little left to do."""
+        contents = self._by_table.get(db.data)
+        if contents is None:
+            return True
+        writer = contents.readers_in_place.get(key) if contents.readers_in_place else None
+        if writer is None:
+            row = contents.entries.needed_row(key)
+            if row == NO_ROW or db.data.is_joined(row):
+                return True
+            value = db.data.value_at(row)
+            if isinstance(value, bytes) or is_small(value):
+                return True
+            writer = ValueWriter(value)
+            contents.readers_in_place[key] = writer
+        return writer.take_parts(parts)
+
+    def next_slice(self) -> bytes:
+        """The next bytes of the file, after a bounded amount of work. There may be none."""
+        while self._queue and not self._measured and len(self._out) < _SLICE_BYTES:
+            if not self._write_some(self._queue[-1]):
+                break
+            self._by_table.pop(self._queue.pop().entries.table).entries.close()
+        if self._measured:
+            self._out.write(self._measured.popleft())
+        is_last = not self._queue and not self._measured
+        if is_last:
+            self._out.append(codes.END)
+        data = self._out.getvalue()
+        self._out = BytesWriter()
+        self._crc = crc64(data, self._crc)
+        if not is_last:
+            return data
+        self.finished = True
+        self.close()
+        return data + self._crc.to_bytes(8, "little")
+
+    def close(self) -> None:
+        for contents in self._queue:
+            contents.entries.close()
+        self._queue = []
+        self._by_table = {}
+        self._unfinished_value = None
+        self._keyspace.set_observer(self, False)
+
+    def _write_head(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
+        out = self._out
+        keyspace = self._keyspace
+        out.write(codes.MAGIC + b"%04d" % RDB_VERSION)
+        _write_field(out, b"redis-ver", REDIS_VERSION.encode())
+        _write_field(out, b"ctime", format_int(keyspace.clock.wall_us() // 1_000_000))
+        _write_field(out, codes.WRITER, VERSION.encode())
+        for name, value in fields.items():
+            _write_field(out, name, value)
+        _write_field(out, codes.TOKEN_CEILING, keyspace.locks.tokens.encode())
+        for db in keyspace.named.values():
+            if db.store is not None:
+                words = BytesWriter()
+                for word in definition_of(db.store)[1:]:
+                    write_plain(words, word)
+                _write_field(out, codes.STORE_DEFINITION, words.getvalue())
+        for source in functions:
+            out.append(codes.FUNCTION)
+            write_string(out, source, self._compress)
+
+    def _write_some(self, contents: _Contents) -> bool:
+        """Write about a slice of a partition. True if that was the last of it."""
+        if not contents.selected:
+            self._select(contents)
+        records = self._records
+        size: i64 = len(records) + _SLICE_BYTES
+        while len(records) < size:
+            unfinished = self._unfinished_value
+            if unfinished is not None:
+                if not unfinished.write_until(records, size, self._compress):
+                    break
+                self._unfinished_value = None
+                contents.readers_in_place.pop(self._unfinished_key, None)
+            elif contents.entries.unread:
+                self._start_entry(contents, contents.entries.read())
+            else:
+                break
+        if contents.store_name is None:
+            self._out.write(records.getvalue())
+        else:
+            self._add_hidden_records(records.getvalue())
+        self._records = BytesWriter()
+        return self._unfinished_value is None and not contents.entries.unread
+
+    def _add_hidden_records(self, records: bytes) -> None:
+        if records:
+            self._unmeasured.append(records)
+        if self._unfinished_value is None:
+            self._out.append(codes.AUX)
+            write_plain(self._out, codes.HIDDEN_RECORDS)
+            write_length(self._out, sum([len(piece) for piece in self._unmeasured]))
+            self._measured.extend(self._unmeasured)
+            self._unmeasured = []
+
+    def _select(self, contents: _Contents) -> None:
+        contents.selected = True
+        if contents.store_name is not None:
+            _write_field(self._out, codes.STORE_SELECTION, contents.store_name)
+            return
+        self._out.append(codes.SELECT)
+        write_length(self._out, contents.number)
+        self._out.append(codes.DATABASE_SIZES)
+        entries = contents.entries
+        write_length(self._out, entries.unread)
+        write_length(self._out, min(entries.table.deadlines.count, entries.unread))
+
+    def _start_entry(self, contents: _Contents, entry: Entry) -> None:
+        records = self._records
+        self.keys_written += 1
+        if entry.note is not None:
+            _write_field(records, codes.ENTRY_NOTE, entry.note)
+        if entry.deadline_ms != NO_DEADLINE:
+            self._write_deadline(contents, entry.deadline_ms, entry.inherited)
+        value = entry.value
+        if is_small(value):
+            records.append(type_code(value))
+            write_string(records, entry.key, False)
+            write_value(records, value, self._compress)
+            return
+        if isinstance(value, ValueWriter):
+            writer = value
+        elif isinstance(value, bytes):
+            writer = ValueWriter(value)
+        else:
+            writer = contents.readers_in_place.get(entry.key) or ValueWriter(value)
+            contents.readers_in_place[entry.key] = writer
+        records.append(writer.type_code)
+        write_string(records, entry.key, False)
+        self._unfinished_value = writer
+        self._unfinished_key = entry.key
+
+    def _write_deadline(self, contents: _Contents, deadline_ms: int, inherited: bool) -> None:
+        if inherited != contents.inherited:
+            contents.inherited = inherited
+            _write_field(self._records, codes.DEADLINE_ORIGIN, b"store" if inherited else b"key")
+        self._records.append(codes.DEADLINE_MS)
+        write_i64_le(self._records, deadline_ms)
+
+
+def _write_field(out: BytesWriter, name: bytes, value: bytes) -> None:
+    out.append(codes.AUX)
+    write_plain(out, name)
+    write_plain(out, value)

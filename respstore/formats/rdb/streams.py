@@ -1,0 +1,294 @@
+"""Streams in RDB: a listpack for each node, then the counters, then the consumer groups.
+
+A node's listpack opens with its counts of live and deleted entries and the field names that its
+entries may share. Each entry holds its id as a distance from the node's, and ends with the number
+of elements it took.
+"""
+
+from collections.abc import Iterator
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import i64
+
+from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
+from respstore.formats.rdb.encoding import DamagedError, Reader, write_length, write_string
+from respstore.formats.rdb.filling import Filling
+from respstore.formats.rdb.packed import ListpackWriter, read_listpack
+from respstore.formats.rdb.parts import PART_ELEMENTS, Encoded, Part, encoded_length
+from respstore.values.stream import StreamNode, StreamValue, fields_of
+from respstore.values.stream_groups import (
+    NEVER_ACTIVE,
+    UNKNOWN_ENTRIES_READ,
+    Consumer,
+    ConsumerGroup,
+)
+from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
+
+_DELETED: Final = 1
+_SHARES_NAMES: Final = 2
+_ID_BYTES: Final = 16
+_NODES_IN_PART: Final = 16
+# Groups change in place, so their parts are encoded as they are taken, and are kept short.
+_GROUP_PART_BYTES: Final = 4096
+_IDS_AT_ONCE: Final = 256
+
+
+def stream_parts(stream: StreamValue) -> Iterator[Part]:
+    yield encoded_length(len(stream.nodes))
+    for start in range(0, len(stream.nodes), _NODES_IN_PART):
+        yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
+    out = BytesWriter()
+    for _ in _write_after_nodes(out, stream):
+        if len(out) >= _GROUP_PART_BYTES:
+            yield Encoded(out.getvalue())
+            out.truncate(0)
+    yield Encoded(out.getvalue())
+
+
+@final
+class _Nodes(Part):
+    def __init__(self, nodes: list[StreamNode]) -> None:
+        self._nodes = nodes
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        while self._nodes and len(out) < size:
+            _write_node(out, self._nodes.pop(0), compress)
+        return not self._nodes
+
+
+def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
+    pack = ListpackWriter()
+    for number in (len(node.ids), 0, len(node.names)):
+        pack.add_integer(number)
+    for name in node.names:
+        pack.add(name)
+    pack.add_integer(0)
+    for position, entry_id in enumerate(node.ids):
+        fields = fields_of(node.entries[position])
+        shares_names = node.shares_names(fields)
+        pack.add_integer(_SHARES_NAMES if shares_names else 0)
+        pack.add_integer(_signed(id_milliseconds(entry_id) - node.base_milliseconds))
+        pack.add_integer(_signed(id_sequence(entry_id) - node.base_sequence))
+        if not shares_names:
+            pack.add_integer(len(fields) // 2)
+        for index, text in enumerate(fields):
+            if index & 1 or not shares_names:
+                pack.add(text)
+        pack.add_integer(len(node.names) + 3 if shares_names else len(fields) + 4)
+    write_string(out, _raw_id(node.base_id), False)
+    write_string(out, pack.finish(), compress)
+
+
+def _write_after_nodes(out: BytesWriter, stream: StreamValue) -> Iterator[None]:
+    """It yields wherever it can pause."""
+    write_length(out, stream.length)
+    for entry_id in (stream.last_id, stream.first_id(), stream.max_deleted_id):
+        _write_id(out, entry_id)
+    write_length(out, stream.entries_added)
+    write_length(out, len(stream.groups))
+    for name in _in_order(list(stream.groups)):
+        yield from _write_group(out, stream.groups[name])
+
+
+def _write_group(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
+    write_string(out, group.name, False)
+    _write_id(out, group.last_id)
+    write_length(out, group.entries_read & UINT64_MAX)
+    write_length(out, len(group.pending))
+    for ids in _in_runs(group.pending_ids):
+        for entry_id in ids:
+            delivery = group.pending[entry_id]
+            out.write(_raw_id(entry_id))
+            write_i64_le(out, delivery.time_ms)
+            write_length(out, delivery.count & UINT64_MAX)
+        yield
+    write_length(out, len(group.consumers))
+    yield
+    for name in _in_order(list(group.consumers)):
+        consumer = group.consumers[name]
+        write_string(out, name, False)
+        write_i64_le(out, consumer.seen_ms)
+        write_i64_le(out, consumer.active_ms)
+        write_length(out, consumer.pending_ids.size)
+        yield
+        for ids in _in_runs(consumer.pending_ids):
+            for entry_id in ids:
+                out.write(_raw_id(entry_id))
+            yield
+
+
+def _in_order(names: list[bytes]) -> list[bytes]:
+    """As Redis writes them, unless sorting would be a long step. Any order can be read."""
+    return sorted(names) if len(names) <= PART_ELEMENTS else names
+
+
+def _in_runs(ids: IdSet) -> Iterator[list[int]]:
+    low = 0
+    for _ in range(0, ids.size, _IDS_AT_ONCE):
+        run = ids.between(low, MAX_ID, _IDS_AT_ONCE)
+        low = run[-1] + 1
+        yield run
+
+
+def _write_id(out: BytesWriter, entry_id: int) -> None:
+    write_length(out, id_milliseconds(entry_id))
+    write_length(out, id_sequence(entry_id))
+
+
+def _raw_id(entry_id: int) -> bytes:
+    return entry_id.to_bytes(_ID_BYTES, "big")
+
+
+def _signed(number: int) -> int:
+    """The number as 64 bits of two's complement hold it."""
+    if -(1 << 60) < number < 1 << 60:
+        return number
+    number &= UINT64_MAX
+    return number if number <= INT64_MAX else number - UINT64_MAX - 1
+
+
+def _unsigned(number: int) -> int:
+    return number if 0 <= number < 1 << 60 else number & UINT64_MAX
+
+
+def read_stream(reader: Reader, layout: int) -> Filling:
+    """Layout 2 came with Redis 7.0 and added counters; 3 came with 7.2 and added active times."""
+    stream = StreamValue()
+    return Filling(stream, _fill_stream(reader, stream, layout))
+
+
+def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
+    for _ in range(reader.count()):
+        raw_id = reader.string()
+        if len(raw_id) != _ID_BYTES:
+            raise DamagedError("a stream node has a malformed id")
+        _read_node(stream, int.from_bytes(raw_id, "big"), _Elements(reader.string()))
+        yield
+    # Redis loads and saves again a stream whose stored length is wrong, so the entries decide.
+    reader.number()
+    stream.last_id = _read_id(reader)
+    if stream.last_id < stream.top_id():
+        raise DamagedError("a stream has entries past its last id")
+    if layout >= 2:
+        _read_id(reader)  # The first id, which the entries already tell.
+        stream.max_deleted_id = _read_id(reader)
+        stream.entries_added = reader.number()
+    for _ in range(reader.count()):
+        yield from _read_group(reader, stream, layout)
+
+
+@final
+class _Elements:
+    def __init__(self, listpack: bytes) -> None:
+        self._elements = read_listpack(listpack)
+        self._position = 0
+
+    def any_left(self) -> bool:
+        return self._position < len(self._elements)
+
+    def take(self, count: int) -> list[bytes]:
+        if not 0 < count <= len(self._elements) - self._position:
+            raise DamagedError("a stream entry has an impossible number of fields")
+        self._position += count
+        return self._elements[self._position - count : self._position]
+
+    def one(self) -> bytes:
+        if not self.any_left():
+            raise DamagedError("a stream entry has an impossible number of fields")
+        self._position += 1
+        return self._elements[self._position - 1]
+
+    def integer(self) -> int:
+        number = parse_int(self.one())
+        if number is None:
+            raise DamagedError("a stream node lacks a number")
+        return number
+
+    def expect(self, number: int) -> None:
+        if self.integer() != number:
+            raise DamagedError("a stream entry does not end where it says")
+
+
+def _read_node(stream: StreamValue, base_id: int, elements: _Elements) -> None:
+    if stream.nodes and base_id <= stream.top_id():
+        raise DamagedError("a stream's nodes are out of order")
+    expected_length = stream.length + elements.integer()
+    deleted_left = elements.integer()
+    names = elements.take(elements.integer())
+    elements.expect(0)
+    base_milliseconds = id_milliseconds(base_id)
+    base_sequence = id_sequence(base_id)
+    started = False
+    while elements.any_left():
+        flags = elements.integer()
+        milliseconds = _unsigned(base_milliseconds + elements.integer())
+        entry_id = make_id(milliseconds, _unsigned(base_sequence + elements.integer()))
+        if flags & _SHARES_NAMES:
+            fields = names + names
+            for index, name in enumerate(names):
+                fields[2 * index] = name
+                fields[2 * index + 1] = elements.one()
+            elements.expect(len(names) + 3)
+        else:
+            fields = elements.take(2 * elements.integer())
+            elements.expect(len(fields) + 4)
+        if flags & _DELETED:
+            deleted_left -= 1
+            continue
+        if entry_id < base_id or (started and entry_id <= stream.last_id):
+            raise DamagedError("a stream's entries are out of order")
+        if not started:
+            stream.start_node(base_id, names)
+            started = True
+        stream.append(entry_id, fields, 0, 0)
+    if stream.length != expected_length or deleted_left:
+        raise DamagedError("a stream node's count differs from its entries")
+
+
+def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
+    name = reader.string()
+    if name in stream.groups:
+        raise DamagedError("a stream has two groups of one name")
+    last_id = _read_id(reader)
+    entries_read = _signed(reader.number()) if layout >= 2 else _entries_read(stream, last_id)
+    group = stream.add_group(name, last_id, entries_read)
+    # The pending entries come first, and only the consumers that follow say whose each is.
+    nobody = Consumer(b"", 0, NEVER_ACTIVE)
+    pending_count = reader.count()
+    for _ in range(pending_count):
+        entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+        time_ms = reader.int64()
+        group.assign(entry_id, nobody, time_ms, _signed(reader.number()))
+        yield
+    yield
+    for _ in range(reader.count()):
+        name = reader.string()
+        if name in group.consumers:
+            raise DamagedError("a group has two consumers of one name")
+        seen_ms = reader.int64()
+        consumer = group.add_consumer(name, seen_ms, reader.int64() if layout >= 3 else seen_ms)
+        yield
+        for _ in range(reader.count()):
+            entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+            delivery = group.pending.get(entry_id)
+            if delivery is None or delivery.consumer is not nobody:
+                raise DamagedError("a consumer owns an entry that is not pending for it")
+            group.assign(entry_id, consumer, delivery.time_ms, delivery.count)
+            yield
+    if nobody.pending_ids.size or len(group.pending) != pending_count:
+        raise DamagedError("a pending entry has no consumer")
+
+
+def _entries_read(stream: StreamValue, last_id: int) -> int:
+    """What can be told of a group that was saved before Redis counted its reads."""
+    if not stream.length or last_id < stream.first_id():
+        return 0
+    if last_id == stream.last_id:
+        return stream.length
+    return 1 if last_id == stream.first_id() else UNKNOWN_ENTRIES_READ
+
+
+def _read_id(reader: Reader) -> int:
+    milliseconds = reader.number()
+    return make_id(milliseconds, reader.number())

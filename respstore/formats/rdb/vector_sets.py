@@ -1,0 +1,235 @@
+"""Vector sets, in the format of the module that Redis bundles.
+
+A module's value is its id, then numbers and strings that each follow a tag, then an end mark:
+
+    dimensions, size, M << 8 | quantization, flags, [input dimensions, projection matrix]
+    for each element: name, [attributes], codes, how many numbers follow, those numbers
+
+An element's numbers are its id, its top layer, for each layer (links, room for links, the linked
+ids), and last its packed trailer. Reading drops the graph. Redis searches by the graph that it is
+given and never repairs it, so writing makes one up: a single layer of chains, each through all the
+elements in an order that tends to put similar vectors side by side. Links are therefore mutual,
+and every element can be reached.
+"""
+
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from typing import Final, final
+
+from librt.random import Random
+from librt.strings import BytesWriter
+from mypy_extensions import i64
+
+from respstore.formats.rdb.encoding import DamagedError, Reader, write_length, write_string
+from respstore.formats.rdb.filling import Filling
+from respstore.formats.rdb.parts import PART_ELEMENTS, Part
+from respstore.values.vector_set import FEWEST_LINKS, MOST_LINKS, VectorSetValue
+from respstore.values.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
+
+# The name `vectorset` and the format's version, 0.
+MODULE_ID: Final = 0xBDE72DA2BB1EB400
+
+_END: Final = 0
+_NUMBER: Final = 2
+_STRING: Final = 5
+_HAS_PROJECTION: Final = 1
+_HAS_ATTRIBUTES: Final = 2
+# Id, top layer, links, room for links and trailer.
+_NUMBERS_BESIDE_LINKS: Final = 5
+
+_MOST_CHAINS: Final = 16
+# While chains are made, the writer pauses after it has dealt with about this many elements.
+_STEP_ELEMENTS: Final = 8192
+# Beyond those that would give each element a cell of its own, if all cuts were even.
+_SPARE_CUTS: Final = 6
+_SAMPLES_FOR_MEDIAN: Final = 7
+
+
+def read_vector_set(reader: Reader) -> Filling:
+    """What follows the module's id."""
+    dimensions = _read_number(reader)
+    size = _read_number(reader)
+    links, quantization = divmod(_read_number(reader), 256)
+    flags = _read_number(reader)
+    if dimensions == 0 or quantization > BINARY or not FEWEST_LINKS <= links <= MOST_LINKS:
+        raise DamagedError("a vector set has an impossible shape")
+    projection = b""
+    if flags & _HAS_PROJECTION:
+        projection = _read_sized(reader, 4 * dimensions * _read_number(reader))
+    value = VectorSetValue(dimensions, quantization, links, projection)
+    return Filling(value, _read_elements(reader, value, size, flags))
+
+
+def _read_elements(reader: Reader, value: VectorSetValue, size: int, flags: int) -> Iterator[None]:
+    for _ in range(min(size, int(reader.remaining()))):
+        name = _read_string(reader)
+        if flags & _HAS_ATTRIBUTES:
+            value.set_attributes(name, _read_string(reader))
+        codes = _read_sized(reader, code_bytes(value.quantization, value.dimensions))
+        _expect(reader, _NUMBER)
+        for _ in range(reader.count() - 1):
+            _read_number(reader)
+        if not value.put(name, codes + _read_number(reader).to_bytes(TRAILER_BYTES, "little")):
+            raise DamagedError("a vector set has an element twice")
+        yield
+    _expect(reader, _END)
+
+
+def _expect(reader: Reader, tag: i64) -> None:
+    if reader.byte() != tag:
+        raise DamagedError("a vector set has a field of the wrong kind")
+
+
+def _read_number(reader: Reader) -> int:
+    _expect(reader, _NUMBER)
+    return reader.number()
+
+
+def _read_string(reader: Reader) -> bytes:
+    _expect(reader, _STRING)
+    return reader.string()
+
+
+def _read_sized(reader: Reader, size: int) -> bytes:
+    text = _read_string(reader)
+    if len(text) != size:
+        raise DamagedError("a vector does not have its set's dimensions")
+    return text
+
+
+def vector_set_parts(value: VectorSetValue) -> Iterator[Part]:
+    """The graph depends on every element, so the last part writes them all."""
+    whole = _WholeSet(value)
+    names = iter(value.entries)
+    vectors = iter(value.entries.values())
+    for start in range(0, value.size(), PART_ELEMENTS):
+        if start:
+            yield Part()
+        taken = list(islice(names, PART_ELEMENTS))
+        whole.names.extend(taken)
+        whole.vectors.extend(islice(vectors, PART_ELEMENTS))
+        if value.attributes:
+            whole.attributes.extend([value.attributes.get(name, b"") for name in taken])
+    yield whole
+
+
+@final
+class _WholeSet(Part):
+    def __init__(self, value: VectorSetValue) -> None:
+        self.names: list[bytes] = []
+        self.vectors: list[bytes] = []
+        # Empty if no element has any.
+        self.attributes: list[bytes] = []
+        self._compress = False
+        self._dimensions = value.dimensions
+        self._quantization = value.quantization
+        self._links = value.links
+        self._projection = value.projection
+        self._input_dimensions = value.input_dimensions()
+        self._position = 0
+        self._random = Random(0)
+        # Two for each chain: the id before each element in it, and the id after. 0 stands for none.
+        self._neighbours: list[array[int]] = []
+        self._chaining: Iterator[int] | None = None
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        self._compress = compress
+        if self._chaining is None:
+            self._write_head(out)
+            self._chaining = self._make_chains()
+        elements = 0
+        for count in self._chaining:
+            elements += count
+            if elements >= _STEP_ELEMENTS:
+                return False
+        while self._position < len(self.names):
+            if len(out) >= size:
+                return False
+            self._write_element(out, self._position)
+            self._position += 1
+        out.append(_END)
+        return True
+
+    def _write_head(self, out: BytesWriter) -> None:
+        write_length(out, MODULE_ID)
+        _write_number(out, self._dimensions)
+        _write_number(out, len(self.names))
+        _write_number(out, self._links << 8 | self._quantization)
+        flags = _HAS_ATTRIBUTES if self.attributes else 0
+        _write_number(out, flags | _HAS_PROJECTION if self._projection else flags)
+        if self._projection:
+            _write_number(out, self._input_dimensions)
+            self._write_string(out, self._projection)
+
+    def _make_chains(self) -> Iterator[int]:
+        """Cut the space along random axes, and order the elements by their side of each cut.
+
+        Wherever it can pause, it yields how many elements it has just dealt with.
+        """
+        size = len(self.vectors)
+        cuts = size.bit_length() + _SPARE_CUTS
+        # The first cuts make regions that are small enough to be sorted in one step each.
+        region_cuts = (size // PART_ELEMENTS).bit_length()
+        for _ in range(min(self._links, _MOST_CHAINS)):
+            axes: list[int] = []
+            medians: list[float] = []
+            while len(axes) < cuts:
+                axes.append(int(self._random.randrange(self._dimensions)))
+                is_binary = self._quantization == BINARY
+                medians.append(0.0 if is_binary else self._rough_median(axes[-1]))
+            cells = array("Q")
+            regions = [array("I") for _ in range(1 << region_cuts)]
+            for index in range(size):
+                cell = self._cell_of(self.vectors[index], axes, medians)
+                cells.append(cell)
+                regions[cell >> cuts - region_cuts].append(index)
+                yield cuts
+            before = array("I", [0]) * size
+            yield size
+            after = array("I", [0]) * size
+            previous = 0
+            for region in regions:
+                for index in sorted(region, key=cells.__getitem__):
+                    if previous:
+                        before[index] = previous
+                        after[previous - 1] = index + 1
+                    previous = index + 1
+                    yield 1
+            self._neighbours += [before, after]
+
+    def _cell_of(self, vector: bytes, axes: list[int], medians: list[float]) -> int:
+        cell = 0
+        for cut in range(len(axes)):
+            side = 1 if coordinate_of(vector, self._quantization, axes[cut]) > medians[cut] else 0
+            # As in a Gray code, cells that follow each other then differ by one cut.
+            cell = cell << 1 | (cell & 1) ^ side
+        return cell
+
+    def _rough_median(self, axis: int) -> float:
+        samples: list[float] = []
+        for _ in range(_SAMPLES_FOR_MEDIAN):
+            packed = self.vectors[self._random.randrange(len(self.vectors))]
+            samples.append(coordinate_of(packed, self._quantization, axis))
+        return sorted(samples)[_SAMPLES_FOR_MEDIAN // 2]
+
+    def _write_element(self, out: BytesWriter, index: int) -> None:
+        name, packed = self.names[index], self.vectors[index]
+        self._write_string(out, name)
+        if self.attributes:
+            self._write_string(out, self.attributes[index])
+        self._write_string(out, packed[:-TRAILER_BYTES])
+        linked = sorted({ids[index] for ids in self._neighbours} - {0})
+        head = [_NUMBERS_BESIDE_LINKS + len(linked), index + 1, 0, len(linked), 2 * self._links]
+        for number in head + linked:
+            _write_number(out, number)
+        _write_number(out, int.from_bytes(packed[-TRAILER_BYTES:], "little"))
+
+    def _write_string(self, out: BytesWriter, text: bytes) -> None:
+        out.append(_STRING)
+        write_string(out, text, self._compress)
+
+
+def _write_number(out: BytesWriter, number: int) -> None:
+    out.append(_NUMBER)
+    write_length(out, number)

@@ -1,0 +1,94 @@
+"""Who is subscribed to what, and delivery of published messages."""
+
+from typing import final
+
+from respstore.base.glob import Glob
+from respstore.resp.writer import shared_push
+
+
+class Subscriber:
+    def push(self, reply: object) -> None:
+        raise NotImplementedError
+
+    def reaches(self, store_name: bytes) -> bool:
+        """Whether it may hear of what happens in a store."""
+        raise NotImplementedError
+
+
+@final
+class Subscriptions:
+    """One kind of subscription, indexed both ways. Both keep the order of subscribing."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[bytes, dict[Subscriber, None]] = {}
+        self.by_subscriber: dict[Subscriber, dict[bytes, None]] = {}
+
+    def add(self, subscriber: Subscriber, name: bytes) -> None:
+        self.by_name.setdefault(name, {})[subscriber] = None
+        self.by_subscriber.setdefault(subscriber, {})[name] = None
+
+    def remove(self, subscriber: Subscriber, name: bytes) -> None:
+        names = self.by_subscriber.get(subscriber)
+        if names is None or name not in names:
+            return
+        del names[name]
+        if not names:
+            del self.by_subscriber[subscriber]
+        del self.by_name[name][subscriber]
+        if not self.by_name[name]:
+            del self.by_name[name]
+
+    def names_of(self, subscriber: Subscriber) -> list[bytes]:
+        return list(self.by_subscriber.get(subscriber, ()))
+
+    def count_of(self, subscriber: Subscriber) -> int:
+        return len(self.by_subscriber.get(subscriber, ()))
+
+    def send(self, name: bytes, message: list[bytes], store_name: bytes | None = None) -> int:
+        subscribers = self.by_name.get(name)
+        if subscribers is None:
+            return 0
+        push = shared_push(message)
+        for subscriber in subscribers:
+            if store_name is None or subscriber.reaches(store_name):
+                subscriber.push(push)
+        return len(subscribers)
+
+
+@final
+class Channels:
+    def __init__(self) -> None:
+        self.plain = Subscriptions()
+        self.shards = Subscriptions()
+        self.patterns = Subscriptions()
+        self._globs: dict[bytes, Glob] = {}
+
+    def add_pattern(self, subscriber: Subscriber, glob: Glob) -> None:
+        self._globs[glob.pattern] = glob
+        self.patterns.add(subscriber, glob.pattern)
+
+    def remove_pattern(self, subscriber: Subscriber, pattern: bytes) -> None:
+        self.patterns.remove(subscriber, pattern)
+        if pattern not in self.patterns.by_name:
+            self._globs.pop(pattern, None)
+
+    def remove_all(self, subscriber: Subscriber) -> None:
+        for name in self.plain.names_of(subscriber):
+            self.plain.remove(subscriber, name)
+        for name in self.shards.names_of(subscriber):
+            self.shards.remove(subscriber, name)
+        for name in self.patterns.names_of(subscriber):
+            self.remove_pattern(subscriber, name)
+
+    def publish(self, channel: bytes, message: bytes, store_name: bytes | None = None) -> int:
+        """Returns the number of deliveries. A keyspace notification names its store."""
+        receivers = self.plain.send(channel, [b"message", channel, message], store_name)
+        for pattern, glob in self._globs.items():
+            if glob.matches(channel):
+                receivers += self.patterns.send(
+                    pattern, [b"pmessage", pattern, channel, message], store_name
+                )
+        return receivers
+
+    def publish_to_shard(self, channel: bytes, message: bytes) -> int:
+        return self.shards.send(channel, [b"smessage", channel, message])

@@ -1,0 +1,102 @@
+"""Chooses what `maxmemory` removes.
+
+Like Redis, it approximates: it draws a few keys at random, and keeps the best of earlier draws for
+the next time. It draws only from the ledger's candidates, so its cost does not depend on how many
+partitions there are or on how many keys must stay.
+"""
+
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from respstore.keyspace.key_table import KeyTable
+from respstore.keyspace.memory import Ledger
+
+_POOL_KEYS: Final = 16
+_ROW_BITS: Final = 32
+_ROW_MASK: Final = (1 << 32) - 1
+
+
+@final
+class Evictor:
+    def __init__(self, ledger: Ledger, policy: str, samples: int) -> None:
+        """The policy is any of Redis's but `noeviction`."""
+        self._ledger = ledger
+        self._keyspace = ledger.keyspace
+        self._is_random = policy.endswith("-random")
+        self._by_deadline = policy.endswith("-ttl")
+        self._samples: i64 = 1 if self._is_random else samples
+        # The pool, with the best last. A pick is an account's number above a row. By the time that
+        # it is used, either may be free or stand for something else, so it is then judged again.
+        self._picks = vec[i64]([0] * _POOL_KEYS)
+        self._ranks = vec[i64]([0] * _POOL_KEYS)
+        self._pooled: i64 = 0
+
+    def evict_one(self) -> bool:
+        """False if nothing may be removed. The ledger must have been read since the last write."""
+        while self._ledger.lottery.total:
+            for _ in range(self._samples):
+                self._draw()
+            while self._pooled:
+                self._pooled -= 1
+                if self._evict(self._picks[self._pooled], self._ranks[self._pooled]):
+                    return True
+        return False
+
+    def _draw(self) -> None:
+        lottery = self._ledger.lottery
+        number, place = lottery.find(self._keyspace.random.randrange(lottery.total))
+        account = self._ledger.numbered[number]
+        assert account is not None
+        table = account.db.data
+        assert table.sizes is not None
+        row = table.sizes.candidate(place)
+        self._offer(number << _ROW_BITS | row, self._rank(table, row))
+
+    def _offer(self, pick: i64, rank: i64) -> None:
+        picks = self._picks
+        ranks = self._ranks
+        place = self._pooled
+        if place < _POOL_KEYS:
+            self._pooled += 1
+            while place > 0 and ranks[place - 1] < rank:
+                picks[place] = picks[place - 1]
+                ranks[place] = ranks[place - 1]
+                place -= 1
+        elif rank < ranks[0]:
+            # The worst makes way.
+            place = 0
+            while place + 1 < _POOL_KEYS and ranks[place + 1] > rank:
+                picks[place] = picks[place + 1]
+                ranks[place] = ranks[place + 1]
+                place += 1
+        else:
+            return
+        picks[place] = pick
+        ranks[place] = rank
+
+    def _evict(self, pick: i64, rank: i64) -> bool:
+        """Unless the pick has stopped being a candidate, or has been used since it was ranked."""
+        account = self._ledger.numbered[pick >> _ROW_BITS]
+        if account is None or not account.tickets:
+            return False
+        table = account.db.data
+        row = pick & _ROW_MASK
+        if table.sizes is None or not table.sizes.is_candidate(row):
+            return False
+        if self._rank(table, row) > rank:
+            return False
+        account.db.evict(table.key_at(row))
+        return True
+
+    def _rank(self, table: KeyTable, row: i64) -> i64:
+        """The lowest goes first."""
+        if self._is_random:
+            return 0
+        if self._by_deadline:
+            return table.deadlines.deadline_ms(row)
+        rule = self._keyspace.frequency_rule
+        if rule is None:
+            return table.usage.used_ms(row)
+        return table.usage.frequency(row, self._keyspace.now_ms, rule)

@@ -1,0 +1,1 @@
+"""Sockets and TLS: listening, clients' connections, and connections to other servers."""

@@ -1,0 +1,1 @@
+"""What only a server that has a process to itself does."""

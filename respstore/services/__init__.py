@@ -1,0 +1,1 @@
+"""Features that join the core through its hooks, in a folder for each subject."""

@@ -1,0 +1,1 @@
+"""Listing, pausing and notifying connected clients."""

@@ -1,0 +1,1 @@
+"""Hash slots, and the other servers that keys can move to."""

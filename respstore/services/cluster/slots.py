@@ -1,0 +1,156 @@
+"""A cluster of one node that owns every slot, so that cluster clients can be tested against it.
+
+Nothing is ever redirected. But what a real cluster refuses, keys from several slots, is refused.
+"""
+
+import os
+from binascii import crc_hqx
+from typing import Final, final
+
+from respstore.base.errors import ReplyError
+from respstore.core.hooks import CLUSTER_RANK, Service
+from respstore.core.instance import Instance
+from respstore.core.requests import is_exec
+from respstore.core.session import IN_SCRIPT, Session
+from respstore.core.spec.command import Command
+from respstore.core.spec.options import SORT_OPERANDS
+from respstore.keyspace.keyspace import Observer
+from respstore.keyspace.partition import Partition
+from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
+from respstore.services.scripting.scripts import Scripting
+
+SLOTS: Final = 16384
+
+_REFUSED: Final = {
+    "replicaof": "ERR REPLICAOF not allowed in cluster mode.",
+    "slaveof": "ERR REPLICAOF not allowed in cluster mode.",
+    "failover": "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
+}
+
+
+def key_slot(key: bytes) -> int:
+    return crc_hqx(_hash_tag(key) or key, 0) % SLOTS
+
+
+def _hash_tag(key: bytes) -> bytes:
+    if b"{" not in key:
+        return b""
+    tag, brace, _ = key.partition(b"{")[2].partition(b"}")
+    return tag if brace else b""
+
+
+def _slots_of(command: Command, args: list[bytes]) -> set[int]:
+    return {key_slot(args[position]) for position, _ in command.key_uses(args)}
+
+
+@final
+class _SlotIndex(Observer):
+    """The keys of each slot, kept for a partition from the first time that it is asked."""
+
+    def __init__(self) -> None:
+        self._slots: dict[Partition, dict[int, set[bytes]]] = {}
+        self._sizes: dict[Partition, int] = {}
+
+    def keys_in(self, db: Partition, slot: int) -> list[bytes]:
+        # A snapshot's keys arrive without telling observers.
+        if self._sizes.get(db) != len(db.data):
+            self._slots[db] = {}
+            self._sizes[db] = 0
+            db.keyspace.set_observer(self, True)
+            for key in db.data:
+                self.changed(db, key)
+        db.keyspace.durability.saw_everything()
+        keys = self._slots[db].get(slot)
+        return [] if keys is None else [key for key in list(keys) if db.find(key) is not None]
+
+    def changed(self, db: Partition, key: bytes) -> None:
+        slots = self._slots.get(db)
+        if slots is not None:
+            keys = slots.setdefault(key_slot(key), set())
+            size_before = len(keys)
+            if key in db.data:
+                keys.add(key)
+            else:
+                keys.discard(key)
+            self._sizes[db] += len(keys) - size_before
+
+    def emptied(self, db: Partition) -> None:
+        if db.retired:
+            self._forget(db)
+        elif db in self._slots:
+            self._slots[db], self._sizes[db] = {}, 0
+
+    def swapped(self, db: Partition, other: Partition) -> None:
+        self._forget(db)
+        self._forget(other)
+
+    def _forget(self, db: Partition) -> None:
+        self._slots.pop(db, None)
+        self._sizes.pop(db, None)
+
+
+@final
+class Cluster(Service):
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.node_id = os.urandom(20).hex()
+        self.shard_id = os.urandom(20).hex()
+        self.index = _SlotIndex()
+        self._scripting = instance.service(Scripting)
+        # Those that the running script has declared or touched.
+        self._script_slots: set[int] = set()
+        if instance.config.cluster_enabled:
+            instance.set_gate(self, True, CLUSTER_RANK, nested=True)
+
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+        if command.name in _REFUSED:
+            return ReplyError(_REFUSED[command.name])
+        slots = _slots_of(command, args)
+        if session.transaction is not None and is_exec(session, command):
+            for queued, queued_args in session.transaction.queue:
+                slots |= _slots_of(queued, queued_args)
+        if session.context == IN_SCRIPT:
+            refusal = self._script_refusal(command, slots)
+            if refusal is not None:
+                return refusal
+        elif len(slots) > 1:
+            return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
+        elif self._scripting.current.session is None:
+            self._script_slots = slots
+        return _sort_refusal(args) if command.name in ("sort", "sort_ro") else None
+
+    def _script_refusal(self, command: Command, slots: set[int]) -> ReplyError | None:
+        if len(slots) > 1:
+            return ReplyError(
+                f"ERR Command '{command.name}' in script attempted to access keys "
+                "that don't hash to the same slot"
+            )
+        flags = self._scripting.current.program.flags
+        if flags & (ALLOW_CROSS_SLOT_KEYS | UNDECLARED):
+            return None
+        if len(self._script_slots | slots) > 1:
+            return ReplyError(
+                "ERR Script attempted to access keys that do not hash to the same slot"
+            )
+        self._script_slots |= slots
+        return None
+
+
+def _sort_refusal(args: list[bytes]) -> ReplyError | None:
+    position = 2
+    while position + 1 < len(args):
+        option, pattern = args[position].upper(), args[position + 1]
+        looks_up = (option == b"BY" and b"*" in pattern) or (option == b"GET" and pattern != b"#")
+        if looks_up and _pattern_slot(pattern) != key_slot(args[1]):
+            return ReplyError(
+                f"ERR {option.decode()} option of SORT denied in Cluster mode when keys formed "
+                "by the pattern may be in different slots."
+            )
+        position += 1 + SORT_OPERANDS.get(option, 0)
+    return None
+
+
+def _pattern_slot(pattern: bytes) -> int | None:
+    """The slot of every key that the pattern can form, if they share one."""
+    fixed = pattern.partition(b"*")[0]
+    return key_slot(fixed) if fixed == pattern or _hash_tag(fixed) else None

@@ -1,0 +1,1 @@
+"""What tests control: injected faults, the clock and resets."""

@@ -1,0 +1,1 @@
+"""The limits on the memory of data and of clients' buffers."""

@@ -1,0 +1,167 @@
+"""`maxmemory`: evicts before a command, and refuses one that would grow the data past the limit."""
+
+from typing import Final, final
+
+from respstore.base.errors import OUT_OF_MEMORY, ReplyError
+from respstore.core.hooks import MEMORY_RANK, Service
+from respstore.core.instance import Instance
+from respstore.core.requests import flags_of, partition_of, steps_of
+from respstore.core.session import TOP_LEVEL, Session
+from respstore.core.spec.command import Command
+from respstore.core.spec.flags import GROWS, TAKES_LOCKS
+from respstore.keyspace.eviction import Evictor
+from respstore.keyspace.memory import Ledger, Sampler, partition_bytes
+from respstore.keyspace.partition import Partition
+from respstore.services.memory.client_memory import ClientMemory
+from respstore.services.persistence.saving import Loading
+
+# An idle connection.
+_CONNECTION_BYTES: Final = 2048
+_EVICTIONS_PER_TENACITY: Final = 10
+# Redis allows these past the limit, and a lock may be the first step to making room. Yet they take
+# memory, so they are refused too once they have used up a margin.
+_GROW_WITHIN_MARGIN: Final = frozenset(
+    "expire pexpire expireat pexpireat getex hexpire hpexpire hexpireat hpexpireat hgetex "
+    "rename renamenx smove xreadgroup xclaim xautoclaim vsetattr".split()
+)
+_LIMITS_PER_MARGIN: Final = 8
+_LEAST_MARGIN_BYTES: Final = 1 << 20
+
+
+@final
+class MemoryLimit(Service):
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.followed_directives = ("maxmemory",)
+        # Whether the running top-level command began over the limit. Scripts go by this.
+        self.is_exceeded = False
+        self.peak_bytes = 0
+        self._keys_at_peak = 0
+        self.clients = instance.service(ClientMemory)
+        self._limit_bytes = 0
+        self._sampler = Sampler(instance.keyspace)
+        self._ledger: Ledger | None = None
+        self._evictor: Evictor | None = None
+        # Above the limit while a lowered one is being reached in steps.
+        self._reached_bytes = 0
+        # While the limit is exceeded, the least that has been in use: where the margin starts.
+        self._margin_start_bytes = 0
+
+    def dataset_bytes(self) -> int:
+        if self._ledger is None:
+            return self._sampler.used_bytes()
+        return self._ledger.used_bytes()
+
+    def partition_bytes(self, db: Partition) -> int:
+        if self._ledger is not None:
+            self._ledger.used_bytes()
+        return partition_bytes(db)
+
+    def client_bytes(self) -> int:
+        waiting_bytes = self.instance.keyspace.waiters.memory_bytes
+        idle_bytes = _CONNECTION_BYTES * len(self.instance.sessions)
+        return idle_bytes + waiting_bytes + self.clients.backlog_bytes
+
+    def overhead_bytes(self) -> int:
+        keyspace = self.instance.keyspace
+        return self.client_bytes() + keyspace.locks.memory_bytes + keyspace.definition_bytes
+
+    def used_bytes(self) -> int:
+        used = self.dataset_bytes() + self.overhead_bytes()
+        self.peak_bytes = max(self.peak_bytes, used)
+        return used
+
+    def configure(self) -> None:
+        config = self.instance.config
+        policy = config.maxmemory_policy
+        self._limit_bytes = config.maxmemory
+        self.is_exceeded = False
+        only_volatile = policy.startswith("volatile-")
+        ledger = self._ledger
+        if ledger is not None and (not config.maxmemory or ledger.only_volatile != only_volatile):
+            ledger.close()
+            self._ledger = None
+        if self._ledger is None and config.maxmemory:
+            self._ledger = Ledger(self.instance.keyspace, only_volatile)
+        ledger = self._ledger
+        self._evictor = None
+        if ledger is not None and policy != "noeviction":
+            self._evictor = Evictor(ledger, policy, config.maxmemory_samples)
+            self._reached_bytes = self.used_bytes()
+        self.instance.set_gate(self, ledger is not None, MEMORY_RANK)
+
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+        # Nothing is evicted from under a transaction or a script, even by another client.
+        if session.context == TOP_LEVEL and not self.instance.caller.interrupted:
+            self._make_room()
+        if self.is_exceeded and self._would_grow(session, command, args):
+            return ReplyError(OUT_OF_MEMORY)
+        return None
+
+    def tick(self) -> bool:
+        if self._ledger is None:
+            self._follow_peak()
+            return False
+        if not self.instance.service(Loading).active:
+            self._ledger.count_loaded_keys()
+        return self._make_room()
+
+    def reset_stats(self) -> None:
+        self.peak_bytes = self._keys_at_peak = 0
+
+    def _would_grow(self, session: Session, command: Command, args: list[bytes]) -> bool:
+        if flags_of(session, command, args) & GROWS:
+            return True
+        margin_bytes = max(self._limit_bytes // _LIMITS_PER_MARGIN, _LEAST_MARGIN_BYTES)
+        if self._reached_bytes <= self._margin_start_bytes + margin_bytes:
+            return False
+        for db, step, words in steps_of(session, command, args):
+            takes_lock = step.flags & TAKES_LOCKS != 0 and not _is_cache_hit(db, step, words)
+            if takes_lock or step.name in _GROW_WITHIN_MARGIN:
+                return True
+        return False
+
+    def _follow_peak(self) -> None:
+        """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
+        keys = self.instance.keyspace.key_count()
+        if keys > self._keys_at_peak + self._keys_at_peak // 10:
+            self._keys_at_peak = keys
+            self.used_bytes()
+
+    def _make_room(self) -> bool:
+        """Evict what was added since the last call, and a bounded amount more. True if not done."""
+        keyspace = self.instance.keyspace
+        used = self.used_bytes()
+        if used <= self._limit_bytes:
+            self.is_exceeded = False
+            self._reached_bytes = used
+            return False
+        if self.clients.backlog_bytes:
+            self.clients.recount_backlogs()
+            used = self.used_bytes()
+        budget = _EVICTIONS_PER_TENACITY * self.instance.config.maxmemory_eviction_tenacity
+        was_exceeded = self.is_exceeded
+        has_work_left = self.is_exceeded = False
+        # On a replica and in a pause, data changes only as it is told to.
+        while used > self._limit_bytes and keyspace.removes_expired:
+            if budget < 0 and used <= self._reached_bytes:
+                has_work_left = True
+                break
+            if self._evictor is None or not self._may_evict() or not self._evictor.evict_one():
+                self.is_exceeded = True
+                break
+            keyspace.journal.end_unit()
+            budget -= 1
+            used = self.used_bytes()
+        self._reached_bytes = used
+        if not was_exceeded or used < self._margin_start_bytes:
+            self._margin_start_bytes = used
+        return has_work_left
+
+    def _may_evict(self) -> bool:
+        return self.instance.keyspace.durability.failure is None
+
+
+def _is_cache_hit(selected: Partition, command: Command, args: list[bytes]) -> bool:
+    db = partition_of(selected, command, args)
+    return command.name == "os.cacheget" and db is not None and args[2] in db.data

@@ -1,0 +1,1 @@
+"""What INFO, MONITOR, SLOWLOG and LATENCY report."""

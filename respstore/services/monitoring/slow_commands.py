@@ -1,0 +1,78 @@
+"""Remembers slow commands: each one for SLOWLOG, and each second's slowest for LATENCY."""
+
+from collections import deque
+from typing import Final, final
+
+from respstore.core.hooks import Service
+from respstore.core.instance import NEVER_SLOW, Instance
+from respstore.core.session import Session
+from respstore.core.spec.command import Command
+from respstore.core.spec.flags import FAST, SKIP_SLOWLOG
+from respstore.services.monitoring.redaction import redacted
+
+_LOGGED_WORDS: Final = 32
+_LOGGED_WORD_BYTES: Final = 128
+_SPIKES_KEPT: Final = 160
+
+
+@final
+class Spikes:
+    """The history of one kind of event."""
+
+    def __init__(self) -> None:
+        # Unix seconds and milliseconds taken, oldest first.
+        self.samples: deque[tuple[int, int]] = deque(maxlen=_SPIKES_KEPT)
+        self.worst_ms = 0
+
+    def add(self, second: int, duration_ms: int) -> None:
+        self.worst_ms = max(self.worst_ms, duration_ms)
+        if self.samples and self.samples[-1][0] == second:
+            duration_ms = max(duration_ms, self.samples.pop()[1])
+        self.samples.append((second, duration_ms))
+
+
+@final
+class SlowCommands(Service):
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.followed_directives = ("slowlog-log-slower-than", "latency-monitor-threshold")
+        # As SLOWLOG GET gives them, newest first.
+        self.log: deque[list[object]] = deque()
+        self.spikes: dict[bytes, Spikes] = {}
+        self._next_id = 0
+        self._log_from_us = NEVER_SLOW
+        self._spike_from_us = NEVER_SLOW
+
+    def configure(self) -> None:
+        config = self.instance.config
+        is_logging = config.slowlog_log_slower_than >= 0
+        self._log_from_us = config.slowlog_log_slower_than if is_logging else NEVER_SLOW
+        self._spike_from_us = config.latency_monitor_threshold * 1000 or NEVER_SLOW
+        self.instance.slow_threshold_us = min(self._log_from_us, self._spike_from_us, NEVER_SLOW)
+
+    def slow_command(
+        self, session: Session, command: Command, args: list[bytes], duration_us: int
+    ) -> None:
+        second = self.instance.keyspace.now_ms // 1000
+        if duration_us >= self._spike_from_us:
+            event = b"fast-command" if command.flags & FAST else b"command"
+            self.spikes.setdefault(event, Spikes()).add(second, duration_us // 1000)
+        if duration_us >= self._log_from_us and not command.flags & SKIP_SLOWLOG:
+            words = _shortened(redacted(command, args))
+            self.log.appendleft(
+                [self._next_id, second, duration_us, words, session.address, session.name]
+            )
+            self._next_id += 1
+            while len(self.log) > self.instance.config.slowlog_max_len:
+                self.log.pop()
+
+
+def _shortened(args: list[bytes]) -> list[bytes]:
+    words = []
+    for word in args[:_LOGGED_WORDS]:
+        excess = len(word) - _LOGGED_WORD_BYTES
+        note = b"... (%d more bytes)" % excess if excess > 0 else b""
+        words.append(word[:_LOGGED_WORD_BYTES] + note)
+    if len(args) > _LOGGED_WORDS:
+        words[-1] = b"... (%d more arguments)" % (len(args) - _LOGGED_WORDS + 1)
+    return words

@@ -1,0 +1,1 @@
+"""What holds every command to a store's locks and quotas."""

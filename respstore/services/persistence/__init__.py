@@ -1,0 +1,1 @@
+"""Saving and loading as the engine sees them. `server/` has the files."""

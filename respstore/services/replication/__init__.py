@@ -1,0 +1,1 @@
+"""This server's role, its replicas, and waiting for them. `server/` has the links."""
