@@ -1,12 +1,10 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from respstore.config.settings import DIRECTIVES
+from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT
-
-ROOT = Path(__file__).parent.parent
 
 
 def test_the_command_reference_is_current():

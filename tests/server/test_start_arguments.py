@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from respstore.config import ConfigError, load_config
-from tests.disk.support import DiskRig
+from tests.server.disk.support import DiskRig
 from tests.support.processes import ServerProcess
 from tests.support.rig import Rig
 

@@ -1,0 +1,93 @@
+"""Runs the examples in the pages about object stores."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+import respstore
+from respstore.mule.command import main as import_mule
+from tests.support.paths import ROOT
+from tests.support.stores import Cli, orders_database
+from tests.support.wire import Error, parse
+
+DOCS = ROOT / "docs"
+TOKEN = re.compile(r"\d{16}")
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+    chosen = [(language, text) for language, text in found if language in languages]
+    assert chosen
+    return chosen
+
+
+def as_redis_cli_shows(reply):
+    if isinstance(reply, list):
+        return "\n".join(f"{n}) {as_redis_cli_shows(item)}" for n, item in enumerate(reply, 1))
+    if isinstance(reply, Error):
+        return f"(error) {reply}"
+    if isinstance(reply, int):
+        return f"(integer) {reply}"
+    return f'"{reply.decode()}"' if isinstance(reply, bytes) else reply
+
+
+def run_page(page, server, cli, **names):
+    names |= {"url": server.url, "__name__": "example"}
+    for language, text in blocks(page, "python", "console"):
+        if language == "python":
+            exec(compile(text, page, "exec"), names)
+            continue
+        token = None
+        for exchange in re.split(r"^> ", text, flags=re.MULTILINE)[1:]:
+            command, expected = exchange.strip().split("\n", 1)
+            cli.send(TOKEN.sub(token, command) if token else command)
+            shown = as_redis_cli_shows(parse(cli.read_raw()))
+            if given := TOKEN.search(shown):
+                token = given[0]
+            assert TOKEN.sub("token", shown) == TOKEN.sub("token", expected), command
+
+
+@pytest.mark.parametrize("page", ["object-stores.md", "client.md", "cache.md"])
+def test_reference_pages(server, cli, page):
+    server.clock.freeze()
+    run_page(page, server, cli)
+
+
+def test_recipes(server, cli):
+    calls, handled = [], []
+    database = orders_database()
+    rows = database.execute("INSERT INTO orders VALUES (1, 9, 1), (2, 9, 1) RETURNING *").fetchall()
+    inbox = [SimpleNamespace(id=name) for name in ("a", "b", "a")]
+
+    def request_token(service, refresh_token=None):
+        calls.append(service)
+        return {"access_token": "a", "refresh_token": "r", "expires_in": 3600}
+
+    def fetch_product(product_id):
+        calls.append(product_id)
+        return {"status": 200}
+
+    run_page(
+        "recipes.md",
+        server,
+        cli,
+        request_token=request_token,
+        fetch_product=fetch_product,
+        database=database,
+        handle=handled.append,
+        inbox=inbox,
+    )
+    assert (calls, handled) == (["crm", "erp", "p1"], rows + inbox[:2])
+
+
+def test_the_mule_example_prints_lines_that_a_server_takes(tmp_path, capsys):
+    (_, xml), (_, yaml), (_, lines) = blocks("mule.md", "xml", "yaml", "conf")
+    (tmp_path / "shop.xml").write_text(xml)
+    (tmp_path / "prod.yaml").write_text(yaml)
+    assert import_mule([f"{tmp_path}/shop.xml", "--properties", f"{tmp_path}/prod.yaml"]) == 0
+    assert capsys.readouterr().out == lines
+    stores = [line.removeprefix("store ") for line in lines.splitlines()]
+    with respstore.Server(store=stores) as server, Cli(server) as cli:
+        assert cli("OS.INFO Tokens_Store")["entry-ttl"] == 50
+        assert cli("OS.INFO Product_Cache")["persistent"] == "no"
