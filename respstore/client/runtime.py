@@ -27,6 +27,7 @@ import redis.asyncio.retry
 import redis.retry
 from redis.backoff import NoBackoff
 
+from respstore.client.sentinels import with_timed_sentinels
 from respstore.resp.packer import pack
 
 _T = TypeVar("_T")
@@ -80,7 +81,7 @@ class Local:
 
 class Runtime(ABC):
     def __init__(self, pool: Any, no_retry: object) -> None:
-        self._pool = pool
+        self._pool, self._own_sentinels = with_timed_sentinels(pool, _DEFAULT_TIMEOUT_S)
         given = pool.connection_kwargs
         self.socket_timeout_s: float = given.get("socket_timeout") or _DEFAULT_TIMEOUT_S
         self._overrides = {
@@ -355,6 +356,10 @@ class AsyncRuntime(Runtime):
         except BaseException:
             await self.disconnect(connection)
             raise
+        finally:
+            # Nobody else could close these before their loop ends.
+            for sentinel in self._own_sentinels:
+                await sentinel.connection_pool.disconnect(inuse_connections=False)
         return connection
 
     async def exchange(self, connection: Connection, command: Command) -> Any:

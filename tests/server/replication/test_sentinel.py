@@ -1,13 +1,16 @@
 """Unmodified redis-sentinel, with the shipped config, over three real processes."""
 
+import asyncio
 import contextlib
 import itertools
+import socket
 import threading
 from functools import partial
 
+import redis.asyncio.sentinel
 from redis.sentinel import Sentinel
 
-from respstore import ObjectStore, Reconnect, StoreNotAvailable
+from respstore import AsyncObjectStore, ObjectStore, Reconnect, StoreNotAvailable
 from tests.server.replication.support import store_contents
 from tests.support.paths import ROOT
 from tests.support.processes import needs_reference, wait_until
@@ -125,3 +128,21 @@ def test_a_planned_failover_loses_no_write_that_all_replicas_confirmed(fleet):
         port = finder.discover_master("respstore")[1]
         kept = ask_afresh(port, "OS.RETRIEVEALLKEYS orders")
         assert port != old.port and {b"%d" % number for number in writer.confirmed} <= set(kept)
+
+
+def test_a_frozen_sentinel_is_passed_over_by_a_client_with_no_timeout(fleet, monkeypatch):
+    async def store_async():
+        finder = redis.asyncio.sentinel.Sentinel(addresses, socket_timeout=None)
+        async with AsyncObjectStore(finder.master_for("respstore"), reconnect=patient) as store:
+            await store.store("async", 1)
+
+    monkeypatch.setattr("respstore.client.runtime._DEFAULT_TIMEOUT_S", 0.3)
+    patient = Reconnect(0.05, count=50)
+    primary = fleet.embedded()
+    sentinel = fleet.sentinel(f"sentinel monitor respstore 127.0.0.1 {primary.port} 1\n")
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        addresses = [frozen.getsockname(), ("127.0.0.1", sentinel.port)]
+        client = Sentinel(addresses, socket_timeout=None).master_for("respstore")
+        ObjectStore(client, reconnect=patient).store("sync", 1)
+        asyncio.run(store_async())
+    assert primary("EXISTS sync async") == 2
