@@ -7,10 +7,14 @@ and a row is dropped only if enough others are nearer even at the worst of both 
 
 Rows have no gaps: the last one takes the place of one removed. Blocks and readings are caches,
 filled by searches and forgotten for the rows that change.
+
+numkong is optional. Without it nothing is narrowed: the caller measures every element that passes
+the filter, as it would have measured the few, and so finds the same neighbours.
 """
 
 import math
 from heapq import heappush, heapreplace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import BytesWriter, read_f32_le, write_f32_le
@@ -22,6 +26,8 @@ from respstore.values.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
 
 if TYPE_CHECKING:
     from respstore.values.vector_filter import Filter
+
+HAS_KERNELS = find_spec("numkong") is not None
 
 # A block is what the first search after a write has to lay out again.
 _BLOCK_BYTES: Final = 1 << 18
@@ -105,6 +111,7 @@ class VectorIndex:
         self._dimensions = dimensions
         self._quantization = quantization
         self._attributes = attributes
+        self._narrows = HAS_KERNELS
         self._sketch_bytes = vectors.code_bytes(
             BINARY if quantization == BINARY else INT8, dimensions
         )
@@ -123,9 +130,11 @@ class VectorIndex:
 
     def memory_bytes(self) -> int:
         """What it holds beyond the set's own strings, counting blocks as if all were laid out."""
-        row_bytes = _ROW_BYTES + self._sketch_bytes + -self._sketch_bytes % _REGISTER_BYTES
-        if self._quantization == FLOAT32:
-            row_bytes += STRING + self._sketch_bytes + TRAILER_BYTES
+        row_bytes: int = _ROW_BYTES
+        if self._narrows:
+            row_bytes += self._sketch_bytes + -self._sketch_bytes % _REGISTER_BYTES
+            if self._quantization == FLOAT32:
+                row_bytes += STRING + self._sketch_bytes + TRAILER_BYTES
         size = _INDEX_BYTES + row_bytes * len(self._names)
         size += _EMPTY_BLOCK_BYTES * (len(self._names) // self._block_rows + 1)
         size += container_bytes(self._rows) + 2 * container_bytes(self._names)
@@ -162,6 +171,8 @@ class VectorIndex:
 
     def shortlist(self, packed: bytes, wanted: int, condition: "Filter | None") -> list[bytes]:
         """Names that pass the filter, among them the `wanted` nearest and all that tie with one."""
+        if not self._narrows:
+            return self._all_that_pass(condition)
         sketch = self._sketch(packed)
         query = _as_matrix([sketch], self._quantization)
         # A similarity is 1 less the distance, and about `base + scale * weight * compared`.
@@ -189,8 +200,16 @@ class VectorIndex:
                     least = contest.floor - margin - base
         return contest.finalists()
 
+    def _all_that_pass(self, condition: "Filter | None") -> list[bytes]:
+        if condition is None:
+            return self._names.copy()
+        readings = self._readings_for(condition)
+        names = enumerate(self._names)
+        return [name for row, name in names if self._passes(row, condition, readings)]
+
     def _sketch(self, packed: bytes) -> bytes:
-        return vectors.sketch(packed) if self._quantization == FLOAT32 else packed
+        rounded = self._narrows and self._quantization == FLOAT32
+        return vectors.sketch(packed) if rounded else packed
 
     def _block_at(self, first_row: int) -> _Block:
         block = self._blocks.get(first_row // self._block_rows)

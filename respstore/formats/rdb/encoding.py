@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Final, final
 
-import lzf
 from librt.strings import (
     BytesWriter,
     read_f64_le,
@@ -20,6 +19,7 @@ from librt.strings import (
 from mypy_extensions import i8, i16, i32, i64
 
 from respstore.base.numbers import INT32_MAX, INT32_MIN, format_int, parse_int
+from respstore.formats.rdb.compression import expand, shrink
 
 RDB_VERSION: Final = 12
 
@@ -88,7 +88,7 @@ def write_string(out: BytesWriter, text: bytes, compress: bool) -> None:
             _write_integer(out, number)
             return
     elif compress and _LONGEST_PLAIN_BYTES < size <= _LONGEST_COMPRESSED_BYTES:
-        packed: bytes | None = lzf.compress(text, size - 4)
+        packed = shrink(text, size - 4)
         if packed is not None:
             out.append(_COMPRESSED)
             write_length(out, len(packed))
@@ -193,11 +193,8 @@ class Reader:
         if not 0 < size <= min(int(packed_size) * _BEST_COMPRESSION, self.expansion_left_bytes):
             raise DamagedError("a compressed string claims an impossible length")
         self.expansion_left_bytes -= size
-        try:
-            text: bytes | None = lzf.decompress(self.raw(packed_size), size)
-        except (ValueError, OverflowError):
-            text = None
-        if text is None or len(text) != size:
+        text = expand(self.raw(packed_size), size)
+        if text is None:
             raise DamagedError("a compressed string does not expand")
         return text
 

@@ -11,7 +11,7 @@ import pytest
 
 from respstore.formats.rdb.encoding import crc64
 from respstore.services.persistence.snapshots import restore_snapshot, start_snapshot
-from respstore.values import vectors
+from respstore.values import vector_index, vectors
 from respstore.values.vector_filter import Filter
 from respstore.values.vector_set import VectorSetValue
 from tests.server.disk.support import DiskRig
@@ -271,6 +271,16 @@ def test_search_is_exact(rig):
 @pytest.mark.parametrize("quantization", [vectors.FLOAT32, vectors.INT8, vectors.BINARY])
 @pytest.mark.parametrize("dimensions", [1, 2, 7, 16, 65, 200])
 def test_the_index_loses_no_neighbour(quantization, dimensions):
+    check_searches_against_a_full_ranking(quantization, dimensions)
+
+
+@pytest.mark.parametrize("quantization", [vectors.FLOAT32, vectors.INT8, vectors.BINARY])
+def test_no_neighbour_is_lost_without_numkong(quantization, monkeypatch):
+    monkeypatch.setattr(vector_index, "HAS_KERNELS", False)
+    check_searches_against_a_full_ranking(quantization, 7)
+
+
+def check_searches_against_a_full_ranking(quantization, dimensions):
     chance = random.Random(dimensions)
     value = VectorSetValue(dimensions, quantization, 16, b"")
     centre = gaussian(chance, dimensions)
