@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Final, Generic, TypeVar, final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -25,7 +25,6 @@ _DICT_HEADER_BYTES: Final = 24
 
 
 @final
-@mypyc_attr(acyclic=True)
 class ShardedDict(Generic[K, V]):
     def __init__(self, first: dict[K, V]) -> None:
         """Takes a dict of any size as its own. A large one never grows, so it never resizes."""

@@ -15,6 +15,7 @@ from respstore.base.wheel import NEVER
 from respstore.values.hash import HashValue
 
 _PICKS_BEFORE_LISTING: Final = 64
+_TIMERS_PER_READ: Final = 16
 
 
 @final
@@ -94,7 +95,9 @@ def without_expired_fields(value: HashValue, now_ms: int) -> HashValue | None:
     """None if every field is known to have expired. The work is bounded, whatever the size."""
     if value.next_member_deadline_ms() > now_ms:
         return value
-    expired = value.count_expired(now_ms, TIMERS_PER_TICK)
+    # Only in a small hash can the search be completed, so in a large one it is kept short.
+    is_small = value.size() <= TIMERS_PER_TICK
+    expired = value.count_expired(now_ms, TIMERS_PER_TICK if is_small else _TIMERS_PER_READ)
     if value.next_member_deadline_ms() > now_ms:
         # Looking has only filed the timers more finely.
         return value

@@ -107,7 +107,7 @@ def _content(value):
     if isinstance(value, VectorSetValue):
         # Its payload holds a graph, which is slow to build.
         shape = value.dimensions, value.quantization, value.links, value.projection
-        return shape, dict(value.entries), dict(value.attributes)
+        return shape, dict(value.entries.items()), dict(value.attributes)
     if isinstance(value, StreamValue):
         # When a consumer was last seen is not journalled, by Redis either.
         value = value.copy()
