@@ -57,6 +57,9 @@ class Service:
     def drain(self) -> None:
         """The engine has finished a piece of work, and the journal's feeds may hold whole units."""
 
+    def turn_ended(self) -> None:
+        """For a drain: all that several clients sent in one turn of the event loop has run."""
+
     def reset_session(self, session: "Session") -> None:
         """RESET, and the first step of a disconnection."""
 

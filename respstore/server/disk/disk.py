@@ -54,13 +54,12 @@ class Disk(Saving):
     ) -> None:
         super().__init__(engine.instance)
         self.followed_directives = ("append", "save", "stop-writes-")
-        loop = GuardedLoop(loop, partial(halt, engine.instance, "writing to the disk"))
         self._engine = engine
-        self._loop = loop
+        self._loop = GuardedLoop(loop, partial(halt, engine.instance, "writing to the disk"))
         self._config = engine.instance.config
         self._folder = Folder(files or FileSystem(), Path(self._config.dir).absolute())
-        self._log_worker = make_worker(loop)
-        self._saver = Saver(self, self._folder, loop, make_worker(loop))
+        self._log_worker = make_worker(self._loop)
+        self._saver = Saver(self, self._folder, self._loop, make_worker(self._loop))
         self._loading = engine.instance.service(Loading)
         self._source = Source()
         # That of the data as it was loaded.
@@ -280,6 +279,11 @@ class Disk(Saving):
             if self._in_service:
                 self._switch_log()
         self._commit_soon()
+
+    def turn_ended(self) -> None:
+        """A commit that waited for the next turn would let readers in twice for each writer."""
+        if self._log is not None and not self._switch_is_due:
+            self._loop.run(self._log.commit)
 
     def tick(self) -> bool:
         now = self.instance.clock.stopwatch()

@@ -6,18 +6,20 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from time import perf_counter, sleep
 from typing import Protocol
 
 Job = Callable[[], None]
 Done = Callable[[OSError | None], None]
 
-# Passing a job to the thread and back costs about this much, so a shorter job is better done here.
-_HANDOVER_SECONDS = 0.0004
+# A thread needs the interpreter's lock to start a job and to end it, and a busy loop seldom lets go
+# of that. So the loop stands aside this long for a job that clients await, or a short one would
+# take several of its turns. A job that is known to be shorter still may as well be done here.
+_HANDOVER_SECONDS = 0.001
 # Time saved by short jobs: how much allows the next to run here, and how much is remembered.
-_ENOUGH_SAVED_SECONDS = 0.002
-_MOST_SAVED_SECONDS = 0.006
+_ENOUGH_SAVED_SECONDS = 0.004
+_MOST_SAVED_SECONDS = 0.015
 _WAIT_FOR_MEMORY_SECONDS = 0.01
 # Made ahead, because making it takes memory.
 _NO_MEMORY = OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))
@@ -32,19 +34,19 @@ class Loop(Protocol):
 
 
 class GuardedLoop:
-    """Reports a callback that fails. A loop would only log it, and its work would never be done."""
+    """Reports a callback that fails. A loop would only log it, and leave its work undone."""
 
     def __init__(self, loop: Loop, on_failure: Callable[[Exception], None]) -> None:
         self._loop = loop
         self._on_failure = on_failure
 
     def call_soon(self, callback: Callable[[], object]) -> object:
-        return self._loop.call_soon(partial(self._run, callback))
+        return self._loop.call_soon(partial(self.run, callback))
 
     def call_soon_threadsafe(self, callback: Callable[[], object]) -> object:
-        return self._loop.call_soon_threadsafe(partial(self._run, callback))
+        return self._loop.call_soon_threadsafe(partial(self.run, callback))
 
-    def _run(self, callback: Callable[[], object]) -> None:
+    def run(self, callback: Callable[[], object]) -> None:
         try:
             callback()
         except Exception as failure:
@@ -89,11 +91,18 @@ class Worker:
         self._jobs.put(job)
 
     def run_or_submit(self, job: Job, done: Done) -> None:
-        """Run the job and report at once if such jobs have lately been short; else `submit` it."""
-        if self._waiting or self._saved_seconds < _ENOUGH_SAVED_SECONDS:
+        """Run the job here if such jobs have lately been short. It may report at once."""
+        if self._waiting:
             self.submit(lambda: self._time(job), done)
-        else:
+        elif self._saved_seconds >= _ENOUGH_SAVED_SECONDS:
             done(attempt(lambda: self._time(job)))
+        else:
+            self.submit(lambda: self._time(job), done)
+            try:
+                outcome = self._outcomes.get(timeout=_HANDOVER_SECONDS)
+            except Empty:
+                return
+            self._waiting.popleft()(outcome)
 
     def drain(self) -> None:
         """Wait for every job, and for those that their outcomes lead to."""

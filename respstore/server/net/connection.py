@@ -53,6 +53,8 @@ class Reads:
 
     def _end_turn(self) -> None:
         self._is_ending = False
+        for service in self.engine.instance.drains:
+            service.turn_ended()
         self.engine.finish()
 
     def queue(self, connection: "Connection") -> None:

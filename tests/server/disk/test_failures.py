@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from respstore.base.process import build
 from respstore.keyspace.journal import Feed
 from respstore.resp.framer import Framer
 from respstore.server.replication.broadcast import Broadcast
@@ -17,11 +18,6 @@ from tests.server.disk.fake_disk import FakeLoop
 from tests.server.disk.simulation import Halt, encode, state_of
 from tests.support.processes import ServerProcess
 from tests.support.rig import Rig
-
-pure_only = pytest.mark.skipif(
-    not sys.modules[ListValue.__module__].__file__.endswith(".py"),
-    reason="a compiled class cannot be patched",
-)
 
 
 def replayed(rig, effects):
@@ -93,10 +89,11 @@ def test_an_allocation_that_fails_anywhere_halts_the_server_or_leaves_no_trace(r
         primary.check_that_all_agree()
         if not allocation.has_failed:
             break
-    assert halts
+    # In a compiled build the calls that could halt it are not all within reach.
+    assert halts or build() == "compiled"
 
 
-@pure_only
+@pytest.mark.skipif(build() == "compiled", reason="a compiled class cannot be patched")
 def test_a_write_that_a_bug_cuts_short_is_journalled_as_far_as_it_got(monkeypatch):
     def push_unless_it_is_bad(self, element, left):
         if element == b"bad":
