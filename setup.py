@@ -27,6 +27,8 @@ COMPILED = [
     "server/replication/inflow.py",
     "testing/recorder.py",
     "testing/shortcuts.py",
+    "testing/signals.py",
+    "testing/turns.py",
 ]
 # These are rarely run or mostly wait, and the compiler's time is paid at every install.
 INTERPRETED = [

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from respstore.config import ConfigError
     from respstore.server.disk import DiskError
     from respstore.testing.async_client import AsyncInProcessConnection
+    from respstore.testing.patching import patch
     from respstore.testing.server import Server
     from respstore.testing.sync_client import InProcessConnection
 
@@ -73,6 +74,7 @@ __all__ = [
     "StoreNotAvailable",
     "ValueTooLarge",
     "Watermark",
+    "patch",
 ]
 
 # All other names come from `respstore.client`.
@@ -82,6 +84,7 @@ _HOMES = {
     "DiskError": "respstore.server.disk",
     "InProcessConnection": "respstore.testing.sync_client",
     "Server": "respstore.testing.server",
+    "patch": "respstore.testing.patching",
 }
 
 if not TYPE_CHECKING:
@@ -91,6 +94,8 @@ if not TYPE_CHECKING:
 
         if name == "__version__":
             return import_module("respstore.base.version").VERSION
+        if name == "fakeredis":
+            return import_module("respstore.fakeredis")
         if name not in __all__:
             raise AttributeError(f"module 'respstore' has no attribute {name!r}")
         return getattr(import_module(_HOMES.get(name, "respstore.client")), name)

@@ -1,7 +1,13 @@
-"""pytest fixtures. pytest loads this in every run, so the server is imported on first use."""
+"""pytest's fixtures and `--respstore`.
 
+pytest loads this in every run, whatever its version. So the server is imported on first use, and
+nothing here needs more than pytest 6.2 and pluggy 1.0.
+"""
+
+import os
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -11,44 +17,150 @@ if TYPE_CHECKING:
 
     from respstore.testing.server import Server
 
-_SERVER = pytest.StashKey["Server"]()
 _COMMANDS_SHOWN = 20
+_RUN = "respstore-run"
+_PATCH_HELP = "lead every redis-py and valkey-py client to a server that is reset before each test"
 
 
-def pytest_configure(config: pytest.Config) -> None:
+class _Run:
+    """One pytest process's server, and the hooks that need it."""
+
+    def __init__(self, config: "pytest.Config", is_patched: bool) -> None:
+        self.is_patched = is_patched
+        # The server behind `respstore_url`, once a test has asked for that.
+        self.behind_url: Server | None = None
+        self.url = ""
+        # The running test, and the server that was reset for it.
+        self.item: pytest.Item | None = None
+        self.in_use: Server | None = None
+        self._was_ever_reset = False
+        self._server: Server | None = None
+        self._is_under_run = "RESPSTORE_RUN" in os.environ
+        self._is_worker = "PYTEST_XDIST_WORKER" in os.environ
+        self._cleanup = ExitStack()
+        config.add_cleanup(self._cleanup.close)
+        # Settings modules read REDIS_URL as they are imported, so it must be right by then.
+        if is_patched or (self._is_under_run and self._is_worker):
+            self.server()
+
+    def server(self) -> "Server":
+        if self._server is not None:
+            return self._server
+        from respstore.testing.handover import environment_for, take_over
+        from respstore.testing.server import Server, StandIn
+
+        kind = StandIn if self.is_patched else Server
+        if self._is_under_run:
+            server, loan = take_over(kind, wants_own_port=self._is_worker)
+            if loan is not None:
+                self._cleanup.enter_context(loan)
+        else:
+            server = kind()
+        self._server = self._cleanup.enter_context(server)
+        if self.is_patched or self._is_under_run:
+            environment = self._cleanup.enter_context(pytest.MonkeyPatch.context())
+            for name, value in environment_for(server).items():
+                environment.setenv(name, value)
+        if self.is_patched:
+            from respstore.testing.patching import patch
+
+            self._cleanup.enter_context(patch(server))
+        return server
+
+    def needs_reset(self, server: "Server") -> bool:
+        """For the first test that asks for the URL. What its fixtures have stored may stay."""
+        assert self.item is not None
+        has_marker = self.item.get_closest_marker("respstore") is not None
+        return self.in_use is not server and (self._was_ever_reset or has_marker)
+
+    def reset(self, server: "Server") -> None:
+        """With the directives of the running test's markers."""
+        assert self.item is not None
+        directives = {}
+        for marker in reversed(list(self.item.iter_markers("respstore"))):
+            if marker.args:
+                raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")
+            directives.update(marker.kwargs)
+        server.reset(**directives)
+        self.in_use, self._was_ever_reset = server, True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self.item, self.in_use = item, None
+        if self.is_patched:
+            self.reset(self.server())
+        elif self.behind_url and "respstore_url" in getattr(item, "fixturenames", ()):
+            self.reset(self.behind_url)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        # The fixture has one value for the whole run, but a marker may have set a password or port.
+        arguments = getattr(item, "funcargs", {})
+        if self.behind_url and arguments.get("respstore_url") is self.url:
+            arguments["respstore_url"] = self.behind_url.url
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.failed and self.in_use is not None and self.in_use.commands:
+            last = self.in_use.commands[-_COMMANDS_SHOWN:]
+            lines = [f"[client {command.client_id}] {command}" for command in last]
+            report.sections.append((f"respstore: last {len(last)} commands", "\n".join(lines)))
+
+
+def _run_of(config: "pytest.Config", options: Any = None) -> _Run:
+    run: _Run | None = config.pluginmanager.get_plugin(_RUN)
+    if run is None:
+        is_patched = getattr(options, "respstore", False) or config.getini("respstore")
+        run = _Run(config, is_patched)
+        config.pluginmanager.register(run, _RUN)
+    return run
+
+
+def pytest_addoption(parser: "pytest.Parser") -> None:
+    parser.getgroup("respstore").addoption("--respstore", action="store_true", help=_PATCH_HELP)
+    parser.addini("respstore", _PATCH_HELP, type="bool", default=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
+    _run_of(early_config, early_config.known_args_namespace)
+
+
+def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers", "respstore(**directives): settings for this test's respstore_server"
     )
+    # A plugin that a conftest.py names is loaded too late for the hook above.
+    _run_of(config, config.option)
 
 
 @pytest.fixture(scope="session")
-def _respstore_shared_server() -> Iterator["Server"]:
-    from respstore.testing.server import Server
-
-    with Server() as server:
-        yield server
+def respstore_session_server(pytestconfig: "pytest.Config") -> "Server":
+    """The `respstore.Server` behind all the other fixtures. Asking for it resets nothing."""
+    return _run_of(pytestconfig).server()
 
 
 @pytest.fixture
-def respstore_server(
-    request: pytest.FixtureRequest, _respstore_shared_server: "Server"
-) -> Iterator["Server"]:
+def respstore_server(pytestconfig: "pytest.Config", respstore_session_server: "Server") -> "Server":
     """A clean `respstore.Server`, on the same port in every test of this process."""
-    directives = {}
-    for marker in reversed(list(request.node.iter_markers("respstore"))):
-        if marker.args:
-            raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")
-        directives.update(marker.kwargs)
-    server = request.node.stash[_SERVER] = _respstore_shared_server
-    server.reset(**directives)
-    yield server
-    del request.node.stash[_SERVER]
+    run = _run_of(pytestconfig)
+    # Under --respstore, other fixtures may have written to it since this test's reset.
+    if not (run.is_patched and run.in_use is respstore_session_server):
+        run.reset(respstore_session_server)
+    return respstore_session_server
 
 
-@pytest.fixture
-def respstore_url(respstore_server: "Server") -> str:
-    """The `redis://` URL of `respstore_server`."""
-    return respstore_server.url
+@pytest.fixture(scope="session")
+def respstore_url(pytestconfig: "pytest.Config", respstore_session_server: "Server") -> str:
+    """The server's `redis://` URL. It is reset before each test that depends on this."""
+    run = _run_of(pytestconfig)
+    run.behind_url = respstore_session_server
+    if run.needs_reset(respstore_session_server):
+        run.reset(respstore_session_server)
+    run.in_use = respstore_session_server
+    run.url = respstore_session_server.url
+    return run.url
 
 
 @pytest.fixture
@@ -62,16 +174,3 @@ def respstore_client(respstore_server: "Server") -> Iterator["redis.Redis"]:
 def respstore_async_client(respstore_server: "Server") -> "redis.asyncio.Redis":
     """A `redis.asyncio.Redis` for `respstore_server`. It works under any async test runner."""
     return respstore_server.async_client()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    server = item.stash.get(_SERVER, None)
-    if report.failed and server is not None and server.commands:
-        last = server.commands[-_COMMANDS_SHOWN:]
-        lines = [f"[client {command.client_id}] {command}" for command in last]
-        report.sections.append((f"respstore: last {len(last)} commands", "\n".join(lines)))
-    return report

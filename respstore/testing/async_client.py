@@ -15,7 +15,8 @@ from respstore.testing.client_options import Library, real_client_class, real_po
 from respstore.testing.shortcuts import Aside, is_idle
 
 if TYPE_CHECKING:
-    from redis.asyncio import ConnectionPool, Redis
+    from redis.asyncio import ConnectionPool
+    from redis.asyncio import Redis as Redis
 else:
     Redis, ConnectionPool = real_client_class("redis.asyncio"), real_pool_class("redis.asyncio")
 

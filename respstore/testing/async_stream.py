@@ -150,6 +150,8 @@ class AsyncConnection(BoundConnection):
             self.ready_replies -= 1
             if self.socket_timeout and not args:
                 options.setdefault("timeout", math.inf)
+        elif self.channel is not None and self.channel.runtime.outage:
+            raise self.connection_error(self.channel.runtime.outage)
         return await super().read_response(*args, **options)  # type: ignore[misc]
 
     def __del__(self, *args: Any) -> None:

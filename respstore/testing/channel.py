@@ -42,8 +42,8 @@ class Channel(Link):
     # The client's end
 
     def request(self, data: bytes) -> None:
-        if self.ended:
-            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+        if self.ended or self.runtime.outage:
+            raise BrokenPipeError(errno.EPIPE, self.runtime.outage or os.strerror(errno.EPIPE))
         if len(data) > _READ_BYTES:
             # As over a socket: the limit on input applies, and other clients get their turns.
             for start in range(0, len(data), _READ_BYTES):
@@ -99,6 +99,8 @@ class Channel(Link):
 
     def _connect(self, _: object) -> None:
         runtime = self.runtime
+        if runtime.outage:
+            raise refused(runtime.outage)
         if not runtime.listeners.is_open:
             raise refused()
         refusal = runtime.clients.refusal(is_local=True)

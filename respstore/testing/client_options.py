@@ -64,8 +64,7 @@ def client_arguments(
         if name == "retry" or value is not defaults.get(name, inspect.Parameter.empty)
     }
     for_pool = {name: value for name, value in given.items() if name not in _CLIENT_ONLY}
-    if not for_pool.keys() & {"lib_name", "lib_version", "driver_info"}:
-        for_pool |= _driver_info(library.client)
+    for_pool = with_driver_info(library.client, for_pool)
     if "maint_notifications_config" in defaults:
         for_pool["maint_notifications_config"] = _no_maintenance()
     pool_class = library.fast_pool if allows_shortcuts(for_pool) else library.pool
@@ -74,9 +73,15 @@ def client_arguments(
     return for_client | {"connection_pool": pool}
 
 
+def with_driver_info(client_class: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Left to itself, redis-py reads its version from the disk for every connection."""
+    if options.keys() & {"lib_name", "lib_version", "driver_info"}:
+        return options
+    return options | _driver_info(client_class)
+
+
 @cache
 def _driver_info(client_class: Any) -> dict[str, Any]:
-    """Left to itself, redis-py reads its version from the disk for every connection."""
     if "driver_info" not in parameters(client_class):
         return {}
     redis = import_module("redis")

@@ -36,7 +36,9 @@ def embedded_at(host: str, port: int) -> "Embedded":
 
 
 class Embedded:
-    def __init__(self, directives: Mapping[str, object], follows_time: bool) -> None:
+    def __init__(
+        self, directives: Mapping[str, object], follows_time: bool, is_stand_in: bool
+    ) -> None:
         self.clock = Clock()
         self.tape = Tape()
         # Whether a forked child reaches this server by TCP, or carries on with a copy of it.
@@ -44,6 +46,7 @@ class Embedded:
         # True in a forked child, where this is a lifeless copy of the parent's server.
         self.is_parents = False
         self.follows_time = follows_time
+        self._is_stand_in = is_stand_in
         self._sandbox = Sandbox()
         # The free port that was chosen once someone asked for the address.
         self._usual_port = 0
@@ -209,6 +212,8 @@ class Embedded:
             loop.start_thread()
         config = self.config.copy()
         config.port = 0
+        if self._is_stand_in:
+            config.renamed_commands |= {b"replicaof": b"", b"slaveof": b""}
         if self.follows_time:
             self.clock.follow(python_time())
         runtime = EmbeddedRuntime(config, self.clock, loop)
@@ -217,6 +222,8 @@ class Embedded:
         runtime.open(self.has_disk())
         # The sandbox has seen to it that a server for tests has no real data.
         runtime.controls.has_real_data &= not config.enable_test_commands
+        if self._is_stand_in:
+            runtime.stand_in()
         ready: Future[None] = Future()
         try:
             if config.given & _LISTENING_DIRECTIVES:

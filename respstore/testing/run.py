@@ -9,6 +9,7 @@ from typing import Any
 from respstore.config import ConfigError
 from respstore.config.loader import directive_name, load_config, option_lines
 from respstore.server.disk import DiskError
+from respstore.testing.handover import VARIABLE, Lender, environment_for
 from respstore.testing.server import Server
 
 _USAGE = """\
@@ -39,13 +40,14 @@ def main(arguments: list[str]) -> int:
         print(_USAGE, file=sys.stderr)
         return _MISUSED
     try:
-        server = Server(**_directives(options))
-        names = {"REDIS_URL": server.url, "REDIS_HOST": server.host, "REDIS_PORT": str(server.port)}
+        directives = _directives(options)
+        server = Server(**directives)
+        names = environment_for(server)
     except (ConfigError, DiskError) as error:
         print(f"respstore: {error}", file=sys.stderr)
         return _NO_SERVER
     with server:
-        return _run(command, os.environ | names)
+        return _run(command, os.environ | names | {VARIABLE: Lender(server, directives).offer})
 
 
 def _directives(options: list[str]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from respstore.base.clock import Clock
 from respstore.config import Config
 from respstore.server.process.log import Log
 from respstore.server.runtime import Runtime
+from respstore.session.peers import Peers
+from respstore.session.saving import Saving
 from respstore.testing.loop import SharedLoop
 from respstore.testing.signals import SIGNALS
 
@@ -34,6 +36,21 @@ class _HostLog(Log):
         logging.getLogger("respstore").log(level, "%s", message)
 
 
+class _NothingToSave(Saving):
+    """Code that asks for a save carries on as if it had been made. Only LASTSAVE changes."""
+
+    def save(self) -> None:
+        self.last_save_seconds = self.instance.keyspace.now_ms // 1000
+        self.saved_changes = self.instance.keyspace.stats.changes
+
+    def save_in_background(self, may_wait: bool, must_wait: bool) -> bool:
+        self.save()
+        return True
+
+    def compact(self, must_wait: bool) -> bool:
+        return True
+
+
 class EmbeddedRuntime(Runtime):
     """With no disk it needs no task: `open` and `start` it, and it closes once it is shut down."""
 
@@ -43,9 +60,17 @@ class EmbeddedRuntime(Runtime):
         super().__init__(config, clock, loop, _HostLog(config))
         self.listeners.may_be_none = True
         self.channels: set[Channel] = set()
+        # While this holds a reason, in-process clients fail with it but stay connected.
+        self.outage = ""
         self.closed: Future[None] = Future()
         # What a signal's handler raised during a long script, for the script's caller to raise.
         self.interruption: BaseException | None = None
+
+    def stand_in(self) -> None:
+        """Serve code that takes this for its real server, and so may name other real ones."""
+        self.instance.provide(Peers, Peers(self.instance))
+        if self._disk is None:
+            self.instance.provide(Saving, _NothingToSave(self.instance))
 
     def shut_down(self, save: bool | None, now: bool, force: bool) -> None:
         super().shut_down(save, now, force)

@@ -38,7 +38,7 @@ class Server:
         self._first_seed = self._seed = seed
         self._follows_time = follow_time
         self._directives = directives
-        self._embedded = Embedded(directives, follow_time)
+        self._embedded = Embedded(directives, follow_time, isinstance(self, StandIn))
         self.clock = ServerClock(self._embedded)
         self.faults = Faults(self._embedded)
         self.commands = CommandRecord(self._embedded.tape)
@@ -188,3 +188,10 @@ class Server:
             if real_clock.monotonic_ms() > deadline_ms:
                 raise TimeoutError(f"{blocked} clients are blocked, not {count}")
             threading.Event().wait(0.001)  # The test may have mocked `time.sleep`.
+
+
+class StandIn(Server):
+    """A server for code that takes it for its real one, as under `patch` or fakeredis's names.
+
+    MIGRATE reaches no other server, there is no REPLICAOF, and SAVE succeeds even with no `dir`.
+    """

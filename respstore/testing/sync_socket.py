@@ -113,6 +113,8 @@ def can_read(
         pass
     # It may have connected meanwhile.
     opened: ChannelSocket | None = getattr(connection, "channel_socket", None)
+    if opened is not None and opened.channel.runtime.outage:
+        raise error(opened.channel.runtime.outage)
     if opened is None or not opened.wait(timeout):
         return False
     if not opened.pending():

@@ -1,3 +1,5 @@
+import os
+import selectors
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,6 +8,13 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 import respstore
+
+
+@pytest.fixture(autouse=True)
+def selector(monkeypatch):
+    """With EMBEDDED_SELECTOR=select, every loop waits as it would on Windows."""
+    if os.environ.get("EMBEDDED_SELECTOR") == "select":
+        monkeypatch.setattr(selectors, "DefaultSelector", selectors.SelectSelector)
 
 
 @pytest.fixture

@@ -3,17 +3,19 @@ import subprocess
 import sys
 
 from tests.support.paths import ROOT
-from tests.support.processes import CHILD_ENVIRONMENT
+import pytest
+
+from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
 GUIDE = ROOT / "docs/testing.md"
 
 
-def run_pytest(folder, source, *options):
+def run_pytest(folder, source, *options, under=(), **variables):
     (folder / "test_it.py").write_text(source)
     command = [sys.executable, "-m", "pytest", "-p", "respstore.pytest_plugin", "-Werror", *options]
-    environment = CHILD_ENVIRONMENT | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = CHILD_ENVIRONMENT | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | variables
     return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True
+        [*under, *command], cwd=folder, env=environment, capture_output=True, text=True
     ).stdout
 
 
@@ -50,3 +52,81 @@ def test_the_guides_examples_pass(tmp_path):
     tests = [each for each in examples if "def test_" in each]
     output = run_pytest(tmp_path, "\n".join(tests))
     assert f" {''.join(tests).count('def test_')} passed in" in output, output
+
+
+def test_session_fixtures_can_use_the_url_and_the_server(tmp_path):
+    source = """
+import pytest, redis
+
+@pytest.fixture(scope="session")
+def app(respstore_url):
+    with redis.from_url(respstore_url) as client:
+        yield client
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_session_server_is_not_reset(respstore_session_server, count):
+    assert respstore_session_server.client().incr("kept") == count
+
+@pytest.mark.parametrize("round", range(2))
+def test_the_url_brings_a_reset(app, respstore_session_server, round):
+    assert app.incr("n") == 1
+    assert respstore_session_server.client().get("n") == b"1"
+
+@pytest.mark.respstore(requirepass="secret")
+def test_a_markers_password_is_in_the_url(respstore_url):
+    with redis.from_url(respstore_url) as client:
+        assert client.acl_whoami() == "default"
+"""
+    output = run_pytest(tmp_path, source)
+    assert " 5 passed" in output, output
+
+
+@pytest.mark.parametrize("switch", [["--respstore"], ["-o", "respstore=true"]])
+def test_a_suite_for_a_real_server_runs_unchanged(tmp_path, server, switch):
+    (tmp_path / "conftest.py").write_text("import os\nURL = os.environ['REDIS_URL']\n")
+    source = f"""
+import os, socket, pytest, redis
+from conftest import URL
+client = redis.Redis(port={server.port}, password="x", single_connection_client=True)
+client.set("at import", 1)
+
+@pytest.fixture(autouse=True)
+def seed():
+    client.incr("n")
+
+@pytest.mark.parametrize("round", range(2))
+def test_it(round, respstore_server):
+    assert (client.keys(), client.get("n")) == ([b"n"], b"1")
+    assert URL == respstore_server.url
+    with socket.create_connection((os.environ["REDIS_HOST"], os.environ["REDIS_PORT"])) as link:
+        link.sendall(b"INCR n\\r\\n")
+        assert link.recv(9) == b":2\\r\\n"
+"""
+    output = run_pytest(tmp_path, source, *switch, REDIS_URL=server.url)
+    assert " 2 passed" in output, output
+    assert not server.commands
+
+
+@pytest.mark.parametrize("options", [[], ["--respstore"], ["-p", "xdist.plugin", "-n2"]])
+def test_under_run_the_fixtures_control_the_server_in_redis_url(tmp_path, options):
+    source = """
+import os, pytest, redis
+URL = os.environ["REDIS_URL"]
+
+@pytest.mark.parametrize("round", range(4))
+def test_it(respstore_server, round):
+    with redis.from_url(URL) as app:
+        assert app.config_get("databases") == {"databases": "3"}
+        assert app.set("a", 1, nx=True) and app.set("b", 1, ex=100)
+        respstore_server.clock.advance(101)
+        assert app.keys() == [b"a"]
+"""
+    under = [*RESPSTORE, "run", "--databases", "3", "--"]
+    output = run_pytest(tmp_path, source, *options, under=under)
+    assert " 4 passed" in output, output
+
+
+def test_any_other_server_in_redis_url_is_left_alone(tmp_path, server):
+    source = "def test_it(respstore_client): respstore_client.flushall()"
+    assert " 1 passed" in run_pytest(tmp_path, source, REDIS_URL=server.url)
+    assert not server.commands

@@ -1,0 +1,119 @@
+"""What the fake clients and connections of both libraries, sync and async, have in common."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from respstore.fakeredis.server import DEFAULT_VERSION, FakeServer, Version, server_at
+from respstore.testing.binding import BoundConnection, fit_login
+from respstore.testing.client_options import (
+    Library,
+    client_arguments,
+    options_of_pool,
+    parameters,
+    with_driver_info,
+)
+from respstore.testing.embedded import Embedded
+
+# fakeredis's own options that mean nothing here. Lua's usual modules are always there.
+_IGNORED = ("lua_modules", "client_class", "client_info", "writer")
+
+
+class FakeConnectionBase(BoundConnection):
+    """Goes first among a connection class's bases."""
+
+    library: ClassVar[Library]
+    default_server_type: ClassVar[str] = "redis"
+
+    def __init__(
+        self,
+        *args: Any,
+        server: FakeServer | None = None,
+        version: Version = DEFAULT_VERSION,
+        server_type: str | None = None,
+        connected: bool | None = None,
+        **options: Any,
+    ) -> None:
+        for name in _IGNORED:
+            options.pop(name, None)
+        if server is None:
+            address = _address(dict(zip(("host", "port"), args, strict=False)) | options)
+            server = server_at(address, version, server_type or self.default_server_type)
+        if connected is not None:
+            server.connected = connected
+        super().__init__(*args, server=server, **with_driver_info(self.library.client, options))
+
+    def find_server(self) -> Embedded:
+        embedded = super().find_server()
+        fit_login(self, embedded)
+        return embedded
+
+
+class FakeClientBase:
+    """Goes first among a client class's bases."""
+
+    library: ClassVar[Library]
+    parse_url: ClassVar[Callable[[str], Any]]
+    # Where fakeredis's clients differ from the library's.
+    default_options: ClassVar[dict[str, Any]] = {}
+
+    def __init__(
+        self,
+        *args: Any,
+        server: FakeServer | None = None,
+        version: Version = DEFAULT_VERSION,
+        server_type: str | None = None,
+        connected: bool | None = None,
+        connection_class: Any = None,
+        connection_pool_class: Any = None,
+        **options: Any,
+    ) -> None:
+        library = self.library
+        known = parameters(library.client)
+        if len(args) > len(known):
+            raise TypeError(f"{type(self).__name__}() got too many positional arguments")
+        options.update(zip(known, args, strict=False))
+        has_address = bool(options.keys() & {"host", "path"} or options.get("unix_socket_path"))
+        pool = options.get("connection_pool")
+        if pool is not None and not _may_reach_a_real_server(library, pool):
+            super().__init__(**{name: options[name] for name in options.keys() & known.keys()})
+            return
+        if pool is not None:
+            has_address = True
+            options |= options_of_pool(library, pool) | {"path": pool.connection_kwargs.get("path")}
+        server_type = server_type or library.connection.default_server_type
+        if server is None and has_address:
+            server = server_at(_address(options), version, server_type)
+        elif server is None:
+            server = FakeServer(version, server_type)
+        if connected is not None:
+            server.connected = connected
+        if isinstance(connection_class, type) and issubclass(connection_class, BoundConnection):
+            library = library._replace(connection=connection_class)
+        if connection_pool_class is not None:
+            library = library._replace(pool=connection_pool_class, fast_pool=connection_pool_class)
+        given = {name: value for name, value in options.items() if name in known}
+        address = {name: given.get(name, known[name]) for name in ("host", "port")}
+        arguments = client_arguments(
+            library, self.default_options | given, {"server": server, **address}
+        )
+        super().__init__(**arguments)
+        self.auto_close_connection_pool = True
+
+    @classmethod
+    def from_url(cls, url: str, *args: Any, **options: Any) -> Self:
+        from_url = dict(cls.parse_url(url))
+        from_url.pop("connection_class", None)  # That of the URL's scheme is a real one.
+        return cls(**{"host": "localhost"} | options | from_url)
+
+
+def _address(options: dict[str, Any]) -> str:
+    path = options.get("path") or options.get("unix_socket_path")
+    return str(path or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}")
+
+
+def _may_reach_a_real_server(library: Library, pool: Any) -> bool:
+    """False for a pool of fake connections, and for a mock."""
+    if not issubclass(type(pool), library.pool):
+        return False
+    kind = pool.connection_class
+    return isinstance(kind, type) and not issubclass(kind, BoundConnection)

@@ -1,0 +1,157 @@
+"""`FakeServer`, `TcpFakeServer`, and which clients share a server."""
+
+import errno
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from respstore.config import ConfigError
+from respstore.testing.embedded import Embedded
+from respstore.testing.server import Server, StandIn
+
+Version = tuple[int, ...] | int | float | str
+DEFAULT_VERSION = (8,)
+
+_SERVER_TYPES = ("redis", "valkey", "dragonfly", "kividb")
+_OUTAGE = "FakeRedis is emulating a connection error"
+_starting = threading.Lock()
+
+
+class FakeServer:
+    """Data for several clients to share. `config` holds directives, as `{b"requirepass": b"x"}`."""
+
+    # The servers of clients that gave an address. Suites clear it, by this name, between tests.
+    _servers_map: ClassVar[dict[object, "FakeServer"]] = {}
+
+    def __init__(
+        self,
+        version: Version = DEFAULT_VERSION,
+        server_type: str = "redis",
+        config: Mapping[Any, Any] | None = None,
+    ) -> None:
+        if server_type not in _SERVER_TYPES:
+            raise ValueError(f"Unsupported server type: {server_type}")
+        self.version = _parse_version(version)
+        self.server_type = server_type
+        self.config = dict(config or {})
+        self._connected = True
+        self._server: Server | None = None
+
+    @classmethod
+    def get_server(
+        cls, key: object, version: Version = DEFAULT_VERSION, server_type: str = "redis"
+    ) -> "FakeServer":
+        """The one server of the process that has this key."""
+        return cls._servers_map.get(key) or cls._servers_map.setdefault(
+            key, FakeServer(version, server_type)
+        )
+
+    @property
+    def respstore(self) -> Server:
+        """The server itself, with its clock, faults and URL. It starts on first use."""
+        if self._server is None:
+            with _starting:
+                if self._server is None:
+                    settings = {os.fsdecode(name): value for name, value in self.config.items()}
+                    server = StandIn(follow_time=True, **settings)
+                    server._embedded.is_shared_with_forks = False
+                    self._server = server
+        return self._server
+
+    @property
+    def _embedded(self) -> Embedded:
+        return self.respstore._embedded
+
+    @property
+    def connected(self) -> bool:
+        """While it is false every command raises ConnectionError. The data stays."""
+        return self._connected
+
+    @connected.setter
+    def connected(self, connected: bool) -> None:
+        if connected == self._connected:
+            return
+        self._connected = connected
+        with self._embedded.borrowed() as runtime:
+            runtime.outage = "" if connected else _OUTAGE
+            if connected:
+                runtime.controls.come_up()
+            elif runtime.config.port:
+                runtime.controls.go_down()
+
+    @connected.deleter
+    def connected(self) -> None:
+        """`mock.patch.object` ends by deleting the attribute."""
+        self.connected = True
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def server_at(address: object, version: Version, server_type: str) -> FakeServer:
+    """Clients share a server if they agree on its address, its type and its major version."""
+    key = (address, server_type, _parse_version(version)[0])
+    return FakeServer.get_server(key, version, server_type)
+
+
+def _parse_version(version: Version) -> tuple[int, ...]:
+    if isinstance(version, tuple):
+        return version
+    try:
+        return tuple(map(int, str(version).partition("-")[0].split(".")))
+    except ValueError:
+        raise ValueError(f"Unsupported version: {version!r}") from None
+
+
+class TcpFakeServer:
+    """Has the methods of a `socketserver` server, but serves from the moment that it is bound."""
+
+    def __init__(
+        self,
+        server_address: tuple[str, int],
+        bind_and_activate: bool = True,
+        server_type: str = "redis",
+        server_version: Version = DEFAULT_VERSION,
+    ) -> None:
+        self.server_address = server_address
+        self.fake_server = FakeServer(server_version, server_type)
+        self._must_return = threading.Event()
+        if bind_and_activate:
+            self.server_bind()
+
+    def server_bind(self) -> None:
+        host, port = self.server_address
+        host = {"": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
+        self.fake_server.config |= {"bind": host, "port": port, "protected-mode": False}
+        try:
+            self.server_address = (host, self.fake_server.respstore.port)
+        except ConfigError as error:
+            is_taken = os.strerror(errno.EADDRINUSE) in str(error)
+            code = errno.EADDRINUSE if is_taken else errno.EADDRNOTAVAIL
+            raise OSError(code, str(error)) from None
+
+    def server_activate(self) -> None:
+        """Binding has started the server already."""
+
+    def serve_forever(self, poll_interval: float = 0.5) -> None:
+        """Return once another thread calls `shutdown`."""
+        if not self._must_return.is_set():
+            self.fake_server.connected = True
+        self._must_return.wait()
+        self._must_return.clear()
+
+    def shutdown(self) -> None:
+        """Drop all clients and refuse new ones. The data stays for the next `serve_forever`."""
+        self._must_return.set()
+        if self.fake_server._embedded.is_running():
+            self.fake_server.connected = False
+
+    def server_close(self) -> None:
+        self.fake_server.respstore.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.server_close()

@@ -1,0 +1,26 @@
+"""The fakes of redis-py's synchronous classes."""
+
+from redis.connection import parse_url
+
+from respstore.fakeredis.common import FakeClientBase, FakeConnectionBase
+from respstore.testing.sync_client import LIBRARY, FastRedis, InProcessConnection
+
+
+class FakeRedisConnection(FakeConnectionBase, InProcessConnection):
+    """For a pool: `ConnectionPool(connection_class=FakeRedisConnection, server=server)`."""
+
+    library = LIBRARY
+
+
+FakeConnection = FakeRedisConnection
+
+
+class FakeStrictRedis(FakeClientBase, FastRedis):  # type: ignore[misc]
+    """A `redis.Redis` that takes the same arguments, and also `server`."""
+
+    library = LIBRARY._replace(connection=FakeRedisConnection)
+    parse_url = staticmethod(parse_url)
+
+
+class FakeRedis(FakeStrictRedis):  # type: ignore[misc]
+    """A `redis.Redis` that takes the same arguments, and also `server`."""

@@ -1,0 +1,59 @@
+"""The fakes of valkey-py's classes."""
+
+from typing import Any, ClassVar
+
+from valkey import connection as sync_connection
+from valkey.asyncio import connection as async_connection
+from valkey.exceptions import ConnectionError
+
+from respstore.fakeredis.common import FakeClientBase, FakeConnectionBase
+from respstore.testing.async_stream import AsyncConnection
+from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.sync_socket import SyncConnection
+
+_Valkey: Any = real_client_class("valkey")
+_AsyncValkey: Any = real_client_class("valkey.asyncio")
+_Pool = real_pool_class("valkey")
+_AsyncPool = real_pool_class("valkey.asyncio")
+
+
+class FakeValkeyConnection(FakeConnectionBase, SyncConnection, sync_connection.Connection):
+    connection_error = ConnectionError
+    default_server_type = "valkey"
+
+
+class FakeAsyncValkeyConnection(FakeConnectionBase, AsyncConnection, async_connection.Connection):
+    connection_error = ConnectionError
+    default_server_type = "valkey"
+
+
+FakeValkeyConnection.library = Library(_Valkey, _Pool, FakeValkeyConnection, _Pool)
+FakeAsyncValkeyConnection.library = Library(
+    _AsyncValkey, _AsyncPool, FakeAsyncValkeyConnection, _AsyncPool
+)
+
+
+class _FakeValkeyBase(FakeClientBase):
+    def __init__(self, *args: Any, server_type: str = "valkey", **options: Any) -> None:
+        if server_type != "valkey":
+            raise ValueError("server_type must be valkey")
+        super().__init__(*args, **options)
+
+
+class FakeStrictValkey(_FakeValkeyBase, _Valkey):
+    """A `valkey.Valkey` that takes the same arguments, and also `server`."""
+
+    library = FakeValkeyConnection.library
+    parse_url = staticmethod(sync_connection.parse_url)
+
+
+class FakeValkey(FakeStrictValkey):
+    """A `valkey.Valkey` that takes the same arguments, and also `server`."""
+
+
+class FakeAsyncValkey(_FakeValkeyBase, _AsyncValkey):
+    """A `valkey.asyncio.Valkey` that takes the same arguments, and also `server`."""
+
+    library = FakeAsyncValkeyConnection.library
+    parse_url = staticmethod(sync_connection.parse_url)
+    default_options: ClassVar[dict[str, Any]] = {"socket_timeout": None}
