@@ -76,7 +76,7 @@ class _Run:
     def reset(self, server: "Server") -> None:
         """With the directives of the running test's markers."""
         assert self.item is not None
-        directives = {}
+        directives: dict[str, Any] = {}
         for marker in reversed(list(self.item.iter_markers("respstore"))):
             if marker.args:
                 raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")

@@ -1,6 +1,5 @@
 """What the fake clients and connections of both libraries, sync and async, have in common."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from respstore.fakeredis.server import DEFAULT_VERSION, FakeServer, Version, server_at
@@ -52,7 +51,7 @@ class FakeClientBase:
     """Goes first among a client class's bases."""
 
     library: ClassVar[Library]
-    parse_url: ClassVar[Callable[[str], Any]]
+    parse_url: ClassVar[Any]
     # Where fakeredis's clients differ from the library's.
     default_options: ClassVar[dict[str, Any]] = {}
 
@@ -103,7 +102,8 @@ class FakeClientBase:
     def from_url(cls, url: str, *args: Any, **options: Any) -> Self:
         from_url = dict(cls.parse_url(url))
         from_url.pop("connection_class", None)  # That of the URL's scheme is a real one.
-        return cls(**{"host": "localhost"} | options | from_url)
+        options.setdefault("host", "localhost")
+        return cls(**options | from_url)
 
 
 def _address(options: dict[str, Any]) -> str:

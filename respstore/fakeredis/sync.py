@@ -15,12 +15,12 @@ class FakeRedisConnection(FakeConnectionBase, InProcessConnection):
 FakeConnection = FakeRedisConnection
 
 
-class FakeStrictRedis(FakeClientBase, FastRedis):  # type: ignore[misc]
+class FakeStrictRedis(FakeClientBase, FastRedis):
     """A `redis.Redis` that takes the same arguments, and also `server`."""
 
     library = LIBRARY._replace(connection=FakeRedisConnection)
     parse_url = staticmethod(parse_url)
 
 
-class FakeRedis(FakeStrictRedis):  # type: ignore[misc]
+class FakeRedis(FakeStrictRedis):
     """A `redis.Redis` that takes the same arguments, and also `server`."""

@@ -40,7 +40,7 @@ class _FakeValkeyBase(FakeClientBase):
         super().__init__(*args, **options)
 
 
-class FakeStrictValkey(_FakeValkeyBase, _Valkey):
+class FakeStrictValkey(_FakeValkeyBase, _Valkey):  # type: ignore[misc]
     """A `valkey.Valkey` that takes the same arguments, and also `server`."""
 
     library = FakeValkeyConnection.library
@@ -51,7 +51,7 @@ class FakeValkey(FakeStrictValkey):
     """A `valkey.Valkey` that takes the same arguments, and also `server`."""
 
 
-class FakeAsyncValkey(_FakeValkeyBase, _AsyncValkey):
+class FakeAsyncValkey(_FakeValkeyBase, _AsyncValkey):  # type: ignore[misc]
     """A `valkey.asyncio.Valkey` that takes the same arguments, and also `server`."""
 
     library = FakeAsyncValkeyConnection.library

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from respstore.access.control import AccessControl
-from respstore.access.users import DEFAULT_USER
+from respstore.services.access.control import AccessControl
+from respstore.services.access.users import DEFAULT_USER
 from respstore.testing.channel import Channel
 from respstore.testing.client_options import without_transport
 from respstore.testing.embedded import Embedded, embedded_at

@@ -11,8 +11,8 @@ from respstore.base.clock import Clock
 from respstore.config import Config
 from respstore.server.process.log import Log
 from respstore.server.runtime import Runtime
-from respstore.session.peers import Peers
-from respstore.session.saving import Saving
+from respstore.services.cluster.peers import Peers
+from respstore.services.persistence.saving import Saving
 from respstore.testing.loop import SharedLoop
 from respstore.testing.signals import SIGNALS
 

@@ -18,8 +18,8 @@ import valkey
 import valkey.asyncio
 
 import respstore.fakeredis
-from tests.embedded.test_clients import in_a_forked_child
 from tests.support.wire import Connection
+from tests.testing.test_clients import in_a_forked_child
 
 
 @pytest.fixture(params=["fakeredis", "respstore.fakeredis"])

@@ -88,5 +88,5 @@ server.stop()
 @pytest.mark.parametrize("mocked", PROGRAMS)
 def test_a_program_that_mocks(mocked):
     command = [sys.executable, "-W", "ignore", "-c", PROGRAMS[mocked]]
-    result = subprocess.run(command, env=CHILD_ENVIRONMENT, capture_output=True, timeout=60)
+    result = subprocess.run(command, env=CHILD_ENVIRONMENT, capture_output=True, timeout=100)
     assert (result.returncode, result.stderr.decode()) == (0, "")

@@ -37,7 +37,10 @@ def test_and_for_async_clients(server, tmp_path, library):
     async def main():
         clients = [library.from_url(url) for url in urls(server, tmp_path)]
         clients.append(library.Sentinel([("127.0.0.1", server.port)]).master_for("main"))
-        return [await client.incr("n") for client in clients]
+        counts = [await client.incr("n") for client in clients]
+        for client in clients:
+            await client.connection_pool.disconnect()
+        return counts
 
     with respstore.patch():
         assert asyncio.run(main()) == list(range(1, 6))

@@ -2,9 +2,9 @@ import re
 import subprocess
 import sys
 
-from tests.support.paths import ROOT
 import pytest
 
+from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
 GUIDE = ROOT / "docs/testing.md"
