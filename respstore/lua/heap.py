@@ -7,6 +7,7 @@ while they leave half of the limit free, and pure Lua alone can use the rest.
 import functools
 import os
 from collections.abc import Callable
+from io import FileIO
 from typing import Any, Final, final
 
 import respstore.lua
@@ -148,7 +149,7 @@ def is_memory_error(error: BaseException) -> bool:
 def module_bytecode(name: bytes) -> bytes:
     """Of a file in prelude/, compiled once for the process."""
     path = os.path.join(respstore.lua.__path__[0], "prelude", f"{name.decode()}.lua")
-    with open(path, "rb") as file:
+    with FileIO(path) as file:  # A test may have mocked `open`, as pyfakefs does.
         source = file.read()
     dump = b'return string.dump(assert(loadstring(..., "=[runtime]")))'
     return bytes(_new_lua().execute(dump, source))

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
@@ -102,7 +103,7 @@ class Clients(Service):
         if self._adoptions:
             await asyncio.wait(self._adoptions)
         while self.connections:
-            await asyncio.sleep(0)
+            await sleep(0)
 
     def tick(self) -> bool:
         now_ms = self.instance.clock.monotonic_ms()

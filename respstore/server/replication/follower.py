@@ -7,6 +7,7 @@ the new data is loaded and saved, so a crash at any point leaves one or the othe
 import asyncio
 import re
 import traceback
+from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from collections.abc import Callable
 from time import perf_counter
 
@@ -114,7 +115,7 @@ class Follower:
             self._engine.begin()
             self._hang_up()
             self._engine.finish()
-            await asyncio.sleep(retry_seconds)
+            await sleep(retry_seconds)
             retry_seconds = min(retry_seconds * 2, _LONGEST_RETRY_SECONDS)
 
     async def _link_once(self) -> None:
@@ -223,7 +224,7 @@ class Follower:
             for _ in load_snapshot(instance, reader, fields):
                 if perf_counter() > turn_ends:
                     self._engine.finish()
-                    await asyncio.sleep(0)
+                    await sleep(0)
                     self._engine.begin()
                     turn_ends = perf_counter() + _LOADING_TURN_SECONDS
         except Exception:
@@ -282,11 +283,11 @@ class Follower:
         self._engine.finish()
         while not session.closing:
             if inflow.is_behind:
-                await asyncio.sleep(0)
+                await sleep(0)
                 uplink.heard()
             data = b"" if inflow.is_behind else await uplink.read()
             while is_paused(self._instance) or self._is_disk_behind():
-                await asyncio.sleep(_POLL_SECONDS)
+                await sleep(_POLL_SECONDS)
                 uplink.heard()
             self._check_disk()
             if not session.closing:
@@ -382,6 +383,6 @@ async def _verify(snapshot: bytearray) -> None:
     for start in range(0, end, _CHECKED_AT_ONCE_BYTES):
         piece = snapshot[start : min(start + _CHECKED_AT_ONCE_BYTES, end)]
         checksum = crc64(bytes(piece), checksum)
-        await asyncio.sleep(0)
+        await sleep(0)
     if checksum != expected:
         raise DamagedError("the checksum is wrong")

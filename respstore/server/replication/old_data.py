@@ -1,6 +1,6 @@
 """What a replica does before a full sync, so that the sync does not cost it data for nothing."""
 
-import asyncio
+from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from contextlib import closing
 from pathlib import Path
 from time import perf_counter
@@ -54,7 +54,7 @@ async def rehearse(instance: Instance, reader: Reader) -> set[bytes]:
                     keys.add(key)
                 db.clear()
         if perf_counter() > turn_ends:
-            await asyncio.sleep(0)
+            await sleep(0)
             turn_ends = perf_counter() + SHARE_SECONDS
     return {db.name for db in seen}
 
@@ -86,7 +86,7 @@ async def save_if_only_copy(engine: Engine, filled_stores: set[bytes]) -> None:
                 if writer.finished or len(unwritten) >= _SYNCED_AT_ONCE_BYTES:
                     draft.append(bytes(unwritten))
                     unwritten.clear()
-                await asyncio.sleep(0)
+                await sleep(0)
         draft.publish()
     except BaseException:
         draft.discard()
