@@ -16,6 +16,7 @@ from multiprocessing.queues import SimpleQueue
 from multiprocessing.synchronize import Barrier
 from typing import Any
 
+import pydantic
 import redis
 from servers import Server
 
@@ -25,6 +26,20 @@ STORE = "bench"
 KEY = "bench:key"
 LOCKED_KEYS = 10_000
 PIPELINE = 100
+
+
+class Product(pydantic.BaseModel):
+    id: str
+    name: str
+    price: int
+
+
+def product(product_id: str) -> dict[str, object]:
+    return {"id": product_id, "name": "Blue kettle", "price": 2490}
+
+
+def product_model(product_id: str) -> Product:
+    return Product.model_validate(product(product_id))
 
 
 def contend(
@@ -134,13 +149,9 @@ def compare(our_url: str, their_url: str, options: argparse.Namespace) -> None:
     report(f"Lock hand-overs {title}", "goal: at least 2x", [(a[0], b[0]) for a, b in rates])
     report(f"Lock acquisitions {title}", "for comparison", [(a[1], b[1]) for a, b in rates])
 
-    @store.cached
-    def product(product_id: str) -> dict[str, object]:
-        return {"id": product_id, "name": "Blue kettle", "price": 2490}
-
     for name, client in (("respstore", ours), ("Redis", theirs)):
         client.set(KEY, json.dumps(product("p1")))
-        hit, get = partial(product, "p1"), partial(client.get, KEY)
+        hit, get = partial(store.cached(product), "p1"), partial(client.get, KEY)
         report(
             f"Microseconds for a cached hit, against redis-py's GET on {name}",
             "goal: at most 1.5x",
@@ -149,6 +160,21 @@ def compare(our_url: str, their_url: str, options: argparse.Namespace) -> None:
                 for _ in rounds
             ],
         )
+
+    for kind, function in (("dict", product), ("Pydantic model", product_model)):
+        hit, get = partial(store.cached(function, local=True), "p1"), partial(theirs.get, KEY)
+        report(
+            f"Local hits of a {kind} a millisecond, against redis-py's GETs on Redis",
+            "goal: at least 10x",
+            [
+                (
+                    1000 / microseconds_per_call(hit, seconds),
+                    1000 / microseconds_per_call(get, seconds),
+                )
+                for _ in rounds
+            ],
+        )
+    store.close()
 
     report(
         f"Microseconds for a pipelined GET beside {LOCKED_KEYS:,} locked keys, against none",

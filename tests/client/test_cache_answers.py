@@ -84,6 +84,12 @@ class Shouting(pydantic.BaseModel):
         return text + "!"
 
 
+@dataclasses.dataclass(slots=True)
+class Price:
+    amount: float
+    part: Part
+
+
 class Text(str):
     pass
 
@@ -139,12 +145,36 @@ def test_values_come_back_exactly():
         (Box(PART), Box[Part]),
         ({Size.SMALL: {Corner.TOP}}, dict[Size, set[Corner]]),
         (PART.pair, Pair),
+        (Shouting(text="a"), Shouting),
+        ([Price(amount=1, part=PART)], list[Price]),
+        (Product(Name="a", parts=[PART], extra=Size.SMALL), Product),
+        (Product(Name="a", related=[Special(Name="b")]), Product | Special),
     ],
 )
 def test_another_process_reads_the_classes_that_are_annotated(store, value, annotation):
     returning(store, value, annotation, "f")()
     reader = returning(store, value, annotation, "f")
     assert (repr(reader()), reader.cache_info().hits) == (repr(value), 1)
+
+
+def test_an_entry_whose_class_has_other_fields_is_a_miss(store):
+    for fields in (["a"], ["a", "b"], ["b"]):
+        row = dataclasses.make_dataclass("Row", [(name, float, 0) for name in fields])
+        assert returning(store, row, row, "f")() == row()
+
+
+def test_a_quick_copy_shares_nothing_that_can_change():
+    answers = Answers(random_value, None)
+    data = answers.dumps({"products": [PRODUCT], "box": Box({1})})
+    first = answers.loads(data)
+    copy = answers.copier(data, first)
+    for each in (first, copy()):
+        each["products"][0].related[0].name = "changed"
+        each["products"][0].related[0].extra = 1
+        each["products"][0].parts.clear()
+        each["box"].content.clear()
+    assert repr(copy()) == repr(answers.loads(data))
+    assert copy()["products"][0].related[0].model_fields_set == {"name"}
 
 
 def test_a_model_keeps_which_fields_were_set(store):
@@ -163,10 +193,7 @@ def test_a_class_that_is_not_annotated_is_read_once_the_function_has_returned_it
 
 @pytest.mark.parametrize(
     "value",
-    [
-        *(object(), Text("a"), [Text("a")], Shouting(text="a"), defaultdict(lambda: 1)),
-        *(Product(Name="a", related=[Special(Name="b")]), Product(Name="a", extra=Size.SMALL)),
-    ],
+    [object(), Text("a"), [Text("a")], defaultdict(lambda: 1), Box(pydantic.SecretStr("a"))],
 )
 def test_what_would_not_read_back_as_it_is_goes_uncached(store, caplog, value):
     cached = returning(store, value)

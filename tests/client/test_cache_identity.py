@@ -357,6 +357,19 @@ def test_a_definition_at_the_top_level_may_have_any_decorators(release):
     assert (price(), price(), price.cache_info().hits) == ("1!", "1!", 1)
 
 
+def test_definitions_in_a_loop_at_the_top_level(release):
+    price = release(
+        "price_list = []\n"
+        "for suffix in 'ab':\n"
+        "    @store.cached\n"
+        "    @(lambda f: suffixed(f, suffix))\n"
+        "    def price(): return '1'\n"
+        "    price_list.append(price())\n"
+        "price = price_list"
+    )
+    assert price == ["1a", "1b"]
+
+
 def test_different_functions_share_the_name_that_they_are_given(store):
     def first():
         return 1

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+import redis.asyncio
 
 from respstore.client import AsyncObjectStore, ObjectStore
 from respstore.client.cache import local_tier
@@ -113,7 +114,7 @@ def test_what_changed_while_the_link_was_down_is_not_served(store, plain):
 
 
 def test_functions_whose_names_overlap_share_one_connection(store, plain):
-    functions = [counter(store, name) for name in ("f2", "f", "g")]
+    functions = [counter(store, name) for name in ("fa", "f", "g", "user-1", "user-2")]
     for cached in functions:
         warm(cached)
     wait_until(lambda: all([is_local_hit(cached) for cached in functions]))
@@ -157,3 +158,25 @@ def test_async(server, plain, in_process):
 
     asyncio.run(main())
     wait_until(lambda: plain.info("clients")["tracking_clients"] == 0)
+
+
+def test_through_sentinel(server, plain):
+    class Scripted(redis.Sentinel):
+        def discover_master(self, service_name):
+            return "127.0.0.1", server.port
+
+    class AsyncScripted(redis.asyncio.Sentinel):
+        async def discover_master(self, service_name):
+            return "127.0.0.1", server.port
+
+    async def main():
+        async with AsyncObjectStore(AsyncScripted([]).master_for("main")) as store:
+            cached = counter(store)
+            async with asyncio.timeout(60):
+                while not cached.cache_info().local_hits:
+                    await cached()
+                    await asyncio.sleep(0.001)
+
+    asyncio.run(main())
+    with ObjectStore(Scripted([]).master_for("main")) as store:
+        warm(counter(store))

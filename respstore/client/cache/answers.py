@@ -12,7 +12,6 @@ import functools
 import inspect
 import io
 import json
-import marshal
 import math
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -25,7 +24,17 @@ from typing import Any, Final, get_type_hints
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from respstore.client.cache.models import Shape, classes_in, is_same, plain_form
+from respstore.client.cache.copies import copier_of, copier_of_json
+from respstore.client.cache.models import (
+    Shape,
+    classes_in,
+    from_state,
+    has_fields,
+    is_same,
+    layout_of,
+    plain_form,
+    state_of,
+)
 from respstore.client.cache.spelling import qualified_name
 from respstore.client.codec import READERS, TAG, Codec, JsonCodec, json_bytes, tagged
 
@@ -82,14 +91,21 @@ class Answers:
             data = self._codec.dumps(answer)
             _check_same(answer, self._codec.loads(data), trusts_objects=True)
             return data
-        writer = _Writer(self)
+        try:
+            return self._write(answer, by_state=False)
+        except OneShotError:
+            raise
+        except Exception:
+            return self._write(answer, by_state=True)
+
+    def _write(self, answer: object, by_state: bool) -> bytes:
+        writer = _Writer(self, by_state)
         text = json_bytes(writer.to_json(answer))
-        data = b"".join([text, b"\0", *writer.attachments]) if writer.attachments else text
-        for instance, tree in writer.objects:
-            # Validators, serializers and loosely typed fields can each change a value on its way.
-            copy = self.loads(b"".join([json_bytes(tree), b"\0", *writer.attachments]))
-            _check_same(instance, copy, trusts_objects=False)
-        return data
+        attached = [b"\0", *writer.attachments] if writer.attachments else []
+        if writer.objects:
+            copies = self.loads(b"".join([json_bytes(writer.object_trees), *attached]))
+            _check_same(writer.objects, copies, trusts_objects=False)
+        return b"".join([text, *attached])
 
     def loads(self, data: bytes) -> Any:
         if self._codec is not None:
@@ -101,15 +117,10 @@ class Answers:
 
     def copier(self, data: bytes, answer: Any) -> Callable[[], Any]:
         """The quickest way to get a fresh copy of the answer that `data` was just read as."""
-        if self._codec is not None or _QUOTED_TAG in data:
-            return functools.partial(self.loads, data)
-        if type(answer) not in (dict, list):
-            return lambda: answer
-        items = answer.values() if type(answer) is dict else answer
-        if not any(type(item) in (dict, list) for item in items):
-            return answer.copy().copy  # type: ignore[no-any-return]
-        # These bytes are made here and never leave the process.
-        return functools.partial(marshal.loads, marshal.dumps(answer))
+        if self._codec is None:
+            with suppress(TypeError, ValueError, RecursionError):
+                return copier_of(answer) if _QUOTED_TAG in data else copier_of_json(answer)
+        return functools.partial(self.loads, data)
 
     def learn(self, kind: type) -> str:
         """Allow a class that the function has returned, and give the name that entries use."""
@@ -156,16 +167,23 @@ class Answers:
             return kind(value[1])
         if tag == "object":
             return _shape_of(self.class_named(value[0])[1]).rebuild(*value[1])
+        if tag == "state":
+            kind = self.class_named(value[0])[0]
+            if not has_fields(kind) or layout_of(kind) != value[1]:
+                raise TypeError(f"the fields of {value[0]} have changed")
+            return from_state(kind, value[2])
         return _READERS[tag](value)
 
 
 class _Writer:
     """Turns one answer into JSON's types. It goes by exact types, so no subclass loses its own."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: Answers, by_state: bool) -> None:
         self.attachments: list[bytes] = []
-        self.objects: list[tuple[object, object]] = []
-        """Each instance that Pydantic took apart, with what it became."""
+        # The instances that must be checked to read back as they are, and what they became.
+        self.objects: list[object] = []
+        self.object_trees: list[object] = []
+        self._by_state = by_state
         self._answers = answers
         self._attached_bytes = 0
         self._is_inside_object = False
@@ -216,11 +234,17 @@ class _Writer:
         name = self._answers.learn(kind)
         if isinstance(value, enum.Enum):
             return tagged("enum", [name, self.to_json(value.value)])
-        self._is_inside_object = True
-        parts = _shape_of(self._answers.class_named(name)[1]).take_apart(value)
-        tree = tagged("object", [name, self._each(parts)])
-        self._is_inside_object = False
-        self.objects.append((value, tree))
+        if self._by_state and has_fields(kind):
+            already = len(self.objects)
+            tree = tagged("state", [name, layout_of(kind), self.to_json(state_of(value))])
+            del self.objects[already:], self.object_trees[already:]  # They are checked with it.
+        else:
+            self._is_inside_object = True
+            parts = _shape_of(self._answers.class_named(name)[1]).take_apart(value)
+            tree = tagged("object", [name, self._each(parts)])
+            self._is_inside_object = False
+        self.objects.append(value)
+        self.object_trees.append(tree)
         return tree
 
     def _each(self, items: Any) -> list[object]:
@@ -238,7 +262,7 @@ _shape_of: Final[Callable[[Any], Shape]] = functools.lru_cache(maxsize=1024)(Sha
 
 def _check_same(answer: object, copy: object, trusts_objects: bool) -> None:
     if not is_same(answer, copy, trusts_objects):
-        raise TypeError(f"this {type(answer).__qualname__} would not read back as it is")
+        raise TypeError("it would not read back as it is")
 
 
 def _is_one_shot(value: object) -> bool:

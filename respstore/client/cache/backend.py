@@ -42,6 +42,9 @@ class Cache:
 
     def failed(self, error: BaseException) -> None:
         """Take note of a request that failed."""
+        tier: LocalTier | None = self.link.runtime.local().tier
+        if tier is not None and isinstance(error.__cause__, OSError | redis.RedisError):
+            tier.doubt()
         if _is_timeout(error):
             self.is_frozen = True
             self.keep_probing()

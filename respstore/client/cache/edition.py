@@ -46,12 +46,19 @@ def _from_source(code: CodeType, code_id: int) -> Edition | None:
         for statement in binders.get(unvisited.pop(), ()):
             if statement not in used:
                 used.add(statement)
-                mentioned = {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)}
+                mentioned = _summary(statement)[1]
                 unvisited += mentioned - names
                 names |= mentioned
     in_order = sorted(used, key=lambda statement: (statement.lineno, statement.col_offset))
-    text = "\n".join([code_digest(code), *map(ast.dump, in_order)])
+    text = "\n".join([code_digest(code), *(_summary(each)[0] for each in in_order)])
     return Edition(digest(text), os.path.realpath(code.co_filename))
+
+
+@functools.lru_cache(maxsize=256)
+def _summary(statement: ast.stmt) -> tuple[str, set[str]]:
+    """A statement's digest, and the names that it mentions."""
+    names = {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)}
+    return digest(ast.dump(statement)), names
 
 
 @functools.lru_cache(maxsize=16)

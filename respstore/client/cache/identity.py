@@ -10,7 +10,6 @@ import functools
 import inspect
 import logging
 import re
-import sys
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -31,6 +30,7 @@ from respstore.client.cache.spelling import (
     Speller,
     UnspellableError,
     digest,
+    found_by_name,
     is_constant,
     qualified_name,
 )
@@ -79,7 +79,7 @@ class Identity:
         self.own_name = _own_name(function)
         self._first_spellings: _FirstSpellings = {}
         self._is_global: bool | None = None
-        self._settled: tuple[Label, list[tuple[CellType, object]]] | None = None
+        self._settled: tuple[Label, _Survey] | None = None
         # This reads the source while it is still what was imported, and refuses early. Whether a
         # definition at the top level is known by its name shows only once it has been decorated.
         may_be_global = isinstance(function, FunctionType) and "<" not in function.__qualname__
@@ -91,18 +91,15 @@ class Identity:
         setattr(wrapper, _MARK, (id(wrapper), self))
 
     def label(self) -> Label:
-        """The same object each time, for as long as nothing that it carries can have changed."""
+        """The same object each time, for as long as nothing that it carries has changed."""
         if self._settled is not None:
-            label, cells = self._settled
-            for cell, value in cells:
-                if _contents(cell) is not value:
-                    break
-            else:
+            label, survey = self._settled
+            if not (survey.cells or survey.state) or survey.still_holds():
                 return label
         if self._is_global is None:
             self._is_global = _is_global(self.function)
         label, survey = self._survey(self._is_global, self._first_spellings)
-        self._settled = None if survey.state else (label, survey.cells)
+        self._settled = (label, survey)
         return label
 
     def _survey(self, is_global: bool, first_spellings: _FirstSpellings) -> tuple[Label, "_Survey"]:
@@ -121,7 +118,9 @@ class Identity:
             name += "~" + digest(traits)[:_SHORT]
         state = digest(ascii((survey.state, survey.details))) if survey.state else ""
         editions = [each.digest if self.given_name else each for each in survey.editions]
-        return Label(name, state, digest(ascii(editions))[:_SHORT]), survey
+        # A definition at the top level keeps its name when its decorators' arguments change.
+        edition = digest(ascii((editions, "" if self.given_name else traits)))
+        return Label(name, state, edition[:_SHORT]), survey
 
 
 class _Survey(Speller):
@@ -133,13 +132,28 @@ class _Survey(Speller):
         self.cells: list[tuple[CellType, object]] = []
         """The variables whose reassignment would change the outcome, with their values."""
         self.state: list[str] = []
-        """The spellings of the mutable values, which have to be made anew for each call."""
+        """The spellings of the mutable values."""
+        self._mutable: list[tuple[object, str, list[str]]] = []  # with spelling and details
         self._root = root
         self._first_spellings = first_spellings
-        # Under a name, only code is collected. Under a key, what cannot be spelled is passed over.
+        # Under a name, no mutable value counts. Under a key, none is refused.
         self._is_named = is_named
         self._has_key = root.has_key
         self._seen: list[object] = []
+
+    def still_holds(self) -> bool:
+        """Whether another walk would find the same. This is much quicker than one."""
+        for cell, value in self.cells:
+            if _contents(cell) is not value:
+                return False
+        for value, spelling, details in self._mutable:
+            speller = Speller()
+            try:
+                if speller.spell(value) != spelling or speller.details != details:
+                    return False
+            except (UnspellableError, RecursionError):
+                return False  # It holds functions, or has become something to refuse.
+        return True
 
     def spell_other(self, value: Any) -> str:
         if type(value) in _FEATURELESS:
@@ -216,15 +230,17 @@ class _Survey(Speller):
     def _carried(self, holder: object, value: object, as_data: bool = False) -> str:
         """A carried value's part in the name. A mutable one goes to `state` instead."""
         if is_constant(value) or value is _UNASSIGNED or type(value) in _FEATURELESS:
-            return "" if self._is_named else self.spell(value)
+            return "" if self._root.given_name else self.spell(value)
         if not as_data and isinstance(value, _CODE):
             return self.spell_other(value)
         if self._is_named or self._has_key:
             return self._as_at_first(value if holder is None else holder, value)
+        details_before = len(self.details)
         spelling = self._spell_data(value)
         if isinstance(value, logging.Logger | re.Pattern):
             return spelling
         self.state.append(spelling)
+        self._mutable.append((value, spelling, self.details[details_before:]))
         return "*"
 
     def _as_at_first(self, holder: object, value: object) -> str:
@@ -242,7 +258,10 @@ class _Survey(Speller):
 
     def _spell_data(self, value: object) -> str:
         if value is self._root.function:
-            return Speller().spell(value)  # a callable object, whose code has been seen to
+            speller = Speller()  # for a callable object, whose code has been seen to
+            spelling = speller.spell(value)
+            self.details += speller.details
+            return spelling
         return self.spell(value)
 
 
@@ -263,9 +282,7 @@ def _is_global(function: Any) -> bool:
     """Whether its qualified name leads to it, in which case no other function has that name."""
     if isinstance(function, MethodType) or not hasattr(function, "__qualname__"):
         return False
-    found: Any = sys.modules.get(getattr(function, "__module__", ""))
-    for part in function.__qualname__.split("."):
-        found = inspect.getattr_static(found, part, None)
+    found = found_by_name(function)
     if isinstance(found, property):
         found = found.fget
     return inspect.unwrap(found, stop=lambda each: each is function) is function

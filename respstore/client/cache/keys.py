@@ -6,7 +6,9 @@ the function's code changes, so that an invalidation by one release reaches the 
 
 import inspect
 from collections.abc import Callable
+from datetime import date
 from typing import Any, Final, NamedTuple
+from uuid import UUID
 
 from respstore.base.errors import to_bytes
 from respstore.client.cache.api import CacheOptions
@@ -14,8 +16,9 @@ from respstore.client.cache.identity import Identity, Label
 from respstore.client.cache.spelling import Speller, UnspellableError, digest, is_constant
 
 # Two values of these types are equal only if they are spelled alike, which 1, 1.0 and True are not.
-_SIMPLE: Final = frozenset({str, int, type(None)})
-_MOST_REMEMBERED: Final = 10_000
+_SIMPLE: Final = frozenset({str, int, type(None), UUID, date})
+_MOST_REMEMBERED: Final = 500
+_MOST_REMEMBERED_IF_LOCAL: Final = 10_000
 _LONGEST_REMEMBERED_TEXT: Final = 500
 
 
@@ -39,9 +42,8 @@ class KeyMaker:
         parameters = self._signature.parameters.values() if self._signature else None
         is_simple = parameters and all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
         self._positional_count = len(parameters) if parameters and is_simple else -1
-        self._remembers = bool(options.get("local")) and all(
-            is_constant(each.default) for each in parameters or ()
-        )
+        self._remembers = all(is_constant(each.default) for each in parameters or ())
+        self._room = _MOST_REMEMBERED_IF_LOCAL if options.get("local") else _MOST_REMEMBERED
         self._remembered: tuple[Label | None, dict[object, Call]] = (None, {})
 
     def prefix(self) -> bytes:
@@ -60,7 +62,7 @@ class KeyMaker:
             if type(value) not in _SIMPLE:
                 return self._make(label, args, kwargs)
         remembered_for, calls = self._remembered
-        if remembered_for is not label or len(calls) >= _MOST_REMEMBERED:
+        if remembered_for is not label or len(calls) >= self._room:
             calls = {}
             self._remembered = (label, calls)
         arguments = (values, tuple(kwargs)) if kwargs else values

@@ -7,12 +7,14 @@ are trusted for `TRUST_S` from that sending, and thrown away if the connection f
 """
 
 import math
+import os
+import re
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from respstore.client.cache.keys import Call
 from respstore.client.link import FAILURES, Link, logger
@@ -26,6 +28,10 @@ _PING_INTERVAL_S: Final = TRUST_S / 4
 _RETRY_S: Final = 1.0
 # The connection is closed once the tier has gone unused for this long.
 _IDLE_S: Final = 300.0
+# A new prefix empties the tier. So a prefix ends where names such as `user-7` and those of closures
+# begin to differ, and after too many, every key is tracked.
+_END_OF_STEM: Final = re.compile(rb"(?<=.)[-:~\d]")
+_MOST_PREFIXES: Final = 256
 _CHANNEL: Final = b"__redis__:invalidate"
 
 
@@ -44,14 +50,15 @@ class LocalTier:
         self._bytes = 0
         # For each key that is being fetched, a ticket that a change of that key takes away.
         self._tickets: dict[bytes, object] = {}
-        self._wanted: set[bytes] = set()  # prefixes
+        # The prefixes of keys whose changes we want to hear of, and those whose we do.
+        self._wanted: tuple[bytes, ...] = ()
         self._tracked: tuple[bytes, ...] = ()
         self._trusted_until_s = 0.0
         self._used_s = 0.0
         self._retry_at_s = 0.0
         self._has_warned = False
         self._stopped: Signal | None = None  # None while there is no listener
-        _tiers.add(self)
+        _tiers[id(self)] = self
 
     def find(self, call: Call) -> Entry | None:
         # The trust is read first: had it been renewed since, the entry might have been dropped.
@@ -62,14 +69,18 @@ class LocalTier:
             return entry
         return None
 
-    def ticket(self, call: Call, prefix: bytes) -> object:
+    def ticket(self, call: Call) -> object:
         """What `keep` needs, taken before the server is asked. None if no change would be heard."""
         with self._mutex:
-            self._wanted.add(prefix)
             if call.key.startswith(self._tracked):
                 if len(self._tickets) >= MOST_ENTRIES:
                     self._tickets.clear()  # Fetches that found nothing leave theirs behind.
                 return self._tickets.setdefault(call.key, object())
+            if not call.key.startswith(self._wanted):
+                is_full = len(self._wanted) >= _MOST_PREFIXES
+                prefix = b"" if is_full else _END_OF_STEM.split(call.key, maxsplit=1)[0]
+                # The server refuses a prefix that another one covers.
+                self._wanted = (prefix, *(p for p in self._wanted if not p.startswith(prefix)))
             if self._stopped is not None or time.monotonic() < self._retry_at_s:
                 return None
             self._stopped = self._link.runtime.new_signal()
@@ -138,19 +149,16 @@ class LocalTier:
     async def _follow(self, connection: Connection) -> None:
         """Hear of changes until the tier is idle, is in doubt, or is wanted for another prefix."""
         runtime = self._link.runtime
-        with self._mutex:
-            wanted = sorted(self._wanted)
-        # The server refuses a prefix that another one covers.
-        prefixes = [p for p in wanted if not any(p != q and p.startswith(q) for q in wanted)]
+        prefixes = self._wanted
         own_id = await runtime.exchange(connection, (b"CLIENT", b"ID"))
         words = [word for prefix in prefixes for word in (b"PREFIX", prefix)]
         tracking = (b"CLIENT", b"TRACKING", b"ON", b"REDIRECT", own_id, b"BCAST", *words)
         await runtime.exchange(connection, tracking)
         asked_s = time.monotonic()
         await runtime.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
-        self._tracked = tuple(prefixes)
+        self._tracked = prefixes
         self._has_warned = False
-        while self._tracked and len(wanted) == len(self._wanted) and self._is_in_use():
+        while self._tracked is self._wanted and self._is_in_use():
             self._trusted_until_s = asked_s + TRUST_S
             await self._hear(connection, _PING_INTERVAL_S)
             asked_s = time.monotonic()
@@ -171,10 +179,15 @@ class LocalTier:
         return False
 
 
-_tiers: Final[WeakSet[LocalTier]] = WeakSet()
+_tiers: Final[WeakValueDictionary[int, LocalTier]] = WeakValueDictionary()
+
+if hasattr(os, "register_at_fork"):
+    # A child makes tiers of its own, and its parent's may have been copied with their mutex held.
+    os.register_at_fork(after_in_child=_tiers.clear)
 
 
 def forget_everywhere(keys: list[bytes] | None) -> None:
     """So that a process sees its own invalidation at once, on every store object and event loop."""
-    for tier in list(_tiers):
-        tier.forget(keys)
+    for reference in _tiers.valuerefs():  # a copy, as another thread may be adding one
+        if (tier := reference()) is not None:
+            tier.forget(keys)

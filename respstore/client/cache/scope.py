@@ -15,7 +15,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Final
 
-from respstore.base.errors import to_bytes
 from respstore.client.cache.answers import Answers, OneShotError
 from respstore.client.cache.api import CacheInfo, CacheOptions
 from respstore.client.cache.backend import Cache
@@ -144,8 +143,7 @@ class CacheScope:
         """The answer or NO_ANSWER, and the server's last reply."""
         ticket, asked_s = None, 0.0
         if self._is_local:
-            # The name alone covers every closure of one function, however many are made.
-            ticket = self.cache.local_tier().ticket(call, to_bytes(self.keys.name))
+            ticket = self.cache.local_tier().ticket(call)
             asked_s = time.monotonic()
         turn: _Turn | None = None
         options = self._options

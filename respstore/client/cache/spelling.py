@@ -93,7 +93,7 @@ class Speller:
         if kind not in _class_spellings:
             speller = _AttributeSpeller()
             spelling = speller.spell_class(kind)
-            if getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is not kind:
+            if found_by_name(kind) is not kind:
                 for name, value in sorted(vars(kind).items()):
                     if not name.startswith("__"):
                         with suppress(UnspellableError, RecursionError):  # as for a method
@@ -140,6 +140,14 @@ def is_constant(value: Any) -> bool:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def found_by_name(named: Any) -> Any:
+    """What the qualified name of a function or class leads to, if anything."""
+    found: Any = sys.modules.get(getattr(named, "__module__", ""))
+    for part in named.__qualname__.split("."):
+        found = getattr(found, "__dict__", {}).get(part)
+    return found
 
 
 def qualified_name(named: Any) -> str:
