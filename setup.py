@@ -60,7 +60,6 @@ INTERPRETED = [
     "services/monitoring/slow_commands.py",
     "services/objectstore/private_stores.py",
     "services/persistence/disk_gate.py",
-    "services/persistence/snapshot_gate.py",
     "services/persistence/snapshots.py",
     "services/replication/store_writes.py",
 ]

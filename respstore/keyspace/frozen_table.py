@@ -8,6 +8,7 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
+from respstore.base.sharded_dict import ShardedDict
 from respstore.keyspace.deadlines import NO_DEADLINE
 from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.row_index import NO_ROW
@@ -36,7 +37,7 @@ class FrozenTable:
         self._order = None if table.order is None else table.order.copy()
         self._row: i64 = 0
         self._end: i64 = table.rows
-        self._kept: dict[int, Entry] = {}
+        self._kept: ShardedDict[int, Entry] = ShardedDict({})
         table.hold()
 
     def close(self) -> None:
@@ -56,16 +57,17 @@ class FrozenTable:
         if row == NO_ROW:
             return None
         entry = Entry(self.table, row)
-        self._kept[row] = entry
+        self._kept.put(row, entry)
         return entry
 
     def read(self) -> Entry:
         """The next entry, while any are `unread`. Its value may change with the next command."""
         while True:
             row = self._next_row()
-            if self._kept and row in self._kept:
+            kept = self._kept.pop(row) if self._kept else None
+            if kept is not None:
                 self.unread -= 1
-                return self._kept.pop(row)
+                return kept
             if self.table.is_live(row):
                 self.unread -= 1
                 return Entry(self.table, row)

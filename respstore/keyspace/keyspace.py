@@ -35,6 +35,14 @@ class Observer:
     def will_change(self, db: Partition, key: bytes) -> None:
         """The key, which may be absent, or its TTL may be about to change."""
 
+    def will_remove(self, db: Partition, key: bytes) -> None:
+        """As `will_change`, where the key is about to go and its value will stay as it is."""
+        self.will_change(db, key)
+
+    def prepare_for_change(self, db: Partition, key: bytes) -> bool:
+        """Do a slice of the work of `will_change` ahead. True if that has little left to do."""
+        return True
+
     def changed(self, db: Partition, key: bytes) -> None:
         """The key was written, removed, expired or evicted. One command may say so twice."""
 

@@ -139,13 +139,13 @@ class Partition:
         if self.logged:
             # Its reply will most likely wait for the log anyway, so which keys it saw is not asked.
             keyspace.durability.saw_everything()
+        if keyspace.observers:
+            self.preserve(key)
         # A write on a replica cannot build on a value that is only hidden.
         removes_expired = keyspace.removes_expired
         keyspace.removes_expired = True
         row = self._live_row(key)
         keyspace.removes_expired = removes_expired
-        if keyspace.observers:
-            self.preserve(key)
         if row != NO_ROW:
             keyspace.journal.is_unit_open = True
         if row != NO_ROW and keyspace.touching:
@@ -361,6 +361,13 @@ class Partition:
         if durability.strict and (self.logged or durability.needed_batch):
             durability.wrote(key)
 
+    def prepare_for_change(self, key: bytes) -> bool:
+        """False while `preserve` would take long. Each call does a slice of that work."""
+        for observer in self.keyspace.observers:
+            if not observer.prepare_for_change(self, key):
+                return False
+        return True
+
     def preserve(self, key: bytes) -> None:
         """Call it before a key changes, unless `write` has returned that key."""
         self.keyspace.journal.is_unit_open = True
@@ -434,7 +441,9 @@ class Partition:
         self._discard(key, events.EXPIRED, b"expired")
 
     def _discard(self, key: bytes, kind: int, event: bytes) -> None:
-        self.preserve(key)
+        self.keyspace.journal.is_unit_open = True
+        for observer in self.keyspace.observers:
+            observer.will_remove(self, key)
         self.remove(key)
         if self.keyspace.journal.active:
             self.record([b"DEL", key])

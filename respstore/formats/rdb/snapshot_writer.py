@@ -37,6 +37,7 @@ from respstore.keyspace.row_index import NO_ROW
 from respstore.values.base import copy_value
 
 _SLICE_BYTES: Final = 32 * 1024
+_PARTS_AT_ONCE: Final = 8
 
 
 @final
@@ -105,9 +106,18 @@ class SnapshotWriter(Observer):
         self._queue = [contents for contents in self._queue if contents.is_store]
 
     def will_change(self, db: Partition, key: bytes) -> None:
+        writer = self._keep(db, key)
+        if writer is not None:
+            writer.take_parts(NO_LIMIT)
+
+    def will_remove(self, db: Partition, key: bytes) -> None:
+        self._keep(db, key)
+
+    def _keep(self, db: Partition, key: bytes) -> ValueWriter | None:
+        """Keep the key's entry if it is needed. Returns what still reads its value in place."""
         contents = self._by_table.get(db.data)
         if contents is None:
-            return
+            return None
         writer = contents.readers_in_place.pop(key, None) if contents.readers_in_place else None
         entry = contents.entries.keep(key)
         if entry is not None:
@@ -117,11 +127,9 @@ class SnapshotWriter(Observer):
             else:
                 writer = writer or ValueWriter(entry.value)
                 entry.value = writer
-        if writer is not None:
-            writer.take_parts(NO_LIMIT)
+        return writer
 
-    def prepare_for_change(self, db: Partition, key: bytes, parts: int) -> bool:
-        """Do some of the work of `will_change` ahead. True if that has little left to do."""
+    def prepare_for_change(self, db: Partition, key: bytes) -> bool:
         contents = self._by_table.get(db.data)
         if contents is None:
             return True
@@ -135,7 +143,7 @@ class SnapshotWriter(Observer):
                 return True
             writer = ValueWriter(value)
             contents.readers_in_place[key] = writer
-        return writer.take_parts(parts)
+        return writer.take_parts(_PARTS_AT_ONCE)
 
     def next_slice(self) -> bytes:
         """The next bytes of the file, after a bounded amount of work. There may be none."""

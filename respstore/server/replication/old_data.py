@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 
 from respstore.base.limits import SHARE_SECONDS
+from respstore.base.sharded_dict import ShardedDict
 from respstore.core.host import Host
 from respstore.core.instance import Instance
 from respstore.core.store_definitions import is_declared
@@ -42,20 +43,25 @@ async def rehearse(instance: Instance, reader: Reader) -> set[bytes]:
     that the old data and the new are never both in memory.
     """
     stage = Instance(instance.config, instance.clock, Host(), instance.table)
-    seen: dict[Partition, set[bytes]] = {}
+    # The stage has no ticks of its own in which to free a large value.
+    stage.keyspace.garbage = instance.keyspace.garbage
+    seen: dict[Partition, ShardedDict[bytes, bool]] = {}
     turn_ends = perf_counter() + SHARE_SECONDS
     for _ in load_snapshot(stage, reader):
         for db in stage.keyspace.partitions():
             if db.data:
-                keys = seen.setdefault(db, set())
+                keys = seen.setdefault(db, ShardedDict({}))
                 for key in db.data:
-                    if key in keys:
+                    if keys.put(key, True):
                         raise DamagedError(f"the key '{shown(key)}' appears twice")
-                    keys.add(key)
-                db.clear()
+                db.clear(True)
         if perf_counter() > turn_ends:
             await sleep(0)
             turn_ends = perf_counter() + SHARE_SECONDS
+    for keys in seen.values():
+        for shard in keys.dicts():
+            shard.clear()  # Freeing millions of keys in one step would hold up clients.
+            await sleep(0)
     return {db.name for db in seen}
 
 

@@ -22,7 +22,6 @@ from respstore.keyspace.waiters import FOREVER, RUN_AGAIN, Wait
 SNAPSHOT_WAIT: Final = "snapshot"
 
 _RANK: Final[int] = PAUSE_RANK + 1
-_PARTS_AT_ONCE: Final = 8
 _TURN_SECONDS: Final = 0.008
 
 
@@ -90,7 +89,7 @@ class SnapshotGate(Service):
     def _is_key_clear(self, db: Partition, key: bytes) -> bool:
         if self._awaited and (db, key) in self._awaited:
             return False
-        if self._take_parts(db, key):
+        if db.prepare_for_change(key):
             return True
         self._awaited[db, key] = None
         self.instance.host.wake_in(0)
@@ -101,13 +100,6 @@ class SnapshotGate(Service):
         ends_at = clock.stopwatch() + _TURN_SECONDS
         while self._awaited and clock.stopwatch() < ends_at:
             db, key = next(iter(self._awaited))
-            if self._take_parts(db, key):
+            if db.prepare_for_change(key):
                 del self._awaited[db, key]
                 self.instance.keyspace.waiters.signal(self)
-
-    def _take_parts(self, db: Partition, key: bytes) -> bool:
-        """Take a few more. True once no snapshot needs the key's value to stay as it is."""
-        for snapshot in running_snapshots(self.instance.keyspace):
-            if not snapshot.prepare_for_change(db, key, _PARTS_AT_ONCE):
-                return False
-        return True

@@ -66,7 +66,7 @@ def forget_everything(instance: Instance, kept: Collection[Partition] = ()) -> N
     keyspace.locks.release_all()
     for db in keyspace.partitions():
         if db.store is None:
-            db.clear()
+            db.clear(True)
         elif db in kept:
             unbind_store(instance, db)
         else:

@@ -124,6 +124,30 @@ def test_a_member_that_is_repeated_far_into_a_value_is_damage(rig, kind):
         list(load_snapshot(Rig().engine.instance, Reader(snapshot.replace(name, earlier))))
 
 
+@pytest.mark.parametrize("slices_before", [0, 2])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_value_that_expires_is_still_written_whole(rig, kind, slices_before):
+    send, before = holding(rig, kind)
+    send("PEXPIRE k 5")
+    writer = start_snapshot(rig.engine.instance, False)
+    slices = [writer.next_slice() for _ in range(slices_before)]
+    rig.advance(10)
+    assert send("RPUSH k new") == 1
+    assert dump_of_copy(finish(writer, slices)) == before
+
+
+def test_an_expired_field_stays_hidden_until_the_snapshot_lets_go_of_its_hash(rig):
+    send, _ = holding(rig, "hash")
+    send("HPEXPIRE k 5 FIELDS 2 1 2")
+    value = send.session.db.data[b"k"]
+    before = dump_value(value)
+    writer = start_snapshot(rig.engine.instance, False)
+    rig.clock.advance(10)
+    assert (send("HGET k 1"), send("HLEN k"), value.size()) == (None, SIZE - 2, SIZE)
+    assert (send("HINCRBY k 1 7"), value.size()) == (7, SIZE - 1)
+    assert dump_of_copy(finish(writer, [])) == before
+
+
 def test_a_replica_holds_back_an_effect_until_the_parts_are_taken(rig):
     send, before = holding(rig, "set")
     writer = start_snapshot(rig.engine.instance, False)
