@@ -7,6 +7,8 @@ USAGE = """\
 Usage: respstore [file.conf | -] [--directive value ...]
        respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
        respstore check DIR [--repair]
+       respstore export URL STORE > FILE
+       respstore import URL < FILE
        respstore import-mule FILE ...
        respstore --version | --help
 
@@ -15,6 +17,8 @@ in ./respstore-data. It takes redis-server's config files and directives.
 
   run          Run a command beside a throwaway server, with REDIS_URL set.
   check        Verify the files in a server's folder.
+  export       Write one object store as JSON Lines.
+  import       Read such a file into a server.
   import-mule  Turn Mule object store definitions into `store` directives.
 
 Examples:
@@ -41,6 +45,14 @@ def main(argv: list[str] | None = None) -> int:
             from respstore.server.disk.check import main as check
 
             return check(rest)
+        case ["export", *rest]:
+            from respstore.transfer.command import export_main
+
+            return export_main(rest)
+        case ["import", *rest]:
+            from respstore.transfer.command import import_main
+
+            return import_main(rest)
         case ["import-mule", *rest]:
             from respstore.mule.command import main as import_mule
 

@@ -100,6 +100,13 @@ class Store:
             self._restarting = key
             self.settle_later()
 
+    def take_over_deadline(self, key: bytes, deadline_ms: int) -> None:
+        """For the key just written: this deadline, or 0 for none, in place of a restarted TTL."""
+        if self._restarting == key:
+            self._restarting = self._also_restarting.pop() if self._also_restarting else None
+        if deadline_ms:
+            self.set_inherited_deadline(key, deadline_ms)
+
     def was_read(self, key: bytes) -> None:
         keyspace = self.db.keyspace
         if self.policy.rolling_window_ms and keyspace.removes_expired and not keyspace.replaying:

@@ -29,6 +29,8 @@ ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
 BOOKKEEPING = ("xgroup", "xreadgroup", "xack", "xclaim", "xautoclaim", "xsetid", "pfdebug")
 # Nor does a store count these, which only change a field's TTL.
 FIELD_TTLS = ("hexpire", "hpexpire", "hpersist", "hgetex")
+# With these, OS.IMPORT gives an entry the deadline that it had where it came from.
+KEEPS_DEADLINE = {b"STOREPXAT", b"NOTTL", b"WATERMARK"}
 DAY_MS = 86_400_000
 
 
@@ -107,7 +109,9 @@ def test_a_written_entry_gets_the_stores_ttl(name, cases):
             if place[0] != STORE or entry is None or entry.own_deadline_ms > 0:
                 continue
             expected_ms = scene.instance.keyspace.now_ms + STORE_TTL_MS
-            if name == "os.advance":
+            if name == "os.import" and KEEPS_DEADLINE & {word.upper() for word in case.request}:
+                assert entry.deadline_ms != expected_ms, case
+            elif name == "os.advance":
                 assert entry.deadline_ms == -1, case
             elif old and (b"KEEPTTL" in case.request or name.startswith(BOOKKEEPING + FIELD_TTLS)):
                 assert entry.deadline_ms in (old.deadline_ms, expected_ms), case
@@ -118,7 +122,7 @@ def test_a_written_entry_gets_the_stores_ttl(name, cases):
 def test_a_full_store_drops_its_oldest_entry(name, cases):
     for case in cases if name not in ("os.alter", "os.advance") else []:
         before, after = outcome(case)
-        if STORE in after:
+        if STORE in after and b"WATERMARK" not in map(bytes.upper, case.request):
             bound = len(before[STORE][1])
             scene = Scene.of(case, f"max-entries {bound}")
             scene.run(case.request)

@@ -11,7 +11,7 @@ from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import READ, TAKES_LOCKS, WRITE
 
-_MANAGEMENT: Final = ("os.define", "os.alter", "os.drop", "os.info")
+_MANAGEMENT: Final = ("os.define", "os.alter", "os.drop", "os.info", "os.export", "os.import")
 
 
 @final

@@ -1,0 +1,134 @@
+"""A blocking connection to the server at a URL. It needs no redis-py, and reads that one's URLs."""
+
+import os
+import socket
+import ssl
+from typing import Any, Final
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+import hiredis
+
+from respstore.base.errors import ReplyError, to_bytes
+from respstore.resp.writer import encode_request
+from respstore.transfer.conversation import Request, TransferError, ask, converse
+
+_DEFAULT_PORT: Final = 6379
+_DEFAULT_TIMEOUT_SECONDS: Final = 60
+_CHUNK_BYTES: Final = 1 << 16
+_TLS_OPTIONS: Final = (
+    "ssl_ca_certs ssl_ca_path ssl_certfile ssl_keyfile ssl_password "
+    "ssl_check_hostname ssl_cert_reqs"
+).split()
+# What the reader gives in place of a reply that has not all arrived.
+_INCOMPLETE: Final = object()
+
+
+class Connection:
+    """Raises TransferError, whose message never holds the password."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            options = dict(parse_qsl(parts.query))
+            self._place = _place_of(parts)
+            self.database = _database_of(parts, options)
+            timeout = float(options.get("socket_timeout", _DEFAULT_TIMEOUT_SECONDS))
+        except ValueError:
+            raise TransferError(
+                "the URL must be like redis://user:password@host:6379, rediss://host or "
+                "unix:///path, with any / ? # or [ in the password percent-encoded"
+            ) from None
+        try:
+            self._socket = _connect(parts, options, timeout)
+        except (OSError, ValueError, OverflowError) as error:
+            raise TransferError(f"cannot connect to {self._place}: {error}") from None
+        self._reader = hiredis.Reader(replyError=ReplyError, notEnoughData=_INCOMPLETE)
+        user = unquote(parts.username or "") or options.get("username")
+        password = unquote(parts.password or "") or options.get("password")
+        password = password or os.environ.get("REDISCLI_AUTH")
+        try:
+            if user or password:
+                login = ask(b"AUTH", to_bytes(user or "default"), to_bytes(password or ""))
+                converse(login, self.exchange)
+        except TransferError:
+            self.close()
+            raise
+
+    def exchange(self, requests: list[Request]) -> list[Any]:
+        replies: list[Any] = []
+        try:
+            self._send(b"".join([encode_request(request) for request in requests]))
+            while len(replies) < len(requests):
+                reply = self._reader.gets()
+                if reply is not _INCOMPLETE:
+                    replies.append(reply)
+                elif data := self._socket.recv(_CHUNK_BYTES):
+                    self._reader.feed(data)
+                else:
+                    raise ConnectionError("the server closed it")
+        except (OSError, hiredis.ProtocolError) as error:
+            # A server that refuses a request outright, as for its size, says why and hangs up.
+            if replies and isinstance(replies[-1], ReplyError):
+                return replies + replies[-1:] * (len(requests) - len(replies))
+            raise TransferError(f"the connection to {self._place} failed: {error}") from None
+        return replies
+
+    def _send(self, data: bytes) -> None:
+        view = memoryview(data)
+        try:
+            # The timeout is for each pause, however long the whole takes.
+            for start in range(0, len(view), _CHUNK_BYTES):
+                self._socket.sendall(view[start : start + _CHUNK_BYTES])
+        except (ConnectionError, ssl.SSLError):
+            pass  # Reading finds the failure too, and before it any reason that the server gave.
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _place_of(parts: SplitResult) -> str:
+    if parts.scheme == "unix":
+        return parts.path
+    if parts.scheme not in ("redis", "rediss") or "@" in parts.path + parts.fragment:
+        raise ValueError(parts.scheme)
+    return f"{parts.hostname or 'localhost'}:{parts.port or _DEFAULT_PORT}"
+
+
+def _database_of(parts: SplitResult, options: dict[str, str]) -> int:
+    in_path = "" if parts.scheme == "unix" else parts.path.strip("/")
+    return int(options.get("db") or in_path or 0)
+
+
+def _connect(parts: SplitResult, options: dict[str, str], timeout: float) -> socket.socket:
+    for name in options:
+        if name.startswith("ssl_") and (name not in _TLS_OPTIONS or parts.scheme != "rediss"):
+            raise ValueError(f"{name} is not an option of {parts.scheme}:// URLs here")
+    if parts.scheme == "unix":
+        with socket.socket(socket.AF_UNIX) as local:
+            local.settimeout(timeout)
+            local.connect(unquote(parts.path))
+            return local.dup()
+    host = parts.hostname or "localhost"
+    context = _tls_context(options) if parts.scheme == "rediss" else None
+    plain = socket.create_connection((host, parts.port or _DEFAULT_PORT), timeout)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return plain if context is None else context.wrap_socket(plain, server_hostname=host)
+
+
+def _tls_context(options: dict[str, str]) -> ssl.SSLContext:
+    for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if name in options:
+            os.stat(options[name])  # The ssl module does not say which file is missing.
+    context = ssl.create_default_context(
+        cafile=options.get("ssl_ca_certs"), capath=options.get("ssl_ca_path")
+    )
+    if options.get("ssl_check_hostname", "").lower() in ("0", "false", "no"):
+        context.check_hostname = False
+    if options.get("ssl_cert_reqs", "").lower() == "none":
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if "ssl_certfile" in options:
+        context.load_cert_chain(
+            options["ssl_certfile"], options.get("ssl_keyfile"), options.get("ssl_password")
+        )
+    return context

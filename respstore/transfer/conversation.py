@@ -1,0 +1,38 @@
+"""What a transfer asks of whoever carries its requests to a server."""
+
+from collections.abc import Callable, Generator
+from typing import Any, TypeAlias, TypeVar
+
+from respstore.base.errors import ReplyError
+
+T = TypeVar("T")
+
+Request: TypeAlias = list[bytes]
+# It yields some requests, and is sent their replies in order. Those are as RESP2 gives them: bytes,
+# integers and lists, with a ReplyError, not raised, for an error.
+Conversation: TypeAlias = Generator[list[Request], list[Any], T]
+# It is told the stage, how many entries that has handled, and which fraction of the stage is done.
+Progress: TypeAlias = Callable[[str, int, float], None]
+
+
+class TransferError(Exception):
+    """Its message is for the person who asked for the transfer."""
+
+
+def converse(conversation: Conversation[T], exchange: Callable[[list[Request]], list[Any]]) -> T:
+    """Run a conversation to its end over a transport that blocks."""
+    try:
+        requests = next(conversation)
+        while True:
+            requests = conversation.send(exchange(requests))
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+def ask(*request: bytes) -> Conversation[Any]:
+    """One request's reply. An error ends the transfer."""
+    (reply,) = yield [list(request)]
+    if isinstance(reply, ReplyError):
+        raise TransferError(reply.message)
+    return reply

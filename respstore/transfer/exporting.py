@@ -1,0 +1,27 @@
+"""Writes one store as JSON Lines, a page at a time."""
+
+from collections.abc import Callable
+
+from respstore.keyspace.policy import Policy
+from respstore.transfer import lines
+from respstore.transfer.conversation import Conversation, Progress, ask
+
+
+def export_store(
+    name: bytes, write: Callable[[bytes], object], progress: Progress
+) -> Conversation[int]:
+    """Returns the number of entries. All its requests must go over one connection."""
+    cursor, total, definition, page = yield from ask(b"OS.EXPORT", name, b"0")
+    header = lines.Header(definition[0], Policy(definition[1:]))
+    write(f"{lines.write_header(header)}\n".encode())
+    has_ttl = header.policy.ttl_ms > 0
+    count = 0
+    while True:
+        write("".join([f"{lines.write_entry(words, has_ttl)}\n" for words in page]).encode())
+        count += len(page)
+        if cursor == b"0":
+            break
+        cursor, unread, _, page = yield from ask(b"OS.EXPORT", name, cursor)
+        progress("exporting", count, 1 - unread / total)
+    write(f"{lines.END}\n".encode())
+    return count
