@@ -11,7 +11,7 @@ A clean stop leaves the data's replication position beside it: in a file of its 
 else in the snapshot that it saves. A position counts only for exactly the data it was taken from.
 """
 
-import asyncio
+from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import partial
@@ -108,7 +108,7 @@ class Disk(Saving):
                 if turn_ends >= next_report:
                     next_report = turn_ends + _PROGRESS_SECONDS
                     self._say("notice", f"Loading: {self._loading.fraction():.0%}")
-                await asyncio.sleep(0)
+                await sleep(0)
                 turn_ends = stopwatch() + _LOADING_TURN_SECONDS
 
     def load_in_slices(self) -> Generator[None, None, None]:
