@@ -1,16 +1,22 @@
 """No caller gets an answer that was computed for another function, release or captured value."""
 
+import asyncio
 import dataclasses
 import functools
 import hashlib
 import importlib.util
+import operator
 import os
 import sys
 from collections import Counter, namedtuple
 from types import SimpleNamespace
+from unittest import mock
 
+import msgpack
 import pydantic
 import pytest
+
+from respstore.client import AsyncObjectStore, ObjectStore
 
 
 @dataclasses.dataclass
@@ -159,6 +165,47 @@ def test_a_captured_variable_counts_as_it_is_at_each_call(store):
     who.invalidate_all()
     context["suffix"] = "?"
     assert (who(), who.cache_info().hits) == ("bob?", 1)
+
+
+def test_an_answer_is_not_stored_if_a_captured_variable_changed_meanwhile(url):
+    async def main():
+        @AsyncObjectStore(url).cached
+        async def who():
+            return user
+
+        user = "ann"
+        call = asyncio.create_task(who())
+        await asyncio.sleep(0)  # The key has been made, and the server is being asked.
+        user = "bob"
+        assert await call == "bob"
+        user = "ann"
+        assert await who() == "ann"
+
+    asyncio.run(main())
+
+
+def test_callables_that_are_not_functions(store):
+    named = [mock.Mock(return_value=3), operator.itemgetter(0)]
+    cached = [store.cached(each, name=type(each).__name__) for each in named]
+    cached += [store.cached(max), store.cached(functools.partial(min, key=operator.neg))]
+    assert [each([3, 1]) for each in cached * 2] == [3] * 8
+    assert [each.cache_info().hits for each in cached] == [1] * 4
+
+
+def test_a_decorator_that_is_an_object_does_not_hide_a_change_of_code(release):
+    source = (
+        "import functools\n"
+        "class Traced:\n"
+        "    def __init__(self, f): functools.update_wrapper(self, f)\n"
+        "    def __call__(self): return self.__wrapped__()\n"
+        "@store.cached\n@Traced\ndef price(): return 1"
+    )
+    assert [release(text)() for text in (source, source.replace("1", "2"))] == [1, 2]
+
+
+def test_a_change_of_codec_is_a_change_of_code(url):
+    stores = [ObjectStore(url), ObjectStore(url, codec=msgpack)]
+    assert [each.cached(echo)(1) for each in stores] == [1, 1]
 
 
 def test_a_function_may_keep_a_tally_of_its_runs(store):

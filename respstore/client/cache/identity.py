@@ -82,7 +82,7 @@ class Identity:
         self._settled: tuple[Label, _Survey] | None = None
         # This reads the source while it is still what was imported, and refuses early. Whether a
         # definition at the top level is known by its name shows only once it has been decorated.
-        may_be_global = isinstance(function, FunctionType) and "<" not in function.__qualname__
+        may_be_global = _has_own_name(function) and "<" not in function.__qualname__
         self._survey(may_be_global, {})
 
     def mark(self, wrapper: object) -> None:
@@ -171,14 +171,18 @@ class _Survey(Speller):
                 return f"again({place})"
         self._seen.append(value)
         outer = self._is_named, self._has_key
-        wrapper_id, cached = getattr(value, "__dict__", {}).get(_MARK, (0, None))
+        attributes = {} if isinstance(value, MethodType) else getattr(value, "__dict__", {})
+        wrapper_id, cached = attributes.get(_MARK, (0, None))
         try:
             if wrapper_id == id(value):
                 self._is_named |= cached.given_name is not None
                 self._has_key |= cached.has_key
                 return f"cached({cached.given_name!a},{self.spell_other(cached.function)})"
             self._is_named |= value is not self._root.function and _is_global(value)
-            return f"{_own_name(value)}({','.join(filter(None, self._parts(value)))})"
+            parts = self._parts(value)
+            if "__wrapped__" in attributes:  # A wrapper need not keep it where `_parts` looks.
+                parts.append(self._carried(None, attributes["__wrapped__"]))
+            return f"{_own_name(value)}({','.join(filter(None, parts))})"
         finally:
             self._is_named, self._has_key = outer
 
@@ -193,9 +197,7 @@ class _Survey(Speller):
         if isinstance(value, BuiltinFunctionType):
             is_bound = not isinstance(value.__self__, ModuleType | None)
             return [self._carried(value, value.__self__)] if is_bound else []
-        if isinstance(value, _LRU_CACHE | staticmethod):
-            return [self.spell(value.__wrapped__)]
-        if isinstance(value, _DESCRIPTORS):
+        if isinstance(value, (_LRU_CACHE, *_DESCRIPTORS)):
             return []
         if isinstance(value, type):
             return [self.spell(value)]
@@ -278,9 +280,13 @@ def _own_name(function: Any) -> str:
     return qualified_name(function if hasattr(function, "__qualname__") else type(function))
 
 
+def _has_own_name(function: Any) -> bool:
+    return hasattr(function, "__qualname__") and not isinstance(function, MethodType)
+
+
 def _is_global(function: Any) -> bool:
     """Whether its qualified name leads to it, in which case no other function has that name."""
-    if isinstance(function, MethodType) or not hasattr(function, "__qualname__"):
+    if not _has_own_name(function):
         return False
     found = found_by_name(function)
     if isinstance(found, property):

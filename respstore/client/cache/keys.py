@@ -14,6 +14,7 @@ from respstore.base.errors import to_bytes
 from respstore.client.cache.api import CacheOptions
 from respstore.client.cache.identity import Identity, Label
 from respstore.client.cache.spelling import Speller, UnspellableError, digest, is_constant
+from respstore.client.codec import Codec
 
 # Two values of these types are equal only if they are spelled alike, which 1, 1.0 and True are not.
 _SIMPLE: Final = frozenset({str, int, type(None), UUID, date})
@@ -25,10 +26,14 @@ _LONGEST_REMEMBERED_TEXT: Final = 500
 class Call(NamedTuple):
     key: bytes
     version: bytes
+    label: Label | None = None
+    """What the function carried when the call was made."""
 
 
 class KeyMaker:
-    def __init__(self, function: Callable[..., Any], options: CacheOptions) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: CacheOptions, codec: Codec | None
+    ) -> None:
         self._key = options.get("key")
         self.identity = Identity(function, options.get("name"), self._key is not None)
         self.name = self.identity.given_name or self.identity.own_name
@@ -38,6 +43,8 @@ class KeyMaker:
         self._version = None if version is None else str(version)
         # Functions that are given one name share answers, though each has its own editions.
         self._writer = digest(self.identity.own_name)[:8]
+        # One codec may read another's bytes as a different value.
+        self._codec = "" if codec is None else getattr(codec, "__name__", type(codec).__name__)
         self._signature = _signature_of(function) if self._key is None else None
         parameters = self._signature.parameters.values() if self._signature else None
         is_simple = parameters and all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
@@ -83,14 +90,14 @@ class KeyMaker:
         else:
             # The doubled mark keeps text apart from the digests above.
             tail = "#" + args[0] if args[0].startswith("#") else args[0]
-        edition = label.edition if self._version is None else self._version
+        edition = label.edition + self._codec[:64] if self._version is None else self._version
         if speller.details:
             version = digest(ascii((edition, speller.details)))[:24]
         elif self._version is None:
             version = f"{self._writer}/{edition}"
         else:
             version = edition and digest(edition)[:24]
-        return Call(to_bytes(f"{label.name}:{tail}"), version.encode())
+        return Call(to_bytes(f"{label.name}:{tail}"), version.encode(), label)
 
     def _bound(self, speller: Speller, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         """The arguments in one form, however they were passed."""

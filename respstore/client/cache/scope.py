@@ -47,7 +47,7 @@ class CacheScope:
                 raise TypeError(f"cached() got an unexpected keyword argument {option!r}")
         self.cache = cache
         self.link = cache.link
-        self.keys = KeyMaker(function, options)
+        self.keys = KeyMaker(function, options, cache.codec)
         self.answers = Answers(function, cache.codec)
         self.counts = CacheInfo()
         self.unless = options.get("unless")
@@ -305,6 +305,8 @@ class Miss:
         if ttl is not None and to_ms(ttl) <= 0:
             return
         try:
+            if scope.keys.identity.label() != call.label:
+                return  # What the function captured has changed, perhaps before it was read.
             data = scope.answers.dumps(result)
         except OneShotError:
             return
