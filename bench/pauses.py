@@ -46,14 +46,15 @@ class Stage:
 
     @contextlib.contextmanager
     def watching(self, label):
-        started = time.perf_counter()
+        cpu_before = self.watched.cpu_seconds()
         with Bystander(self.watched.port, self.watched.process.pid) as bystander:
             yield
             if self.watched is not self.server:
                 self.call("SET", "applied", label)
                 while self.watched.client.get("applied") != label.encode():
                     time.sleep(0.01)
-        print(f"{label:48} {time.perf_counter() - started:5.1f} s, {bystander}", flush=True)
+        cpu_seconds = self.watched.cpu_seconds() - cpu_before
+        print(f"{label:48} {cpu_seconds:5.1f} s of CPU, {bystander}", flush=True)
 
     def pipe(self, pieces):
         """Send requests as fast as the server takes them, as `redis-cli --pipe` does."""
@@ -163,7 +164,50 @@ def store(stage):
         time.sleep(FREEING_SECONDS)
 
 
-JOBS = {job.__name__: job for job in (pipeline, values, stream, fields, keys, expiry, store)}
+def eviction(stage):
+    stage.repeat("SET key:# value", stage.elements)
+    with stage.watching("maxmemory is set far below the data"):
+        stage.call("CONFIG", "SET", "maxmemory", "20mb", "maxmemory-policy", "allkeys-lru")
+        stage.wait_for(lambda: stage.call("DBSIZE") < 400_000)
+
+
+def trimming(stage):
+    stage.call("OS.DEFINE", "cache")
+    stage.repeat("OS.STORE cache key:# value", stage.elements)
+    with stage.watching("a store is given a low max-entries"):
+        stage.call("OS.ALTER", "cache", "max-entries", 1000)
+        stage.call("OS.STORE", "cache", "one more", "value")
+        time.sleep(FREEING_SECONDS)
+    with stage.watching("  and a TTL"):
+        stage.call("OS.ALTER", "cache", "entry-ttl", 3600)
+        time.sleep(FREEING_SECONDS)
+
+
+def locks(stage):
+    stage.call("OS.DEFINE", "cache")
+    with stage.watching("locks are taken and their leases run out"):
+        stage.repeat("OS.LOCK cache key:# LEASE 3000", stage.elements // 4)
+        time.sleep(3 + FREEING_SECONDS)
+
+
+def tracking(stage):
+    with stage.watching("a client that tracks keys reads many, and leaves"):
+        reads = _numbered(["GET", "key:#"], 1, stage.elements, PER_REQUEST)
+        stage.pipe([b"HELLO 3\r\nCLIENT TRACKING on\r\n", *reads])
+        time.sleep(FREEING_SECONDS)
+
+
+def saving(stage):
+    stage.repeat("SET key:# value", stage.elements)
+    with stage.watching("BGSAVE, while every key is overwritten"):
+        stage.call("BGSAVE")
+        stage.repeat("SET key:# other", stage.elements)
+        stage.wait_for(lambda: not stage.server.client.info()["rdb_bgsave_in_progress"])
+
+
+BIG_DATA = (values, stream, fields, keys, store)
+BACKGROUND_JOBS = (expiry, eviction, trimming, locks, tracking, saving)
+JOBS = {job.__name__: job for job in (pipeline, *BIG_DATA, *BACKGROUND_JOBS)}
 
 
 def main():

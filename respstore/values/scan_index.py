@@ -17,7 +17,7 @@ from respstore.base.sharded_dict import ShardedDict
 from respstore.values.footprint import SLOT, STRING, sharded_bytes
 
 # An owner that grows to this size makes its index then, as doing so later would take too long.
-MOST_UNINDEXED_KEYS: Final = 500_000
+MOST_UNINDEXED_KEYS: Final = 300_000
 
 _STEPS_PER_REMOVAL: Final = 8
 _LOOKS_PER_KEY: Final = 10

@@ -19,7 +19,8 @@ from respstore.keyspace.partition import Partition
 # A full collection comes after about 80,000 new containers.
 _THRESHOLDS = (10_000, 3, 1)
 _LONG_SECONDS = 0.001
-_SECONDS_BETWEEN_COLLECTIONS = 0.1
+_SECONDS_BETWEEN_COLLECTIONS = 0.09
+_MOST_IDLE_TICKS = 3
 _SECONDS_BETWEEN_THAWS = 60
 _FEW_ROWS = 20_000
 _FEW_BYTES = 8 << 20
@@ -31,7 +32,9 @@ class Collector(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self._started = 0.0
-        self._changes_seen = 0
+        self._ticks = 0
+        self._activity_seen = 0
+        self._checked = 0.0
         self._has_frozen = False
         self._next_thaw = 0.0
         gc.freeze()
@@ -41,16 +44,18 @@ class Collector(Service):
 
     def tick(self) -> bool:
         now = perf_counter()
-        keyspace = self.instance.keyspace
         if self._has_frozen and now > self._next_thaw:
             self._next_thaw = now + _SECONDS_BETWEEN_THAWS
             if self._has_little_data():
                 self._has_frozen = False
                 gc.unfreeze()
-        is_due = now - self._started > _SECONDS_BETWEEN_COLLECTIONS
-        if is_due and keyspace.stats.changes != self._changes_seen:
-            self._changes_seen = keyspace.stats.changes
-            gc.collect()
+        self._ticks += 1
+        if now - self._checked > _SECONDS_BETWEEN_COLLECTIONS:
+            # Background jobs show as extra ticks, and a primary's stream as changes.
+            activity = self.instance.stats.reads + self.instance.keyspace.stats.changes
+            if activity != self._activity_seen or self._ticks > _MOST_IDLE_TICKS:
+                gc.collect()
+            self._checked, self._activity_seen, self._ticks = now, activity, 0
         return False
 
     def _has_little_data(self) -> bool:
