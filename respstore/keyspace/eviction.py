@@ -32,12 +32,16 @@ class Evictor:
         self._picks = vec[i64]([0] * _POOL_KEYS)
         self._ranks = vec[i64]([0] * _POOL_KEYS)
         self._pooled: i64 = 0
+        # It only keeps the reads that warm the processor's cache from being optimised away.
+        self._seen: i64 = 0
+        # One round's draws.
+        self._numbers = vec[i64]([0] * self._samples)
+        self._rows = vec[i64]([0] * self._samples)
 
     def evict_one(self) -> bool:
         """False if nothing may be removed. The ledger must have been read since the last write."""
         while self._ledger.lottery.total:
-            for _ in range(self._samples):
-                self._draw()
+            self._draw()
             while self._pooled:
                 self._pooled -= 1
                 if self._evict(self._picks[self._pooled], self._ranks[self._pooled]):
@@ -45,14 +49,40 @@ class Evictor:
         return False
 
     def _draw(self) -> None:
+        """Each step waits for memory, so it is a loop of its own, in which the waits overlap."""
         lottery = self._ledger.lottery
-        number, place = lottery.find(self._keyspace.random.randrange(lottery.total))
+        random = self._keyspace.random
+        numbers = self._numbers
+        rows = self._rows
+        for sample in range(len(rows)):
+            number, place = lottery.find(random.randrange(lottery.total))
+            numbers[sample] = number
+            rows[sample] = place
+        start: i64 = 0
+        while start < len(rows):
+            stop = start + 1
+            while stop < len(rows) and numbers[stop] == numbers[start]:
+                stop += 1
+            self._draw_from(numbers[start], start, stop)
+            start = stop
+
+    def _draw_from(self, number: i64, start: i64, stop: i64) -> None:
+        """Take the draws that fell to one account from places among its candidates to the pool."""
         account = self._ledger.numbered[number]
         assert account is not None
         table = account.db.data
         assert table.sizes is not None
-        row = table.sizes.candidate(place)
-        self._offer(number << _ROW_BITS | row, self._rank(table, row))
+        sizes = table.sizes
+        usage = table.usage
+        rows = self._rows
+        for sample in range(start, stop):
+            rows[sample] = sizes.candidate(rows[sample])
+        seen: i64 = 0
+        for sample in range(start, stop):
+            seen |= usage.get(rows[sample])
+        self._seen = seen
+        for sample in range(start, stop):
+            self._offer(number << _ROW_BITS | rows[sample], self._rank(table, rows[sample]))
 
     def _offer(self, pick: i64, rank: i64) -> None:
         picks = self._picks

@@ -174,12 +174,15 @@ def _memory(report: Report, session: Session) -> None:
     report.size(b"total_system_memory", process.system_bytes())
     report.size(b"maxmemory", instance.config.maxmemory)
     report.line(b"maxmemory_policy", instance.config.maxmemory_policy.encode())
+    report.number(b"maxmemory_held_back", limit.held_back_bytes())
     report.number(b"allocator_allocated", resident)
     report.line(b"mem_fragmentation_ratio", two_decimals(resident, used))
     report.number(b"mem_fragmentation_bytes", resident - used)
     report.number(b"mem_not_counted_for_evict", 0)
     report.number(b"mem_clients_slaves", buffers.replica_bytes)
-    report.number(b"mem_clients_normal", overhead - buffers.backlog_bytes + buffers.normal_bytes)
+    report.number(
+        b"mem_clients_normal", limit.client_bytes() - buffers.backlog_bytes + buffers.normal_bytes
+    )
     report.line(b"mem_allocator", b"pymalloc")
     report.number(
         b"lazyfree_pending_objects", sum([len(data) for data in instance.keyspace.garbage])

@@ -21,6 +21,7 @@ from respstore.server.process.descriptors import DescriptorLimit
 from respstore.server.process.log import Log
 from respstore.server.process.oom_score import OomScore
 from respstore.server.runtime import Runtime
+from respstore.services.memory.memory_limit import MemoryLimit
 
 
 class _ProcessRuntime(Runtime):
@@ -76,6 +77,9 @@ async def _run(config: Config, log: Log, detach: Callable[[], None] | None) -> N
         )
     runtime.instance.service(DescriptorLimit)
     runtime.instance.service(OomScore)
+    # Elsewhere the process's present size is not known.
+    if sys.platform == "linux":
+        runtime.instance.service(MemoryLimit).follow_process()
     with ExitStack() as cleanup:
         _write_pid_file(config, log, cleanup)
         await runtime.run(on_ready)

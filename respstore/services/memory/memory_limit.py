@@ -13,6 +13,7 @@ from respstore.keyspace.eviction import Evictor
 from respstore.keyspace.memory import Ledger, Sampler, partition_bytes
 from respstore.keyspace.partition import Partition
 from respstore.services.memory.client_memory import ClientMemory
+from respstore.services.memory.fragmentation import Fragmentation
 from respstore.services.persistence.saving import Loading
 
 # An idle connection.
@@ -42,10 +43,18 @@ class MemoryLimit(Service):
         self._sampler = Sampler(instance.keyspace)
         self._ledger: Ledger | None = None
         self._evictor: Evictor | None = None
+        self._fragmentation: Fragmentation | None = None
         # Above the limit while a lowered one is being reached in steps.
         self._reached_bytes = 0
         # While the limit is exceeded, the least that has been in use: where the margin starts.
         self._margin_start_bytes = 0
+
+    def follow_process(self) -> None:
+        self._fragmentation = Fragmentation()
+        self._fragmentation.set_limit(self._limit_bytes)
+
+    def held_back_bytes(self) -> int:
+        return 0 if self._fragmentation is None else self._fragmentation.held_back_bytes
 
     def dataset_bytes(self) -> int:
         if self._ledger is None:
@@ -68,7 +77,8 @@ class MemoryLimit(Service):
 
     def used_bytes(self) -> int:
         used = self.dataset_bytes() + self.overhead_bytes()
-        self.peak_bytes = max(self.peak_bytes, used)
+        if used > self.peak_bytes:
+            self.peak_bytes = used
         return used
 
     def configure(self) -> None:
@@ -76,6 +86,8 @@ class MemoryLimit(Service):
         policy = config.maxmemory_policy
         self._limit_bytes = config.maxmemory
         self.is_exceeded = False
+        if self._fragmentation is not None:
+            self._fragmentation.set_limit(self._limit_bytes)
         only_volatile = policy.startswith("volatile-")
         ledger = self._ledger
         if ledger is not None and (not config.maxmemory or ledger.only_volatile != only_volatile):
@@ -104,6 +116,8 @@ class MemoryLimit(Service):
             return False
         if not self.instance.service(Loading).active:
             self._ledger.count_loaded_keys()
+        if self._fragmentation is not None:
+            self._fragmentation.look()
         return self._make_room()
 
     def reset_stats(self) -> None:
@@ -132,23 +146,30 @@ class MemoryLimit(Service):
         """Evict what was added since the last call, and a bounded amount more. True if not done."""
         keyspace = self.instance.keyspace
         used = self.used_bytes()
-        if used <= self._limit_bytes:
+        target = self._limit_bytes - self.held_back_bytes()
+        if used <= target:
             self.is_exceeded = False
             self._reached_bytes = used
             return False
         if self.clients.backlog_bytes:
             self.clients.recount_backlogs()
             used = self.used_bytes()
+        if self._fragmentation is not None and self._evictor is not None:
+            self._fragmentation.count_write(max(used - max(self._reached_bytes, target), 0))
+            lowered_bytes = target - (self._limit_bytes - self.held_back_bytes())
+            target -= lowered_bytes
+            self._reached_bytes -= lowered_bytes
         budget = _EVICTIONS_PER_TENACITY * self.instance.config.maxmemory_eviction_tenacity
         was_exceeded = self.is_exceeded
         has_work_left = self.is_exceeded = False
         # On a replica and in a pause, data changes only as it is told to.
-        while used > self._limit_bytes and keyspace.removes_expired:
+        while used > target and keyspace.removes_expired:
             if budget < 0 and used <= self._reached_bytes:
                 has_work_left = True
                 break
             if self._evictor is None or not self._may_evict() or not self._evictor.evict_one():
-                self.is_exceeded = True
+                # What is held back makes eviction start sooner, and never refuses a write.
+                self.is_exceeded = used > self._limit_bytes
                 break
             keyspace.journal.end_unit()
             budget -= 1
