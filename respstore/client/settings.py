@@ -42,7 +42,7 @@ class Policy(TypedDict, total=False):
     db: int | None
     alias: str | None
     rate_limit: int | None
-    max_value_size: int | None
+    max_value_size: int | str | None
 
 
 @dataclass(frozen=True)

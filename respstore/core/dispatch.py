@@ -122,17 +122,6 @@ class Dispatcher(Caller):
             else:
                 self.unblock(session, reply)
 
-    def invoke(self, session: Session, args: list[bytes]) -> object:
-        """Call a handler and nothing else. The request must be one that was already accepted."""
-        binding = self._bindings.find(args)
-        assert binding is not None
-        outer_request = session.request
-        session.request = args
-        try:
-            return binding.invoke(session, args)
-        finally:
-            session.request = outer_request
-
     def replay(self, session: Session, args: list[bytes], bindings: Bindings) -> object:
         """Apply one effect, past every gate."""
         binding = bindings.find(args)
