@@ -7,7 +7,7 @@ import pytest
 from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
-GUIDE = ROOT / "docs/testing.md"
+GUIDES = (ROOT / "docs/testing.md").read_text() + (ROOT / "docs/fakeredis.md").read_text()
 
 
 def run_pytest(folder, source, *options, under=(), **variables):
@@ -48,7 +48,7 @@ def test_failing(respstore_client):
 
 
 def test_the_guides_examples_pass(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", GUIDES, re.DOTALL)
     tests = [each for each in examples if "def test_" in each]
     output = run_pytest(tmp_path, "\n".join(tests))
     assert f" {''.join(tests).count('def test_')} passed in" in output, output
