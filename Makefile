@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find respstore -name '*.py' -o -name '*.lua')
 
-.PHONY: run test test-compiled lint bench fuzz suite clean
+.PHONY: run test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
 
 # Start the compiled server. Pass directives as in: make run ARGS="--port 6380"
 run: .venv/installed
@@ -17,6 +17,28 @@ test-compiled: .venv/tools .venv/installed
 	rm -rf build/tests && mkdir -p build/tests
 	cp -r tests docs conf tools pyproject.toml *.md build/tests
 	cd build/tests && ../../$(BIN)/python -m pytest -p no:respstore -n 2 $(ARGS)
+
+# The test kit with the select() call that Windows gives it, in place of epoll or kqueue.
+test-select: .venv/tools
+	EMBEDDED_SELECTOR=select $(MAKE) test ARGS="tests/testing $(ARGS)"
+
+# Fill dist/ with the source archive, a pure wheel, and a compiled wheel for this Python and platform.
+# On Linux, auditwheel checks which systems the compiled one runs on, and names it for them.
+wheels: .venv/tools
+	rm -rf dist
+	RESPSTORE_PURE=1 $(BIN)/python -m build
+	RESPSTORE_PURE=0 $(BIN)/python -m build
+ifeq ($(shell uname),Linux)
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+endif
+
+# Install each file of dist/ as a user would, then run the tests on the compiled wheel.
+test-wheels: wheels
+	$(BIN)/python tools/check-install dist/*
+	$(BIN)/pip install --force-reinstall --no-deps dist/*-cp3*.whl
+	touch .venv/installed
+	$(MAKE) test-compiled
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -47,7 +69,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: $(SOURCES) | $(BIN)/pip
-	rm -rf build/lib.*
+	rm -rf build/lib*
 	$(BIN)/pip install .
 	touch $@
 

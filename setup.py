@@ -1,12 +1,17 @@
-"""Compiles the hot modules with mypyc, unless RESPSTORE_PURE=1 or there is no C compiler."""
+"""Compiles the engine with mypyc, or builds pure Python where the C compiler does not work.
+
+RESPSTORE_PURE=1 never compiles. RESPSTORE_PURE=0 makes a failure to compile an error.
+"""
 
 import os
-import shutil
-import subprocess
-import sysconfig
+import re
+import sys
+import tempfile
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Distribution, Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError, LinkError
 
 # The whole engine is compiled, folder by folder, so that a new module in it needs no entry here.
 COMPILED = [
@@ -64,7 +69,7 @@ INTERPRETED = [
     "services/replication/store_writes.py",
 ]
 
-GCC_FLAGS = [
+UNIX_FLAGS = [
     # Fusing a multiplication with an addition would round differently from the pure build.
     "-ffp-contract=off",
     "-fno-plt",
@@ -72,11 +77,16 @@ GCC_FLAGS = [
     "-w",
     "-Wno-misleading-indentation",
 ]
-
-
 # These spread the work on mypyc's one large C file over all cores. Only GCC 10 and later has them.
-PARALLEL_FLAGS = ["-flto=auto", "-finline-small-functions"]
-COMPILER = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()
+GCC_FLAGS = ["-flto=auto", "-finline-small-functions"]
+# The start of each C function that runs once, at import. Together they are a quarter of the code.
+RUNS_ONCE = re.compile(
+    rb"^(?=(char CPyDef_\w+___top_level__|(static )?int CPyExec_\w+|PyObject \*CPyInit\w+)\()",
+    re.MULTILINE,
+)
+
+PURE = os.environ.get("RESPSTORE_PURE")
+COMPILER_ERRORS = (BaseError, CCompilerError, OSError)
 
 
 def sources(entries: list[str]) -> set[Path]:
@@ -94,24 +104,55 @@ def compiled_paths() -> list[str]:
     return [str(path) for path in paths if path.name != "__init__.py"]
 
 
-def has_compiler() -> bool:
-    headers = Path(sysconfig.get_path("include"), "Python.h")
-    return shutil.which(COMPILER[0]) is not None and headers.exists()
+def describes_only() -> bool:
+    """pip runs this file twice for the metadata before it builds, and those runs need no mypyc."""
+    commands = set(sys.argv[1:])
+    builds = commands & {"build", "build_ext", "bdist_wheel", "install"}
+    return not builds and bool(commands & {"egg_info", "dist_info", "sdist"})
 
 
-def accepts(flags: list[str]) -> bool:
-    trial = [*COMPILER, *flags, "-Werror", "-shared", "-x", "c", os.devnull, "-o", os.devnull]
-    return subprocess.run(trial, capture_output=True).returncode == 0
+def trial_failure(flags: list[str]) -> Exception | None:
+    """Build an empty extension, which takes a compiler, a linker and Python's headers."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "trial.c")
+        source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_trial(void) { return 0; }\n")
+        trial = Extension("trial", [str(source)], extra_compile_args=flags, extra_link_args=flags)
+        command = build_ext(Distribution({"ext_modules": [trial]}))
+        command.build_lib = command.build_temp = folder
+        command.ensure_finalized()
+        try:
+            command.run()
+        except COMPILER_ERRORS as error:
+            return error
+        built = Path(command.get_ext_fullpath("trial")).exists()
+        return None if built else LinkError("the compiler wrote no file")
 
 
-def extensions() -> list:
-    if os.environ.get("RESPSTORE_PURE") == "1" or not has_compiler():
+def fall_back(error: Exception) -> None:
+    if PURE == "0":
+        raise error
+    print(
+        f"warning: respstore could not be compiled: {error}\n"
+        "warning: building it as pure Python, which does the same but is several times slower",
+        file=sys.stderr,
+    )
+
+
+def extensions() -> list[Extension]:
+    if PURE == "1" or describes_only():
+        return []
+    flags = [] if os.name == "nt" else UNIX_FLAGS
+    if error := trial_failure(flags):
+        fall_back(error)
         return []
     from mypyc.build import mypycify
 
-    modules = mypycify(
+    library, *modules = mypycify(
         [
             "--config-file=",
+            f"--cache-dir={os.devnull}",
+            # The code that comes out must not depend on what else is installed.
+            "--no-site-packages",
             "--ignore-missing-imports",
             "--follow-imports=silent",
             *compiled_paths(),
@@ -121,13 +162,39 @@ def extensions() -> list:
         debug_level="0",
         group_name="respstore.native",
     )
-    if os.name != "nt":
-        library = modules[0]
-        flags = GCC_FLAGS + (PARALLEL_FLAGS if accepts(PARALLEL_FLAGS) else [])
-        library.extra_compile_args = library.extra_compile_args + flags
-        library.extra_link_args = library.extra_link_args + flags
-    return modules
+    if os.name != "nt" and not trial_failure([*GCC_FLAGS, "-Werror"]):
+        flags = flags + GCC_FLAGS
+        source = Path(library.sources[0])
+        source.write_bytes(RUNS_ONCE.sub(b'__attribute__((optimize("O0"))) ', source.read_bytes()))
+    library.extra_compile_args = library.extra_compile_args + flags
+    library.extra_link_args = library.extra_link_args + flags
+    return [library, *modules]
 
 
-# Each module has a small extension of its own, and those are built beside the one large library.
-setup(ext_modules=extensions(), options={"build_ext": {"parallel": True}})
+class BuildAllOrNone(build_ext):
+    """The extensions work only as a whole, and any that is left over would hide its source."""
+
+    def build_extensions(self) -> None:
+        self.remove_built()
+        if os.name != "nt":
+            # Some Pythons add the path of their own folder, which has no place in a wheel.
+            linker = self.compiler.linker_so
+            self.compiler.linker_so = [word for word in linker if not word.startswith("-Wl,-rpath")]
+        try:
+            super().build_extensions()
+        except COMPILER_ERRORS as error:
+            self.remove_built()
+            self.extensions = []
+            fall_back(error)
+
+    def remove_built(self) -> None:
+        for path in Path(self.build_lib).rglob("*.pyd" if os.name == "nt" else "*.so"):
+            path.unlink()
+
+
+setup(
+    ext_modules=extensions(),
+    cmdclass={"build_ext": BuildAllOrNone},
+    # Each module has a small extension of its own, and those are built beside the large library.
+    options={"build_ext": {"parallel": True}},
+)
