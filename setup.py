@@ -24,6 +24,7 @@ COMPILED = [
     "core",
     "services",
     "commands",
+    "modules",
     # Outside the engine, only what runs for each request.
     "config/changes.py",
     "config/directive.py",

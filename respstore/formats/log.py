@@ -12,7 +12,7 @@ import struct
 import zlib
 from typing import Final, final
 
-from respstore.formats.rdb.encoding import DamagedError, Reader, UnsupportedError
+from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
 
 LOG_VERSION: Final = 1
 

@@ -10,6 +10,7 @@ from respstore.base.numbers import format_float
 from respstore.base.wheel import NEVER
 from respstore.keyspace.keyspace import Keyspace
 from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.modules.vector_set.value import VectorSetValue
 from respstore.resp.writer import encode_request
 from respstore.values.base import type_name
 from respstore.values.hash import HashValue
@@ -17,7 +18,6 @@ from respstore.values.list import ListValue
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.values.stream import StreamValue
-from respstore.values.vector_set import VectorSetValue
 
 
 def keyspace_digest(keyspace: Keyspace) -> int:

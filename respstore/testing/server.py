@@ -5,7 +5,6 @@ import weakref
 from typing import TYPE_CHECKING, Any, Self
 
 from respstore.base.clock import Clock
-from respstore.formats.rdb.encoding import crc64
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 from respstore.testing.client_options import (
     Library,
@@ -17,6 +16,7 @@ from respstore.testing.clock import ServerClock
 from respstore.testing.embedded import Embedded
 from respstore.testing.faults import Faults
 from respstore.testing.record import CommandRecord
+from respstore.values.codecs.encoding import crc64
 
 if TYPE_CHECKING:
     import redis

@@ -7,11 +7,11 @@ from typing import Final
 
 from respstore.base.numbers import parse_int
 from respstore.config import Config
+from respstore.modules.vector_set.value import VectorSetValue
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
-from respstore.values.vector_set import VectorSetValue
 
 _EMBEDDED_STRING_BYTES: Final = 44
 _SHARED_INTEGERS: Final = 10_000

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from respstore.formats.rdb.encoding import crc64
+from respstore.values.codecs.encoding import crc64
 from tests.support.processes import RESPSTORE, ServerProcess, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")

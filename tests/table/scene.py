@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from respstore.formats.rdb.dump import dump_value
 from respstore.keyspace.journal import Feed
+from respstore.modules.vector_set.value import VectorSetValue
 from respstore.services.cluster.peers import Peers
 from respstore.services.scripting.scripts import Scripting
 from respstore.values.base import payload_bytes
 from respstore.values.set import SetValue
 from respstore.values.stream import StreamValue
-from respstore.values.vector_set import VectorSetValue
 from tests.fuzz.generator import COMMANDS, Generator
 from tests.fuzz.vocabulary import LIBRARY, STARTING_DATA
 from tests.support.rig import WAITING, Rig

@@ -4,9 +4,9 @@ import functools
 
 import pytest
 
-from respstore.formats.rdb.encoding import Reader
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.persistence.snapshots import load_snapshot, start_snapshot
+from respstore.values.codecs.encoding import Reader
 from tests.fuzz.differential import spell
 from tests.fuzz.generator import DATA_COMMANDS, WRITES, Generator, stores_distances
 from tests.support.processes import needs_reference

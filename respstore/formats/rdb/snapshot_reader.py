@@ -9,14 +9,14 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from respstore.base.errors import ReplyError
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
-from respstore.formats.rdb.filling import Filling
 from respstore.formats.rdb.value_reader import begin_value, is_hollow, module_name
 from respstore.keyspace.keyspace import Keyspace
 from respstore.keyspace.named import shown
 from respstore.keyspace.partition import NO_DEADLINE
 from respstore.keyspace.policy import Policy
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
+from respstore.values.codecs.filling import Filling
 
 _SLICE_BYTES: Final = 32 * 1024
 _FIRST_VERSION_WITH_CHECKSUM: Final = 5

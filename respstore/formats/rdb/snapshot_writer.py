@@ -15,14 +15,6 @@ from mypy_extensions import i64
 
 from respstore.base.numbers import format_int
 from respstore.base.version import REDIS_VERSION, VERSION
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import (
-    RDB_VERSION,
-    crc64,
-    write_length,
-    write_plain,
-    write_string,
-)
 from respstore.formats.rdb.value_writer import (
     NO_LIMIT,
     ValueWriter,
@@ -35,6 +27,14 @@ from respstore.keyspace.keyspace import Keyspace, Observer, definition_of
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.row_index import NO_ROW
 from respstore.values.base import copy_value
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import (
+    RDB_VERSION,
+    crc64,
+    write_length,
+    write_plain,
+    write_string,
+)
 
 _SLICE_BYTES: Final = 32 * 1024
 _PARTS_AT_ONCE: Final = 8

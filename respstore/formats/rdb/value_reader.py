@@ -11,19 +11,19 @@ from typing import Final
 from mypy_extensions import i64
 
 from respstore.base.numbers import parse_float, parse_int
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import DamagedError, Reader, UnsupportedError
-from respstore.formats.rdb.filling import Filling
-from respstore.formats.rdb.packed import read_intset, read_listpack, read_ziplist, read_zipmap
-from respstore.formats.rdb.streams import read_stream
-from respstore.formats.rdb.vector_sets import MODULE_ID, read_vector_set
+from respstore.modules.vector_set.rdb import MODULE_ID, read_vector_set
 from respstore.values.base import Value
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
+from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.packed import read_intset, read_listpack, read_ziplist, read_zipmap
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.scored import Scored, no_members
 from respstore.values.set import SetValue, set_of
 from respstore.values.sorted_set import SortedSetValue, sorted_set_of
 from respstore.values.stream import StreamValue
+from respstore.values.types.stream import read_stream
 
 # So many elements are read in bulk, which is quicker. Any more are added one at a time.
 _MOST_AT_ONCE: Final = 4096

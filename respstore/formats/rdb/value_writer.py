@@ -9,9 +9,12 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.wheel import NEVER
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import write_length, write_string
-from respstore.formats.rdb.parts import (
+from respstore.modules.vector_set.rdb import vector_set_parts
+from respstore.modules.vector_set.value import VectorSetValue
+from respstore.values.base import Value
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import write_length, write_string
+from respstore.values.codecs.parts import (
     PART_BYTES,
     PART_ELEMENTS,
     Encoded,
@@ -21,15 +24,12 @@ from respstore.formats.rdb.parts import (
     Strings,
     encoded_length,
 )
-from respstore.formats.rdb.streams import stream_parts
-from respstore.formats.rdb.vector_sets import vector_set_parts
-from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 from respstore.values.stream import StreamValue
-from respstore.values.vector_set import VectorSetValue
+from respstore.values.types.stream import stream_parts
 
 NO_LIMIT: Final = 1 << 60
 # A longer string is not compressed, so it can be written piece by piece.

@@ -22,7 +22,6 @@ from respstore.core.failures import halt
 from respstore.core.session import TOP_LEVEL
 from respstore.engine import Engine
 from respstore.formats.log import HEADER_BYTES
-from respstore.formats.rdb import codes
 from respstore.server.disk.files import DiskError, FileSystem, explaining, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Folder
 from respstore.server.disk.log_writer import LogWriter, OpenLog
@@ -34,6 +33,7 @@ from respstore.services.persistence.saving import Loading, Saving
 from respstore.services.replication.history import Position, decode_position
 from respstore.services.replication.state import Replication
 from respstore.services.scripting.scripts import Scripting
+from respstore.values.codecs import codes
 
 _LOADING_TURN_SECONDS = 0.01
 _PROGRESS_SECONDS = 1.0

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from respstore.formats.log import HEADER_BYTES, LogHeader
-from respstore.formats.rdb.encoding import Reader
 from respstore.server.disk.files import DiskError, Draft, File, FileSystem
+from respstore.values.codecs.encoding import Reader
 
 FOLDER_NAME = "respstore-data"
 FIRST_GENERATION = 1

@@ -9,8 +9,6 @@ from respstore.base.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
 from respstore.core.replay import Replayer
 from respstore.engine import Engine
 from respstore.formats.log import LogHeader, LogReader
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import DamagedError, Reader, UnsupportedError
 from respstore.keyspace.journal import IN_STORE
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, reason
@@ -19,6 +17,8 @@ from respstore.server.disk.redis_files import CommandFile
 from respstore.server.disk.sources import REPLACES, Source
 from respstore.services.persistence.saving import Loading
 from respstore.services.persistence.snapshots import load_snapshot
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
 
 _EFFECTS_PER_SLICE = 500
 # Failures that other settings, more memory or another version may cure. Any other says that a key

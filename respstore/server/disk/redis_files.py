@@ -6,10 +6,10 @@ from pathlib import Path
 from respstore.base.errors import to_text
 from respstore.base.words import split_words
 from respstore.config import Config
-from respstore.formats.rdb.encoding import DamagedError, Reader
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, FileSystem
 from respstore.server.disk.folder import reading
+from respstore.values.codecs.encoding import DamagedError, Reader
 
 _READ_BYTES = 1 << 16
 

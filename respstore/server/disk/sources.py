@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from respstore.config import Config
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import DamagedError
 from respstore.formats.rdb.snapshot_reader import read_head
 from respstore.server.disk.files import DiskError, FileSystem
 from respstore.server.disk.folder import Chain, Folder, reading
 from respstore.server.disk.redis_files import list_append_only_files, order_append_only_files
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import DamagedError
 
 # AUX field: the fingerprint of the data folder that this file makes obsolete.
 REPLACES = b"respstore-replaces"

@@ -16,8 +16,6 @@ from respstore.base.numbers import format_int, parse_int
 from respstore.config import ConfigError
 from respstore.core.session import Session
 from respstore.engine import Engine
-from respstore.formats.rdb import codes
-from respstore.formats.rdb.encoding import DamagedError, Reader, crc64
 from respstore.formats.rdb.snapshot_reader import read_head, read_version
 from respstore.keyspace.partition import Partition
 from respstore.server.replication.broadcast import Broadcast, is_paused
@@ -37,6 +35,8 @@ from respstore.services.replication.state import (
     LinkStatus,
     Replication,
 )
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import DamagedError, Reader, crc64
 
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 1.0

@@ -11,7 +11,6 @@ from respstore.core.host import Host
 from respstore.core.instance import Instance
 from respstore.core.store_definitions import is_declared
 from respstore.engine import Engine
-from respstore.formats.rdb.encoding import DamagedError, Reader
 from respstore.keyspace.named import shown
 from respstore.keyspace.partition import Partition
 from respstore.server.disk.disk import Disk
@@ -21,6 +20,7 @@ from respstore.server.disk.sources import dump_path
 from respstore.services.persistence.saving import Saving
 from respstore.services.persistence.snapshots import load_snapshot, start_snapshot
 from respstore.services.scripting.scripts import Scripting
+from respstore.values.codecs.encoding import DamagedError, Reader
 
 _SYNCED_AT_ONCE_BYTES = 1 << 20
 

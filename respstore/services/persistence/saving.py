@@ -12,7 +12,7 @@ from respstore.core.requests import all_have
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import WHILE_LOADING
-from respstore.formats.rdb.encoding import Reader
+from respstore.values.codecs.encoding import Reader
 
 _LOADING: Final = "LOADING Redis is loading the dataset in memory"
 _NO_DISK: Final = "ERR this server keeps no files: give it a `dir`"

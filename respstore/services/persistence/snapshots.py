@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator
 from respstore.base.errors import ReplyError
 from respstore.core.instance import Instance
 from respstore.core.store_definitions import drop_store, unbind_store
-from respstore.formats.rdb.encoding import Reader, UnsupportedError
 from respstore.formats.rdb.snapshot_reader import SnapshotReader
 from respstore.formats.rdb.snapshot_writer import SnapshotWriter
 from respstore.keyspace.partition import Partition
 from respstore.services.persistence.saving import Loading, Saving
 from respstore.services.replication.state import Replication
 from respstore.services.scripting.scripts import Scripting
+from respstore.values.codecs.encoding import Reader, UnsupportedError
 
 
 def start_snapshot(

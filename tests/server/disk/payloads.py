@@ -2,8 +2,8 @@
 
 import struct
 
-from respstore.formats.rdb.encoding import crc64
-from respstore.formats.rdb.packed import ListpackWriter
+from respstore.values.codecs.encoding import crc64
+from respstore.values.codecs.packed import ListpackWriter
 
 
 def seal(body, version=12):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from respstore.base.errors import ReplyError
 from respstore.formats.log import LogHeader, LogReader
 from respstore.formats.rdb.dump import dump_value, load_value
-from respstore.formats.rdb.encoding import DamagedError, Reader
-from respstore.formats.rdb.packed import ListpackWriter, read_listpack
 from respstore.services.persistence.snapshots import load_snapshot, take_snapshot
+from respstore.values.codecs.encoding import DamagedError, Reader
+from respstore.values.codecs.packed import ListpackWriter, read_listpack
 from tests.server.disk.payloads import FROM_OLD_REDIS, FROM_REDIS_8, seal
 from tests.server.disk.support import fill_stores
 from tests.support.rig import Rig

@@ -7,11 +7,11 @@ from random import Random
 import pytest
 
 from respstore.formats.rdb.dump import dump_value
-from respstore.formats.rdb.encoding import DamagedError, Reader
 from respstore.resp.writer import encode_request
 from respstore.server.replication.inflow import Inflow
 from respstore.services.persistence.snapshot_gate import SnapshotGate
 from respstore.services.persistence.snapshots import load_snapshot, start_snapshot, take_snapshot
+from respstore.values.codecs.encoding import DamagedError, Reader
 from tests.server.disk.support import FAR_MS
 from tests.support.processes import ServerProcess
 from tests.support.rig import WAITING, Rig, RigClient

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from respstore.formats.rdb.encoding import crc64
 from respstore.server.disk import DiskError
+from respstore.values.codecs.encoding import crc64
 from tests.server.disk.samples import write_after_compaction
 from tests.server.disk.support import DATA, DiskRig, contents, describe, fill, fill_stores
 from tests.support.processes import needs_reference, redis_process, wait_until

@@ -2,13 +2,13 @@ from random import Random
 
 import pytest
 
-from respstore.formats.rdb.encoding import Reader
 from respstore.services.persistence.snapshots import (
     load_snapshot,
     restore_snapshot,
     start_snapshot,
     take_snapshot,
 )
+from respstore.values.codecs.encoding import Reader
 from tests.server.disk.simulation import state_of
 from tests.server.disk.support import FAR_MS, DiskRig, describe, fill, fill_stores
 from tests.support.rig import Rig

@@ -7,8 +7,8 @@ import tracemalloc
 
 import pytest
 
-from respstore.formats.rdb.encoding import DamagedError
 from respstore.server.replication import follower
+from respstore.values.codecs.encoding import DamagedError
 from tests.support.certificates import make_identity, needs_openssl
 from tests.support.processes import free_port, wait_until
 from tests.support.wire import parse, read_reply, stream_of

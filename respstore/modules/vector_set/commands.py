@@ -19,12 +19,17 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import MODULE
 from respstore.keyspace.partition import Partition
+from respstore.modules.vector_set import vectors
+from respstore.modules.vector_set.value import (
+    DEFAULT_LINKS,
+    FEWEST_LINKS,
+    MOST_LINKS,
+    VectorSetValue,
+)
 from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
-from respstore.values import vectors
-from respstore.values.vector_set import DEFAULT_LINKS, FEWEST_LINKS, MOST_LINKS, VectorSetValue
 
 if TYPE_CHECKING:
-    from respstore.values.vector_filter import Filter
+    from respstore.modules.vector_set.filter import Filter
 
 family: Final = Family("vector-set")
 
@@ -210,7 +215,7 @@ class _Search:
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
             elif option == b"FILTER" and options:
-                from respstore.values import vector_filter
+                from respstore.modules.vector_set import filter as vector_filter
 
                 self.condition = vector_filter.Filter(options.pop())
             elif option not in (b"TRUTH", b"NOTHREAD"):

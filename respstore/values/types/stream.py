@@ -12,10 +12,10 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
-from respstore.formats.rdb.encoding import DamagedError, Reader, write_length, write_string
-from respstore.formats.rdb.filling import Filling
-from respstore.formats.rdb.packed import ListpackWriter, read_listpack
-from respstore.formats.rdb.parts import PART_ELEMENTS, Encoded, Part, encoded_length
+from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
+from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.packed import ListpackWriter, read_listpack
+from respstore.values.codecs.parts import PART_ELEMENTS, Encoded, Part, encoded_length
 from respstore.values.stream import StreamNode, StreamValue, fields_of
 from respstore.values.stream_groups import (
     NEVER_ACTIVE,

@@ -21,11 +21,11 @@ from librt.random import Random
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
-from respstore.formats.rdb.encoding import DamagedError, Reader, write_length, write_string
-from respstore.formats.rdb.filling import Filling
-from respstore.formats.rdb.parts import PART_ELEMENTS, Part
-from respstore.values.vector_set import FEWEST_LINKS, MOST_LINKS, VectorSetValue
-from respstore.values.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
+from respstore.modules.vector_set.value import FEWEST_LINKS, MOST_LINKS, VectorSetValue
+from respstore.modules.vector_set.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
+from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
+from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.parts import PART_ELEMENTS, Part
 
 # The name `vectorset` and the format's version, 0.
 MODULE_ID: Final = 0xBDE72DA2BB1EB400

@@ -6,7 +6,7 @@ from librt.strings import BytesWriter, write_i32_le
 from mypy_extensions import i32, i64, u8
 
 from respstore.base.numbers import format_int, parse_int
-from respstore.formats.rdb.encoding import DamagedError, Reader, read_little_endian
+from respstore.values.codecs.encoding import DamagedError, Reader, read_little_endian
 
 _SMALL_NUMBERS: Final = [format_int(number) for number in range(0x80)]
 _END: Final = 0xFF

@@ -9,11 +9,12 @@ from array import array
 
 import pytest
 
-from respstore.formats.rdb.encoding import crc64
+from respstore.modules.vector_set import index as vector_index
+from respstore.modules.vector_set import vectors
+from respstore.modules.vector_set.filter import Filter
+from respstore.modules.vector_set.value import VectorSetValue
 from respstore.services.persistence.snapshots import restore_snapshot, start_snapshot
-from respstore.values import vector_index, vectors
-from respstore.values.vector_filter import Filter
-from respstore.values.vector_set import VectorSetValue
+from respstore.values.codecs.encoding import crc64
 from tests.server.disk.support import DiskRig
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig

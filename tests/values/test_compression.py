@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from respstore.formats.rdb.compression import HAS_LZF, expand, expand_without_library, shrink
+from respstore.values.codecs.compression import HAS_LZF, expand, expand_without_library, shrink
 
 needs_library = pytest.mark.skipif(not HAS_LZF, reason="python-neo-lzf is not installed")
 

@@ -8,13 +8,13 @@ import math
 from itertools import count
 from typing import TYPE_CHECKING, Final, final
 
+from respstore.modules.vector_set.index import VectorIndex
+from respstore.modules.vector_set.vectors import distance
 from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, OBJECT, SLOT, STRING, container_bytes
 from respstore.values.table import Table
-from respstore.values.vector_index import VectorIndex
-from respstore.values.vectors import distance
 
 if TYPE_CHECKING:
-    from respstore.values.vector_filter import Filter
+    from respstore.modules.vector_set.filter import Filter
 
 FEWEST_LINKS: Final = 4
 MOST_LINKS: Final = 4096

@@ -20,12 +20,12 @@ from typing import TYPE_CHECKING, Any, Final, final
 from librt.strings import BytesWriter, read_f32_le, write_f32_le
 from mypy_extensions import i64
 
-from respstore.values import vectors
+from respstore.modules.vector_set import vectors
+from respstore.modules.vector_set.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
 from respstore.values.footprint import EMPTY_DICT, NUMBER, OBJECT, STRING, container_bytes
-from respstore.values.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
 
 if TYPE_CHECKING:
-    from respstore.values.vector_filter import Filter
+    from respstore.modules.vector_set.filter import Filter
 
 HAS_KERNELS = find_spec("numkong") is not None
 

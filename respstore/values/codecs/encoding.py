@@ -19,7 +19,7 @@ from librt.strings import (
 from mypy_extensions import i8, i16, i32, i64
 
 from respstore.base.numbers import INT32_MAX, INT32_MIN, format_int, parse_int
-from respstore.formats.rdb.compression import expand, shrink
+from respstore.values.codecs.compression import expand, shrink
 
 RDB_VERSION: Final = 12
 

@@ -9,7 +9,7 @@ from typing import Final, final
 from librt.strings import BytesWriter, write_f64_le
 from mypy_extensions import i64
 
-from respstore.formats.rdb.encoding import write_length, write_string
+from respstore.values.codecs.encoding import write_length, write_string
 from respstore.values.scored import Scored
 
 PART_ELEMENTS: Final = 1024
