@@ -21,7 +21,7 @@ from pathlib import Path
 import hiredis
 from servers import Server
 
-from respstore.commands import TABLE
+from respstore.engine import TABLE
 from respstore.resp.writer import encode_request
 
 PIPELINE = 16
@@ -130,7 +130,7 @@ def read_plan():
 
 
 def commands_left_out(plan):
-    commands = [each for top in TABLE.values() for each in [top, *top.subcommands.values()]]
+    commands = [each for top in TABLE.commands() for each in [top, *top.subcommands.values()]]
     names = {each.name for each in commands if each.handler and not each.name.startswith("os.")}
     return sorted(names.difference(plan.untimed, *[sample.names() for sample in plan.samples]))
 

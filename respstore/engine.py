@@ -13,7 +13,7 @@ from respstore.base.clock import Clock
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.limits import TIMERS_PER_TICK
 from respstore.base.wheel import NEVER
-from respstore.commands import FAMILIES, TABLE, TABLE_FOR_TESTS
+from respstore.commands import FAMILIES
 from respstore.config import Config, ConfigError
 from respstore.core.dispatch import Dispatcher
 from respstore.core.failures import halt_if_unsound
@@ -21,11 +21,17 @@ from respstore.core.host import Host, Link
 from respstore.core.instance import Instance
 from respstore.core.replay import Replayer
 from respstore.core.session import Session
+from respstore.core.spec.lookup import CommandTable
+from respstore.core.spec.table import index_commands
 from respstore.core.store_definitions import declare_store
+from respstore.modules import MODULES
 from respstore.services.objectstore.quota_gate import QuotaGate
 from respstore.services.persistence.disk_gate import DiskGate
 
 TICK_MS: Final = 100
+
+TABLE: Final = CommandTable(index_commands([f for f in FAMILIES if f.group != "testing"]), MODULES)
+TABLE_FOR_TESTS: Final = CommandTable(index_commands(FAMILIES), MODULES)
 
 
 @final

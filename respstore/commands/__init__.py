@@ -6,8 +6,7 @@ A module needs only to be in one of the folders of `_FOLDERS` to be served.
 import importlib
 import os
 
-from respstore.core.spec.command import Family
-from respstore.core.spec.table import build_table
+from respstore.core.spec.command import Family, families_in
 
 _FOLDERS = ("admin", "data", "objectstore")
 
@@ -23,11 +22,7 @@ def _load_families() -> list[Family]:
         if file[:1].isalpha()
     }
     modules = [importlib.import_module(f"{__name__}.{name}") for name in sorted(names)]
-    return [
-        each for module in modules for each in vars(module).values() if isinstance(each, Family)
-    ]
+    return [family for module in modules for family in families_in(module)]
 
 
 FAMILIES = _load_families()
-TABLE_FOR_TESTS = build_table(FAMILIES)
-TABLE = {name: each for name, each in TABLE_FOR_TESTS.items() if each.group != "testing"}

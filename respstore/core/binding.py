@@ -68,11 +68,13 @@ class Bindings:
         self._instance = instance
         self._by_spelling: dict[bytes, Binding] = {}
         self._by_command: dict[Command, Binding] = {}
-        self._names = dict(instance.table) if renamed else instance.table
+        # The names that `rename-command` gave another meaning, or none.
+        self._renamed: dict[bytes, Command | None] = {}
         for old_name, new_name in renamed.items():
-            command = self._names.pop(old_name.lower(), None)
+            command = self._named(old_name)
+            self._renamed[old_name.lower()] = None
             if command is not None and new_name:
-                self._names[new_name.lower()] = command
+                self._renamed[new_name.lower()] = command
         # A client mostly repeats its command, and comparing names is cheaper than hashing one.
         self._last_spelling = b""
         self._last: Binding | None = None
@@ -83,7 +85,7 @@ class Bindings:
         if spelling != self._last_spelling:
             binding = self._by_spelling.get(spelling)
             if binding is None:
-                command = self._names.get(spelling.lower())
+                command = self._named(spelling)
                 if command is None:
                     return None
                 binding = self._bind(command)
@@ -98,7 +100,7 @@ class Bindings:
 
     def with_real_name(self, binding: Binding, args: list[bytes]) -> list[bytes]:
         """The request as the journal must hold it, whatever `rename-command` says."""
-        if self._names is self._instance.table:
+        if not self._renamed:
             return args
         return [binding.command.name.partition("|")[0].upper().encode(), *args[1:]]
 
@@ -106,7 +108,7 @@ class Bindings:
         """Why a request has no binding, or one that does not accept it."""
         if binding is not None:
             return wrong_arity(binding.command.name)
-        if args[0].lower() in self._names:
+        if self._named(args[0]) is not None:
             return ReplyError(
                 f"ERR unknown subcommand '{_shown(args[1], 128)}'. "
                 f"Try {_shown(args[0].upper(), 128)} HELP."
@@ -118,6 +120,10 @@ class Bindings:
         return ReplyError(
             f"ERR unknown command '{_shown(args[0], 128)}', with args beginning with: {beginning}"
         )
+
+    def _named(self, spelling: bytes) -> Command | None:
+        name = spelling.lower()
+        return self._renamed[name] if name in self._renamed else self._instance.table.get(name)
 
     def _bind(self, command: Command) -> Binding:
         binding = self._by_command.get(command)

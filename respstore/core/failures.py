@@ -15,9 +15,9 @@ from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import ADMIN, MAY_REPLICATE, READ, WRITE
 from respstore.formats.rdb.dump import dump_value
-from respstore.formats.rdb.value_reader import is_hollow
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import Partition
+from respstore.values.types.registry import is_hollow
 
 _HALTED: Final = "ERR the server has stopped: see its log"
 

@@ -9,6 +9,7 @@ from respstore.core.host import Host, Link
 from respstore.core.output_limits import OutputLimits
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
+from respstore.core.spec.lookup import CommandTable
 from respstore.core.stats import CommandStats, ServerStats
 from respstore.keyspace.events import event_bits
 from respstore.keyspace.keyspace import Keyspace, KeyspaceStats
@@ -33,13 +34,10 @@ class Gate:
 
 @final
 class Instance:
-    def __init__(
-        self, config: Config, clock: Clock, host: Host, table: dict[bytes, Command]
-    ) -> None:
+    def __init__(self, config: Config, clock: Clock, host: Host, table: CommandTable) -> None:
         self.config = config
         self.clock = clock
         self.host = host
-        # Top-level commands by their real lower-case names.
         self.table = table
         self.caller = Caller()
         self.permissions = Permissions()

@@ -6,18 +6,10 @@ which unordered things were written.
 
 import hashlib
 
-from respstore.base.numbers import format_float
-from respstore.base.wheel import NEVER
 from respstore.keyspace.keyspace import Keyspace
 from respstore.keyspace.partition import NO_DEADLINE, Partition
-from respstore.modules.vector_set.value import VectorSetValue
 from respstore.resp.writer import encode_request
-from respstore.values.base import type_name
-from respstore.values.hash import HashValue
-from respstore.values.list import ListValue
-from respstore.values.set import SetValue
-from respstore.values.sorted_set import SortedSetValue
-from respstore.values.stream import StreamValue
+from respstore.values.types.registry import type_of
 
 
 def keyspace_digest(keyspace: Keyspace) -> int:
@@ -35,32 +27,8 @@ def value_digest(db: Partition, key: bytes) -> int:
     if value is None:
         return 0
     is_volatile = db.deadline_ms(key) != NO_DEADLINE
-    return _hash([type_name(value).encode(), b"%d" % is_volatile, *_content(value)])
-
-
-def _content(value: object) -> list[bytes]:
-    words: list[bytes] = []
-    if isinstance(value, (bytes, bytearray)):
-        words = [bytes(value)]
-    elif isinstance(value, ListValue):
-        words = value.elements()
-    elif isinstance(value, SetValue):
-        words = sorted(value.walk())
-    elif isinstance(value, HashValue):
-        for field, text in sorted(zip(value.names(), value.values(), strict=True)):
-            words += [field, text, b"%d" % (value.deadline_ms(field) != NEVER)]
-    elif isinstance(value, SortedSetValue):
-        entries = value.entries()
-        for member, score in zip(entries.members, entries.scores, strict=True):
-            words += [member, format_float(score)]
-    elif isinstance(value, StreamValue):
-        words = value.between(0, value.last_id, value.size())
-    elif isinstance(value, VectorSetValue):
-        words = [b"%d %d %d" % (value.dimensions, value.quantization, value.links)]
-        words.append(value.projection)
-        for name, packed in sorted(value.entries.items()):
-            words += [name, packed, value.attributes.get(name, b"")]
-    return words
+    value_type = type_of(value)
+    return _hash([value_type.name.encode(), b"%d" % is_volatile, *value_type.content(value)])
 
 
 def _hash(words: list[bytes]) -> int:

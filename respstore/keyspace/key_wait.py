@@ -5,7 +5,7 @@ from typing import final
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.waiters import EXHAUSTED, FOREVER, RUN, SKIP, Wait
 from respstore.resp.replies import NULL_ARRAY
-from respstore.values.base import type_name
+from respstore.values.types.registry import type_name
 
 
 @final

@@ -14,10 +14,10 @@ from librt.strings import (
 )
 from mypy_extensions import i64, u8
 
+from respstore.base.float32 import single
 from respstore.base.numbers import INT64_MAX
 from respstore.lua import tokens
 from respstore.lua.tokens import CodecError, TokenWriter
-from respstore.modules.vector_set.vectors import single
 
 _DEEPEST_UNPACKED: Final = 4000
 _MOST_RESULTS: Final = 7990

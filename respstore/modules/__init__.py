@@ -1,1 +1,8 @@
-"""Modules."""
+"""What Redis has from modules. Each folder holds one's values, their RDB form and its commands.
+
+A folder's `__init__.py` only describes it. The rest is imported on first use.
+"""
+
+from respstore.modules import vector_set
+
+MODULES = [vector_set.MODULE]

@@ -1,6 +1,7 @@
 """What the keyspace needs from any value that is not a string.
 
-A string is plain `bytes`, or a `bytearray` once a command has changed it in place.
+A string is plain `bytes`, or a `bytearray` once a command has changed it in place. The rest
+of what a type needs, such as its name and its RDB form, is on its `ValueType` in `types/`.
 
 Each value has two sizes, and neither takes longer to read as the value grows. Its payload is what
 clients put in, and is the same on every server. Its memory is what this process spends on it. So
@@ -14,10 +15,6 @@ from respstore.base.wheel import NEVER
 
 @mypyc_attr(acyclic=True)
 class Value:
-    def type_name(self) -> str:
-        """As TYPE answers."""
-        raise NotImplementedError
-
     def size(self) -> int:
         """The number of elements, in O(1)."""
         raise NotImplementedError
@@ -44,6 +41,10 @@ class Value:
         """
         return []
 
+    def has_deadlines(self) -> bool:
+        """Whether any member has a deadline of its own."""
+        return False
+
     def next_member_deadline_ms(self) -> int:
         """A time before which no member expires."""
         return NEVER
@@ -51,10 +52,6 @@ class Value:
     def pop_expired_members(self, now_ms: int, budget: int) -> list[bytes]:
         """Remove and return members whose deadline is `now_ms` or earlier, looking at `budget`."""
         return []
-
-
-def type_name(value: object) -> str:
-    return value.type_name() if isinstance(value, Value) else "string"
 
 
 def copy_value(value: object) -> object:

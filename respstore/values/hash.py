@@ -24,9 +24,6 @@ class HashValue(Table):
         super().__init__()
         self._deadlines: Wheel[bytes] | None = None
 
-    def type_name(self) -> str:
-        return "hash"
-
     def is_small(self) -> bool:
         return self.size() <= _LARGEST_SMALL_HASH
 

@@ -37,9 +37,6 @@ class ListValue(Value):
         self._unpacked = _Unpacked(elements) if packed is None else None
         self._size: i64 = len(elements)
 
-    def type_name(self) -> str:
-        return "list"
-
     def size(self) -> int:
         return self._size
 

@@ -28,9 +28,6 @@ class SetValue(Table):
         self.only_integers = True
         self._needs_sorting = False
 
-    def type_name(self) -> str:
-        return "set"
-
     def strings_per_entry(self) -> i64:
         return 1
 

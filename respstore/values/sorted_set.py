@@ -66,9 +66,6 @@ class SortedSetValue(Value):
         self._scores = b""
         self._unpacked: _Unpacked | None = None
 
-    def type_name(self) -> str:
-        return "zset"
-
     def size(self) -> int:
         unpacked = self._unpacked
         return len(self._scores) // SCORE_BYTES if unpacked is None else len(unpacked.by_member)

@@ -179,9 +179,6 @@ class StreamValue(Value):
         self._payload_bytes = 0
         self._memory_bytes = 0
 
-    def type_name(self) -> str:
-        return "stream"
-
     def size(self) -> int:
         return self.length
 

@@ -3,15 +3,15 @@
 from itertools import pairwise
 from random import Random
 
-from respstore.commands import TABLE
 from respstore.core.spec.flags import WRITE
 from respstore.core.spec.keys import KEY_KINDS
 from respstore.core.spec.usage import CHOICE, TOKEN
+from respstore.engine import TABLE
 from tests.fuzz import vocabulary as words
 
 COMMANDS = {
     command.name: command
-    for parent in TABLE.values()
+    for parent in TABLE.commands()
     for command in parent.subcommands.values() or [parent]
 }
 WRITES = [command for command in COMMANDS.values() if command.flags & WRITE]

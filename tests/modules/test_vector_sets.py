@@ -9,6 +9,7 @@ from array import array
 
 import pytest
 
+from respstore.base.float32 import single
 from respstore.modules.vector_set import index as vector_index
 from respstore.modules.vector_set import vectors
 from respstore.modules.vector_set.filter import Filter
@@ -323,7 +324,7 @@ def test_rounding_to_32_bits_is_the_processors():
     for _ in range(5000):
         halfway = chance.getrandbits(25) + chance.choice([0, 0, 2**-27, -(2**-27), chance.random()])
         number = math.ldexp(halfway, chance.randrange(-180, 110)) * chance.choice([1, -1, 0, -0.0])
-        assert repr(vectors.single(number)) == repr(array("f", [number])[0])
+        assert repr(single(number)) == repr(array("f", [number])[0])
 
 
 @needs_reference

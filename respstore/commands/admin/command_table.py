@@ -6,7 +6,6 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Command, Family
 from respstore.core.spec.describe import command_docs, command_info, key_flags
 from respstore.core.spec.flags import ANY_TIME, KEYS_OPTIONAL
-from respstore.core.spec.lookup import find_named
 from respstore.core.spec.tips import ANY_ORDER
 from respstore.services.monitoring.catalogue import Catalogue
 
@@ -116,4 +115,4 @@ def _keys_of(session: Session, args: list[bytes]) -> list[tuple[bytes, str]]:
 def _chosen(session: Session, names: list[bytes]) -> list[Command | None]:
     if not names:
         return list(session.instance.service(Catalogue).offered)
-    return [find_named(session.instance.table, name) for name in names]
+    return [session.instance.table.find_named(name) for name in names]

@@ -27,7 +27,8 @@ from respstore.resp.replies import (
     Verbatim,
 )
 from respstore.services.persistence.saving import Loading
-from respstore.values.redis_encoding import redis_encoding, redis_references
+from respstore.values.types.registry import type_of
+from respstore.values.types.string import redis_references
 
 Subcommand = Callable[[Session, list[bytes]], object]
 
@@ -169,7 +170,8 @@ def _object(session: Session, words: list[bytes]) -> object:
     used_at = (db.keyspace.now_ms - idle_ms) // 1000 % _LRU_CLOCK_SECONDS
     # Redis gives the value's address here, which a client has no business knowing.
     return Status(
-        f"Value at:0x0 refcount:{redis_references(value)} encoding:{redis_encoding(value, config)} "
+        f"Value at:0x0 refcount:{redis_references(value)} "
+        f"encoding:{type_of(value).redis_encoding(value, config)} "
         f"serializedlength:{len(serialized)} lru:{used_at} lru_seconds_idle:{idle_ms // 1000}"
     )
 

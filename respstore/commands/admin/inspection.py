@@ -13,7 +13,8 @@ from respstore.keyspace.memory import entry_bytes
 from respstore.resp.replies import OK, Verbatim
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.monitoring.activity import Activity
-from respstore.values.redis_encoding import redis_encoding, redis_references
+from respstore.values.types.registry import type_of
+from respstore.values.types.string import redis_references
 
 _SWITCHING_NOTE: Final = (
     "Please note that when switching between policies at runtime LRU and LFU data will take some "
@@ -31,7 +32,7 @@ memory.container("MEMORY", "Look at how memory is used.")
 )
 def encoding(session: Session, key: bytes) -> object:
     value = session.db.peek(key)
-    return None if value is None else redis_encoding(value, session.instance.config)
+    return None if value is None else type_of(value).redis_encoding(value, session.instance.config)
 
 
 @objects.command(

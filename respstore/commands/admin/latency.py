@@ -9,7 +9,7 @@ from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
-from respstore.core.spec.lookup import find_named, with_subcommands
+from respstore.core.spec.lookup import with_subcommands
 from respstore.core.spec.tips import NODE_REPORT, ON_ALL_NODES
 from respstore.resp.replies import OK, Verbatim
 from respstore.services.monitoring.histogram import cumulative_calls
@@ -121,7 +121,7 @@ def doctor(session: Session) -> object:
 )
 def histogram(session: Session, names: list[bytes]) -> object:
     instance = session.instance
-    named = [find_named(instance.table, name) for name in names]
+    named = [instance.table.find_named(name) for name in names]
     wanted = with_subcommands([each for each in named if each is not None])
     histograms = {}
     for command in wanted if names else instance.command_stats:

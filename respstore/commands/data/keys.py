@@ -15,7 +15,8 @@ from respstore.core.store_definitions import restore_effect
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Status
-from respstore.values.base import copy_value, payload_bytes, type_name
+from respstore.values.base import copy_value, payload_bytes
+from respstore.values.types.registry import type_name, type_of
 
 keys_family = Family("generic")
 
@@ -233,7 +234,7 @@ def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> in
     if value is None or (not replace and destination.write(new_key) is not None):
         return 0
     _check_welcome(destination, new_key, value)
-    if type_name(value) == "vectorset":
+    if not type_of(value).copyable:
         raise ReplyError("ERR not supported for this module key")
     duplicate = copy_value(value)
     destination.put_anew(new_key, duplicate, source.own_deadline_ms(key))

@@ -19,7 +19,8 @@ from respstore.keyspace.notes import MARK, request_note
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.policy import Policy
 from respstore.services.objectstore.exports import Exports
-from respstore.values.base import Value, payload_bytes, type_name
+from respstore.values.base import Value, payload_bytes
+from respstore.values.types.registry import type_name
 
 store_transfer = Family("objectstore")
 store_transfer.services.append(Exports)

@@ -1,4 +1,4 @@
-"""A command's declaration, and the table of them all.
+"""A command's declaration.
 
 A handler takes the session, then one `bytes` for each leading argument that is always there, then,
 if the usage has anything optional or repeated, a list of the rest. It converts its own arguments,
@@ -32,7 +32,6 @@ _GROUP_CATEGORY: Final = {
     "server": "",
     "cluster": "",
     "testing": "",
-    "vector-set": "",
 }
 
 
@@ -72,8 +71,9 @@ class Command:
     `flags_for(session, args)` gives the flags of one request where they vary, as for a script.
     """
 
-    def __init__(self, group: str, usage: str, flags: int, summary: str) -> None:
+    def __init__(self, group: str, category: str, usage: str, flags: int, summary: str) -> None:
         self.group = group
+        self.group_category = category
         self.usage = usage
         self.flags = flags
         self.summary = summary
@@ -105,7 +105,7 @@ class Command:
     def categories(self) -> list[str]:
         """ACL categories, without the @, in no particular order."""
         names = self.extra_categories.split()
-        names.append(_GROUP_CATEGORY.get(self.group, self.group))
+        names.append(self.group_category)
         names.append("fast" if self.flags & flag.FAST else "slow")
         if self.flags & flag.WRITE:
             names.append("write")
@@ -149,8 +149,10 @@ class Command:
 class Family:
     """The commands of one module, all in one of Redis's documentation groups."""
 
-    def __init__(self, group: str) -> None:
+    def __init__(self, group: str, category: str | None = None) -> None:
+        """`category` is the commands' ACL category, if that does not follow from the group."""
         self.group = group
+        self.category = _GROUP_CATEGORY.get(group, group) if category is None else category
         self.commands: list[Command] = []
         # Classes of `core.hooks.Service` that every instance starts with.
         self.services: list[type] = []
@@ -169,7 +171,7 @@ class Family:
         reaches: Handler | None = None,
         flags_for: Callable[..., int] | None = None,
     ) -> Callable[[H], H]:
-        command = Command(self.group, usage, flags, summary)
+        command = Command(self.group, self.category, usage, flags, summary)
         command.extra_categories = categories
         command.tips = tips
         command.arity_override = arity
@@ -187,7 +189,11 @@ class Family:
 
     def container(self, name: str, summary: str) -> None:
         """Declare a command that only has subcommands. It gets a HELP that lists them."""
-        container = Command(self.group, name, 0, summary)
+        container = Command(self.group, self.category, name, 0, summary)
         container.arity_override = -2
-        container.extra_categories = "-" + _GROUP_CATEGORY.get(self.group, self.group)
+        container.extra_categories = "-" + self.category
         self.commands.append(container)
+
+
+def families_in(python_module: object) -> list[Family]:
+    return [each for each in vars(python_module).values() if isinstance(each, Family)]

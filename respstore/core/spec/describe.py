@@ -29,7 +29,8 @@ def command_info(command: Command) -> object:
     first, last, step, is_complete = _key_range(signature.key_specs)
     flags = [name for bit, name in FLAG_NAMES.items() if command.flags & bit]
     categories = command.categories()
-    ordered = sorted(categories, key=CATEGORIES.index)
+    ordered = [name for name in CATEGORIES if name in categories]
+    ordered += [name for name in categories if name not in CATEGORIES]
     subcommands = [command_info(each) for each in command.subcommands.values()]
     info = [
         command.name,

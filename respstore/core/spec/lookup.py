@@ -1,12 +1,47 @@
-"""Commands by the names that COMMAND and LATENCY use, such as `config|get`."""
+"""The command table: top-level commands by their real lower-case names."""
 
-from respstore.core.spec.command import Command
+from typing import final
+
+from respstore.core.spec.command import CATEGORIES, Command
+from respstore.core.spec.module import Module
 
 
-def find_named(table: dict[bytes, Command], name: bytes) -> Command | None:
-    head, bar, tail = name.lower().partition(b"|")
-    command = table.get(head)
-    return command.subcommands.get(tail) if command is not None and bar else command
+@final
+class CommandTable:
+    """A module is imported when a name that could be one of its commands is first looked up."""
+
+    def __init__(self, built_in: dict[bytes, Command], modules: list[Module]) -> None:
+        self._built_in = built_in
+        self.modules = modules
+        self.categories = CATEGORIES + [name for each in modules for name in each.categories]
+
+    def get(self, name: bytes) -> Command | None:
+        command = self._built_in.get(name)
+        if command is None:
+            for module in self.modules:
+                if command is None and name.startswith(module.prefixes):
+                    command = module.commands().get(name)
+        return command
+
+    def __getitem__(self, name: bytes) -> Command:
+        command = self.get(name)
+        if command is None:
+            raise KeyError(name)
+        return command
+
+    def __contains__(self, name: bytes) -> bool:
+        return self.get(name) is not None
+
+    def find_named(self, name: bytes) -> Command | None:
+        """By the name that COMMAND and LATENCY use, such as `config|get`, in any letter case."""
+        head, bar, tail = name.lower().partition(b"|")
+        command = self.get(head)
+        return command.subcommands.get(tail) if command is not None and bar else command
+
+    def commands(self) -> list[Command]:
+        """All of them, which imports every module."""
+        of_modules = [each for module in self.modules for each in module.commands().values()]
+        return [*self._built_in.values(), *of_modules]
 
 
 def with_subcommands(commands: list[Command]) -> list[Command]:

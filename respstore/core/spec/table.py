@@ -1,4 +1,4 @@
-"""The command table."""
+"""Gathers families' commands by name, and gives each container its HELP."""
 
 from functools import cache, partial
 
@@ -8,16 +8,15 @@ from respstore.core.spec.usage import CHOICE, Part
 from respstore.resp.replies import Status
 
 
-def build_table(families: list[Family]) -> dict[bytes, Command]:
+def index_commands(families: list[Family]) -> dict[bytes, Command]:
     """Top-level commands by lower-case name, with each subcommand under its container."""
     commands = [command for family in families for command in family.commands]
     table: dict[bytes, Command] = {}
     for command in sorted(commands, key=lambda each: "|" in each.name):
         parent, _, name = command.name.encode().rpartition(b"|")
         home = table[parent].subcommands if parent else table
-        if name in home:
+        if home.setdefault(name, command) is not command:
             raise ValueError(f"{command.name} is declared twice")
-        home[name] = command
     for command in table.values():
         if command.subcommands and b"help" not in command.subcommands:
             command.subcommands[b"help"] = _help_command(command)
@@ -44,7 +43,13 @@ def _spell(part: Part, enclosed: bool) -> str:
 
 
 def _help_command(container: Command) -> Command:
-    command = Command(container.group, f"{container.name}|HELP", ANY_TIME, "Print this help.")
+    command = Command(
+        container.group,
+        container.group_category,
+        f"{container.name}|HELP",
+        ANY_TIME,
+        "Print this help.",
+    )
     command.extra_categories = "-pubsub connection" if container.name == "command" else "-pubsub"
     command.handler = partial(_help, container)
     return command

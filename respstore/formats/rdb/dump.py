@@ -6,10 +6,11 @@ from librt.strings import BytesWriter, read_u16_le, read_u64_le, write_u16_le, w
 from mypy_extensions import u64
 
 from respstore.base.errors import ReplyError
-from respstore.formats.rdb.value_reader import is_hollow, read_value
+from respstore.formats.rdb.value_reader import read_value
 from respstore.formats.rdb.value_writer import type_code, write_value
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import RDB_VERSION, DamagedError, Reader, crc64, write_string
+from respstore.values.types.registry import is_hollow
 
 _VERSION_BYTES: Final = 2
 _CHECKSUM_BYTES: Final = 8

@@ -9,7 +9,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from respstore.base.errors import ReplyError
-from respstore.formats.rdb.value_reader import begin_value, is_hollow, module_name
+from respstore.formats.rdb.value_reader import begin_value
 from respstore.keyspace.keyspace import Keyspace
 from respstore.keyspace.named import shown
 from respstore.keyspace.partition import NO_DEADLINE
@@ -17,6 +17,8 @@ from respstore.keyspace.policy import Policy
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
 from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.module_fields import name_in
+from respstore.values.types.registry import is_hollow
 
 _SLICE_BYTES: Final = 32 * 1024
 _FIRST_VERSION_WITH_CHECKSUM: Final = 5
@@ -144,7 +146,7 @@ class SnapshotReader:
             for _ in range(_HINTS[code]):
                 reader.number()
         elif code == codes.MODULE_DATA:
-            raise UnsupportedError(f"data of the module '{module_name(reader.number())}'")
+            raise UnsupportedError(f"data of the module '{name_in(reader.number())}'")
         elif code == codes.FUNCTION_PREVIEW:
             raise UnsupportedError("functions from a release candidate of Redis 7.0")
         else:

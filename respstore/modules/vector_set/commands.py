@@ -5,11 +5,12 @@ error when the command runs, not when MULTI queues it, and every handler gets al
 """
 
 import functools
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from librt.strings import BytesWriter, write_f32_le
 
 from respstore.base.errors import WRONG_TYPE, ReplyError, wrong_arity
+from respstore.base.float32 import single
 from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import pick_names
@@ -20,6 +21,8 @@ from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import MODULE
 from respstore.keyspace.partition import Partition
 from respstore.modules.vector_set import vectors
+from respstore.modules.vector_set.filter import Filter
+from respstore.modules.vector_set.types import VECTOR_SET
 from respstore.modules.vector_set.value import (
     DEFAULT_LINKS,
     FEWEST_LINKS,
@@ -28,10 +31,7 @@ from respstore.modules.vector_set.value import (
 )
 from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
 
-if TYPE_CHECKING:
-    from respstore.modules.vector_set.filter import Filter
-
-family: Final = Family("vector-set")
+family: Final = Family("vector-set", VECTOR_SET.acl_category)
 
 _MOST_DIMENSIONS: Final = 65_536
 _MOST_PROJECTION_CELLS: Final = 1 << 22
@@ -215,9 +215,7 @@ class _Search:
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
             elif option == b"FILTER" and options:
-                from respstore.modules.vector_set import filter as vector_filter
-
-                self.condition = vector_filter.Filter(options.pop())
+                self.condition = Filter(options.pop())
             elif option not in (b"TRUTH", b"NOTHREAD"):
                 raise ReplyError("ERR syntax error in VSIM command")
 
@@ -263,7 +261,7 @@ def vsim(session: Session, words: list[bytes]) -> object:
     # A search leaves behind what it has read of the attributes.
     session.db.reconsider(words[0])
     found = value.nearest(query, search.count, search.condition)
-    farthest = vectors.single(search.farthest)
+    farthest = single(search.farthest)
     near = [pair for pair in found if not pair[0] > farthest]
     if search.with_scores:
         return {name: _score(distance) for distance, name in near}

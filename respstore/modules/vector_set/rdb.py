@@ -1,6 +1,6 @@
 """Vector sets, in the format of the module that Redis bundles.
 
-A module's value is its id, then numbers and strings that each follow a tag, then an end mark:
+Its fields (see `values/codecs/module_fields.py`) are:
 
     dimensions, size, M << 8 | quantization, flags, [input dimensions, projection matrix]
     for each element: name, [attributes], codes, how many numbers follow, those numbers
@@ -23,16 +23,28 @@ from mypy_extensions import i64
 
 from respstore.modules.vector_set.value import FEWEST_LINKS, MOST_LINKS, VectorSetValue
 from respstore.modules.vector_set.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
-from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
+from respstore.values.codecs.encoding import (
+    DamagedError,
+    Reader,
+    UnsupportedError,
+    write_length,
+)
 from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.module_fields import (
+    END,
+    NUMBER,
+    expect_tag,
+    module_id,
+    read_number_field,
+    read_string_field,
+    write_number_field,
+    write_string_field,
+)
 from respstore.values.codecs.parts import PART_ELEMENTS, Part
 
-# The name `vectorset` and the format's version, 0.
-MODULE_ID: Final = 0xBDE72DA2BB1EB400
+TYPE_NAME: Final = "vectorset"
+_FORMAT_VERSION: Final = 0
 
-_END: Final = 0
-_NUMBER: Final = 2
-_STRING: Final = 5
 _HAS_PROJECTION: Final = 1
 _HAS_ATTRIBUTES: Final = 2
 # Id, top layer, links, room for links and trailer.
@@ -46,53 +58,40 @@ _SPARE_CUTS: Final = 6
 _SAMPLES_FOR_MEDIAN: Final = 7
 
 
-def read_vector_set(reader: Reader) -> Filling:
+def read_vector_set(reader: Reader, version: int) -> Filling:
     """What follows the module's id."""
-    dimensions = _read_number(reader)
-    size = _read_number(reader)
-    links, quantization = divmod(_read_number(reader), 256)
-    flags = _read_number(reader)
+    if version != _FORMAT_VERSION:
+        raise UnsupportedError(f"a vector set in version {version} of its format")
+    dimensions = read_number_field(reader)
+    size = read_number_field(reader)
+    links, quantization = divmod(read_number_field(reader), 256)
+    flags = read_number_field(reader)
     if dimensions == 0 or quantization > BINARY or not FEWEST_LINKS <= links <= MOST_LINKS:
         raise DamagedError("a vector set has an impossible shape")
     projection = b""
     if flags & _HAS_PROJECTION:
-        projection = _read_sized(reader, 4 * dimensions * _read_number(reader))
+        projection = _read_sized(reader, 4 * dimensions * read_number_field(reader))
     value = VectorSetValue(dimensions, quantization, links, projection)
     return Filling(value, _read_elements(reader, value, size, flags))
 
 
 def _read_elements(reader: Reader, value: VectorSetValue, size: int, flags: int) -> Iterator[None]:
     for _ in range(min(size, int(reader.remaining()))):
-        name = _read_string(reader)
+        name = read_string_field(reader)
         if flags & _HAS_ATTRIBUTES:
-            value.set_attributes(name, _read_string(reader))
+            value.set_attributes(name, read_string_field(reader))
         codes = _read_sized(reader, code_bytes(value.quantization, value.dimensions))
-        _expect(reader, _NUMBER)
+        expect_tag(reader, NUMBER)
         for _ in range(reader.count() - 1):
-            _read_number(reader)
-        if not value.put(name, codes + _read_number(reader).to_bytes(TRAILER_BYTES, "little")):
+            read_number_field(reader)
+        if not value.put(name, codes + read_number_field(reader).to_bytes(TRAILER_BYTES, "little")):
             raise DamagedError("a vector set has an element twice")
         yield
-    _expect(reader, _END)
-
-
-def _expect(reader: Reader, tag: i64) -> None:
-    if reader.byte() != tag:
-        raise DamagedError("a vector set has a field of the wrong kind")
-
-
-def _read_number(reader: Reader) -> int:
-    _expect(reader, _NUMBER)
-    return reader.number()
-
-
-def _read_string(reader: Reader) -> bytes:
-    _expect(reader, _STRING)
-    return reader.string()
+    expect_tag(reader, END)
 
 
 def _read_sized(reader: Reader, size: int) -> bytes:
-    text = _read_string(reader)
+    text = read_string_field(reader)
     if len(text) != size:
         raise DamagedError("a vector does not have its set's dimensions")
     return text
@@ -148,19 +147,19 @@ class _WholeSet(Part):
                 return False
             self._write_element(out, self._position)
             self._position += 1
-        out.append(_END)
+        out.append(END)
         return True
 
     def _write_head(self, out: BytesWriter) -> None:
-        write_length(out, MODULE_ID)
-        _write_number(out, self._dimensions)
-        _write_number(out, len(self.names))
-        _write_number(out, self._links << 8 | self._quantization)
+        write_length(out, module_id(TYPE_NAME, _FORMAT_VERSION))
+        write_number_field(out, self._dimensions)
+        write_number_field(out, len(self.names))
+        write_number_field(out, self._links << 8 | self._quantization)
         flags = _HAS_ATTRIBUTES if self.attributes else 0
-        _write_number(out, flags | _HAS_PROJECTION if self._projection else flags)
+        write_number_field(out, flags | _HAS_PROJECTION if self._projection else flags)
         if self._projection:
-            _write_number(out, self._input_dimensions)
-            self._write_string(out, self._projection)
+            write_number_field(out, self._input_dimensions)
+            write_string_field(out, self._projection, self._compress)
 
     def _make_chains(self) -> Iterator[int]:
         """Cut the space along random axes, and order the elements by their side of each cut.
@@ -215,21 +214,12 @@ class _WholeSet(Part):
 
     def _write_element(self, out: BytesWriter, index: int) -> None:
         name, packed = self.names[index], self.vectors[index]
-        self._write_string(out, name)
+        write_string_field(out, name, self._compress)
         if self.attributes:
-            self._write_string(out, self.attributes[index])
-        self._write_string(out, packed[:-TRAILER_BYTES])
+            write_string_field(out, self.attributes[index], self._compress)
+        write_string_field(out, packed[:-TRAILER_BYTES], self._compress)
         linked = sorted({ids[index] for ids in self._neighbours} - {0})
         head = [_NUMBERS_BESIDE_LINKS + len(linked), index + 1, 0, len(linked), 2 * self._links]
         for number in head + linked:
-            _write_number(out, number)
-        _write_number(out, int.from_bytes(packed[-TRAILER_BYTES:], "little"))
-
-    def _write_string(self, out: BytesWriter, text: bytes) -> None:
-        out.append(_STRING)
-        write_string(out, text, self._compress)
-
-
-def _write_number(out: BytesWriter, number: int) -> None:
-    out.append(_NUMBER)
-    write_length(out, number)
+            write_number_field(out, number)
+        write_number_field(out, int.from_bytes(packed[-TRAILER_BYTES:], "little"))

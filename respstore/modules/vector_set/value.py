@@ -44,9 +44,6 @@ class VectorSetValue(Table):
         # What `neighbours` has found since the vectors last changed.
         self._neighbours: dict[bytes, list[bytes]] = {}
 
-    def type_name(self) -> str:
-        return "vectorset"
-
     def copy(self) -> "VectorSetValue":
         twin = VectorSetValue(self.dimensions, self.quantization, self.links, self.projection)
         self.copy_entries_to(twin)

@@ -15,6 +15,8 @@ from typing import Final
 from librt.strings import BytesWriter, read_f32_le, read_i8, write_f32_le
 from mypy_extensions import i64, u8
 
+from respstore.base.float32 import pack_float32, single
+
 # The quantizations, by their numbers in an RDB file.
 FLOAT32: Final = 0
 INT8: Final = 1
@@ -22,25 +24,9 @@ BINARY: Final = 2
 
 TRAILER_BYTES: Final = 8
 _LARGEST_CODE: Final = 127.0
-# Splits a double after its 24th bit (Veltkamp's method).
-_SPLITTER: Final = 536_870_913.0
 # What rounding can make of a length of 1.
 _LONGEST_UNIT: Final = 1.01
 _BITS_SET: Final = bytes([byte.bit_count() for byte in range(256)])
-
-
-def single(number: float) -> float:
-    """Rounded to 32 bits."""
-    if 1e-37 < abs(number) < 1e38 or number == 0.0:
-        scaled = number * _SPLITTER
-        return math.copysign(scaled - (scaled - number), number)
-    return read_f32_le(_write_float(number), 0)
-
-
-def _write_float(number: float) -> bytes:
-    out = BytesWriter()
-    write_f32_le(out, number)
-    return out.getvalue()
 
 
 def read_floats(data: bytes) -> list[float]:
@@ -203,7 +189,7 @@ def _differing_bits(left: bytes, right: bytes) -> i64:
 def projection_matrix(inputs: int, outputs: int) -> bytes:
     """REDUCE's matrix, row by row: the corner of a Hadamard matrix, over the root of `inputs`."""
     weight = 1.0 / single(math.sqrt(inputs))
-    plus, minus = _write_float(weight), _write_float(-weight)
+    plus, minus = pack_float32(weight), pack_float32(-weight)
     rows: list[bytes] = []
     for number in range(outputs):
         row, negated = plus, minus

@@ -4,7 +4,8 @@ from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.glob import Glob
-from respstore.core.spec.command import CATEGORIES, Command
+from respstore.core.spec.command import Command
+from respstore.core.spec.lookup import CommandTable
 
 READS: Final = 1
 WRITES: Final = 2
@@ -33,7 +34,7 @@ class RuleError(Exception):
 
 @final
 class Selector:
-    def __init__(self, table: dict[bytes, Command], all_channels: bool) -> None:
+    def __init__(self, table: CommandTable, all_channels: bool) -> None:
         self._table = table
         # The last rule that covers a command decides, and `_all_commands` if there is none.
         self._all_commands = False
@@ -160,7 +161,8 @@ class Selector:
         self._command_rules[subject] = allows
 
     def _check_subject(self, subject: bytes, allows: bool) -> None:
-        if subject in self._table or (subject[:1] == b"@" and to_text(subject[1:]) in CATEGORIES):
+        is_category = subject[:1] == b"@" and to_text(subject[1:]) in self._table.categories
+        if is_category or subject in self._table:
             return
         name, *rest = subject.split(b"|")
         command = self._table.get(name)

@@ -6,7 +6,7 @@ at all. Only the SHA-256 of a password is kept.
 
 from typing import Final, final
 
-from respstore.core.spec.command import Command
+from respstore.core.spec.lookup import CommandTable
 from respstore.services.access.selectors import BAD_SYNTAX, RuleError, Selector, is_one_word
 
 DEFAULT_USER: Final = b"default"
@@ -16,7 +16,7 @@ _HEX_DIGITS: Final = b"0123456789abcdef"
 
 @final
 class User:
-    def __init__(self, name: bytes, table: dict[bytes, Command], all_channels: bool) -> None:
+    def __init__(self, name: bytes, table: CommandTable, all_channels: bool) -> None:
         """As after `reset`. `all_channels` is what `acl-pubsub-default` says."""
         self.name = name
         self._table = table

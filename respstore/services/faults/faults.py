@@ -14,7 +14,6 @@ from respstore.core.host import Link
 from respstore.core.instance import Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.lookup import find_named
 
 FAIL: Final = "fail"
 DELAY: Final = "delay"
@@ -105,7 +104,7 @@ class FaultGate(Service):
 
     def command_name(self, text: str) -> str | None:
         """`client|list` for "CLIENT LIST", or None if there is no such command."""
-        command = find_named(self.instance.table, "|".join(text.split()).encode())
+        command = self.instance.table.find_named("|".join(text.split()).encode())
         return None if command is None else command.name
 
     def add(self, fault: Fault) -> None:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from respstore.core.hooks import Service
-from respstore.core.spec.command import CATEGORIES, Command
+from respstore.core.spec.command import Command
 from respstore.core.spec.lookup import with_subcommands
 
 
@@ -12,7 +12,8 @@ class Catalogue(Service):
     def offered(self) -> list[Command]:
         """The top-level commands, but for those that `rename-command` removed."""
         renamed = self.instance.config.renamed_commands
-        return [each for name, each in self.instance.table.items() if renamed.get(name) != b""]
+        commands = self.instance.table.commands()
+        return [each for each in commands if renamed.get(each.name.encode()) != b""]
 
     @cached_property
     def names(self) -> list[bytes]:
@@ -21,7 +22,8 @@ class Catalogue(Service):
 
     @cached_property
     def names_by_category(self) -> dict[bytes, list[bytes]]:
-        names: dict[bytes, list[bytes]] = {category.encode(): [] for category in CATEGORIES}
+        categories = self.instance.table.categories
+        names: dict[bytes, list[bytes]] = {category.encode(): [] for category in categories}
         for command in with_subcommands(self.offered):
             for category in command.categories():
                 names[category.encode()].append(command.name.encode())

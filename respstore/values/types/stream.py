@@ -1,4 +1,4 @@
-"""Streams in RDB: a listpack for each node, then the counters, then the consumer groups.
+"""The stream type. In RDB: a listpack for each node, then counters, then consumer groups.
 
 A node's listpack opens with its counts of live and deleted entries and the field names that its
 entries may share. Each entry holds its id as a distance from the node's, and ends with the number
@@ -12,6 +12,7 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
+from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import ListpackWriter, read_listpack
@@ -24,7 +25,10 @@ from respstore.values.stream_groups import (
     ConsumerGroup,
 )
 from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
+from respstore.values.types.value_type import ValueType
 
+# One for each layout that Redis has written, oldest first.
+_CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3)
 _DELETED: Final = 1
 _SHARES_NAMES: Final = 2
 _ID_BYTES: Final = 16
@@ -34,7 +38,7 @@ _GROUP_PART_BYTES: Final = 4096
 _IDS_AT_ONCE: Final = 256
 
 
-def stream_parts(stream: StreamValue) -> Iterator[Part]:
+def _stream_parts(stream: StreamValue) -> Iterator[Part]:
     yield encoded_length(len(stream.nodes))
     for start in range(0, len(stream.nodes), _NODES_IN_PART):
         yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
@@ -152,10 +156,10 @@ def _unsigned(number: int) -> int:
     return number if 0 <= number < 1 << 60 else number & UINT64_MAX
 
 
-def read_stream(reader: Reader, layout: int) -> Filling:
+def _read(reader: Reader, code: int) -> Filling:
     """Layout 2 came with Redis 7.0 and added counters; 3 came with 7.2 and added active times."""
     stream = StreamValue()
-    return Filling(stream, _fill_stream(reader, stream, layout))
+    return Filling(stream, _fill_stream(reader, stream, _CODES.index(code) + 1))
 
 
 def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
@@ -292,3 +296,17 @@ def _entries_read(stream: StreamValue, last_id: int) -> int:
 def _read_id(reader: Reader) -> int:
     milliseconds = reader.number()
     return make_id(milliseconds, reader.number())
+
+
+STREAM: Final = ValueType(
+    name="stream",
+    classes=[StreamValue],
+    acl_category="stream",
+    rdb_codes=_CODES,
+    read=_read,
+    rdb_code=lambda value: codes.STREAM_3,
+    parts=_stream_parts,
+    content=lambda value: value.between(0, value.last_id, value.size()),
+    redis_encoding=lambda value, config: "stream",
+    may_be_empty=True,
+)

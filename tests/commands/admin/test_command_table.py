@@ -1,6 +1,6 @@
 import pytest
 
-from respstore.commands import TABLE
+from respstore.engine import TABLE
 from tests.support.processes import needs_reference
 from tests.support.rig import Rig
 from tests.support.wire import Connection
@@ -95,7 +95,7 @@ def test_docs_join_a_token_to_its_value(rig):
     sort_arguments = client("COMMAND DOCS sort")[b"sort"][b"arguments"]
     get = next(each for each in sort_arguments if each.get(b"token") == b"GET")
     assert get[b"flags"] == ["optional", "multiple", "multiple_token"]
-    assert len(client("COMMAND DOCS")) == client("COMMAND COUNT") == len(TABLE)
+    assert len(client("COMMAND DOCS")) == client("COMMAND COUNT") == len(TABLE.commands())
 
 
 def test_a_removed_command_is_not_listed():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from respstore.commands import TABLE
+from respstore.engine import TABLE
 from respstore.services.monitoring.slow_commands import SlowCommands
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import info

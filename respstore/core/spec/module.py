@@ -1,0 +1,37 @@
+"""What the server knows of a module before it has imported any of the module's code."""
+
+from importlib import import_module
+from typing import final
+
+from respstore.core.spec.command import Command, families_in
+from respstore.core.spec.table import index_commands
+from respstore.values.types.registry import announce
+
+
+@final
+class Module:
+    """`package` has `commands`, with its families, and, if it adds types, `types`, with `TYPES`.
+
+    Its commands' names, in lower case, each begin with one of `prefixes`. `type_names` are its
+    types' names in RDB, and `categories` the ACL categories that it adds.
+    """
+
+    def __init__(
+        self,
+        package: str,
+        *,
+        prefixes: tuple[bytes, ...],
+        type_names: tuple[str, ...] = (),
+        categories: tuple[str, ...] = (),
+    ) -> None:
+        self.package = package
+        self.prefixes = prefixes
+        self.categories = categories
+        self._commands: dict[bytes, Command] | None = None
+        for type_name in type_names:
+            announce(type_name, package)
+
+    def commands(self) -> dict[bytes, Command]:
+        if self._commands is None:
+            self._commands = index_commands(families_in(import_module(f"{self.package}.commands")))
+        return self._commands

@@ -1,0 +1,169 @@
+"""The hash type."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import i64
+
+from respstore.base.numbers import parse_int
+from respstore.base.wheel import NEVER
+from respstore.config import Config
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import DamagedError, Reader
+from respstore.values.codecs.filling import Filling
+from respstore.values.codecs.packed import read_listpack, read_ziplist, read_zipmap
+from respstore.values.codecs.parts import (
+    PART_ELEMENTS,
+    Encoded,
+    Fields,
+    Part,
+    Strings,
+    encoded_length,
+)
+from respstore.values.hash import HashValue
+from respstore.values.live_fields import LiveFields
+from respstore.values.types.collections import (
+    MOST_AT_ONCE,
+    check_no_repeat,
+    longest,
+    next_strings,
+    whole_groups,
+)
+from respstore.values.types.value_type import ValueType
+
+_LATEST_FIELD_DEADLINE_MS: Final = (1 << 48) - 1
+
+
+def _read(reader: Reader, code: int) -> object:
+    if code == codes.HASH:
+        count = reader.count()
+        value = _hash(reader.strings(2 * min(count, MOST_AT_ONCE)))
+        if count <= MOST_AT_ONCE:
+            return value
+        return Filling(value, _add_fields(reader, value, count - MOST_AT_ONCE))
+    if code == codes.HASH_LISTPACK:
+        return _hash(read_listpack(reader.string()))
+    if code == codes.HASH_ZIPLIST:
+        return _hash(read_ziplist(reader.string()))
+    if code == codes.HASH_ZIPMAP:
+        return _hash(read_zipmap(reader.string()))
+    has_earliest = code in (codes.HASH_WITH_TTLS, codes.HASH_LISTPACK_WITH_TTLS)
+    earliest_ms = reader.int64() if has_earliest else 1
+    if code in (codes.HASH_LISTPACK_WITH_TTLS, codes.HASH_LISTPACK_WITH_TTLS_PREVIEW):
+        return _packed_hash_with_ttls(read_listpack(reader.string()))
+    value = HashValue()
+    return Filling(value, _add_fields_with_ttls(reader, value, earliest_ms))
+
+
+def _add_fields(reader: Reader, value: HashValue, count: i64) -> Iterator[None]:
+    for _ in range(count):
+        field = reader.string()
+        _add_field(value, field, reader.string(), 0)
+        yield
+
+
+def _hash(flat: list[bytes]) -> HashValue:
+    whole_groups(flat, 2)
+    value = HashValue()
+    value.fill(flat)
+    check_no_repeat(value, flat, 2, "a hash has a field twice")
+    return value
+
+
+def _add_fields_with_ttls(reader: Reader, value: HashValue, earliest_ms: int) -> Iterator[None]:
+    for _ in range(reader.count()):
+        distance = reader.number()
+        field = reader.string()
+        _add_field(value, field, reader.string(), earliest_ms + distance - 1 if distance else 0)
+        yield
+
+
+def _packed_hash_with_ttls(flat: list[bytes]) -> HashValue:
+    value = HashValue()
+    for index in range(0, whole_groups(flat, 3), 3):
+        deadline_ms = parse_int(flat[index + 2])
+        _add_field(value, flat[index], flat[index + 1], -1 if deadline_ms is None else deadline_ms)
+    return value
+
+
+def _add_field(value: HashValue, field: bytes, text: bytes, deadline_ms: int) -> None:
+    if not value.put(field, text):
+        raise DamagedError("a hash has a field twice")
+    if not 0 <= deadline_ms <= _LATEST_FIELD_DEADLINE_MS:
+        raise DamagedError("a hash field has an impossible deadline")
+    if deadline_ms:
+        # With no clock here, the timer is filed coarsely. The wheel refines it when first asked.
+        value.expire_at(field, deadline_ms, 0)
+
+
+def _rdb_code(value: HashValue) -> int:
+    return codes.HASH_WITH_TTLS if value.has_deadlines() else codes.HASH
+
+
+def _hash_parts(value: HashValue) -> Iterator[Part]:
+    size = value.size()
+    earliest_ms = NEVER
+    if value.has_deadlines():
+        names = iter(value.walk())
+        for start in range(0, size, PART_ELEMENTS):
+            if start:
+                yield Part()
+            earliest_ms = min(earliest_ms, min(_deadlines(value, next_strings(names))))
+        head = BytesWriter()
+        write_i64_le(head, earliest_ms)
+        yield Encoded(head.getvalue())
+    yield encoded_length(size)
+    names = iter(value.walk())
+    values = value.walk_values()
+    for _ in range(0, size, PART_ELEMENTS):
+        fields = next_strings(names)
+        deadlines = _deadlines(value, fields) if value.has_deadlines() else []
+        ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
+        yield Fields(fields, next_strings(values), ttls)
+
+
+def _deadlines(value: HashValue, fields: list[bytes]) -> list[int]:
+    return [value.deadline_ms(field) for field in fields]
+
+
+def _packed_part(value: HashValue) -> Part:
+    return Strings(value.flat())
+
+
+def _content(value: HashValue) -> list[bytes]:
+    words: list[bytes] = []
+    for field, text in sorted(zip(value.names(), value.values(), strict=True)):
+        words += [field, text, b"%d" % (value.deadline_ms(field) != NEVER)]
+    return words
+
+
+def _redis_encoding(value: HashValue, config: Config) -> str:
+    is_few = value.size() <= config.hash_max_listpack_entries
+    if is_few and longest(value.flat()) <= config.hash_max_listpack_value:
+        return "listpackex" if value.has_deadlines() else "listpack"
+    return "hashtable"
+
+
+HASH: Final = ValueType(
+    name="hash",
+    classes=[HashValue, LiveFields],
+    acl_category="hash",
+    rdb_codes=(
+        codes.HASH,
+        codes.HASH_ZIPMAP,
+        codes.HASH_ZIPLIST,
+        codes.HASH_LISTPACK,
+        codes.HASH_WITH_TTLS,
+        codes.HASH_WITH_TTLS_PREVIEW,
+        codes.HASH_LISTPACK_WITH_TTLS,
+        codes.HASH_LISTPACK_WITH_TTLS_PREVIEW,
+    ),
+    read=_read,
+    rdb_code=_rdb_code,
+    parts=_hash_parts,
+    packed_part=_packed_part,
+    content=_content,
+    redis_encoding=_redis_encoding,
+    may_be_empty=False,
+)
