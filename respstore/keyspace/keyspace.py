@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.clock import Clock
 from respstore.base.errors import NO_SUCH_DATABASE, ReplyError
-from respstore.base.limits import TIMERS_PER_TICK
+from respstore.base.limits import SHARE_SECONDS, TIMERS_PER_TICK
 from respstore.base.numbers import format_int, parse_int
 from respstore.base.wheel import Wheel
 from respstore.keyspace.channels import Channels
@@ -249,15 +249,25 @@ class Keyspace:
                 budget -= db.expired + self.stats.expired_members - expired_before
             self.journal.end_unit()
         now_ms = self.clock.monotonic_ms()
-        for name in self._sweeps.pop_due(now_ms, TIMERS_PER_TICK):
-            store = self.named[name].store
-            assert store is not None
-            if store.db.store_lock is None and store.trim(TIMERS_PER_TICK):
-                self._sweeps.set(store.db.name, now_ms, now_ms)
-            else:
-                self._schedule_sweep(store)
-            self.journal.end_unit()
+        ends_at = self.clock.stopwatch() + SHARE_SECONDS
+        while self._sweeps.next_ms <= now_ms and self.clock.stopwatch() <= ends_at:
+            for name in self._sweeps.pop_due(now_ms, 1):
+                self._sweep(self.named[name])
         return busy or self._sweeps.next_ms <= now_ms
+
+    def sweep_soon(self, store: Store) -> None:
+        """Have ticks bring a store down to its `max-entries`."""
+        now_ms = self.clock.monotonic_ms()
+        self._sweeps.set(store.db.name, now_ms, now_ms)
+
+    def _sweep(self, db: Partition) -> None:
+        store = db.store
+        assert store is not None
+        if db.store_lock is None and store.trim(TIMERS_PER_TICK):
+            self.sweep_soon(store)
+        else:
+            self._schedule_sweep(store)
+        self.journal.end_unit()
 
     def _check_binding(self, db: Partition | None, number: int) -> None:
         if not number:

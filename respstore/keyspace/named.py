@@ -53,6 +53,7 @@ class Store:
         self._also_restarting: list[bytes] = []
         self._unsettled = False
         self._write_count = 0
+        self._settled_write_count = 0
         # The rest of the chain that begins at `Keyspace.unsettled`.
         self._next_unsettled: Store | None = None
         self._period_start_ms = -_RATE_PERIOD_MS
@@ -135,8 +136,11 @@ class Store:
             self._restarting = self._also_restarting.pop() if self._also_restarting else None
             if key in self.db.data:
                 self._apply_ttl(key)
-        if not self.policy.sweep_interval_ms:
-            self.trim(self.db.data.count)
+        # A command pays for all that it wrote. The excess over a lowered bound is left to ticks.
+        budget = self._write_count - self._settled_write_count + TIMERS_PER_TICK
+        self._settled_write_count = self._write_count
+        if not self.policy.sweep_interval_ms and self.trim(budget):
+            self.db.keyspace.sweep_soon(self)
 
     def trim(self, budget: int) -> bool:
         """Evict up to `budget` of the oldest entries over the bound. True if the budget ran out.

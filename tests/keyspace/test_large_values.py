@@ -113,6 +113,27 @@ def test_a_value_that_is_still_in_use_is_left_whole(kind):
     assert client("DEBUG DIGEST-VALUE renamed") == digest
 
 
+def test_the_keys_that_tracking_remembers_are_freed_in_slices(rig):
+    client = rig.connect()
+    client("CLIENT TRACKING on")
+    client("MGET", *NAMES)
+    client("CLIENT TRACKING off")
+    assert_freed_in_slices(rig)
+
+
+def test_a_store_comes_down_to_a_lowered_bound_in_slices(rig):
+    client = rig.connect()
+    client("OS.DEFINE s")
+    client("OS.USE s")
+    client("MSET", *PAIRS)
+    client("OS.ALTER s max-entries 10")
+    assert client("DBSIZE") >= SIZE - 2 * TIMERS_PER_TICK
+    rig.advance(0)
+    assert sorted(client("KEYS *")) == NAMES[-10:]
+    client("MSET", *PAIRS)
+    assert client("DBSIZE") == 10
+
+
 def test_a_script_cannot_pile_up_garbage(rig):
     client = rig.connect()
     client("RPUSH", "big", *[bytes(1000)] * SIZE)

@@ -184,9 +184,7 @@ def _memory(report: Report, session: Session) -> None:
         b"mem_clients_normal", limit.client_bytes() - buffers.backlog_bytes + buffers.normal_bytes
     )
     report.line(b"mem_allocator", b"pymalloc")
-    report.number(
-        b"lazyfree_pending_objects", sum([len(data) for data in instance.keyspace.garbage])
-    )
+    report.number(b"lazyfree_pending_objects", instance.keyspace.garbage.pending_objects)
 
 
 def _stats(report: Report, session: Session) -> None:

@@ -194,7 +194,8 @@ class Tracking(Service):
         self._reader_count += 1
 
     def _forget_readers(self) -> None:
-        self._readers.clear()
+        self.instance.keyspace.garbage.take_container(self._readers)
+        self._readers = OrderedDict()
         self._reader_count = 0
 
     def _take_readers(self, key: bytes) -> list[Tracker]:
