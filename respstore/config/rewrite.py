@@ -12,6 +12,7 @@ import tempfile
 from typing import Final
 
 from respstore.base.errors import to_bytes
+from respstore.base.syncing import sync_folder
 from respstore.base.words import quote
 from respstore.config.directive import ConfigError
 from respstore.config.loader import directive_name, file_lines, line_words, load_file
@@ -124,9 +125,4 @@ def write_whole(path: str, content: bytes) -> None:
     except OSError:
         os.unlink(draft)
         raise
-    if os.name == "posix":
-        folder_descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(folder_descriptor)
-        finally:
-            os.close(folder_descriptor)
+    sync_folder(folder)

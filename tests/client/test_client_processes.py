@@ -8,6 +8,9 @@ import pytest
 from tests.client import workers as jobs
 from tests.support.processes import wait_until
 from tests.support.stores import wait_for_blocked
+from tests.support.systems import needs_unix
+
+pytestmark = needs_unix
 
 
 @pytest.fixture

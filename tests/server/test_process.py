@@ -16,6 +16,7 @@ from tests.support.processes import (
     free_port,
     wait_until,
 )
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
 
@@ -36,6 +37,7 @@ def test_the_version_reads_as_redis_servers_does(tmp_path):
     assert re.fullmatch(r"Redis server v=8\.0\.2 .*respstore [\d.]+ \((pure|compiled)\)\n", line)
 
 
+@needs_unix
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -57,6 +59,7 @@ def test_a_failed_start_is_one_line(tmp_path, arguments, complaint):
     assert not os.listdir(tmp_path)
 
 
+@needs_unix
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, "SHUTDOWN"])
 def test_it_stops_cleanly_and_saves(tmp_path, how):
     options = ("--appendonly", "no", "--pidfile", "pid", "--unixsocket", "socket")
@@ -103,6 +106,7 @@ def test_the_first_request_served_after_loading_finds_the_configured_stores(tmp_
             process.kill()
 
 
+@needs_unix
 def test_sigterm_ends_an_endless_script_and_keeps_none_of_it(tmp_path):
     with ServerProcess(tmp_path, "--busy-reply-threshold", 1) as server, server.connect() as runner:
         runner("SET k before")
@@ -116,6 +120,7 @@ def test_sigterm_ends_an_endless_script_and_keeps_none_of_it(tmp_path):
         assert connection("GET k") == b"before"
 
 
+@needs_unix
 def test_a_daemon_is_ready_when_its_parent_exits(tmp_path):
     port = free_port()
     options = (
@@ -141,6 +146,7 @@ def test_a_daemon_is_ready_when_its_parent_exits(tmp_path):
     assert "\x1b" not in log
 
 
+@needs_unix
 def test_a_unix_socket_replaces_a_dead_one_but_not_a_live_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ("--save", "", "--unixsocket", "socket", "--unixsocketperm", 600)
@@ -153,6 +159,7 @@ def test_a_unix_socket_replaces_a_dead_one_but_not_a_live_one(tmp_path, monkeypa
         assert b"socket:0 " in link.recv(1000)
 
 
+@needs_unix
 def test_maxclients_fits_the_limit_on_open_files(tmp_path):
     limited = ["sh", "-c", 'ulimit -n 100 && exec "$@"', "sh", *RESPSTORE]
     with ServerProcess(tmp_path, command=limited) as server, server.connect() as connection:

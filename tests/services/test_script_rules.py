@@ -8,6 +8,7 @@ from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
 from respstore.services.scripting.scripts import Scripting
 from tests.support.rig import WAITING, Rig
+from tests.support.systems import needs_unix
 
 BUSY = "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
 
@@ -54,6 +55,7 @@ def test_an_endless_script_can_be_killed(script):
     assert client("EVAL", "return 1", 0) == 1
 
 
+@needs_unix
 @pytest.mark.parametrize(
     "body", ["", "pcall(function() while true do end end)", "pcall(redis.pcall)", "cjson.encode(1)"]
 )

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.processes import ServerProcess, needs_reference, wait_until
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
 LIBRARY = "#!lua name=lib\nredis.register_function('f', function() return 'called' end)"
@@ -29,6 +30,7 @@ def test_a_new_connection_kills_a_script_and_its_pipeline_goes_on(tmp_path):
         assert client.read() == "PONG"
 
 
+@needs_unix
 @pytest.mark.parametrize("by_signal", [False, True])
 def test_shutting_down_keeps_no_half_of_a_script(tmp_path, by_signal):
     with impatient_server(tmp_path) as server, server.connect() as client:

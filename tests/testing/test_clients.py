@@ -12,6 +12,7 @@ from redis.retry import Retry
 
 import respstore
 from tests.support.processes import wait_until
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
 ENDLESS = "while true do end"
@@ -152,6 +153,7 @@ def in_a_forked_child(work):
     assert child.exitcode == 0
 
 
+@needs_unix
 @pytest.mark.parametrize("is_single", [False, True])
 def test_a_forked_child_reaches_the_parents_data(server, is_single):
     client = server.client(single_connection_client=is_single, retry=Retry(NoBackoff(), 1))
@@ -160,6 +162,7 @@ def test_a_forked_child_reaches_the_parents_data(server, is_single):
     assert client.get("n") == b"2"
 
 
+@needs_unix
 def test_a_forked_child_cannot_harm_the_server(server):
     def child():
         for control in (server.reset, server.faults.down, lambda: server.clock.advance(1)):

@@ -18,6 +18,7 @@ import valkey
 import valkey.asyncio
 
 import respstore.fakeredis
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 from tests.testing.test_clients import in_a_forked_child
 
@@ -240,6 +241,7 @@ def test_time_is_the_tests(fake, stopped_clock, start):
     assert abs(client.time()[0] - time.time()) < 60
 
 
+@needs_unix
 def test_a_forked_child_carries_on_with_a_copy(fake):
     def child():
         assert client.incr("n") == 2

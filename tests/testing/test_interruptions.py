@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import respstore
+from tests.support.systems import needs_unix
 
 FIELDS = [f"k{number}" for number in range(20)]
 
@@ -22,10 +23,11 @@ class JobTimedOutError(Exception):
 
 
 @contextlib.contextmanager
-def raising(error, number=signal.SIGUSR1):
+def raising(error, name="SIGUSR1"):
     def handler(*_):
         raise error
 
+    number = signal.Signals[name]
     previous = signal.signal(number, handler)
     try:
         yield
@@ -77,6 +79,7 @@ def interrupt_everywhere(server, threads, call, act, error, step):
             return
 
 
+@needs_unix
 @pytest.mark.parametrize("error", [Interrupted, JobTimedOutError])
 def test_a_signal_never_splits_a_transaction(server, threads, error):
     def call():
@@ -91,6 +94,7 @@ def test_a_signal_never_splits_a_transaction(server, threads, error):
             assert len(set(seen)) == 1
 
 
+@needs_unix
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 def test_nor_an_async_one(server, threads):
     def call():
@@ -125,6 +129,7 @@ def test_any_other_exception_leaves_the_server_free_and_replies_in_order(server,
         assert client.echo("mine") == b"mine"
 
 
+@needs_unix
 def test_a_signal_leaves_the_controls_usable(server, threads):
     def call():
         server.clock.advance(1)
@@ -139,11 +144,12 @@ def test_a_signal_leaves_the_controls_usable(server, threads):
             assert set(seen) == {b"1"}
 
 
+@needs_unix
 @pytest.mark.parametrize("request_", [("EVAL", "while true do end", 0), ("BLPOP", "q", 0)])
 def test_a_signal_ends_a_call_that_would_never_return(request_):
     client = respstore.Server(busy_reply_threshold=1).client(socket_timeout=None)
     client.eval("return 1", 0)
-    with raising(JobTimedOutError, signal.SIGALRM), pytest.raises(JobTimedOutError):
+    with raising(JobTimedOutError, "SIGALRM"), pytest.raises(JobTimedOutError):
         signal.setitimer(signal.ITIMER_REAL, 0.1)
         client.execute_command(*request_)
     client.rpush("q", "x")

@@ -12,6 +12,7 @@ import redis
 
 import respstore
 from tests.support.processes import CHILD_ENVIRONMENT
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
 
@@ -26,6 +27,7 @@ def state_of_the_process():
     )
 
 
+@needs_unix
 def test_many_starts_leave_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gc.collect()

@@ -15,6 +15,7 @@ import redis
 
 import respstore
 from tests.support.processes import wait_until
+from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
 
@@ -46,6 +47,7 @@ def test_commands_timers_and_controls_need_neither(monkeypatch):
         assert client.incr("n") == 1
 
 
+@needs_unix
 def test_an_async_wait_has_a_thread_only_while_it_lasts(server):
     async def main():
         client = server.async_client()
@@ -81,6 +83,7 @@ def test_a_server_that_is_down_or_stopped_has_an_address_but_no_listener():
             assert connection("PING") == "PONG"
 
 
+@needs_unix
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_unreferenced_server_is_collected(listens):
     before = resources()
@@ -95,6 +98,7 @@ def test_an_unreferenced_server_is_collected(listens):
     wait_until(lambda: gc.collect() >= 0 and engine() is None and no_more_than(before))
 
 
+@needs_unix
 def test_it_lasts_while_a_client_is_connected():
     before = resources()
     server = respstore.Server()

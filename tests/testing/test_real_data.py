@@ -11,12 +11,15 @@ import redis.sentinel
 
 import respstore
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE, ServerProcess
+from tests.support.systems import IS_UNIX
 from tests.support.wire import Connection
 
 
 @pytest.fixture(scope="module")
 def bystander(tmp_path_factory):
     """Stands for a real server. Only the connections of its own tests may ever reach it."""
+    if not IS_UNIX:
+        pytest.skip("it listens on a Unix socket too")
     folder = tmp_path_factory.mktemp("real")
     with ServerProcess(folder, "--unixsocket", folder / "s") as process:
         process.path = str(folder / "s")

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
+from tests.support.systems import IS_UNIX, needs_unix
 
 
 def start(folder, *arguments):
@@ -18,7 +19,7 @@ def start(folder, *arguments):
         text=True,
         start_new_session=True,
         # A shell has its background jobs ignore it, and `run` would leave it ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=(lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) if IS_UNIX else None,
     )
 
 
@@ -38,6 +39,7 @@ sys.exit(7)
     assert not os.listdir(tmp_path)
 
 
+@needs_unix
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signals_are_passed_on(tmp_path, number):
     code = (

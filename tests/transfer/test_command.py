@@ -6,7 +6,10 @@ import pytest
 
 from tests.support.certificates import make_identity, needs_openssl
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE, ServerProcess, free_port
+from tests.support.systems import needs_unix
 from tests.transfer.support import END, HEADER
+
+pytestmark = needs_unix
 
 DATA = HEADER + '{"key":"zoë","json":{"a":1}}\n'.encode() + END
 

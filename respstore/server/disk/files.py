@@ -3,13 +3,14 @@
 Whatever is created here is private to its owner. Every failure is an OSError.
 """
 
-import errno
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
+
+from respstore.base.syncing import sync_folder, sync_if_supported
 
 if sys.platform == "win32":
     import msvcrt
@@ -18,8 +19,6 @@ else:
 
 _PRIVATE_FILE = 0o600
 _PRIVATE_FOLDER = 0o700
-# How a file system says that it has no such kind of sync, as opposed to a sync that failed.
-_NO_SUCH_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.ENOSYS)
 
 
 class DiskError(Exception):
@@ -38,17 +37,6 @@ def explaining(action: str) -> Iterator[None]:
     except OSError as error:
         culprit = f" ({error.filename})" if error.filename else ""
         raise DiskError(f"cannot {action}: {reason(error)}{culprit}") from None
-
-
-def _sync_if_supported(sync: Callable[[], object]) -> bool:
-    """False where the file system lacks this kind of sync, as network and shared folders may."""
-    try:
-        sync()
-    except OSError as error:
-        if error.errno not in _NO_SUCH_SYNC:
-            raise
-        return False
-    return True
 
 
 class File:
@@ -81,7 +69,7 @@ class File:
         descriptor = self._file.fileno()
         if sys.platform == "darwin":
             # A plain fsync leaves the data in the drive's cache, so it is only the second choice.
-            if not _sync_if_supported(lambda: fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)):
+            if not sync_if_supported(lambda: fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)):
                 os.fsync(descriptor)
         elif sys.platform == "linux":
             os.fdatasync(descriptor)
@@ -177,12 +165,7 @@ class FileSystem:
 
     def sync_folder(self, folder: Path) -> None:
         """Make the folder's renames and removals durable."""
-        if sys.platform != "win32":
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                _sync_if_supported(lambda: os.fsync(descriptor))
-            finally:
-                os.close(descriptor)
+        sync_folder(str(folder))
 
     def _open(self, path: Path, flags: int) -> File:
         if sys.platform == "win32":

@@ -16,6 +16,8 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), 127)} | {10: "\n    
 class Log:
     def __init__(self, config: Config) -> None:
         """May raise ConfigError."""
+        if config.syslog_enabled and sys.platform == "win32":
+            raise ConfigError("syslog-enabled is not supported on Windows")
         self._config = config
         self._path = config.logfile and os.path.abspath(os.path.join(config.dir, config.logfile))
         if self._path:

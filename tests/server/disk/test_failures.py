@@ -1,6 +1,5 @@
 """Failed allocations and bugs, which must never let the log or a replica differ from memory."""
 
-import resource
 import sys
 from contextlib import suppress
 from itertools import count
@@ -113,6 +112,8 @@ def test_a_write_that_a_bug_cuts_short_is_journalled_as_far_as_it_got(monkeypatc
 
 
 def leave_room(server, megabytes):
+    import resource
+
     with open(f"/proc/{server.process.pid}/statm") as figures:
         size = int(figures.read().split()[0]) * resource.getpagesize()
     hard_limit = resource.prlimit(server.process.pid, resource.RLIMIT_AS)[1]

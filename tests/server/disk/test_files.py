@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from respstore.config.rewrite import write_whole
 from respstore.server.disk import DiskError, files
 from tests.server.disk.support import DiskRig
 
@@ -49,6 +50,12 @@ def test_a_sync_that_fails_is_not_taken_for_a_missing_one(tmp_path, monkeypatch,
     refuse(monkeypatch, errno.EIO)
     with pytest.raises(DiskError, match=os.strerror(errno.EIO)):
         DiskRig(tmp_path)
+
+
+def test_a_config_file_is_rewritten_where_folders_cannot_be_synced(tmp_path, monkeypatch):
+    refuse_folder_syncs(monkeypatch, errno.EINVAL)
+    write_whole(str(tmp_path / "a.conf"), b"port 1\n")
+    assert (tmp_path / "a.conf").read_bytes() == b"port 1\n"
 
 
 FORKER = """

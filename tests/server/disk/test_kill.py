@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import signal
 import threading
 from random import Random
@@ -11,6 +10,7 @@ import pytest
 
 from respstore.resp.writer import encode_request
 from tests.support.processes import ServerProcess, wait_until
+from tests.support.systems import needs_linux, needs_unix
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
 CLIENTS = 6
@@ -65,8 +65,10 @@ def test_no_acknowledged_write_is_lost_and_no_transaction_split(tmp_path, append
             writer.join()
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@needs_linux
 def test_a_file_that_cannot_grow_refuses_writes_until_it_can(tmp_path):
+    import resource
+
     unlimited = resource.RLIM_INFINITY
     with ServerProcess(tmp_path) as server, server.connect() as send:
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (50_000, unlimited))
@@ -80,6 +82,7 @@ def test_a_file_that_cannot_grow_refuses_writes_until_it_can(tmp_path):
         assert send("EXISTS", "last", *range(count)) == count + 1
 
 
+@needs_unix
 def test_a_script_that_is_stopped_midway_leaves_nothing(tmp_path):
     options = ["--busy-reply-threshold", "10", "--save", "3600 1", "--appendonly", "yes"]
     for stop in ("SHUTDOWN NOSAVE", signal.SIGTERM):

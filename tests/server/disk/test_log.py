@@ -10,6 +10,7 @@ from respstore.server.disk import DiskError, log_writer
 from respstore.server.disk.files import File
 from tests.server.disk.support import DiskRig, contents, describe, fill, fill_stores
 from tests.support.rig import WAITING, RigClient
+from tests.support.systems import needs_unix
 
 
 def log_of(folder):
@@ -145,6 +146,7 @@ def test_a_second_server_is_refused(tmp_path):
                 DiskRig(tmp_path, **directives)
 
 
+@needs_unix
 def test_files_are_private(tmp_path):
     with write_three(tmp_path) as send:
         send("BGREWRITEAOF")

@@ -9,6 +9,7 @@ import respstore
 from respstore.core.host import Link
 from tests.server.replication.support import contents
 from tests.support.processes import CHILD_ENVIRONMENT, free_port, wait_until
+from tests.support.systems import needs_unix
 
 READ_ONLY = "READONLY You can't write against a read only replica."
 
@@ -339,6 +340,7 @@ def test_shutdown_waits_for_a_replica_and_can_be_aborted(fleet, pair):
     assert replica("GET k") == b"w"
 
 
+@needs_unix
 def test_shutdown_waits_no_longer_than_its_timeout(fleet):
     primary = fleet.process("--shutdown-timeout", 1)
     fleet.embedded().follow(primary)("CLIENT PAUSE 60000 WRITE")
