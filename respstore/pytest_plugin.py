@@ -76,12 +76,17 @@ class _Run:
     def reset(self, server: "Server") -> None:
         """With the directives of the running test's markers."""
         assert self.item is not None
+        from respstore.testing.server import StandIn
+
         directives: dict[str, Any] = {}
         for marker in reversed(list(self.item.iter_markers("respstore"))):
             if marker.args:
                 raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")
             directives.update(marker.kwargs)
-        server.reset(**directives)
+        if isinstance(server, StandIn) and not directives:
+            server.reset_gently()
+        else:
+            server.reset(**directives)
         self.in_use, self._was_ever_reset = server, True
 
     @pytest.hookimpl(tryfirst=True)

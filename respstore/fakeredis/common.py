@@ -46,6 +46,20 @@ class FakeConnectionBase(BoundConnection):
         fit_login(self, embedded)
         return embedded
 
+    def register_connect_callback(self, callback: Any) -> None:
+        """A subscriber calls this as it takes the connection.
+
+        fakeredis always sends keyspace notifications. Until someone may listen they would only
+        slow every write down.
+        """
+        super().register_connect_callback(callback)  # type: ignore[misc]
+        embedded = super().find_server()
+        if isinstance(self.server, FakeServer) and not embedded.is_parents:
+            with embedded.borrowed() as runtime:
+                if not runtime.config.notify_keyspace_events:
+                    runtime.config.notify_keyspace_events = "AKE"
+                    runtime.instance.configure(["notify-keyspace-events"])
+
 
 class FakeClientBase:
     """Goes first among a client class's bases."""

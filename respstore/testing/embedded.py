@@ -16,6 +16,7 @@ from respstore.testing.loop import SharedLoop
 from respstore.testing.recorder import Recorder, Tape
 from respstore.testing.runtime import EmbeddedRuntime, python_time
 from respstore.testing.sandbox import Sandbox
+from respstore.testing.signals import SIGNALS
 from respstore.testing.turns import PATIENCE_SECONDS
 
 # A server that is given one of these has clients in mind that will not ask for its address.
@@ -149,6 +150,7 @@ class Embedded:
         def close(_: object) -> None:
             runtime.shut_down(None, now=True, force=True)
             runtime.close()
+            runtime.loop.run_due()  # Callbacks that wait would keep its data alive.
 
         # On a busy machine, waiting for the loop's thread would cost more than the work.
         while not runtime.closed.done():
@@ -298,6 +300,7 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
+    SIGNALS.after_fork()
     for embedded in list(_everyone):
         embedded.after_fork()
 

@@ -147,7 +147,9 @@ class SharedLoop(asyncio.SelectorEventLoop):
             self.turns.run(review, None, 0)
             return not is_needed
 
-        self.wait_until(is_over, Bell(), math.inf)
+        bell = Bell()
+        while not self.wait_until(is_over, bell, _LONGEST_NAP_SECONDS):
+            pass
 
     def after_fork(self) -> None:
         """In a child that carries on with its copy of a loop that has no thread."""

@@ -64,12 +64,16 @@ class Redirection:
         if original is None:
             return
 
-        @wraps(original)
         def method(*args: Any, **options: Any) -> Any:
             return replacement(original, *args, **options)
 
+        # `mock.patch` looks at a method to see whether its mock must be awaitable.
+        async def async_method(*args: Any, **options: Any) -> Any:
+            return await replacement(original, *args, **options)
+
         self._originals.append((owner, name, original))
-        setattr(owner, name, method)
+        wrapper = async_method if iscoroutinefunction(replacement) else method
+        setattr(owner, name, wraps(original)(wrapper))
 
     def _server_for(self, connection: Any) -> Embedded:
         self._redirected.add(connection)

@@ -108,6 +108,6 @@ def _mocked_time(frames: int = _FRAMES_FREEZEGUN_SEES) -> float:
         return _mocked_time(frames - 1)
     try:
         return float(time.time())
-    except (TypeError, ValueError, StopIteration):
+    except Exception:
         # The mock is not a clock, or has used up the values that were meant for the test's code.
         return -1

@@ -5,6 +5,8 @@ import weakref
 from typing import TYPE_CHECKING, Any, Self
 
 from respstore.base.clock import Clock
+from respstore.services.access.control import AccessControl
+from respstore.services.clients.pause import Pause
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 from respstore.testing.client_options import (
     Library,
@@ -38,6 +40,7 @@ class Server:
         self._first_seed = self._seed = seed
         self._follows_time = follow_time
         self._directives = directives
+        self._has_own_settings = True
         self._embedded = Embedded(directives, follow_time, isinstance(self, StandIn))
         self.clock = ServerClock(self._embedded)
         self.faults = Faults(self._embedded)
@@ -100,9 +103,12 @@ class Server:
         """Run again after `stop` or SHUTDOWN, on the same port. A running server is left alone."""
         if not self._embedded.is_running():
             self._embedded.start()
-            if self._seed is not None:
-                self.seed(self._seed)
+            self._seed_if_asked()
         return self
+
+    def _seed_if_asked(self) -> None:
+        if self._seed is not None:
+            self.seed(self._seed)
 
     def stop(self) -> None:
         """Close every connection, and end the server's thread."""
@@ -127,6 +133,7 @@ class Server:
         embedded.clock.reset()
         self.commands.clear()
         self.start()
+        self._has_own_settings = not directives and seed is None and follow_time is None
         if embedded.has_disk():
             with embedded.borrowed() as runtime:
                 runtime.controls.reset()
@@ -195,3 +202,20 @@ class StandIn(Server):
 
     MIGRATE reaches no other server, there is no REPLICAOF, and SAVE succeeds even with no `dir`.
     """
+
+    def reset_gently(self) -> None:
+        """As `reset`, but where it can, it keeps connections, as a real server would between tests.
+
+        A worker that a session's fixture has started may not expect to lose its own.
+        """
+        if self._has_own_settings and self._embedded.is_running():
+            with self._embedded.borrowed() as runtime:
+                runtime.controls.come_up()
+                runtime.controls.reset()
+                is_paused = any(isinstance(gate.service, Pause) for gate in runtime.instance.gates)
+                has_users = bool(runtime.instance.service(AccessControl).config_lines())
+            if not (is_paused or has_users):
+                self.commands.clear()
+                self._seed_if_asked()
+                return
+        self.reset()

@@ -65,6 +65,12 @@ class SignalHold:
         if self._owner is not None and self._thread == get_ident():
             self._run_handlers()
 
+    def after_fork(self) -> None:
+        """Another thread may have forked during a hold, which nobody in the child would end."""
+        self._arrived = []
+        self._thread = get_ident()
+        self.end(self._owner)
+
     def _run_handlers(self) -> None:
         if self._arrived:
             number, frame = self._arrived.pop(0)

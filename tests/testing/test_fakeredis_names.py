@@ -141,6 +141,15 @@ def test_a_server_that_is_not_connected(fake):
     assert client.get("k") == b"1"
 
 
+def test_keyspace_notifications_need_no_setting(fake):
+    client = fake.FakeRedis()
+    with client.pubsub() as subscriber:
+        subscriber.subscribe("__keyspace@0__:k")
+        subscriber.get_message(timeout=30)
+        client.set("k", 1)
+        assert subscriber.get_message(timeout=30)["data"] == b"set"
+
+
 def test_the_async_classes(fake, host):
     async def main():
         server = fake.FakeServer()

@@ -107,6 +107,35 @@ def test_it(round, respstore_server):
     assert not server.commands
 
 
+def test_connections_outlast_the_reset_but_nothing_else_does(tmp_path):
+    source = """
+import os, socket, pytest, redis
+client = redis.from_url(os.environ["REDIS_URL"])
+
+@pytest.fixture(scope="session")
+def worker():
+    with socket.create_connection((os.environ["REDIS_HOST"], os.environ["REDIS_PORT"])) as link:
+        yield link
+
+@pytest.mark.parametrize("round", range(2))
+def test_connections(worker, round):
+    worker.sendall(b"INCR n\\r\\n")
+    assert worker.recv(9) == b":1\\r\\n"
+    assert client.config_get("maxmemory") == {"maxmemory": "0"}
+    client.config_set("maxmemory", "1gb")
+
+def test_a_pause():
+    client.client_pause(1_000_000)
+
+@pytest.mark.parametrize("round", range(2))
+def test_users(round):
+    assert client.acl_users() == ["default"]
+    client.acl_setuser("other")
+"""
+    output = run_pytest(tmp_path, source, "--respstore")
+    assert " 5 passed" in output, output
+
+
 @pytest.mark.parametrize("options", [[], ["--respstore"], ["-p", "xdist.plugin", "-n2"]])
 def test_under_run_the_fixtures_control_the_server_in_redis_url(tmp_path, options):
     source = """
