@@ -58,11 +58,10 @@ class Redirection:
             _close(connection)
             restore_login(connection)
 
-    def _replace(self, owner: type, name: str, replacement: _Method) -> None:
-        """The replacement gets the original method before its own arguments."""
-        original = vars(owner).get(name)
-        if original is None:
-            return
+    def _replace(self, kind: type, name: str, replacement: _Method) -> None:
+        """In the class that defines it. The replacement gets the original as its first argument."""
+        owner = next(each for each in kind.__mro__ if name in vars(each))
+        original = vars(owner)[name]
 
         def method(*args: Any, **options: Any) -> Any:
             return replacement(original, *args, **options)
@@ -115,9 +114,9 @@ class Redirection:
 
         for name in _CONNECTION_CLASSES:
             self._replace(getattr(module, name), "_connect", connect)
-        self._replace(module.AbstractConnection, "connect", checked)
-        self._replace(module.AbstractConnection, "send_packed_command", checked)
-        self._replace(module.AbstractConnection, "can_read", poll)
+        self._replace(module.Connection, "connect", checked)
+        self._replace(module.Connection, "send_packed_command", checked)
+        self._replace(module.Connection, "can_read", poll)
         sentinel = import_module(f"{package}.sentinel").Sentinel
         self._replace(sentinel, "discover_master", lambda *_: _PRIMARY)
         self._replace(sentinel, "discover_slaves", lambda *_: [])
@@ -153,9 +152,9 @@ class Redirection:
 
         for name in _CONNECTION_CLASSES:
             self._replace(getattr(module, name), "_connect", connect)
-        self._replace(module.AbstractConnection, "connect", check_out)
-        self._replace(module.AbstractConnection, "send_packed_command", send)
-        self._replace(module.AbstractConnection, "read_response", read)
+        self._replace(module.Connection, "connect", check_out)
+        self._replace(module.Connection, "send_packed_command", send)
+        self._replace(module.Connection, "read_response", read)
         sentinel = import_module(f"{package}.sentinel").Sentinel
         self._replace(sentinel, "discover_master", find_primary)
         self._replace(sentinel, "discover_slaves", find_replicas)
