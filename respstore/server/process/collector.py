@@ -15,11 +15,14 @@ from time import perf_counter
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.keyspace.partition import Partition
+from respstore.services.persistence.snapshot_gate import running_snapshots
 
 # A full collection comes after about 80,000 new containers.
 _THRESHOLDS = (10_000, 3, 1)
 _LONG_SECONDS = 0.001
 _SECONDS_BETWEEN_COLLECTIONS = 0.09
+# Taking a large value's parts makes references about as fast as a collection can walk them.
+_SECONDS_BETWEEN_COLLECTIONS_IN_SNAPSHOT = 0.01
 _MOST_IDLE_TICKS = 3
 _SECONDS_BETWEEN_THAWS = 60
 _FEW_ROWS = 20_000
@@ -50,10 +53,16 @@ class Collector(Service):
                 self._has_frozen = False
                 gc.unfreeze()
         self._ticks += 1
-        if now - self._checked > _SECONDS_BETWEEN_COLLECTIONS:
+        is_in_snapshot = bool(running_snapshots(self.instance.keyspace))
+        rest = (
+            _SECONDS_BETWEEN_COLLECTIONS_IN_SNAPSHOT
+            if is_in_snapshot
+            else _SECONDS_BETWEEN_COLLECTIONS
+        )
+        if now - self._checked > rest:
             # Background jobs show as extra ticks, and a primary's stream as changes.
             activity = self.instance.stats.reads + self.instance.keyspace.stats.changes
-            if activity != self._activity_seen or self._ticks > _MOST_IDLE_TICKS:
+            if is_in_snapshot or activity != self._activity_seen or self._ticks > _MOST_IDLE_TICKS:
                 gc.collect()
             self._checked, self._activity_seen, self._ticks = now, activity, 0
         return False
