@@ -5,10 +5,13 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
+import redis
 
+import respstore
 from respstore.base.process import build
 from respstore.keyspace.journal import Feed
 from respstore.resp.framer import Framer
+from respstore.server.disk.log_writer import LogWriter
 from respstore.server.replication.broadcast import Broadcast
 from respstore.services.replication.state import Replication
 from respstore.values.list import ListValue
@@ -134,3 +137,17 @@ def test_a_process_that_runs_out_of_memory_keeps_every_acknowledged_write(tmp_pa
         server.process.kill()
     with ServerProcess(tmp_path) as server, server.connect() as send:
         assert send("EXISTS", "first", "far", *acknowledged) == 1 + len(acknowledged)
+
+
+def test_an_embedded_server_halts_without_taking_its_process_along(tmp_path, monkeypatch):
+    def fail(_):
+        raise MemoryError
+
+    with respstore.Server(dir=str(tmp_path), appendonly="yes") as server:
+        client = server.client(retry=None)
+        client.set("acknowledged", "v")
+        with monkeypatch.context() as patch, pytest.raises(redis.ConnectionError):
+            patch.setattr(LogWriter, "_seal_batch", fail)
+            client.set("unanswered", "v")
+    with respstore.Server(dir=str(tmp_path), appendonly="yes") as server:
+        assert server.client().keys() == [b"acknowledged"]
