@@ -8,6 +8,7 @@ from respstore.base.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyErro
 from respstore.base.limits import REPEATED_PICKS
 from respstore.base.numbers import INT64_MAX, to_int_between
 from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_replacement
 from respstore.core.session import Session
 from respstore.keyspace.partition import Partition
@@ -115,17 +116,11 @@ class MultiPop:
     """`numkeys key... (first|second) [COUNT count]`, as LMPOP and ZMPOP take it."""
 
     def __init__(self, numkeys: bytes, words: list[bytes], first: bytes, second: bytes) -> None:
-        key_count = to_key_count(numkeys)
-        if key_count >= len(words):
-            raise ReplyError(SYNTAX)
-        self.keys = words[:key_count]
-        self.from_first = is_first_of(words[key_count], first, second)
+        options = OptionCursor(words)
+        self.keys = options.take(to_key_count(numkeys))
+        self.from_first = is_first_of(options.word(), first, second)
         self.count = 1
-        end = key_count + 1
-        if end + 2 <= len(words) and keyword(words[end]) == b"COUNT":
-            self.count = to_int_between(
-                words[end + 1], 1, INT64_MAX, "ERR count should be greater than 0"
-            )
-            end += 2
-        if end < len(words):
-            raise ReplyError(SYNTAX)
+        if options.accept(b"COUNT"):
+            error = "ERR count should be greater than 0"
+            self.count = to_int_between(options.word(), 1, INT64_MAX, error)
+        options.finish()

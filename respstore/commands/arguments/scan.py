@@ -4,7 +4,8 @@ from typing import final
 
 from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.glob import Glob
-from respstore.base.numbers import format_int, to_int
+from respstore.base.numbers import format_int
+from respstore.commands.arguments.options import OptionCursor
 
 
 @final
@@ -16,27 +17,21 @@ class ScanOptions:
         self.glob: Glob | None = None
         self.type_name: bytes | None = None
         self.no_values = False
-        position = 0
-        while position < len(words):
-            option = words[position].upper()
-            position += 1
-            if option == b"NOVALUES":
-                if extra != option:
-                    raise ReplyError("ERR NOVALUES option can only be used in HSCAN")
-                self.no_values = True
-                continue
-            if position == len(words):
-                raise ReplyError(SYNTAX)
-            value = words[position]
-            position += 1
-            if option == b"COUNT":
-                self.count = to_int(value)
+        options = OptionCursor(words)
+        while options.more():
+            if options.accept(b"COUNT"):
+                self.count = options.integer()
                 if self.count < 1:
                     raise ReplyError(SYNTAX)
-            elif option == b"MATCH":
-                self.glob = None if value == b"*" else Glob(value)
-            elif option == b"TYPE" and extra == option:
-                self.type_name = value.lower()
+            elif options.accept(b"MATCH"):
+                pattern = options.word()
+                self.glob = None if pattern == b"*" else Glob(pattern)
+            elif extra == b"TYPE" and options.accept(b"TYPE"):
+                self.type_name = options.word().lower()
+            elif options.accept(b"NOVALUES"):
+                if extra != b"NOVALUES":
+                    raise ReplyError("ERR NOVALUES option can only be used in HSCAN")
+                self.no_values = True
             else:
                 raise ReplyError(SYNTAX)
 

@@ -7,8 +7,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.base.errors import SYNTAX, ReplyError
-from respstore.base.numbers import to_int
-from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.strings import as_string
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -31,19 +30,16 @@ class _Options:
         self.indexes = False
         self.with_sizes = False
         self.shortest_run = 0
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            position += 1
-            if option == b"LEN":
+        options = OptionCursor(words)
+        while options.more():
+            if options.accept(b"LEN"):
                 self.length_only = True
-            elif option == b"IDX":
+            elif options.accept(b"IDX"):
                 self.indexes = True
-            elif option == b"WITHMATCHLEN":
+            elif options.accept(b"WITHMATCHLEN"):
                 self.with_sizes = True
-            elif option == b"MINMATCHLEN" and position < len(words):
-                self.shortest_run = to_int(words[position])
-                position += 1
+            elif options.accept(b"MINMATCHLEN"):
+                self.shortest_run = options.integer()
             else:
                 raise ReplyError(SYNTAX)
         if self.length_only and self.indexes:

@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, WRONG_TYPE, ReplyError
 from respstore.base.numbers import to_count, to_float, to_int
-from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import members_reply, store_members
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -90,34 +90,27 @@ class _Operation:
         key_count = to_int(numkeys)
         if key_count < 1:
             raise ReplyError(f"ERR at least 1 input key is needed for '{name}' command")
-        if key_count > len(words):
-            raise ReplyError(SYNTAX)
-        self._sources = [_Source(session.db.read(key)) for key in words[:key_count]]
+        cursor = OptionCursor(words)
+        self._sources = [_Source(session.db.read(key)) for key in cursor.take(key_count)]
         self._aggregate = _SUM
         self._with_scores = False
         self._limit = 0
-        self._read_options(words[key_count:], options)
+        self._read_options(cursor, options)
 
-    def _read_options(self, words: list[bytes], allowed: list[bytes]) -> None:
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            position += 1
-            left = len(words) - position
+    def _read_options(self, cursor: OptionCursor, allowed: list[bytes]) -> None:
+        while cursor.more():
+            option = cursor.keyword()
             if option not in allowed:
                 raise ReplyError(SYNTAX)
             if option == b"WITHSCORES":
                 self._with_scores = True
-            elif option == b"WEIGHTS" and left >= len(self._sources):
+            elif option == b"WEIGHTS" and cursor.more(len(self._sources)):
                 for source in self._sources:
-                    source.weight = to_float(words[position], "ERR weight value is not a float")
-                    position += 1
-            elif option == b"AGGREGATE" and left and keyword(words[position]) in _AGGREGATES:
-                self._aggregate = _AGGREGATES[keyword(words[position])]
-                position += 1
-            elif option == b"LIMIT" and left:
-                self._limit = to_count(words[position], "ERR LIMIT can't be negative")
-                position += 1
+                    source.weight = to_float(cursor.word(), "ERR weight value is not a float")
+            elif option == b"AGGREGATE" and cursor.peek() in _AGGREGATES:
+                self._aggregate = _AGGREGATES[cursor.keyword()]
+            elif option == b"LIMIT":
+                self._limit = to_count(cursor.word(), "ERR LIMIT can't be negative")
             else:
                 raise ReplyError(SYNTAX)
 

@@ -6,8 +6,8 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.numbers import to_int
-from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change, to_span
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import (
     as_sorted_set,
     members_reply,
@@ -178,16 +178,14 @@ class _Query:
         return no_members() if value is None else value.span(start, stop)
 
     def _read_options(self, words: list[bytes]) -> None:
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            position += 1
+        options = OptionCursor(words)
+        while options.more():
+            option = options.keyword()
             if option == b"WITHSCORES" and not self._stores:
                 self._with_scores = True
-            elif option == b"LIMIT" and position + 2 <= len(words):
-                self._offset = to_int(words[position])
-                self._limit = to_int(words[position + 1])
-                position += 2
+            elif option == b"LIMIT" and options.more(2):
+                self._offset = options.integer()
+                self._limit = options.integer()
             elif self._is_settled:
                 raise ReplyError(SYNTAX)
             elif option == b"REV" and not self._reverse:

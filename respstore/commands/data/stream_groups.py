@@ -3,8 +3,7 @@
 from typing import final
 
 from respstore.base.errors import ReplyError
-from respstore.base.numbers import to_int
-from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.streams import (
     as_stream,
     attend,
@@ -32,15 +31,12 @@ class _Options:
     def __init__(self, session: Session, words: list[bytes], for_create: bool) -> None:
         self.creates_stream = False
         self.entries_read = UNKNOWN_ENTRIES_READ
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            position += 1
-            if option == b"MKSTREAM" and for_create:
+        options = OptionCursor(words)
+        while options.more():
+            if for_create and options.accept(b"MKSTREAM"):
                 self.creates_stream = True
-            elif option == b"ENTRIESREAD" and position < len(words):
-                self.entries_read = to_int(words[position])
-                position += 1
+            elif options.accept(b"ENTRIESREAD", 1):
+                self.entries_read = options.integer()
                 if self.entries_read < UNKNOWN_ENTRIES_READ:
                     raise ReplyError("ERR value for ENTRIESREAD must be positive or -1")
             else:

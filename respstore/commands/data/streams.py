@@ -6,8 +6,8 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import NO_SUCH_KEY, SYNTAX, ReplyError, wrong_arity
 from respstore.base.numbers import format_int, to_int
-from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.streams import (
     as_stream,
@@ -37,10 +37,9 @@ _MOST_TRIMMED_BY_DEFAULT: Final = 1_000_000
 @final
 @mypyc_attr(acyclic=True)
 class _Options:
-    """XTRIM's options, or XADD's, which end at the id. `end` is where they ended."""
+    """XTRIM's options, or XADD's, which end at the id."""
 
     def __init__(self) -> None:
-        self.end = 0
         self.creates_stream = True
         self.trims = False
         self._max_length = _NOT_GIVEN
@@ -48,36 +47,29 @@ class _Options:
         self._approximate = False
         self._limit = _NOT_GIVEN
 
-    def read(self, words: list[bytes], for_add: bool) -> None:
-        while self.end < len(words):
-            option = keyword(words[self.end])
-            has_value = self.end + 1 < len(words)
-            if has_value and (option == b"MAXLEN" or option == b"MINID"):
-                self._read_threshold(option, words)
-            elif has_value and option == b"LIMIT":
-                self.end += 1
-                self._limit = _to_size(words[self.end], "LIMIT")
-            elif for_add and option == b"NOMKSTREAM":
+    def read(self, cursor: OptionCursor, for_add: bool) -> None:
+        while True:
+            if cursor.accept(b"MAXLEN", 1):
+                self._max_length = _to_size(self._read_threshold(cursor), "MAXLEN")
+            elif cursor.accept(b"MINID", 1):
+                self._min_id = to_id(self._read_threshold(cursor))
+            elif cursor.accept(b"LIMIT", 1):
+                self._limit = _to_size(cursor.word(), "LIMIT")
+            elif for_add and cursor.accept(b"NOMKSTREAM"):
                 self.creates_stream = False
             else:
                 return
-            self.end += 1
 
-    def _read_threshold(self, option: bytes, words: list[bytes]) -> None:
+    def _read_threshold(self, cursor: OptionCursor) -> bytes:
         if self.trims:
             raise ReplyError(
                 f"{SYNTAX}, MAXLEN and MINID options at the same time are not compatible"
             )
         self.trims = True
-        self.end += 1
-        word = words[self.end]
-        if self.end + 1 < len(words) and (word == b"~" or word == b"="):
-            self._approximate = word == b"~"
-            self.end += 1
-        if option == b"MAXLEN":
-            self._max_length = _to_size(words[self.end], "MAXLEN")
-        else:
-            self._min_id = to_id(words[self.end])
+        self._approximate = cursor.accept(b"~", 1)
+        if not self._approximate:
+            cursor.accept(b"=", 1)
+        return cursor.word()
 
     def check(self, session: Session, for_add: bool) -> None:
         if self._limit > 0 and not self.trims:
@@ -149,14 +141,15 @@ def _check_entry(
 def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
     db = session.db
     options = _Options()
-    options.read(words, True)
-    id_word = words[options.end] if options.end < len(words) else b"*"
+    cursor = OptionCursor(words)
+    options.read(cursor, True)
+    id_word = cursor.word() if cursor.more() else b"*"
     if id_word == b"*":
         wanted_id = make_id(db.keyspace.now_ms, 0)
     else:
         wanted_id = to_id(id_word[:-1] + b"0" if id_word.endswith(b"-*") else id_word)
     options.check(session, True)
-    fields = words[options.end + 1 :]
+    fields = cursor.rest()
     if not fields or len(fields) % 2:
         raise wrong_arity("xadd")
     if not id_word.endswith(b"*") and wanted_id == 0:
@@ -186,11 +179,10 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
 
 @streams.command(f"XTRIM key:trim {_TRIM}", WRITE, "Remove the oldest entries.", tips=VARIES)
 def xtrim(session: Session, key: bytes, strategy: bytes, rest: list[bytes]) -> int:
-    words = [strategy, *rest]
+    cursor = OptionCursor([strategy, *rest])
     options = _Options()
-    options.read(words, False)
-    if options.end < len(words):
-        raise ReplyError(SYNTAX)
+    options.read(cursor, False)
+    cursor.finish()
     options.check(session, False)
     stream = as_stream(session.db.write(key))
     if stream is None:
@@ -230,10 +222,10 @@ def _range(
     low = to_low_bound(start)
     high = to_high_bound(end)
     count = _NOT_GIVEN
-    for position in range(0, len(words), 2):
-        if keyword(words[position]) != b"COUNT" or position + 1 == len(words):
-            raise ReplyError(SYNTAX)
-        count = max(to_int(words[position + 1]), 0)
+    options = OptionCursor(words)
+    while options.accept(b"COUNT"):
+        count = max(options.integer(), 0)
+    options.finish()
     stream = as_stream(session.db.read(key))
     if stream is None:
         return []
@@ -270,14 +262,14 @@ def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> 
     last_id = to_id(id_word)
     entries_added = _NOT_GIVEN
     max_deleted_id = 0
-    for position in range(0, len(words), 2):
-        option = keyword(words[position]) if position + 1 < len(words) else b""
-        if option == b"ENTRIESADDED":
-            entries_added = to_int(words[position + 1])
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"ENTRIESADDED"):
+            entries_added = options.integer()
             if entries_added < 0:
                 raise ReplyError("ERR entries_added must be positive")
-        elif option == b"MAXDELETEDID":
-            max_deleted_id = to_id(words[position + 1])
+        elif options.accept(b"MAXDELETEDID"):
+            max_deleted_id = to_id(options.word())
             if last_id < max_deleted_id:
                 raise _id_too_small("the provided max_deleted_entry_id")
         else:
