@@ -1,14 +1,9 @@
 """Changing settings while the server runs: all of a request takes effect, or none of it."""
 
 from collections.abc import Callable
-from typing import Final
 
 from respstore.config.directive import IMMUTABLE, PROTECTED, ConfigError, Directive
 from respstore.config.settings import BY_NAME, Config
-
-SECRETS: Final = frozenset(
-    {"requirepass", "masterauth", "masteruser", "tls-key-file-pass", "tls-client-key-file-pass"}
-)
 
 
 def change(

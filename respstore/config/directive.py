@@ -11,6 +11,19 @@ MUTABLE: Final = ""
 IMMUTABLE: Final = "can't set immutable config"
 PROTECTED: Final = "can't set protected config"
 
+# The parts of the server that must act when a directive changes, because they keep something that
+# was made from it. Any other directive is read from `Config` each time that it is needed.
+LISTENERS: Final = 1 << 0
+OPEN_FILES: Final = 1 << 1
+OOM_SCORE: Final = 1 << 2
+DISK: Final = 1 << 3
+SLOW_LOG: Final = 1 << 4
+USERS: Final = 1 << 5
+REPLICATION: Final = 1 << 6
+MEMORY: Final = 1 << 7
+INSTANCE: Final = 1 << 8
+EVERY_FOLLOWER: Final = -1
+
 
 class ConfigError(Exception):
     """A setting that cannot be used. The message is one line and names the cause."""
@@ -20,7 +33,15 @@ class Directive:
     """One setting. Its name comes from the `Config` attribute that it is assigned to."""
 
     def __init__(
-        self, default: Any, kind: Kind[Any], access: str, alias: str, hidden: bool, inert: bool
+        self,
+        default: Any,
+        kind: Kind[Any],
+        access: str,
+        alias: str,
+        hidden: bool,
+        inert: bool,
+        secret: bool,
+        followers: int,
     ) -> None:
         self.attribute = ""
         self.name = ""
@@ -30,6 +51,8 @@ class Directive:
         self.alias = alias
         self.hidden = hidden
         self.inert = inert
+        self.secret = secret
+        self.followers = followers
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
@@ -44,10 +67,14 @@ def setting(
     alias: str = "",
     hidden: bool = False,
     inert: bool = False,
+    secret: bool = False,
+    followers: int = 0,
 ) -> T:
     """Declare a directive in the body of `Config`.
 
     A `hidden` one matches no CONFIG GET pattern but its own name. An `inert` one tunes a part of
-    Redis that this server does not have: it is checked and remembered, and changes nothing.
+    Redis that this server does not have: it is checked and remembered, and changes nothing. The
+    value of a `secret` one is kept out of MONITOR, SLOWLOG and the process's command line. After a
+    change, each service whose `follows` is among the `followers` is configured again.
     """
-    return Directive(default, kind, access, alias, hidden, inert)  # type: ignore[return-value]
+    return Directive(default, kind, access, alias, hidden, inert, secret, followers)  # type: ignore[return-value]

@@ -4,7 +4,21 @@ from collections.abc import Mapping
 from typing import Final
 
 from respstore.base.numbers import INT32_MAX, INT32_MIN, UINT64_MAX
-from respstore.config.directive import IMMUTABLE, PROTECTED, Directive, setting
+from respstore.config.directive import (
+    DISK,
+    IMMUTABLE,
+    INSTANCE,
+    LISTENERS,
+    MEMORY,
+    OOM_SCORE,
+    OPEN_FILES,
+    PROTECTED,
+    REPLICATION,
+    SLOW_LOG,
+    USERS,
+    Directive,
+    setting,
+)
 from respstore.config.kinds import (
     COUNT,
     FILE_NAME,
@@ -49,19 +63,19 @@ class Config:
     """One attribute for each directive. Replace a list or dict value; never change it in place."""
 
     # Listening and clients
-    bind: list[str] = setting(["127.0.0.1", "-::1"], Addresses())
-    port = setting(6379, PORT)
+    bind: list[str] = setting(["127.0.0.1", "-::1"], Addresses(), followers=LISTENERS)
+    port = setting(6379, PORT, followers=LISTENERS)
     unixsocket = setting("", PATH, IMMUTABLE)
     unixsocketperm = setting(0, Permissions(0, 0o777), IMMUTABLE)
     tcp_backlog = setting(511, SMALL_COUNT, IMMUTABLE)
     tcp_keepalive = setting(300, SMALL_COUNT)
     timeout = setting(0, SMALL_COUNT)
-    bind_source_addr = setting("", TEXT)
+    bind_source_addr = setting("", TEXT, followers=LISTENERS)
     socket_mark_id = setting(0, Integer(0, 2**32 - 1), IMMUTABLE)
 
     # Security
     protected_mode = setting(True, YES_NO)
-    requirepass = setting("", TEXT)
+    requirepass = setting("", TEXT, secret=True, followers=USERS)
     aclfile = setting("", PATH, IMMUTABLE)
     acllog_max_len = setting(128, COUNT)
     acl_pubsub_default = setting("resetchannels", Choice("allchannels resetchannels"))
@@ -72,26 +86,26 @@ class Config:
     hide_user_data_from_log = setting(False, YES_NO)
 
     # TLS
-    tls_port = setting(0, PORT)
-    tls_cert_file = setting("", PATH, PROTECTED)
-    tls_key_file = setting("", PATH, PROTECTED)
-    tls_key_file_pass = setting("", TEXT)
-    tls_client_cert_file = setting("", PATH, PROTECTED)
-    tls_client_key_file = setting("", PATH, PROTECTED)
-    tls_client_key_file_pass = setting("", TEXT)
-    tls_ca_cert_file = setting("", PATH, PROTECTED)
-    tls_ca_cert_dir = setting("", PATH, PROTECTED)
-    tls_dh_params_file = setting("", PATH, PROTECTED)
-    tls_auth_clients = setting("yes", Choice("no yes optional"))
-    tls_protocols = setting("", TEXT)
-    tls_ciphers = setting("", TEXT)
-    tls_ciphersuites = setting("", TEXT)
-    tls_prefer_server_ciphers = setting(False, YES_NO)
-    tls_replication = setting(False, YES_NO)
-    tls_cluster = setting(False, YES_NO)
-    tls_session_caching = setting(True, YES_NO)
+    tls_port = setting(0, PORT, followers=LISTENERS)
+    tls_cert_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_key_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_key_file_pass = setting("", TEXT, secret=True, followers=LISTENERS)
+    tls_client_cert_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_client_key_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_client_key_file_pass = setting("", TEXT, secret=True, followers=LISTENERS)
+    tls_ca_cert_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_ca_cert_dir = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_dh_params_file = setting("", PATH, PROTECTED, followers=LISTENERS)
+    tls_auth_clients = setting("yes", Choice("no yes optional"), followers=LISTENERS)
+    tls_protocols = setting("", TEXT, followers=LISTENERS)
+    tls_ciphers = setting("", TEXT, followers=LISTENERS)
+    tls_ciphersuites = setting("", TEXT, followers=LISTENERS)
+    tls_prefer_server_ciphers = setting(False, YES_NO, followers=LISTENERS)
+    tls_replication = setting(False, YES_NO, followers=LISTENERS)
+    tls_cluster = setting(False, YES_NO, followers=LISTENERS)
+    tls_session_caching = setting(True, YES_NO, followers=LISTENERS)
     tls_session_cache_size = setting(20480, SMALL_COUNT, inert=True)
-    tls_session_cache_timeout = setting(300, SMALL_COUNT)
+    tls_session_cache_timeout = setting(300, SMALL_COUNT, followers=LISTENERS)
 
     # The process
     daemonize = setting(False, YES_NO, IMMUTABLE)
@@ -106,13 +120,13 @@ class Config:
     shutdown_on_sigint = setting("default", ShutdownOptions())
     shutdown_on_sigterm = setting("default", ShutdownOptions())
     shutdown_timeout = setting(10, SMALL_COUNT)
-    oom_score_adj = setting("no", Choice("no yes relative absolute"))
-    oom_score_adj_values: list[int] = setting([0, 200, 800], OomScores())
+    oom_score_adj = setting("no", Choice("no yes relative absolute"), followers=OOM_SCORE)
+    oom_score_adj_values: list[int] = setting([0, 200, 800], OomScores(), followers=OOM_SCORE)
     hz = setting(10, Clamped(1, 500))
 
     # Data and limits
     databases = setting(16, POSITIVE, IMMUTABLE)
-    notify_keyspace_events = setting("", EventClasses())
+    notify_keyspace_events = setting("", EventClasses(), followers=INSTANCE)
     lock_timeout = setting(4000, SMALL_COUNT)
     busy_reply_threshold = setting(5000, COUNT, alias="lua-time-limit")
     lua_enable_deprecated_api = setting(False, YES_NO, IMMUTABLE, hidden=True)
@@ -120,9 +134,9 @@ class Config:
     max_stores = setting(10000, COUNT)
     max_locks = setting(1000000, COUNT)
     max_waiters = setting(100000, COUNT)
-    maxclients = setting(10000, Integer(1, 2**32 - 1))
-    proto_max_bulk_len = setting(512 * _MB, Size(_MB))
-    client_query_buffer_limit = setting(1024 * _MB, Size(_MB))
+    maxclients = setting(10000, Integer(1, 2**32 - 1), followers=OPEN_FILES)
+    proto_max_bulk_len = setting(512 * _MB, Size(_MB), followers=INSTANCE)
+    client_query_buffer_limit = setting(1024 * _MB, Size(_MB), followers=INSTANCE)
     client_output_buffer_limit: dict[str, tuple[int, int, int]] = setting(
         {
             "normal": (1024 * _MB, 0, 0),
@@ -130,30 +144,31 @@ class Config:
             "pubsub": (32 * _MB, 8 * _MB, 60),
         },
         BufferLimits(),
+        followers=INSTANCE,
     )
     tracking_table_max_keys = setting(1000000, COUNT)
-    maxmemory = setting(0, Size(0, UINT64_MAX))
-    maxmemory_policy = setting("noeviction", _EVICTION_POLICY)
-    maxmemory_samples = setting(5, Integer(1, 64))
-    maxmemory_eviction_tenacity = setting(10, Integer(0, 100))
-    maxmemory_clients = setting(0, SizeOrPercent())
+    maxmemory = setting(0, Size(0, UINT64_MAX), followers=MEMORY | INSTANCE)
+    maxmemory_policy = setting("noeviction", _EVICTION_POLICY, followers=MEMORY | INSTANCE)
+    maxmemory_samples = setting(5, Integer(1, 64), followers=MEMORY | INSTANCE)
+    maxmemory_eviction_tenacity = setting(10, Integer(0, 100), followers=MEMORY | INSTANCE)
+    maxmemory_clients = setting(0, SizeOrPercent(), followers=MEMORY | INSTANCE)
     lazyfree_lazy_user_flush = setting(False, YES_NO)
-    lfu_log_factor = setting(10, SMALL_COUNT)
-    lfu_decay_time = setting(1, SMALL_COUNT)
+    lfu_log_factor = setting(10, SMALL_COUNT, followers=INSTANCE)
+    lfu_decay_time = setting(1, SMALL_COUNT, followers=INSTANCE)
 
     # Persistence
     dir = setting(".", Folder(), PROTECTED)
     dbfilename = setting("dump.rdb", OptionalFileName(), PROTECTED)
-    appendonly = setting(True, YES_NO)
-    appendfsync = setting("always", Choice("everysec always no"))
+    appendonly = setting(True, YES_NO, followers=DISK)
+    appendfsync = setting("always", Choice("everysec always no"), followers=DISK)
     appendfilename = setting("appendonly.aof", FILE_NAME, IMMUTABLE)
     appenddirname = setting("appendonlydir", FILE_NAME, IMMUTABLE)
     aof_load_truncated = setting(True, YES_NO)
     aof_timestamp_enabled = setting(False, Only(False))
     auto_aof_rewrite_percentage = setting(100, SMALL_COUNT)
     auto_aof_rewrite_min_size = setting(64 * _MB, SIZE)
-    save: list[tuple[int, int]] = setting([], SavePoints())
-    stop_writes_on_bgsave_error = setting(True, YES_NO)
+    save: list[tuple[int, int]] = setting([], SavePoints(), followers=DISK)
+    stop_writes_on_bgsave_error = setting(True, YES_NO, followers=DISK)
     rdbcompression = setting(True, YES_NO)
     rdbchecksum = setting(True, YES_NO, IMMUTABLE, inert=True)
     rdb_key_save_delay = setting(0, _SIGNED, hidden=True, inert=True)
@@ -161,23 +176,31 @@ class Config:
 
     # Replication
     replicaof: tuple[str, int] | None = setting(None, Primary(), IMMUTABLE, alias="slaveof")
-    masterauth = setting("", TEXT)
-    masteruser = setting("", TEXT)
-    replica_read_only = setting(True, YES_NO, alias="slave-read-only")
-    replica_serve_stale_data = setting(True, YES_NO, alias="slave-serve-stale-data")
-    replica_priority = setting(100, SMALL_COUNT, alias="slave-priority")
-    replica_announced = setting(True, YES_NO)
-    replica_announce_ip = setting("", TEXT, alias="slave-announce-ip")
-    replica_announce_port = setting(0, PORT, alias="slave-announce-port")
-    replica_ignore_maxmemory = setting(True, Only(True), alias="slave-ignore-maxmemory")
-    replica_ignore_disk_write_errors = setting(False, YES_NO)
+    masterauth = setting("", TEXT, secret=True)
+    masteruser = setting("", TEXT, secret=True)
+    replica_read_only = setting(True, YES_NO, alias="slave-read-only", followers=REPLICATION)
+    replica_serve_stale_data = setting(
+        True, YES_NO, alias="slave-serve-stale-data", followers=REPLICATION
+    )
+    replica_priority = setting(100, SMALL_COUNT, alias="slave-priority", followers=REPLICATION)
+    replica_announced = setting(True, YES_NO, followers=REPLICATION)
+    replica_announce_ip = setting("", TEXT, alias="slave-announce-ip", followers=REPLICATION)
+    replica_announce_port = setting(0, PORT, alias="slave-announce-port", followers=REPLICATION)
+    replica_ignore_maxmemory = setting(
+        True, Only(True), alias="slave-ignore-maxmemory", followers=REPLICATION
+    )
+    replica_ignore_disk_write_errors = setting(False, YES_NO, followers=REPLICATION)
     repl_backlog_size = setting(_MB, Size(1))
     repl_backlog_ttl = setting(3600, COUNT)
     repl_timeout = setting(60, POSITIVE)
     repl_ping_replica_period = setting(10, POSITIVE, alias="repl-ping-slave-period")
     repl_disable_tcp_nodelay = setting(False, YES_NO)
-    min_replicas_to_write = setting(0, SMALL_COUNT, alias="min-slaves-to-write")
-    min_replicas_max_lag = setting(10, SMALL_COUNT, alias="min-slaves-max-lag")
+    min_replicas_to_write = setting(
+        0, SMALL_COUNT, alias="min-slaves-to-write", followers=REPLICATION
+    )
+    min_replicas_max_lag = setting(
+        10, SMALL_COUNT, alias="min-slaves-max-lag", followers=REPLICATION
+    )
     propagation_error_behavior = setting("stop", Choice("stop ignore panic panic-on-replicas"))
 
     # Cluster
@@ -190,9 +213,9 @@ class Config:
     cluster_preferred_endpoint_type = setting("ip", Choice("ip hostname unknown-endpoint"))
 
     # Monitoring
-    slowlog_log_slower_than = setting(10000, Integer(-1))
+    slowlog_log_slower_than = setting(10000, Integer(-1), followers=SLOW_LOG)
     slowlog_max_len = setting(128, COUNT)
-    latency_monitor_threshold = setting(0, COUNT)
+    latency_monitor_threshold = setting(0, COUNT, followers=SLOW_LOG)
     latency_tracking = setting(True, YES_NO)
     latency_tracking_info_percentiles: list[float] = setting([50.0, 99.0, 99.9], Percentiles())
 

@@ -102,7 +102,7 @@ class Bindings:
         """The request as the journal must hold it, whatever `rename-command` says."""
         if not self._renamed:
             return args
-        return [binding.command.name.partition("|")[0].upper().encode(), *args[1:]]
+        return [binding.command.top_name.upper().encode(), *args[1:]]
 
     def complaint(self, binding: Binding | None, args: list[bytes]) -> ReplyError:
         """Why a request has no binding, or one that does not accept it."""

@@ -20,7 +20,15 @@ from respstore.core.prefetch import prefetch
 from respstore.core.requests import is_exec
 from respstore.core.session import NO_WORDS, Session, Transaction
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import NO_AUTH, NO_MULTI, NOT_QUEUED, READ, WHILE_SUBSCRIBED, WRITE
+from respstore.core.spec.flags import (
+    NO_AUTH,
+    NO_MULTI,
+    NOT_QUEUED,
+    READ,
+    RUNS_QUEUE,
+    WHILE_SUBSCRIBED,
+    WRITE,
+)
 from respstore.keyspace.named import store_error
 from respstore.keyspace.waiters import EXHAUSTED, RUN, RUN_AGAIN, Wait, Waiter
 from respstore.resp.framer import ProtocolError
@@ -358,7 +366,7 @@ class Dispatcher(Caller):
     def _refuse(self, session: Session, binding: Binding | None, refusal: object) -> None:
         if session.closed:
             return
-        if binding is not None and binding.command.name == "exec":
+        if binding is not None and binding.flags & RUNS_QUEUE:
             session.end_transaction()
             if isinstance(refusal, ReplyError) and not refusal.message.startswith(_NOT_WRAPPED):
                 reason = refusal.message.removeprefix("ERR ")

@@ -39,8 +39,8 @@ class Service:
 
     def __init__(self, instance: "Instance") -> None:
         self.instance = instance
-        # How the directives that `configure` reads begin. CONFIG SET of another does not call it.
-        self.followed_directives: tuple[str, ...] = ("",)
+        # Which of a directive's `followers` this is. With 0, `configure` is called for any change.
+        self.follows = 0
         # The sections for which `info` is called. Naming fewer saves INFO the calls.
         self.info_sections: tuple[str, ...] = SERVICE_SECTIONS
 

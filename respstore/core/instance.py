@@ -4,6 +4,8 @@ from typing import Final, TypeVar, cast, final
 
 from respstore.base.clock import Clock
 from respstore.config import Config
+from respstore.config.directive import EVERY_FOLLOWER, INSTANCE
+from respstore.config.settings import BY_NAME
 from respstore.core.hooks import Caller, Permissions, Service
 from respstore.core.host import Host, Link
 from respstore.core.output_limits import OutputLimits
@@ -19,8 +21,6 @@ from respstore.resp.framer import NO_BULK_LIMIT
 S = TypeVar("S", bound=Service)
 
 NEVER_SLOW: Final = 1 << 60
-# As `Service.followed_directives`, for what the instance itself takes from the settings.
-OWN_DIRECTIVES: Final[tuple[str, ...]] = ("notify-", "proto-", "maxmemory", "lfu-", "client-")
 
 
 @final
@@ -140,10 +140,13 @@ class Instance:
 
     def configure(self, changed: list[str] | None = None) -> None:
         """Follow `config`: the directives that changed, or all. May raise ConfigError."""
-        if changed is None or _any_begins(changed, OWN_DIRECTIVES):
+        followers = EVERY_FOLLOWER if changed is None else 0
+        for name in changed or []:
+            followers |= BY_NAME[name].followers
+        if followers & INSTANCE:
             self._configure_own()
         for service in self.services_with("configure"):
-            if changed is None or _any_begins(changed, service.followed_directives):
+            if followers & service.follows or not service.follows:
                 service.configure()
 
     def _configure_own(self) -> None:
@@ -237,11 +240,3 @@ class Instance:
         self.reset_session(session)
         for service in self.services_with("disconnected"):
             service.disconnected(session)
-
-
-def _any_begins(directives: list[str], beginnings: tuple[str, ...]) -> bool:
-    for directive in directives:
-        for beginning in beginnings:
-            if directive.startswith(beginning):
-                return True
-    return False

@@ -5,6 +5,7 @@ from typing import cast
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
+from respstore.core.spec.flags import RUNS_QUEUE
 from respstore.keyspace.partition import Partition
 
 Step = tuple[Partition, Command, list[bytes]]
@@ -12,7 +13,7 @@ Step = tuple[Partition, Command, list[bytes]]
 
 def is_exec(session: Session, command: Command) -> bool:
     """Whether this is the EXEC of an open transaction."""
-    return session.transaction is not None and command.name == "exec"
+    return session.transaction is not None and command.flags & RUNS_QUEUE != 0
 
 
 def steps_of(session: Session, command: Command, args: list[bytes]) -> list[Step]:
@@ -24,10 +25,8 @@ def steps_of(session: Session, command: Command, args: list[bytes]) -> list[Step
     steps: list[Step] = []
     if not transaction.doomed:
         for queued, words in transaction.queue:
-            if queued.name == "select":
-                db = db.keyspace.find_database(words[1]) or db
-            elif queued.name == "os.use":
-                db = db.keyspace.find_store(words[1]) or db
+            if queued.selects is not None:
+                db = cast(Partition | None, queued.selects(db, words)) or db
             else:
                 steps.append((db, queued, words))
     return steps

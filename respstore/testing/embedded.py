@@ -10,6 +10,8 @@ from weakref import WeakSet, WeakValueDictionary
 
 from respstore.base.clock import Clock
 from respstore.config import ConfigError
+from respstore.core.spec.flags import FOLLOWS_PRIMARY
+from respstore.engine import TABLE
 from respstore.server.net.sockets import listen_tcp, reachable_host, server_url
 from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
@@ -215,7 +217,9 @@ class Embedded:
         config = self.config.copy()
         config.port = 0
         if self._is_stand_in:
-            config.renamed_commands |= {b"replicaof": b"", b"slaveof": b""}
+            for name, command in TABLE.built_in.items():
+                if command.flags & FOLLOWS_PRIMARY:
+                    config.renamed_commands[name] = b""
         if self.follows_time:
             self.clock.follow(python_time())
         runtime = EmbeddedRuntime(config, self.clock, loop)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, overload
 
 from respstore.base.words import quote
-from respstore.services.monitoring.redaction import redacted
 from respstore.testing.recorder import Entry, Tape
 
 _SHOWN_WORDS = 12
@@ -61,4 +60,4 @@ class CommandRecord(Sequence[Received]):
 def _received(entry: Entry) -> Received:
     command, args, client_id, _ = entry
     words = command.name.upper().split("|")
-    return Received(" ".join(words), tuple(redacted(command, args)[len(words) :]), client_id)
+    return Received(" ".join(words), tuple(command.redacted(args)[len(words) :]), client_id)

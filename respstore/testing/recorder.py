@@ -7,13 +7,11 @@ from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
+from respstore.core.spec.flags import GREETING
 
 MOST_COMMANDS: Final = 10_000
 MOST_BYTES: Final = 64 << 20
 _BYTES_AROUND_A_WORD: Final = 40
-
-# Clients send these by themselves, and what they send differs from version to version.
-_UNRECORDED: Final = frozenset({"hello", "auth", "client|setinfo"})
 
 # The command, the request, the client's id, and the bytes that the request takes.
 Entry: TypeAlias = tuple[Command, list[bytes], int, int]
@@ -52,6 +50,6 @@ class Recorder(Service):
         instance.set_gate(self, True, 0)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        if session.waiter is None and command.name not in _UNRECORDED:
+        if session.waiter is None and not command.flags & GREETING:
             self._tape.add(command, args, session.id)
         return None

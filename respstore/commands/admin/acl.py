@@ -9,7 +9,7 @@ from respstore.commands.arguments.subcommands import optional_word
 from respstore.config import ConfigError
 from respstore.config.acl_file import write_acl_file
 from respstore.core.session import Session
-from respstore.core.spec.command import Family
+from respstore.core.spec.command import Family, secret_from
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import ON_ALL_NODES
 from respstore.resp.replies import OK, SetReply
@@ -33,6 +33,7 @@ _MOST_PASSWORD_BITS: Final = 4096
     _ADMINISTERS,
     "Create a user, or apply rules to one.",
     tips=ON_ALL_NODES,
+    secrets=secret_from(2),
 )
 def acl_setuser(session: Session, name: bytes, words: list[bytes]) -> object:
     try:
@@ -55,6 +56,7 @@ def acl_setuser(session: Session, name: bytes, words: list[bytes]) -> object:
     _ADMINISTERS,
     "Delete users and close their connections.",
     tips=ON_ALL_NODES,
+    secrets=secret_from(2),
 )
 def acl_deluser(session: Session, names: list[bytes]) -> int:
     if DEFAULT_USER in names:
@@ -62,7 +64,7 @@ def acl_deluser(session: Session, names: list[bytes]) -> int:
     return _access(session).delete_users(names)
 
 
-@acl.command("ACL|GETUSER username", _ADMINISTERS, "Give a user's rules.")
+@acl.command("ACL|GETUSER username", _ADMINISTERS, "Give a user's rules.", secrets=secret_from(2))
 def acl_getuser(session: Session, name: bytes) -> object:
     user = _access(session).users.get(name)
     if user is None:
@@ -129,6 +131,7 @@ def acl_log(session: Session, words: list[bytes]) -> object:
     "ACL|DRYRUN username command [arg...]",
     _ADMINISTERS,
     "Say whether a user could run a command on this connection's database.",
+    secrets=secret_from(4),
 )
 def acl_dryrun(session: Session, name: bytes, command_name: bytes, words: list[bytes]) -> object:
     user = _access(session).users.get(name)

@@ -8,7 +8,7 @@ from respstore.base.words import keyword
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import NORMAL, TOP_LEVEL, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.waiters import RUN_AGAIN
 from respstore.resp.replies import NO_REPLY, OK, Verbatim
@@ -110,7 +110,9 @@ def client_unblock(session: Session, client_id: bytes, words: list[bytes]) -> in
     return 1
 
 
-@monitoring.command("MONITOR", _ADMINISTERS, "Be sent every command that the server runs.")
+@monitoring.command(
+    "MONITOR", _ADMINISTERS | ALL_STORES, "Be sent every command that the server runs."
+)
 def monitor(session: Session) -> object:
     if session.context != TOP_LEVEL:
         raise ReplyError("ERR MONITOR isn't allowed for DENY BLOCKING client")

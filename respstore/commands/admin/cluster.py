@@ -152,7 +152,12 @@ def keyslot(session: Session, key: bytes) -> object:
     return key_slot(key)
 
 
-@cluster.command("CLUSTER|COUNTKEYSINSLOT slot:int", WHILE_STALE, "Count the keys in a slot.")
+@cluster.command(
+    "CLUSTER|COUNTKEYSINSLOT slot:int",
+    WHILE_STALE,
+    "Count the keys in a slot.",
+    stores=lambda db, args: [db.acl_name()],
+)
 def count_keys_in_slot(session: Session, slot_word: bytes) -> object:
     index = _node(session).index
     slot = to_int(slot_word)
@@ -162,7 +167,11 @@ def count_keys_in_slot(session: Session, slot_word: bytes) -> object:
 
 
 @cluster.command(
-    "CLUSTER|GETKEYSINSLOT slot:int count:int", WHILE_STALE, "List keys in a slot.", tips=VARIES
+    "CLUSTER|GETKEYSINSLOT slot:int count:int",
+    WHILE_STALE,
+    "List keys in a slot.",
+    tips=VARIES,
+    stores=lambda db, args: [db.acl_name()],
 )
 def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> object:
     index = _node(session).index

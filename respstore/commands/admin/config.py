@@ -41,11 +41,17 @@ def get(session: Session, patterns: list[bytes]) -> object:
     return MapReply(fields)
 
 
+def _secret_values(args: list[bytes]) -> list[int]:
+    named = [(at, _BY_WORD.get(args[at].lower())) for at in range(2, len(args))]
+    return [at + 1 for at, directive in named if directive is not None and directive.secret]
+
+
 @settings.command(
     "CONFIG|SET (parameter value)...",
     _FLAGS,
     "Change directives: all of them or, if one fails, none.",
     tips=ON_ALL_NODES,
+    secrets=_secret_values,
 )
 def set_(session: Session, words: list[bytes]) -> object:
     if len(words) % 2:

@@ -8,11 +8,15 @@ from respstore.base.version import REDIS_VERSION
 from respstore.base.words import keyword
 from respstore.commands.arguments.clients import is_on, to_client_name, to_label
 from respstore.core.session import MONITOR, NORMAL, Session
-from respstore.core.spec.command import Family
+from respstore.core.spec.command import Family, secret_from
 from respstore.core.spec.flags import (
     ADMIN,
     ANY_TIME,
     FAST,
+    GREETING,
+    HANDSHAKE,
+    HEALTH_CHECK,
+    KEEPS_CACHING,
     NO_AUTH,
     NO_SCRIPT,
     NOT_QUEUED,
@@ -25,19 +29,19 @@ from respstore.services.access.control import AccessControl
 from respstore.services.access.users import DEFAULT_USER
 
 connection = Family("connection")
-connection.container("CLIENT", "Inspect and control connections.")
+connection.container("CLIENT", "Inspect and control connections.", KEEPS_CACHING)
 
 _PONG: Final = Status("PONG")
 _RESET: Final = Status("RESET")
 _VERSION: Final = REDIS_VERSION.encode()
 _OWN: Final = NO_SCRIPT | ANY_TIME
-_HANDSHAKE: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY
-_ENDING: Final = _HANDSHAKE | NOT_QUEUED | WHILE_SUBSCRIBED
+_LOGIN: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY
+_ENDING: Final = _LOGIN | NOT_QUEUED | WHILE_SUBSCRIBED
 
 
 @connection.command(
     "PING [message]",
-    FAST | WHILE_SUBSCRIBED,
+    FAST | WHILE_SUBSCRIBED | HEALTH_CHECK,
     "Check that the server answers.",
     tips=ON_ALL_SHARDS,
 )
@@ -68,7 +72,9 @@ def reset(session: Session) -> object:
     return _RESET
 
 
-@connection.command("AUTH [username] password", _HANDSHAKE, "Log in.")
+@connection.command(
+    "AUTH [username] password", _LOGIN | HANDSHAKE | GREETING, "Log in.", secrets=secret_from(1)
+)
 def auth(session: Session, words: list[bytes]) -> object:
     access = session.instance.service(AccessControl)
     if len(words) > 2:
@@ -82,10 +88,28 @@ def auth(session: Session, words: list[bytes]) -> object:
     return OK
 
 
+def _hello_secrets(args: list[bytes]) -> list[int]:
+    """All but the version, the names of options and the client's name."""
+    positions: list[int] = []
+    at = 2 if args[1:] and args[1].isdigit() else 1
+    while at < len(args):
+        option = args[at].upper()
+        if option == b"AUTH":
+            positions += [at + 1, at + 2]
+            at += 3
+        elif option == b"SETNAME":
+            at += 2
+        else:
+            positions.append(at)
+            at += 1
+    return positions
+
+
 @connection.command(
     "HELLO [protover:int [AUTH username password] [SETNAME clientname]]",
-    _HANDSHAKE,
+    _LOGIN | HANDSHAKE | GREETING,
     "Choose the protocol, log in, and learn what the server is.",
+    secrets=_hello_secrets,
 )
 def hello(session: Session, words: list[bytes]) -> object:
     protocol = 3 if session.resp3 else 2
@@ -136,7 +160,7 @@ def client_getname(session: Session) -> bytes | None:
 
 
 @connection.command(
-    "CLIENT|SETNAME connection-name", _OWN, "Name this connection.", tips=ON_ALL_NODES
+    "CLIENT|SETNAME connection-name", _OWN | HANDSHAKE, "Name this connection.", tips=ON_ALL_NODES
 )
 def client_setname(session: Session, name: bytes) -> object:
     session.name = to_client_name(name)
@@ -145,7 +169,7 @@ def client_setname(session: Session, name: bytes) -> object:
 
 @connection.command(
     "CLIENT|SETINFO (LIB-NAME libname|LIB-VER libver)",
-    _OWN,
+    _OWN | HANDSHAKE | GREETING,
     "Say which library made this connection.",
     tips=ON_ALL_NODES,
 )

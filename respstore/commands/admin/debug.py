@@ -11,7 +11,7 @@ from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_count
 from respstore.commands.arguments.subcommands import subcommand_error
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_ASYNC_LOADING, NO_SCRIPT
+from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_ASYNC_LOADING, NO_SCRIPT
 from respstore.core.spec.tips import ANY_ORDER
 from respstore.formats.rdb.value_writer import write_value
 from respstore.keyspace import events
@@ -74,7 +74,9 @@ debug.container("MODULE", "Modules are not supported.")
 
 
 @debug.command(
-    "DEBUG subcommand [arg...]", ADMIN | NO_SCRIPT | ANY_TIME, "Aids to testing: see DEBUG HELP."
+    "DEBUG subcommand [arg...]",
+    ADMIN | NO_SCRIPT | ANY_TIME | ALL_STORES,
+    "Aids to testing: see DEBUG HELP.",
 )
 def debug_(session: Session, name: bytes, words: list[bytes]) -> object:
     if not _is_allowed(session, session.instance.config.enable_debug_command):

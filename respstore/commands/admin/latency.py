@@ -8,7 +8,7 @@ from respstore.base.numbers import INT64_MAX, to_int_between
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.lookup import with_subcommands
 from respstore.core.spec.tips import NODE_REPORT, ON_ALL_NODES
 from respstore.resp.replies import OK, Verbatim
@@ -26,7 +26,7 @@ latency.container("LATENCY", "Read how long commands have taken.")
 
 @latency.command(
     "SLOWLOG|GET [count:int]",
-    ADMIN | ANY_TIME,
+    ADMIN | ANY_TIME | ALL_STORES,
     "Give the latest slow commands: 10 by default, or all for -1.",
     tips="request_policy:all_nodes nondeterministic_output",
 )

@@ -16,9 +16,11 @@ from respstore.core.session import NORMAL, PRIMARY, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
     ADMIN,
+    ALL_STORES,
     ANY_TIME,
     BLOCKS,
     FAST,
+    FOLLOWS_PRIMARY,
     NO_ASYNC_LOADING,
     NO_MULTI,
     NO_SCRIPT,
@@ -58,10 +60,22 @@ _HOST_PATTERN: Final = rb"[\w.:%-]+"
 # Roles
 
 
+def _refuse_replicaof(args: list[bytes]) -> str:
+    return "ERR REPLICAOF not allowed in cluster mode."
+
+
 @roles.command(
-    "REPLICAOF host port", _SETS_ROLE | NO_ASYNC_LOADING, "Follow a primary or, with NO ONE, stop."
+    "REPLICAOF host port",
+    _SETS_ROLE | NO_ASYNC_LOADING | ALL_STORES | FOLLOWS_PRIMARY,
+    "Follow a primary or, with NO ONE, stop.",
+    cluster_refusal=_refuse_replicaof,
 )
-@roles.command("SLAVEOF host port", _SETS_ROLE | NO_ASYNC_LOADING, "As REPLICAOF.")
+@roles.command(
+    "SLAVEOF host port",
+    _SETS_ROLE | NO_ASYNC_LOADING | ALL_STORES | FOLLOWS_PRIMARY,
+    "As REPLICAOF.",
+    cluster_refusal=_refuse_replicaof,
+)
 def replicaof(session: Session, host: bytes, port: bytes) -> object:
     replication = session.instance.service(Replication)
     if replication.failover_state != NO_FAILOVER:
@@ -103,10 +117,15 @@ def role(session: Session) -> object:
     return [b"master", replication.offset(), replicas]
 
 
+def _refuse_failover(args: list[bytes]) -> str:
+    return "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."
+
+
 @roles.command(
     "FAILOVER [TO host port:int [FORCE]] [ABORT] [TIMEOUT milliseconds:int]",
-    _SETS_ROLE,
+    _SETS_ROLE | ALL_STORES,
     "Swap roles with a replica, losing no write.",
+    cluster_refusal=_refuse_failover,
 )
 def failover(session: Session, words: list[bytes]) -> object:
     replication = session.instance.service(Replication)
@@ -216,14 +235,14 @@ def waitaof(session: Session, local: bytes, replicas: bytes, timeout: bytes) -> 
 # Between servers
 
 
-@roles.command("SYNC", _SYNCS, "Be sent a snapshot, and then every write.")
+@roles.command("SYNC", _SYNCS | ALL_STORES, "Be sent a snapshot, and then every write.")
 def sync(session: Session) -> object:
     return _serve(session, None, 0)
 
 
 @roles.command(
     "PSYNC replicationid offset:int [FAILOVER]",
-    _SYNCS,
+    _SYNCS | ALL_STORES,
     "As SYNC, but with no snapshot if the backlog has what was missed.",
 )
 def psync(session: Session, history_id: bytes, next_byte: bytes, words: list[bytes]) -> object:

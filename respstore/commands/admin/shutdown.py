@@ -10,11 +10,19 @@ from respstore.services.replication.state import SHUTDOWN_WAIT, Replication
 
 lifetime = Family("server")
 
+_FLAGS = ADMIN | NO_SCRIPT | ANY_TIME | NO_MULTI
+
+
+def _flags_for(session: Session, args: list[bytes]) -> int:
+    """Only NOSAVE may interrupt a script, because a save would keep half of the script's writes."""
+    return _FLAGS | WHILE_BUSY if b"NOSAVE" in [word.upper() for word in args] else _FLAGS
+
 
 @lifetime.command(
     "SHUTDOWN [NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
-    ADMIN | NO_SCRIPT | ANY_TIME | NO_MULTI | WHILE_BUSY,
+    _FLAGS | WHILE_BUSY,
     "Make the data safe and stop the server.",
+    flags_for=_flags_for,
 )
 def shutdown(session: Session, words: list[bytes]) -> object:
     options = {word.lower() for word in words}

@@ -6,10 +6,11 @@ from respstore.core.hooks import Target
 from respstore.core.requests import whole_partition
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ANY_TIME, FAST, READ, WRITE
+from respstore.core.spec.flags import ALL_STORES, ANY_TIME, FAST, HANDSHAKE, READ, WRITE
 from respstore.core.spec.tips import ON_ALL_SHARDS
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK
+from respstore.services.access.stores import acl_names_of_databases
 from respstore.services.persistence.saving import Saving
 
 selection = Family("connection")
@@ -25,7 +26,18 @@ def _both(db: Partition, args: list[bytes]) -> list[Target]:
     return [(each, None) for each in found if each is not None]
 
 
-@selection.command("SELECT index:int", ANY_TIME | FAST, "Choose this connection's database.")
+def _stores_selected(db: Partition, args: list[bytes]) -> list[bytes]:
+    # Every connection starts on database 0, and some clients select it out of habit.
+    return [] if args[1] == b"0" else acl_names_of_databases(db.keyspace, args[1:])
+
+
+@selection.command(
+    "SELECT index:int",
+    ANY_TIME | FAST | HANDSHAKE,
+    "Choose this connection's database.",
+    selects=lambda db, args: db.keyspace.find_database(args[1]),
+    stores=_stores_selected,
+)
 def select(session: Session, index: bytes) -> object:
     number = to_int_between(index, INT32_MIN, INT32_MAX)
     if number and session.instance.config.cluster_enabled:
@@ -68,7 +80,7 @@ def flushdb(session: Session, words: list[bytes]) -> object:
 
 @databases.command(
     "FLUSHALL [ASYNC|SYNC]",
-    WRITE,
+    WRITE | ALL_STORES,
     "Delete every key in every database and store. Definitions stay.",
     categories="keyspace dangerous",
     tips=ON_ALL_SHARDS,

@@ -10,7 +10,6 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ASKING, GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
-from respstore.core.spec.options import MIGRATE_LOGIN_WORDS
 from respstore.core.spec.tips import VARIES
 from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace import events
@@ -20,6 +19,9 @@ from respstore.resp.replies import OK, Status
 from respstore.services.cluster.peers import Peers
 
 family: Final = Family("generic")
+
+# How many words follow each option.
+_LOGIN_WORDS: Final = {b"AUTH": 1, b"AUTH2": 2}
 family.services.append(Peers)
 
 _RESTORE_ARGUMENTS: Final = (
@@ -138,10 +140,8 @@ class _MigrateOptions:
                 self.copy = True
             elif option == b"REPLACE":
                 self.replace = True
-            elif option in MIGRATE_LOGIN_WORDS and index + MIGRATE_LOGIN_WORDS[option] <= len(
-                words
-            ):
-                self.login = words[index : index + MIGRATE_LOGIN_WORDS[option]]
+            elif option in _LOGIN_WORDS and index + _LOGIN_WORDS[option] <= len(words):
+                self.login = words[index : index + _LOGIN_WORDS[option]]
                 index += len(self.login)
             elif option != b"KEYS":
                 raise ReplyError(SYNTAX)
@@ -165,6 +165,15 @@ def _migrated_keys(args: list[bytes]) -> list[tuple[int, str]]:
     return [(position, "pop") for position in range(_MIGRATE_OPTIONS + first, len(args))]
 
 
+def _login_positions(args: list[bytes]) -> list[int]:
+    # The search starts before the options' place, in case an argument was left out.
+    return [
+        at + 1 + offset
+        for at in range(4, len(args))
+        for offset in range(_LOGIN_WORDS.get(args[at].upper(), 0))
+    ]
+
+
 @family.command(
     "MIGRATE host port:int key:pop destination-db:int timeout:int [COPY] [REPLACE] "
     "[AUTH password|AUTH2 username password] [KEYS key:pop...]",
@@ -174,6 +183,7 @@ def _migrated_keys(args: list[bytes]) -> list[tuple[int, str]]:
     tips=VARIES,
     key_specs=[KeySpec("pop", _MIGRATE_KEY), KeySpec("pop", -2, -1, keyword=b"KEYS")],
     find_keys=_migrated_keys,
+    secrets=_login_positions,
 )
 def migrate(
     session: Session,

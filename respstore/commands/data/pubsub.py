@@ -27,7 +27,12 @@ _SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED
 _PUBLISHES: Final = _INSPECTS | FAST | MAY_REPLICATE
 
 
-@pubsub.command("PUBLISH channel message", _PUBLISHES, "Send a message to a channel's listeners.")
+@pubsub.command(
+    "PUBLISH channel message",
+    _PUBLISHES,
+    "Send a message to a channel's listeners.",
+    channels=slice(1, 2),
+)
 def publish(session: Session, channel: bytes, message: bytes) -> int:
     keyspace = session.db.keyspace
     if keyspace.journal.active:
@@ -36,7 +41,10 @@ def publish(session: Session, channel: bytes, message: bytes) -> int:
 
 
 @pubsub.command(
-    "SPUBLISH shardchannel:shard message", _PUBLISHES, "Send a message to a shard channel."
+    "SPUBLISH shardchannel:shard message",
+    _PUBLISHES,
+    "Send a message to a shard channel.",
+    channels=slice(1, 2),
 )
 def spublish(session: Session, channel: bytes, message: bytes) -> int:
     keyspace = session.db.keyspace
@@ -45,19 +53,29 @@ def spublish(session: Session, channel: bytes, message: bytes) -> int:
     return keyspace.channels.publish_to_shard(channel, message)
 
 
-@pubsub.command("SUBSCRIBE channel...", _SUBSCRIBES, "Listen to channels.")
+@pubsub.command("SUBSCRIBE channel...", _SUBSCRIBES, "Listen to channels.", channels=slice(1, None))
 def subscribe(session: Session, names: list[bytes]) -> Replies:
     return _subscribe(session, _channels(session).plain, b"subscribe", names)
 
 
-@pubsub.command("SSUBSCRIBE shardchannel:shard...", _SUBSCRIBES, "Listen to shard channels.")
+@pubsub.command(
+    "SSUBSCRIBE shardchannel:shard...",
+    _SUBSCRIBES,
+    "Listen to shard channels.",
+    channels=slice(1, None),
+)
 def ssubscribe(session: Session, names: list[bytes]) -> Replies:
     if session.context != TOP_LEVEL:
         raise ReplyError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
     return _subscribe(session, _channels(session).shards, b"ssubscribe", names)
 
 
-@pubsub.command("PSUBSCRIBE pattern:pattern...", _SUBSCRIBES, "Listen to channels that match.")
+@pubsub.command(
+    "PSUBSCRIBE pattern:pattern...",
+    _SUBSCRIBES,
+    "Listen to channels that match.",
+    channels=slice(1, None),
+)
 def psubscribe(session: Session, patterns: list[bytes]) -> Replies:
     channels = _channels(session)
     globs = [Glob(pattern) for pattern in patterns]

@@ -15,9 +15,9 @@ from respstore.core.session import IN_SCRIPT, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
-from respstore.core.spec.options import SORT_OPERANDS
 from respstore.keyspace.events import LIST
 from respstore.keyspace.partition import Partition
+from respstore.services.cluster.slots import key_slot, pattern_slot
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.scored import sorted_positions
@@ -25,6 +25,9 @@ from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 
 family: Final = Family("generic")
+
+# How many words follow each option.
+_OPERANDS: Final = {b"BY": 1, b"GET": 1, b"STORE": 1, b"LIMIT": 2}
 
 _OPTIONS: Final = (
     "[BY by-pattern:pattern] [LIMIT offset:int count:int] [GET get-pattern:pattern]... "
@@ -75,7 +78,7 @@ class _Request:
         position = 2
         while position < len(args):
             option = keyword(args[position])
-            stop = position + 1 + SORT_OPERANDS.get(option, 0)
+            stop = position + 1 + _OPERANDS.get(option, 0)
             if stop > len(args):
                 raise ReplyError(SYNTAX)
             if option == b"ASC" or option == b"DESC":
@@ -212,8 +215,22 @@ def _sort_keys(args: list[bytes]) -> list[tuple[int, str]]:
         option = keyword(args[position])
         if option == b"STORE":
             uses[1:] = [(position + 1, "overwrite")]
-        position += 1 + SORT_OPERANDS.get(option, 0)
+        position += 1 + _OPERANDS.get(option, 0)
     return uses
+
+
+def _cluster_refusal(args: list[bytes]) -> str | None:
+    position = 2
+    while position + 1 < len(args):
+        option, pattern = args[position].upper(), args[position + 1]
+        looks_up = (option == b"BY" and b"*" in pattern) or (option == b"GET" and pattern != b"#")
+        if looks_up and pattern_slot(pattern) != key_slot(args[1]):
+            return (
+                f"ERR {option.decode()} option of SORT denied in Cluster mode when keys formed "
+                "by the pattern may be in different slots."
+            )
+        position += 1 + _OPERANDS.get(option, 0)
+    return None
 
 
 @family.command(
@@ -223,6 +240,7 @@ def _sort_keys(args: list[bytes]) -> list[tuple[int, str]]:
     categories=_CATEGORIES,
     key_specs=[*_READ_KEYS, KeySpec("overwrite", 0)],
     find_keys=_sort_keys,
+    cluster_refusal=_cluster_refusal,
 )
 def sort(session: Session, key: bytes, words: list[bytes]) -> object:
     return _sort(session, [b"sort", key] + words)
@@ -234,6 +252,7 @@ def sort(session: Session, key: bytes, words: list[bytes]) -> object:
     "Sort a list, set or sorted set.",
     categories=_CATEGORIES,
     key_specs=_READ_KEYS,
+    cluster_refusal=_cluster_refusal,
 )
 def sort_ro(session: Session, key: bytes, words: list[bytes]) -> object:
     return _sort(session, [b"sort_ro", key] + words)

@@ -12,6 +12,7 @@ from respstore.core.spec.flags import (
     FAST,
     NO_SCRIPT,
     NOT_QUEUED,
+    RUNS_QUEUE,
     SKIP_SLOWLOG,
     WHILE_BUSY,
 )
@@ -35,7 +36,9 @@ def multi(session: Session) -> object:
 
 
 @transactions.command(
-    "EXEC", NO_SCRIPT | ANY_TIME | SKIP_SLOWLOG | NOT_QUEUED, "Run the queued commands as one."
+    "EXEC",
+    NO_SCRIPT | ANY_TIME | SKIP_SLOWLOG | NOT_QUEUED | RUNS_QUEUE,
+    "Run the queued commands as one.",
 )
 def exec_(session: Session) -> object:
     transaction = session.transaction

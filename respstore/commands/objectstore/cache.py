@@ -16,7 +16,7 @@ from respstore.commands.arguments.objectstore import (
 from respstore.commands.arguments.strings import as_string, set_string
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, FENCED, GROWS, WRITE
+from respstore.core.spec.flags import FAST, FENCED, GROWS, LOCKS_ON_MISS, WRITE
 from respstore.keyspace.locks import Lock, LockWait, obstacle_to
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.waiters import RUN
@@ -145,7 +145,7 @@ def _adopt(session: Session, question: _Question, answer: Answer) -> None:
 @cache.command(
     f"OS.CACHEGET store:store key:update {CLAIM_OPTIONS} [VERSION version] [BEHIND fill:int] "
     "[AHEAD milliseconds:int] [REJECT crc32:int] [PEEK] [TOKEN token]",
-    CLAIMS | FAST | FENCED,
+    CLAIMS | FAST | FENCED | LOCKS_ON_MISS,
     "Read a cached value, or become the one caller that computes it.",
 )
 def cache_get(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:

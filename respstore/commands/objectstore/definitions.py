@@ -4,8 +4,19 @@ from respstore.base.errors import ReplyError
 from respstore.core.requests import whole_partition
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ADMIN, ANY_TIME, FAST, GROWS, READ, WHOLE_STORE, WRITE
+from respstore.core.spec.flags import (
+    ADMIN,
+    ANY_TIME,
+    DEFINES_STORE,
+    FAST,
+    GROWS,
+    MANAGES_STORE,
+    READ,
+    WHOLE_STORE,
+    WRITE,
+)
 from respstore.core.store_definitions import (
+    PRIVATE,
     alter_store,
     create_store,
     drop_store,
@@ -14,13 +25,18 @@ from respstore.core.store_definitions import (
 )
 from respstore.keyspace.keyspace import DEFAULT_STORE
 from respstore.keyspace.named import store_error
+from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
 from respstore.resp.replies import FALSE, OK, TRUE
+from respstore.services.access.stores import acl_name_of, acl_names_of_databases
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.objectstore.private_stores import PrivateStores
 
 store_admin = Family("objectstore")
 store_admin.services.append(PrivateStores)
+
+# How the generated name of a private store begins.
+_UNNAMED = b"private-"
 
 
 def _without_keep(words: list[bytes]) -> list[bytes]:
@@ -36,11 +52,23 @@ def _define_flags(session: Session, args: list[bytes]) -> int:
     return WRITE | GROWS if existing is None or session.transaction is not None else 0
 
 
+def _stores_defined(db: Partition, args: list[bytes]) -> list[bytes]:
+    """A definition also reaches the database that it binds, whose clients it would take over."""
+    fields = list(zip([word.lower() for word in args[2::2]], args[3::2], strict=False))
+    names = [acl_name_of(db.keyspace, args[1])]
+    if args[1] == PRIVATE:
+        aliases = [value for field, value in fields if field == b"alias"]
+        names = [_UNNAMED if alias.lower() == b"none" else alias for alias in aliases] or [_UNNAMED]
+    numbers = [value for field, value in fields if field == b"db"]
+    return names + acl_names_of_databases(db.keyspace, numbers)
+
+
 @store_admin.command(
     "OS.DEFINE name:store [field value]... [KEEP]",
-    WRITE | GROWS,
+    WRITE | GROWS | DEFINES_STORE,
     "Define an object store, unless it already has this very policy.",
     flags_for=_define_flags,
+    stores=_stores_defined,
 )
 def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
     fields = _without_keep(words)
@@ -61,8 +89,9 @@ def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
 
 @store_admin.command(
     "OS.ALTER name:store (field value)...",
-    WRITE | ADMIN,
+    WRITE | ADMIN | DEFINES_STORE,
     "Change fields of a store's policy, and keep its entries.",
+    stores=_stores_defined,
 )
 def alter(session: Session, name: bytes, fields: list[bytes]) -> object:
     db = session.db.keyspace.store(name)
@@ -72,7 +101,7 @@ def alter(session: Session, name: bytes, fields: list[bytes]) -> object:
 
 @store_admin.command(
     "OS.DROP name:store",
-    WRITE | ADMIN | WHOLE_STORE,
+    WRITE | ADMIN | WHOLE_STORE | DEFINES_STORE,
     "Remove a store with all its entries.",
     reaches=whole_partition,
 )
@@ -97,7 +126,9 @@ def list_(session: Session) -> object:
     return names
 
 
-@store_admin.command("OS.INFO name:store", READ, "Give a store's policy and figures.")
+@store_admin.command(
+    "OS.INFO name:store", READ | MANAGES_STORE, "Give a store's policy and figures."
+)
 def info(session: Session, name: bytes) -> object:
     keyspace = session.db.keyspace
     db = keyspace.store(name)
@@ -114,7 +145,10 @@ def info(session: Session, name: bytes) -> object:
 
 
 @store_admin.command(
-    "OS.USE name:store", ANY_TIME | FAST, "Choose a store as this connection's database."
+    "OS.USE name:store",
+    ANY_TIME | FAST,
+    "Choose a store as this connection's database.",
+    selects=lambda db, args: db.keyspace.find_store(args[1]),
 )
 def use(session: Session, name: bytes) -> object:
     session.use_store(session.db.keyspace.store(name))

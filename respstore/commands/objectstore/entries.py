@@ -10,7 +10,7 @@ from respstore.commands.arguments.scan import ScanOptions, scan_reply
 from respstore.commands.arguments.strings import as_string, set_string
 from respstore.core.session import NO_WORDS, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, FENCED, GROWS, READ, WHOLE_STORE, WRITE
+from respstore.core.spec.flags import FAST, FENCED, GROWS, READ, SCANS_STORE, WHOLE_STORE, WRITE
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.resp.replies import OK
@@ -33,7 +33,7 @@ _STAMPS: Final = 1 << 20
 @store_entries.command(
     "OS.SCAN store:store cursor:int [MATCH pattern:pattern] [COUNT count:int] [NOVALUES] "
     "[TOKEN token]",
-    READ | FENCED | WHOLE_STORE,
+    READ | FENCED | WHOLE_STORE | SCANS_STORE,
     "Read the next page of an object store's entries.",
     tips="nondeterministic_output",
 )

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from respstore.base.numbers import parse_int
 from respstore.commands.arguments.claims import CLAIM_OPTIONS, CLAIMS, Claim, is_ahead
 from respstore.commands.arguments.objectstore import (
     check_key,
@@ -11,7 +12,7 @@ from respstore.commands.arguments.objectstore import (
 )
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, WHOLE_STORE
+from respstore.core.spec.flags import FAST, NAMES_LOCK, RELEASES_LOCK, WHOLE_STORE
 from respstore.keyspace.locks import LockWait, TurnWait, obstacle_to
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK
@@ -68,14 +69,26 @@ def lock_store(session: Session, name: bytes, words: list[bytes]) -> object:
     return claim.grant(None, False)
 
 
-@locks.command("OS.EXTEND token milliseconds:int", FAST, "Give a lock or a fill a new lease.")
+def _store_of_lock(db: Partition, args: list[bytes]) -> list[bytes]:
+    lock = db.keyspace.locks.by_token.get(parse_int(args[1]) or 0)
+    return [] if lock is None else [lock.db.acl_name()]
+
+
+@locks.command(
+    "OS.EXTEND token milliseconds:int",
+    FAST | NAMES_LOCK,
+    "Give a lock or a fill a new lease.",
+    stores=_store_of_lock,
+)
 def extend(session: Session, token: bytes, lease: bytes) -> object:
     lease_ms = to_duration_ms(lease, 1, "the lease")
     session.db.keyspace.locks.extend(held_lock(session, token), lease_ms)
     return OK
 
 
-@locks.command("OS.UNLOCK token", FAST, "Release a lock, or give up a fill.")
+@locks.command(
+    "OS.UNLOCK token", FAST | NAMES_LOCK | RELEASES_LOCK, "Release a lock, or give up a fill."
+)
 def unlock(session: Session, token: bytes) -> object:
     session.db.keyspace.locks.release(held_lock(session, token))
     return OK

@@ -8,7 +8,15 @@ from respstore.commands.arguments.objectstore import Options, open_store, read_o
 from respstore.commands.arguments.quota import check_replacement
 from respstore.core.session import NO_WORDS, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FENCED, GROWS, NO_SCRIPT, READ, WHOLE_STORE, WRITE
+from respstore.core.spec.flags import (
+    FENCED,
+    GROWS,
+    MANAGES_STORE,
+    NO_SCRIPT,
+    READ,
+    WHOLE_STORE,
+    WRITE,
+)
 from respstore.core.spec.tips import VARIES
 from respstore.core.store_definitions import PRIVATE, find_defined, policy_of
 from respstore.formats.rdb.dump import dump_value, load_value
@@ -38,7 +46,7 @@ _NOTE_OPTIONS: Final = [b"WATERMARK", b"ID"]
 
 @store_transfer.command(
     "OS.EXPORT store:store cursor:int",
-    READ | WHOLE_STORE | NO_SCRIPT,
+    READ | WHOLE_STORE | NO_SCRIPT | MANAGES_STORE,
     "Read the next page of a store as it was at one instant, oldest write first.",
     categories="dangerous",
     tips=VARIES,
@@ -122,7 +130,7 @@ def _value_of(session: Session, data: bytes, options: Options) -> object:
 @store_transfer.command(
     "OS.IMPORT store:store key:overwrite value [DUMP] [PXAT unix-time-milliseconds:time|"
     "STOREPXAT unix-time-milliseconds:time|NOTTL] [WATERMARK|ID request-id] [TOKEN token]",
-    WRITE | GROWS | FENCED,
+    WRITE | GROWS | FENCED | MANAGES_STORE,
     "Write an entry as OS.EXPORT described it. Replies 0, and does nothing, if it has expired.",
     categories="dangerous",
 )

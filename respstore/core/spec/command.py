@@ -12,12 +12,16 @@ from typing import Final, TypeVar, final
 
 from respstore.core.spec import flags as flag
 from respstore.core.spec.keys import KeySpec, derive_key_specs
-from respstore.core.spec.usage import Part, parse_usage
+from respstore.core.spec.usage import SEQUENCE, TOKEN, Part, parse_usage
 
 Handler = Callable[..., object]
 H = TypeVar("H", bound=Handler)
 # For a request, the position and kind of each key.
 KeyFinder = Callable[[list[bytes]], list[tuple[int, str]]]
+# For a request, which may be malformed, the position of each word that must not be shown.
+SecretFinder = Callable[[list[bytes]], list[int]]
+# For a request, the error that refuses it, if any.
+Objection = Callable[[list[bytes]], str | None]
 
 # ACL categories, in the order in which Redis lists them. The last is ours.
 CATEGORIES: Final = (
@@ -33,6 +37,26 @@ _GROUP_CATEGORY: Final = {
     "cluster": "",
     "testing": "",
 }
+
+
+def _first_word(part: Part) -> Part:
+    return _first_word(part.parts[0]) if part.parts else part
+
+
+def _valued_options(parts: list[Part]) -> set[bytes]:
+    found: set[bytes] = set()
+    for part in parts:
+        found |= _valued_options(part.parts)
+        if part.kind == SEQUENCE and part.parts[0].kind == TOKEN:
+            value = part.parts[1]
+            if not value.parts and value.kind != TOKEN:
+                found.add(part.parts[0].name.encode())
+    return found
+
+
+def secret_from(position: int) -> SecretFinder:
+    """The `secrets` of a command in which any word from this position on may be a password."""
+    return lambda args: list(range(position, len(args)))
 
 
 @final
@@ -56,6 +80,23 @@ class Signature:
                 self.store_position = name_words + self.leading
             self.leading += part.least_words()
         self.key_specs = derive_key_specs(self.parts, name_words)
+        self._valued_options = _valued_options(self.parts)
+
+    def value_of_option(self, args: list[bytes], option: bytes) -> bytes | None:
+        """The word after `option` in a request whose options each take one word or none."""
+        position = self.name_words + self.leading
+        for part in self.parts[self.leading :]:
+            if _first_word(part).kind == TOKEN:
+                break
+            # What repeats before the options does so once for each key.
+            first, end = self.key_specs[0].span(args) if part.repeated else (0, 1)
+            position += end - first
+        while position < len(args) - 1:
+            word = args[position].upper()
+            if word == option:
+                return args[position + 1]
+            position += 2 if word in self._valued_options else 1
+        return None
 
     def fits(self, word_count: int) -> bool:
         """Whether the arity allows a request of this many words."""
@@ -64,11 +105,9 @@ class Signature:
 
 @final
 class Command:
-    """`arity`, `key_specs` and `find_keys` override what the usage line implies.
+    """All that the rest of the server knows about a command. Nothing else goes by its name.
 
-    `reaches(db, args)` lists the (partition, key) pairs that a command touches beside its own keys
-    in `db`, with None for a whole partition. Locks, quotas and ACL read it.
-    `flags_for(session, args)` gives the flags of one request where they vary, as for a script.
+    `Family.command` describes the optional parts.
     """
 
     def __init__(self, group: str, category: str, usage: str, flags: int, summary: str) -> None:
@@ -80,6 +119,8 @@ class Command:
         # `config|get` for a subcommand, whose usage begins `CONFIG|GET`.
         head, _, arguments = usage.partition(" ")
         self.name = head.lower()
+        self.top_name = self.name.partition("|")[0]
+        self.is_subcommand = self.name != self.top_name
         self._arguments = arguments
         self.handler: Handler | None = None
         self.subcommands: dict[bytes, Command] = {}
@@ -90,12 +131,18 @@ class Command:
         self.find_keys: KeyFinder | None = None
         self.reaches: Handler | None = None
         self.flags_for: Callable[..., int] | None = None
+        self.selects: Handler | None = None
+        self.stores: Callable[..., list[bytes]] | None = None
+        self.channels: slice | None = None
+        self.secrets: SecretFinder | None = None
+        self.cluster_refusal: Objection | None = None
+        self.subcommand_flags = 0
         self._signature: Signature | None = None
 
     def signature(self) -> Signature:
         if self._signature is None:
             signature = Signature(
-                self._arguments, 2 if "|" in self.name else 1, self.arity_override
+                self._arguments, 2 if self.is_subcommand else 1, self.arity_override
             )
             if self.key_specs_override is not None:
                 signature.key_specs = self.key_specs_override
@@ -141,6 +188,13 @@ class Command:
             0 if spec.last or spec.counted or spec.keyword or spec.kind == "shard" else spec.start
         )
 
+    def redacted(self, args: list[bytes]) -> list[bytes]:
+        """The request with its secrets replaced, whether or not it is well formed."""
+        if self.secrets is None:
+            return args
+        hidden = set(self.secrets(args))
+        return [b"(redacted)" if at in hidden else word for at, word in enumerate(args)]
+
     def keys(self, args: list[bytes]) -> list[bytes]:
         return [args[position] for position, kind in self.key_uses(args) if kind != "shard"]
 
@@ -170,7 +224,25 @@ class Family:
         find_keys: KeyFinder | None = None,
         reaches: Handler | None = None,
         flags_for: Callable[..., int] | None = None,
+        selects: Handler | None = None,
+        stores: Callable[..., list[bytes]] | None = None,
+        channels: slice | None = None,
+        secrets: SecretFinder | None = None,
+        cluster_refusal: Objection | None = None,
     ) -> Callable[[H], H]:
+        """Declare a command. Below, `db` is the selected partition and `args` the whole request.
+
+        - `arity`, `key_specs` and `find_keys(args)` override what the usage line implies.
+        - `reaches(db, args)` lists the (partition, key) pairs that the command touches beside its
+          own keys, with None for a whole partition. Locks, quotas and ACL read it.
+        - `flags_for(session, args)` gives one request's flags where they vary, as for a script.
+        - `selects(db, args)` gives the partition that the command selects, or None if it will fail.
+        - `stores(db, args)` names the stores for which ACL is asked, where they do not follow from
+          the command's keys, its `store` argument or `reaches`.
+        - `channels` is the words of a request that ACL checks as channels.
+        - `secrets(args)` gives the positions that MONITOR and SLOWLOG hide.
+        - `cluster_refusal(args)` gives the error with which cluster mode refuses the request.
+        """
         command = Command(self.group, self.category, usage, flags, summary)
         command.extra_categories = categories
         command.tips = tips
@@ -179,6 +251,11 @@ class Family:
         command.find_keys = find_keys
         command.reaches = reaches
         command.flags_for = flags_for
+        command.selects = selects
+        command.stores = stores
+        command.channels = channels
+        command.secrets = secrets
+        command.cluster_refusal = cluster_refusal
         self.commands.append(command)
 
         def bind(handler: H) -> H:
@@ -187,10 +264,11 @@ class Family:
 
         return bind
 
-    def container(self, name: str, summary: str) -> None:
+    def container(self, name: str, summary: str, subcommand_flags: int = 0) -> None:
         """Declare a command that only has subcommands. It gets a HELP that lists them."""
         container = Command(self.group, self.category, name, 0, summary)
         container.arity_override = -2
+        container.subcommand_flags = subcommand_flags
         container.extra_categories = "-" + self.category
         self.commands.append(container)
 

@@ -34,6 +34,34 @@ WHOLE_STORE: Final = 1 << 21
 FENCED: Final = 1 << 22
 # Deals with locks in its handler.
 TAKES_LOCKS: Final = 1 << 23
+# With TAKES_LOCKS: takes none if its key exists.
+LOCKS_ON_MISS: Final = 1 << 24
+# Its first argument is the token of a lock, and it fails unless that lock is held.
+NAMES_LOCK: Final = 1 << 25
+# With NAMES_LOCK: ends that lock.
+RELEASES_LOCK: Final = 1 << 26
+# Runs the commands that MULTI queued.
+RUNS_QUEUE: Final = 1 << 27
+# Shows or replaces the contents of every store, so needs the ACL rule `store:*`.
+ALL_STORES: Final = 1 << 28
+# Administers a store, and so does not count toward the store's rate limit.
+MANAGES_STORE: Final = 1 << 29
+# Changes which stores exist or their policy, which is logged even for a transient store.
+DEFINES_STORE: Final = 1 << 30
+# Pages through a store by a cursor that follows the store's name. A whole scan is one operation.
+SCANS_STORE: Final = 1 << 31
+# Takes memory, although Redis allows it past `maxmemory`. It is refused past a further margin.
+GROWS_A_LITTLE: Final = 1 << 32
+# Gets the error that a write would, as in Redis, so that monitoring notices a failing server.
+HEALTH_CHECK: Final = 1 << 33
+# Client libraries send it while connecting, so an injected fault strikes it only by name.
+HANDSHAKE: Final = 1 << 34
+# A part of the handshake that varies with the library's version. The test kit does not record it.
+GREETING: Final = 1 << 35
+# Does not use up a CLIENT CACHING that came before it.
+KEEPS_CACHING: Final = 1 << 36
+# Makes the server connect to a primary and take its data.
+FOLLOWS_PRIMARY: Final = 1 << 37
 
 ANY_TIME: Final = WHILE_LOADING | WHILE_STALE
 

@@ -11,12 +11,12 @@ class CommandTable:
     """A module is imported when a name that could be one of its commands is first looked up."""
 
     def __init__(self, built_in: dict[bytes, Command], modules: list[Module]) -> None:
-        self._built_in = built_in
+        self.built_in = built_in
         self.modules = modules
         self.categories = CATEGORIES + [name for each in modules for name in each.categories]
 
     def get(self, name: bytes) -> Command | None:
-        command = self._built_in.get(name)
+        command = self.built_in.get(name)
         if command is None:
             for module in self.modules:
                 if command is None and name.startswith(module.prefixes):
@@ -41,7 +41,7 @@ class CommandTable:
     def commands(self) -> list[Command]:
         """All of them, which imports every module."""
         of_modules = [each for module in self.modules for each in module.commands().values()]
-        return [*self._built_in.values(), *of_modules]
+        return [*self.built_in.values(), *of_modules]
 
 
 def with_subcommands(commands: list[Command]) -> list[Command]:

@@ -12,7 +12,7 @@ def index_commands(families: list[Family]) -> dict[bytes, Command]:
     """Top-level commands by lower-case name, with each subcommand under its container."""
     commands = [command for family in families for command in family.commands]
     table: dict[bytes, Command] = {}
-    for command in sorted(commands, key=lambda each: "|" in each.name):
+    for command in sorted(commands, key=lambda each: each.is_subcommand):
         parent, _, name = command.name.encode().rpartition(b"|")
         home = table[parent].subcommands if parent else table
         if home.setdefault(name, command) is not command:
@@ -20,6 +20,8 @@ def index_commands(families: list[Family]) -> dict[bytes, Command]:
     for command in table.values():
         if command.subcommands and b"help" not in command.subcommands:
             command.subcommands[b"help"] = _help_command(command)
+        for subcommand in command.subcommands.values():
+            subcommand.flags |= command.subcommand_flags
     return table
 
 
@@ -50,7 +52,9 @@ def _help_command(container: Command) -> Command:
         ANY_TIME,
         "Print this help.",
     )
-    command.extra_categories = "-pubsub connection" if container.name == "command" else "-pubsub"
+    # A container that can be called by itself, as COMMAND can, shares its categories with its HELP.
+    shared = "" if container.handler is None else container.extra_categories
+    command.extra_categories = f"-pubsub {shared}"
     command.handler = partial(_help, container)
     return command
 

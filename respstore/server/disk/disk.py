@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from respstore.config import ConfigError
+from respstore.config.directive import DISK
 from respstore.core.failures import halt
 from respstore.core.session import TOP_LEVEL
 from respstore.engine import Engine
@@ -53,7 +54,7 @@ class Disk(Saving):
         make_worker: Callable[[Loop], Worker] = Worker,
     ) -> None:
         super().__init__(engine.instance)
-        self.followed_directives = ("append", "save", "stop-writes-")
+        self.follows = DISK
         self._engine = engine
         self._loop = GuardedLoop(loop, partial(halt, engine.instance, "writing to the disk"))
         self._config = engine.instance.config

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from respstore.config import ConfigError
+from respstore.config.directive import LISTENERS
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.server.net.clients import Clients
@@ -26,7 +27,7 @@ class Listeners(Service):
     ) -> None:
         super().__init__(instance)
         self.info_sections = ("server",)
-        self.followed_directives = ("bind", "port", "tls-")
+        self.follows = LISTENERS
         self.is_open = False
         # An embedded server has clients that need no socket.
         self.may_be_none = False

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from respstore.config.changes import SECRETS
 from respstore.config.loader import directive_name
+from respstore.config.settings import BY_NAME
 
 # In /proc/self/stat, counted from the field that follows the program's name.
 _ARGUMENTS_START_FIELD = 45
@@ -38,7 +38,9 @@ def _masked(arguments: list[bytes]) -> list[bytes]:
         # The word after a bare directive is its value even if it starts with dashes.
         if argument.startswith(b"--") and not (is_secret and awaits_value):
             name = argument.partition(b" ")[0]
-            is_secret = directive_name(name[2:]) in SECRETS | {"user"}
+            spelling = directive_name(name[2:])
+            # A `user` line is no setting, but its rules may hold passwords.
+            is_secret = spelling == "user" or (spelling in BY_NAME and BY_NAME[spelling].secret)
         awaits_value = name == argument
         masked.append(name.ljust(len(argument), b"*") if is_secret else argument)
     return masked

@@ -3,6 +3,7 @@
 import sys
 
 from respstore.config import ConfigError
+from respstore.config.directive import OPEN_FILES
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 
@@ -16,7 +17,7 @@ class DescriptorLimit(Service):
 
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.followed_directives = ("maxclients",)
+        self.follows = OPEN_FILES
         config = instance.config
         allowed = max(_make_room(config.maxclients), 1)
         if allowed < config.maxclients:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Final
 
 from respstore.config import ConfigError
+from respstore.config.directive import OOM_SCORE
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 
@@ -15,7 +16,7 @@ _MOST: Final = 1000
 class OomScore(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.followed_directives = ("oom-score-adj",)
+        self.follows = OOM_SCORE
         self._inherited: int | None = None
         self._followed = ("no", 0)
         self._has_started = False

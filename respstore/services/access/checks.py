@@ -4,7 +4,7 @@ from typing import Final, final
 
 from respstore.base.errors import to_text
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import NO_AUTH, PUBSUB, READ, WHOLE_STORE
+from respstore.core.spec.flags import NO_AUTH, READ, WHOLE_STORE
 from respstore.core.spec.keys import KEY_KINDS
 from respstore.keyspace.partition import Partition
 from respstore.services.access.selectors import READS, WRITES, Selector
@@ -18,14 +18,6 @@ _KEY_ACCESS: Final = {
     kind: READS * ("access" in flags)
     | WRITES * (not {"insert", "update", "delete"}.isdisjoint(flags.split()))
     for kind, flags in KEY_KINDS.items()
-}
-# The words of a request that are channels.
-_CHANNEL_WORDS: Final = {
-    "publish": slice(1, 2),
-    "spublish": slice(1, 2),
-    "subscribe": slice(1, None),
-    "ssubscribe": slice(1, None),
-    "psubscribe": slice(1, None),
 }
 
 
@@ -87,8 +79,9 @@ def selector_denial(
         for position, kind in command.key_uses(args):
             if kind != "shard" and not selector.allows_key(args[position], _KEY_ACCESS[kind]):
                 return Denial("key", args[position], position)
-    if command.flags & PUBSUB and command.name in _CHANNEL_WORDS:
-        for position, channel in enumerate(args[_CHANNEL_WORDS[command.name]]):
-            if not selector.allows_channel(channel, command.name == "psubscribe"):
+    if command.channels is not None:
+        is_pattern = command.signature().parts[0].kind == "pattern"
+        for position, channel in enumerate(args[command.channels]):
+            if not selector.allows_channel(channel, is_pattern):
                 return Denial("channel", channel, position)
     return None

@@ -11,6 +11,7 @@ from typing import Final, final
 from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.config import ConfigError
 from respstore.config.acl_file import read_acl_file
+from respstore.config.directive import USERS
 from respstore.core.hooks import ACL_RANK, Permissions, Service
 from respstore.core.instance import Instance
 from respstore.core.session import (
@@ -54,7 +55,7 @@ class AccessControl(Service):
         """Raises ConfigError if the users that the config declares cannot be read."""
         super().__init__(instance)
         self.info_sections = ("stats",)
-        self.followed_directives = ("requirepass",)
+        self.follows = USERS
         self.users: dict[bytes, User] = {}
         self.log = DenialLog()
         self._restricted: set[bytes] = set()
@@ -223,7 +224,7 @@ class AccessControl(Service):
             return None
         denial = find_denial(self.user_of(session), self._db_for(session, command), command, args)
         if denial is None:
-            if session.transaction is not None and command.name in ("select", "os.use"):
+            if session.transaction is not None and command.selects is not None:
                 self._reselecting[session] = session.transaction
             return None
         self.log.add(session, denial.reason, denial.subject, session.user)

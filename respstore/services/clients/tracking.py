@@ -15,7 +15,7 @@ from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import READ
+from respstore.core.spec.flags import GREETING, KEEPS_CACHING, READ
 from respstore.keyspace.keyspace import Observer
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import Push
@@ -47,11 +47,14 @@ class Tracker:
         return not self.broadcast and not (self.opt_out and self.excepted)
 
     def command_ended(self, command: Command | None) -> None:
-        """Any command, even a refused one, uses an exception up. As in Redis, CLIENT does not."""
+        """A command uses up CLIENT CACHING even if it was refused.
+
+        As in Redis, CLIENT's own subcommands do not, apart from the greeting CLIENT SETINFO.
+        """
         session = self.session
         if self.excepted and session.context == TOP_LEVEL and session.transaction is None:
-            name = "" if command is None else command.name
-            self.excepted = name.startswith("client|") and name != "client|setinfo"
+            flags = 0 if command is None else command.flags
+            self.excepted = flags & (KEEPS_CACHING | GREETING) == KEEPS_CACHING
 
 
 @final

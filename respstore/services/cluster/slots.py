@@ -13,19 +13,12 @@ from respstore.core.instance import Instance
 from respstore.core.requests import is_exec
 from respstore.core.session import IN_SCRIPT, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.options import SORT_OPERANDS
 from respstore.keyspace.keyspace import Observer
 from respstore.keyspace.partition import Partition
 from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
 from respstore.services.scripting.scripts import Scripting
 
 SLOTS: Final = 16384
-
-_REFUSED: Final = {
-    "replicaof": "ERR REPLICAOF not allowed in cluster mode.",
-    "slaveof": "ERR REPLICAOF not allowed in cluster mode.",
-    "failover": "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
-}
 
 
 def key_slot(key: bytes) -> int:
@@ -103,8 +96,6 @@ class Cluster(Service):
             instance.set_gate(self, True, CLUSTER_RANK, nested=True)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        if command.name in _REFUSED:
-            return ReplyError(_REFUSED[command.name])
         slots = _slots_of(command, args)
         if session.transaction is not None and is_exec(session, command):
             for queued, queued_args in session.transaction.queue:
@@ -117,7 +108,8 @@ class Cluster(Service):
             return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
         elif self._scripting.current.session is None:
             self._script_slots = slots
-        return _sort_refusal(args) if command.name in ("sort", "sort_ro") else None
+        objection = None if command.cluster_refusal is None else command.cluster_refusal(args)
+        return None if objection is None else ReplyError(objection)
 
     def _script_refusal(self, command: Command, slots: set[int]) -> ReplyError | None:
         if len(slots) > 1:
@@ -136,21 +128,7 @@ class Cluster(Service):
         return None
 
 
-def _sort_refusal(args: list[bytes]) -> ReplyError | None:
-    position = 2
-    while position + 1 < len(args):
-        option, pattern = args[position].upper(), args[position + 1]
-        looks_up = (option == b"BY" and b"*" in pattern) or (option == b"GET" and pattern != b"#")
-        if looks_up and _pattern_slot(pattern) != key_slot(args[1]):
-            return ReplyError(
-                f"ERR {option.decode()} option of SORT denied in Cluster mode when keys formed "
-                "by the pattern may be in different slots."
-            )
-        position += 1 + SORT_OPERANDS.get(option, 0)
-    return None
-
-
-def _pattern_slot(pattern: bytes) -> int | None:
+def pattern_slot(pattern: bytes) -> int | None:
     """The slot of every key that the pattern can form, if they share one."""
     fixed = pattern.partition(b"*")[0]
     return key_slot(fixed) if fixed == pattern or _hash_tag(fixed) else None

@@ -14,14 +14,12 @@ from respstore.core.host import Link
 from respstore.core.instance import Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
+from respstore.core.spec.flags import HANDSHAKE
 
 FAIL: Final = "fail"
 DELAY: Final = "delay"
 DROP_BEFORE: Final = "drop-before"
 DROP_AFTER: Final = "drop-after"
-
-# Clients send these by themselves on connecting, so only a fault that names one strikes it.
-HANDSHAKE: Final = frozenset({"hello", "auth", "select", "client|setinfo", "client|setname"})
 
 
 @final
@@ -47,9 +45,9 @@ class Fault:
 
     def matches(self, command: Command, args: list[bytes]) -> bool:
         if self._command is None:
-            if command.name in HANDSHAKE:
+            if command.flags & HANDSHAKE:
                 return False
-        elif self._command not in (command.name, command.name.partition("|")[0]):
+        elif self._command not in (command.name, command.top_name):
             return False
         if self._keys is None:
             return True

@@ -3,12 +3,13 @@
 from typing import Final, final
 
 from respstore.base.errors import OUT_OF_MEMORY, ReplyError
+from respstore.config.directive import MEMORY
 from respstore.core.hooks import MEMORY_RANK, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of, partition_of, steps_of
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import GROWS, TAKES_LOCKS
+from respstore.core.spec.flags import GROWS, GROWS_A_LITTLE, LOCKS_ON_MISS, TAKES_LOCKS
 from respstore.keyspace.eviction import Evictor
 from respstore.keyspace.memory import Ledger, Sampler, partition_bytes
 from respstore.keyspace.partition import Partition
@@ -19,12 +20,8 @@ from respstore.services.persistence.saving import Loading
 # An idle connection.
 _CONNECTION_BYTES: Final = 2048
 _EVICTIONS_PER_TENACITY: Final = 10
-# Redis allows these past the limit, and a lock may be the first step to making room. Yet they take
-# memory, so they are refused too once they have used up a margin.
-_GROW_WITHIN_MARGIN: Final = frozenset(
-    "expire pexpire expireat pexpireat getex hexpire hpexpire hexpireat hpexpireat hgetex "
-    "rename renamenx smove xreadgroup xclaim xautoclaim vsetattr".split()
-)
+# Redis allows some commands that take memory past the limit, and a lock may be the first step to
+# making room. Both are refused too once they have used up a margin.
 _LIMITS_PER_MARGIN: Final = 8
 _LEAST_MARGIN_BYTES: Final = 1 << 20
 
@@ -33,7 +30,7 @@ _LEAST_MARGIN_BYTES: Final = 1 << 20
 class MemoryLimit(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.followed_directives = ("maxmemory",)
+        self.follows = MEMORY
         # Whether the running top-level command began over the limit. Scripts go by this.
         self.is_exceeded = False
         self.peak_bytes = 0
@@ -131,7 +128,7 @@ class MemoryLimit(Service):
             return False
         for db, step, words in steps_of(session, command, args):
             takes_lock = step.flags & TAKES_LOCKS != 0 and not _is_cache_hit(db, step, words)
-            if takes_lock or step.name in _GROW_WITHIN_MARGIN:
+            if takes_lock or step.flags & GROWS_A_LITTLE:
                 return True
         return False
 
@@ -185,4 +182,6 @@ class MemoryLimit(Service):
 
 def _is_cache_hit(selected: Partition, command: Command, args: list[bytes]) -> bool:
     db = partition_of(selected, command, args)
-    return command.name == "os.cacheget" and db is not None and args[2] in db.data
+    return (
+        command.flags & LOCKS_ON_MISS != 0 and db is not None and command.keys(args)[0] in db.data
+    )

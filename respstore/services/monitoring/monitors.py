@@ -10,7 +10,6 @@ from respstore.core.spec.command import Command
 from respstore.core.spec.flags import ADMIN, BLOCKS, MAY_REPLICATE, READ, SKIP_MONITOR, WRITE
 from respstore.resp.replies import Status
 from respstore.services.clients.client_list import is_on_unix_socket
-from respstore.services.monitoring.redaction import redacted
 
 
 class Monitors(Service):
@@ -54,7 +53,7 @@ class Monitors(Service):
         if not session.id:
             return
         seconds, microseconds = divmod(self.instance.now_us, 1_000_000)
-        words = b" ".join([quote(word) for word in redacted(command, args)]).decode()
+        words = b" ".join([quote(word) for word in command.redacted(args)]).decode()
         line = Status(
             f"{seconds}.{microseconds:06} [{session.db_number} {_origin(session)}] {words}"
         )
@@ -65,7 +64,7 @@ class Monitors(Service):
 def _is_shown_early(command: Command) -> bool:
     """A script comes before the commands that it calls, and a blocking command before its wait."""
     if command.group == "scripting":
-        return "|" not in command.name
+        return not command.is_subcommand
     return bool(command.flags & BLOCKS and command.flags & (READ | WRITE)) and (
         command.group != "objectstore"
     )

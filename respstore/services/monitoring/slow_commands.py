@@ -3,12 +3,12 @@
 from collections import deque
 from typing import Final, final
 
+from respstore.config.directive import SLOW_LOG
 from respstore.core.hooks import Service
 from respstore.core.instance import NEVER_SLOW, Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import FAST, SKIP_SLOWLOG
-from respstore.services.monitoring.redaction import redacted
 
 _LOGGED_WORDS: Final = 32
 _LOGGED_WORD_BYTES: Final = 128
@@ -35,7 +35,7 @@ class Spikes:
 class SlowCommands(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.followed_directives = ("slowlog-log-slower-than", "latency-monitor-threshold")
+        self.follows = SLOW_LOG
         # As SLOWLOG GET gives them, newest first.
         self.log: deque[list[object]] = deque()
         self.spikes: dict[bytes, Spikes] = {}
@@ -58,7 +58,7 @@ class SlowCommands(Service):
             event = b"fast-command" if command.flags & FAST else b"command"
             self.spikes.setdefault(event, Spikes()).add(second, duration_us // 1000)
         if duration_us >= self._log_from_us and not command.flags & SKIP_SLOWLOG:
-            words = _shortened(redacted(command, args))
+            words = _shortened(command.redacted(args))
             self.log.appendleft(
                 [self._next_id, second, duration_us, words, session.address, session.name]
             )

@@ -8,13 +8,10 @@ from respstore.core.instance import Instance
 from respstore.core.requests import partition_of, steps_of, targets_of
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import FENCED, TAKES_LOCKS
+from respstore.core.spec.flags import FENCED, NAMES_LOCK, RELEASES_LOCK, TAKES_LOCKS
 from respstore.keyspace.locks import LOCK_LOST, Lock, LockWait, obstacle_to
 from respstore.keyspace.partition import Partition
 
-_OPTIONS_WITH_VALUE: Final = (
-    b"DEFAULT PX LEASE WAIT PREFIX VERSION ID IFEQ FROM MATCH COUNT".split()
-)
 _NO_LOCKS: Final[set[Lock]] = set()
 
 
@@ -59,7 +56,7 @@ class LockGate(Service):
             if verdict is not None and verdict.obstacle in own:
                 return verdict.obstacle.refusal()
             wait = wait or verdict
-            ended = locks.find(words[1], session.user) if queued.name == "os.unlock" else None
+            ended = locks.find(words[1], session.user) if queued.flags & RELEASES_LOCK else None
             if ended is not None:
                 released.add(ended)
         return wait
@@ -141,31 +138,12 @@ def check_tokens(session: Session, queue: list[tuple[Command, list[bytes]]]) -> 
             released = released or set()
             if lock is None or lock in released:
                 raise ReplyError(LOCK_LOST)
-            if command.name == "os.unlock":
+            if command.flags & RELEASES_LOCK:
                 released.add(lock)
 
 
 def token_in(command: Command, args: list[bytes]) -> bytes | None:
     """The token without whose lock this request fails, if it has one."""
-    if not command.flags & FENCED:
-        return args[1] if command.name in ("os.unlock", "os.extend") else None
-    position = _first_option_position(command, args)
-    while position < len(args) - 1:
-        option = args[position].upper()
-        if option == b"TOKEN":
-            return args[position + 1]
-        position += 2 if option in _OPTIONS_WITH_VALUE else 1
-    return None
-
-
-def _first_option_position(command: Command, args: list[bytes]) -> int:
-    signature = command.signature()
-    position = 1 + signature.leading
-    if command.name == "os.store":
-        # Its value is optional, and so not among the leading words.
-        return position + 1
-    if signature.key_specs and signature.key_specs[0].counted:
-        first, end = signature.key_specs[0].span(args)
-        # OS.MSTORE has as many values as keys.
-        return position + (end - first) * (2 if command.name == "os.mstore" else 1)
-    return position
+    if command.flags & FENCED:
+        return command.signature().value_of_option(args, b"TOKEN")
+    return args[1] if command.flags & NAMES_LOCK else None

@@ -3,15 +3,20 @@
 `max-value-size` is left to each command, which alone knows how much it is about to write.
 """
 
-from typing import Final, final
+from typing import final
 
 from respstore.core.hooks import QUOTA_RANK, Service
 from respstore.core.requests import partition_of
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import READ, TAKES_LOCKS, WRITE
-
-_MANAGEMENT: Final = ("os.define", "os.alter", "os.drop", "os.info", "os.export", "os.import")
+from respstore.core.spec.flags import (
+    DEFINES_STORE,
+    MANAGES_STORE,
+    READ,
+    SCANS_STORE,
+    TAKES_LOCKS,
+    WRITE,
+)
 
 
 @final
@@ -38,7 +43,7 @@ class QuotaGate(Service):
 
 def _was_counted(session: Session, command: Command, args: list[bytes]) -> bool:
     """Whether this request got past here before, and was then made to wait by its handler."""
-    if command.name == "os.scan":
+    if command.flags & SCANS_STORE:
         # A whole scan counts once, as OS.RETRIEVEALL does, or a large store could not be listed.
         return args[2] != b"0"
     if session.waiter is None:
@@ -51,5 +56,5 @@ def _was_counted(session: Session, command: Command, args: list[bytes]) -> bool:
 def _uses_entries(command: Command) -> bool:
     """Managing a store, or giving a lock back, is never refused for the rate."""
     return command.group != "objectstore" or bool(
-        command.signature().store_position and command.name not in _MANAGEMENT
+        command.signature().store_position and not command.flags & (MANAGES_STORE | DEFINES_STORE)
     )

@@ -7,7 +7,7 @@ from respstore.core.output import disk_error
 from respstore.core.requests import flags_of, steps_of, targets_of
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import READ, WRITE
+from respstore.core.spec.flags import DEFINES_STORE, HEALTH_CHECK, READ, WRITE
 from respstore.keyspace.partition import Partition
 
 
@@ -40,7 +40,7 @@ class DiskGate(Service):
 
 def is_health_check(session: Session, command: Command) -> bool:
     """As in Redis, a client's PING gets the error that a write would, so that monitors notice."""
-    return command.name == "ping" and session.context == TOP_LEVEL
+    return command.flags & HEALTH_CHECK != 0 and session.context == TOP_LEVEL
 
 
 def _names_key_in_doubt(db: Partition, command: Command, args: list[bytes]) -> bool:
@@ -53,6 +53,6 @@ def _names_key_in_doubt(db: Partition, command: Command, args: list[bytes]) -> b
 def _is_transient(db: Partition, command: Command, args: list[bytes]) -> bool:
     """Whether all that a write changes is entries of transient stores."""
     targets = targets_of(db, command, args)
-    if not targets or command.name == "os.drop":
+    if not targets or command.flags & DEFINES_STORE:
         return False
     return not any([target.logged for target, _ in targets])

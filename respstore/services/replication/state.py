@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from respstore.base.errors import ReplyError
+from respstore.config.directive import REPLICATION
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import Session
@@ -123,7 +124,7 @@ class Replication(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self.info_sections = ("memory", "stats", "replication")
-        self.followed_directives = ("replica", "min-replicas-")
+        self.follows = REPLICATION
         self.history = History()
         # The offset of the last effect, which leaves out the primary's PINGs and questions.
         self.written_offset = 0

@@ -6,6 +6,7 @@ from respstore.base.errors import ReplyError
 from respstore.base.process import with_human
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
+from respstore.core.requests import flags_of
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import WHILE_BUSY
@@ -50,9 +51,8 @@ class Scripting(Service):
         return OK
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
-        allowed = command.flags & WHILE_BUSY != 0
-        if command.name == "shutdown":
-            allowed = b"NOSAVE" in [arg.upper() for arg in args]
+        # The declared flags are tried first, because finding a script's own would run Lua.
+        allowed = command.flags & WHILE_BUSY and flags_of(session, command, args) & WHILE_BUSY
         return None if allowed else self.busy_error()
 
     def reset_stats(self) -> None:

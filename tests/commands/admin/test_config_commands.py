@@ -1,7 +1,7 @@
 from respstore.config import Config, ConfigError, load_config
+from respstore.config.directive import INSTANCE
 from respstore.config.settings import BY_NAME
 from respstore.core.hooks import Service
-from respstore.core.instance import OWN_DIRECTIVES
 from tests.support.processes import needs_reference, redis_process
 from tests.support.rig import Rig
 from tests.support.wire import Error
@@ -117,12 +117,12 @@ def test_a_service_follows_every_directive_that_it_reads():
     rig = Rig(maxmemory="1mb", maxmemory_policy="allkeys-lfu", requirepass="secret")
     instance = rig.engine.instance
     instance.config.__class__ = Watched
-    steps = [(each.configure, each.followed_directives) for each in instance.services]
-    for configure, followed in [(instance._configure_own, OWN_DIRECTIVES), *steps]:
+    steps = [(each.configure, each.follows) for each in instance.services if each.follows]
+    for configure, followed in [(instance._configure_own, INSTANCE), *steps]:
         read.clear()
         configure()
         changeable = [name for name in read if name in BY_NAME and not BY_NAME[name].access]
-        assert all(name.startswith(followed) for name in changeable), configure
+        assert all(BY_NAME[name].followers & followed for name in changeable), configure
 
 
 def test_an_announced_hostname_cannot_break_a_line_of_cluster_nodes(same_as_redis):
