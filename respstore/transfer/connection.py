@@ -55,6 +55,7 @@ class Connection:
             raise
 
     def exchange(self, requests: list[Request]) -> list[Any]:
+        """It stops at an error. Were a store locked, each request would wait to fail alike."""
         replies: list[Any] = []
         try:
             self._send(b"".join([encode_request(request) for request in requests]))
@@ -62,14 +63,13 @@ class Connection:
                 reply = self._reader.gets()
                 if reply is not _INCOMPLETE:
                     replies.append(reply)
+                    if isinstance(reply, ReplyError):
+                        break
                 elif data := self._socket.recv(_CHUNK_BYTES):
                     self._reader.feed(data)
                 else:
                     raise ConnectionError("the server closed it")
         except (OSError, hiredis.ProtocolError) as error:
-            # A server that refuses a request outright, as for its size, says why and hangs up.
-            if replies and isinstance(replies[-1], ReplyError):
-                return replies + replies[-1:] * (len(requests) - len(replies))
             raise TransferError(f"the connection to {self._place} failed: {error}") from None
         return replies
 

@@ -9,7 +9,8 @@ T = TypeVar("T")
 
 Request: TypeAlias = list[bytes]
 # It yields some requests, and is sent their replies in order. Those are as RESP2 gives them: bytes,
-# integers and lists, with a ReplyError, not raised, for an error.
+# integers and lists, with a ReplyError, not raised, for an error. The replies may stop at the
+# first error: no request follows one that was left unanswered.
 Conversation: TypeAlias = Generator[list[Request], list[Any], T]
 # It is told the stage, how many entries that has handled, and which fraction of the stage is done.
 Progress: TypeAlias = Callable[[str, int, float], None]

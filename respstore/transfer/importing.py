@@ -80,7 +80,7 @@ def _check_on_server(batch: dict[int, Entry], policy: Policy) -> Conversation[No
     if not requests:
         return
     replies = yield list(requests.values())
-    for number, reply in zip(requests, replies, strict=True):
+    for number, reply in zip(requests, replies, strict=False):
         if isinstance(reply, ReplyError):
             raise bad_line(number, f"the server refuses its value: {reply.message}")
         kind, size = reply
@@ -131,12 +131,11 @@ def _write(file: IO[bytes], name: bytes, progress: Progress) -> Conversation[Imp
                 [b"OS.IMPORT", name, entry.key, entry.data, *entry.options]
                 for entry in batch.values()
             ]
-            refusals = [each for each in zip(batch, replies, strict=True) if each[1] not in (0, 1)]
-            written += replies.count(1)
-            if refusals:
-                number, refusal = refusals[0]
-                outcome = f"Entries written: {written}. It is safe to import the file again."
-                raise bad_line(number, f"{refusal.message.rstrip('.')}. {outcome}")
+            for number, reply in zip(batch, replies, strict=False):
+                if isinstance(reply, ReplyError):
+                    outcome = "The lines before it are imported, and it is safe to try again."
+                    raise bad_line(number, f"{reply.message.rstrip('.')}. {outcome}")
+                written += reply
             count += len(batch)
             progress("importing", count, reader.fraction_read())
     return Imported(name, written, count - written)

@@ -18,26 +18,43 @@ def server(tmp_path):
 
 
 @pytest.fixture
-def run_program(server):
-    """Run one of the programs, which check their own results."""
+def installed():
+    """The folder of the applications' Python and Node packages."""
+    if not (INSTALLED / "ready").exists():
+        required = os.environ.get("CI") == "true" and os.environ.get("REQUIRE_APPLICATIONS")
+        (pytest.fail if required else pytest.skip)("run tests/applications/install first")
+    return INSTALLED
 
-    def run(name):
-        if not (INSTALLED / "ready").exists():
-            required = os.environ.get("CI") == "true" and os.environ.get("REQUIRE_APPLICATIONS")
-            (pytest.fail if required else pytest.skip)("run tests/applications/install first")
+
+@pytest.fixture
+def output_of(server, installed):
+    """Run a Python or JavaScript file, which must succeed."""
+
+    def run(path):
         result = subprocess.run(
-            [INSTALLED / "python/bin/python" if name.endswith(".py") else "node", PROGRAMS / name],
+            [installed / "python/bin/python" if path.suffix == ".py" else "node", path],
             cwd=server.folder,
             env=os.environ
             | {
                 "REDIS_URL": server.url,
-                "NODE_PATH": str(INSTALLED / "node_modules"),
+                "NODE_PATH": str(installed / "node_modules"),
                 "PYTHONPATH": str(PROGRAMS),
             },
             capture_output=True,
             text=True,
             timeout=120,
         )
-        assert (result.returncode, result.stdout[-5:]) == (0, "done\n"), result.stderr
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture
+def run_program(output_of):
+    """Run one of the programs, which check their own results."""
+
+    def run(name):
+        assert output_of(PROGRAMS / name).endswith("done\n")
 
     return run

@@ -70,6 +70,17 @@ def test_failures_are_explained(server, run):
     assert "is not defined" in run("export", server.url, "absent")[2]
 
 
+def test_a_locked_store_stops_the_import_after_one_wait(server, run):
+    data = HEADER + b'{"key":"k","text":"v"}\n' * 500 + END
+    with server.connect() as holder:
+        holder("CONFIG SET lock-timeout 1000")
+        holder("OS.DEFINE locked")
+        holder("OS.LOCKSTORE locked LEASE 900000 BOUND")
+        status, _, message = run("import", server.url, "--store", "locked", data=data)
+    assert status == 1 and "line 2: OS:LOCKED" in message
+    assert run("import", server.url, "--store", "locked", data=data)[0] == 0
+
+
 @needs_openssl
 def test_tls_checks_both_sides(tmp_path, run):
     identity, port = make_identity(tmp_path, "localhost"), free_port()

@@ -7,6 +7,7 @@ import pytest
 
 from respstore.keyspace.journal import Feed
 from respstore.transfer.conversation import TransferError
+from tests.support.paths import ROOT
 from tests.support.rig import Rig, effects_in
 from tests.table.scene import STORE, Scene, state_in
 from tests.table.test_every_write import busy_scene
@@ -193,3 +194,9 @@ def test_access_rules_apply(rig, rule):
         export(user)
     with pytest.raises(TransferError, match="NOPERM"):
         import_(user, export(admin))
+
+
+def test_the_file_in_the_manual_comes_back_as_it_went_in(rig):
+    data = (ROOT / "docs/export.md").read_bytes().split(b"```jsonl\n")[1].split(b"```")[0]
+    client = rig.connect()
+    assert export(client, import_(client, data).store) == data
