@@ -17,7 +17,7 @@ import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, Final, Protocol, Self, TypeAlias, TypeVar
 
@@ -344,7 +344,7 @@ class AsyncRuntime(Runtime):
         return _TaskSignal()
 
     async def send(self, connection: Connection, command: Command) -> None:
-        await connection.send_command(*command, check_health=False)
+        await _cancellably(connection, connection.send_command(*command, check_health=False))
 
     async def receive(self, connection: Connection, seconds: float) -> Any:
         return await connection.read_response(disable_decoding=True, timeout=seconds)
@@ -352,7 +352,7 @@ class AsyncRuntime(Runtime):
     async def connect(self, is_listener: bool = False) -> Connection:
         connection = self._unconnected(is_listener)
         try:
-            await connection.connect()
+            await _cancellably(connection, connection.connect())
         except BaseException:
             await self.disconnect(connection)
             raise
@@ -363,7 +363,7 @@ class AsyncRuntime(Runtime):
         return connection
 
     async def exchange(self, connection: Connection, command: Command) -> Any:
-        await connection.send_command(*command, check_health=False)
+        await self.send(connection, command)
         return await connection.read_response(disable_decoding=True)
 
     async def has_input(self, connection: Connection) -> bool:
@@ -387,6 +387,21 @@ class AsyncRuntime(Runtime):
         task = asyncio.get_running_loop().create_task(job())
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
+
+
+async def _cancellably(connection: Connection, step: Awaitable[object]) -> None:
+    """Await a step in which redis-py sends, and raise any cancellation that it swallowed.
+
+    It sends under `asyncio.wait_for`, which in Python 3.11 drops a cancellation that arrives as the
+    send ends. The task would then run on as if nobody had cancelled it.
+    """
+    task = asyncio.current_task()
+    assert task is not None
+    cancellations = task.cancelling()
+    await step
+    if task.cancelling() > cancellations:
+        await connection.disconnect(nowait=True)
+        raise asyncio.CancelledError
 
 
 async def _close_with_the_loop(local: Local) -> AsyncGenerator[None, None]:

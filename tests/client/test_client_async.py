@@ -168,3 +168,22 @@ async def test_the_lease_is_renewed_and_a_task_cannot_wait_for_itself(server, pl
             async with store.lock("k"):
                 pytest.fail("entered")
         await held.store("k", 1)
+
+
+@pytest.mark.parametrize("is_connected", [False, True])
+def test_a_cancellation_is_never_lost(url, is_connected):
+    async def main():
+        for turns in range(1, 40):
+            store = AsyncObjectStore(url)
+            if is_connected:
+                await store.contains("k")
+            call = asyncio.create_task(store.contains("k"))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            was_running = call.cancel()
+            await asyncio.wait([call])
+            assert call.cancelled() == was_running, turns
+            assert await store.retrieve("k", default="absent") == "absent"
+            await store.aclose()
+
+    asyncio.run(main())
