@@ -19,7 +19,9 @@ def main() -> None:
 
     # Listening first means that no worker can find the upstream absent.
     listener = socket.create_server(("127.0.0.1", options.upstream_port))
-    upstream = uvicorn.Server(uvicorn.Config("upstream:app", access_log=False))
+    upstream = uvicorn.Server(
+        uvicorn.Config("upstream:app", access_log=False, timeout_keep_alive=60)
+    )
     threading.Thread(target=upstream.run, args=([listener],), daemon=True).start()
 
     os.environ["UPSTREAM_URL"] = f"http://127.0.0.1:{options.upstream_port}"

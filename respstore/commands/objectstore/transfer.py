@@ -114,7 +114,7 @@ def _describe(entry: Entry, data: bytes) -> list[bytes]:
 
 @store_transfer.command(
     "OS.CHECKVALUE value [DUMP]",
-    READ,
+    0,
     "Give the type and the size of a value that OS.IMPORT would take, and store nothing.",
     categories="dangerous",
 )
