@@ -2,11 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find respstore -name '*.py' -o -name '*.lua')
 
-.PHONY: run test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
+.PHONY: run example test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
 
 # Start the compiled server. Pass directives as in: make run ARGS="--port 6380"
 run: .venv/installed
 	$(BIN)/respstore $(ARGS)
+
+# Start the FastAPI service in examples/shop, beside a throwaway server.
+example: .venv/installed
+	$(BIN)/pip install --quiet -r examples/shop/requirements.txt
+	$(BIN)/respstore run -- $(BIN)/python examples/shop/run.py $(ARGS)
 
 # Test the source as it stands, interpreted.
 test: .venv/tools
@@ -15,7 +20,7 @@ test: .venv/tools
 # Test the installed build. Unlike `python -m pytest`, this leaves the checkout off the import path.
 test-compiled: .venv/tools .venv/installed
 	rm -rf build/tests && mkdir -p build/tests
-	cp -r tests docs conf tools pyproject.toml *.md build/tests
+	cp -r tests docs examples conf tools pyproject.toml *.md build/tests
 	cd build/tests && ../../$(BIN)/python -m pytest -p no:respstore -n 2 $(ARGS)
 
 # The test kit with the select() call that Windows gives it, in place of epoll or kqueue.
