@@ -6,7 +6,7 @@ from redis.asyncio.connection import parse_url
 
 from respstore.fakeredis.common import FakeClientBase, FakeConnectionBase
 from respstore.fakeredis.server import FakeServer as FakeServer
-from respstore.testing.async_client import LIBRARY, AsyncInProcessConnection, Redis
+from respstore.testing.async_client import LIBRARY, AsyncInProcessConnection, FastAsyncRedis
 
 
 class FakeAsyncRedisConnection(FakeConnectionBase, AsyncInProcessConnection):
@@ -18,7 +18,7 @@ class FakeAsyncRedisConnection(FakeConnectionBase, AsyncInProcessConnection):
 FakeConnection = FakeAsyncConnection = FakeAsyncRedisConnection
 
 
-class FakeRedis(FakeClientBase, Redis):  # type: ignore[misc]
+class FakeRedis(FakeClientBase, FastAsyncRedis):  # type: ignore[misc]
     """A `redis.asyncio.Redis` that takes the same arguments, and also `server`."""
 
     library = LIBRARY._replace(connection=FakeAsyncRedisConnection)

@@ -8,15 +8,16 @@ import asyncio
 from typing import TYPE_CHECKING, Any
 
 from redis.asyncio.connection import Connection
-from redis.exceptions import ConnectionError
+from redis.exceptions import ConnectionError, ResponseError
 
-from respstore.testing.async_stream import AsyncConnection
+from respstore.testing.async_stream import AsyncConnection, let_others_run
+from respstore.testing.binding import Answered
 from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 
 if TYPE_CHECKING:
-    from redis.asyncio import ConnectionPool
-    from redis.asyncio import Redis as Redis
+    from redis.asyncio import ConnectionPool, Redis
 else:
     Redis, ConnectionPool = real_client_class("redis.asyncio"), real_pool_class("redis.asyncio")
 
@@ -25,6 +26,10 @@ class AsyncInProcessConnection(AsyncConnection, Connection):
     """Reaches the `Server` of this process that has its address, with no socket, and no other."""
 
     connection_error = ConnectionError
+
+
+_DIRECT = Direct(AsyncInProcessConnection, Connection)
+_EXECUTE_COMMAND = Redis.execute_command
 
 
 class _Pool(ConnectionPool):
@@ -58,7 +63,60 @@ class _Pool(ConnectionPool):
         await super().disconnect(inuse_connections)
 
 
-class AsyncInProcessRedis(Redis):
+class _Answered(Answered):
+    __slots__ = ()
+
+    async def read_response(self, disable_decoding: bool = False, **options: object) -> Any:
+        return Answered.read_response(self, disable_decoding)
+
+
+class FastAsyncRedis(Redis):
+    """Its commands skip redis-py's own metrics."""
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        pool = self.connection_pool
+        is_plain = type(pool) is _Pool and not self.single_connection_client
+        # A mock or a tracer may have replaced the library's method.
+        if not is_plain or Redis.execute_command is not _EXECUTE_COMMAND:
+            return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        # Each command yields, as over a socket, or a loop that polls would starve other tasks.
+        await let_others_run()
+        connection = await pool.get_connection()  # type: ignore[no-untyped-call]
+        try:
+            reply = _DIRECT.run(connection, args)
+            if reply is NOT_SENT or reply is NOT_READ:
+                return await self._finish(connection, reply is NOT_READ, args, options)
+            if connection.channel.replies:
+                connection.deliver()
+            answered: Any = _Answered(connection, reply)
+            return await self.parse_response(answered, args[0], **options)
+        except ResponseError:
+            raise
+        except BaseException:
+            # An interruption between sending and reading would leave the reply to the next command.
+            await connection.disconnect(nowait=True)
+            raise
+        finally:
+            await pool.release(connection)
+
+    async def _finish(
+        self, connection: Any, is_sent: bool, args: Any, options: dict[str, Any]
+    ) -> Any:
+        async def attempt() -> Any:
+            nonlocal is_sent
+            if is_sent:
+                taken_bytes = connection.channel.taken_bytes
+                connection.deliver()
+                connection.note_reply(connection.channel, taken_bytes)
+            else:
+                await connection.send_command(*args, **options)
+            is_sent = False
+            return await self.parse_response(connection, args[0], **options)
+
+        return await connection.retry.call_with_retry(attempt, lambda _: connection.disconnect())
+
+
+class AsyncInProcessRedis(FastAsyncRedis):
     """What `Server.async_client` returns."""
 
     @classmethod

@@ -22,7 +22,6 @@ class _Transport(asyncio.Transport):
         self._protocol = protocol
         self._paused = False
         self._lost = False
-        self._is_writing = False
         self.channel = Channel(runtime, self._announce, waits_elsewhere=True)
         protocol.connection_made(self)
 
@@ -31,11 +30,9 @@ class _Transport(asyncio.Transport):
 
     def writelines(self, list_of_data: Iterable[bytes | bytearray | memoryview]) -> None:
         try:
-            self._is_writing = True
-            self.channel.request(b"".join(list_of_data))
+            self.channel.exchange(b"".join(list_of_data))
         finally:
-            self._is_writing = False
-            self._deliver()
+            self.deliver()
 
     def pause_reading(self) -> None:
         self._paused = True
@@ -55,16 +52,13 @@ class _Transport(asyncio.Transport):
     abort = close
 
     def _announce(self) -> None:
-        if not self._is_writing:
-            with suppress(RuntimeError):  # The client's loop has been closed.
-                self._loop.call_soon_threadsafe(self._deliver)
+        with suppress(RuntimeError):  # The client's loop has been closed.
+            self._loop.call_soon_threadsafe(self.deliver)
 
-    def _deliver(self) -> None:
+    def deliver(self) -> None:
         channel = self.channel
         while channel.replies and not (self._paused or self._lost):
-            data = channel.replies.popleft()
-            channel.taken_bytes += len(data)
-            self._protocol.data_received(data)
+            self._protocol.data_received(channel.take())
         if channel.ended and not channel.replies and not self._lost:
             self._lost = True
             self._protocol.connection_lost(None)
@@ -81,7 +75,7 @@ async def open_streams(connection: Any, embedded: Embedded) -> None:
         protocol = asyncio.StreamReaderProtocol(reader)
         transport = _Transport(embedded.runtime_for_client(), protocol)
         writer = _Writer(transport, protocol, reader, loop)
-        connection.channel = transport.channel
+        connection.channel, connection.deliver = transport.channel, transport.deliver
     connection._reader, connection._writer = reader, writer
 
 
@@ -142,7 +136,10 @@ class AsyncConnection(BoundConnection):
             if isinstance(error, BrokenPipeError):
                 raise self.connection_error(f"Error while writing: {error}") from error
             raise
-        if channel.taken_bytes > taken_bytes and not channel.is_blocked():
+        self.note_reply(channel, taken_bytes)
+
+    def note_reply(self, channel: Channel, taken_bytes_before: int) -> None:
+        if channel.taken_bytes > taken_bytes_before and not channel.is_blocked():
             self.ready_replies += 1
 
     async def read_response(self, *args: Any, **options: Any) -> Any:

@@ -58,3 +58,23 @@ def fit_login(connection: Any, embedded: Embedded, password: str = "") -> None:
 def restore_login(connection: Any) -> None:
     if login := vars(connection).pop("own_login", None):
         connection.username, connection.password, connection.credential_provider = login
+
+
+class Answered:
+    """Stands for a connection in `parse_response`, when its reply has been read already."""
+
+    __slots__ = ("__dict__", "_connection", "_reply")
+    encoder: Any
+
+    def __init__(self, connection: Any, reply: object) -> None:
+        self.__dict__ = connection.__dict__
+        self._connection = connection
+        self._reply = reply
+
+    def read_response(self, disable_decoding: bool = False, **options: object) -> Any:
+        if disable_decoding or not self.encoder.decode_responses:
+            return self._reply
+        return self.encoder.decode(self._reply)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Final, final
 
 from respstore.core.host import Link
 from respstore.testing.loop import SharedLoop
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.turns import PATIENCE_SECONDS
 
-_READ_BYTES = 256 * 1024
+_READ_BYTES: Final = 256 * 1024
 _Work = Callable[[Any], None]
 
 
+@final
 class Channel(Link):
     """`on_news` is called, in any thread, when `replies` grows or `ended` turns true.
 
@@ -33,10 +34,12 @@ class Channel(Link):
         # Two counts, because each end's thread may change only its own.
         self.taken_bytes = 0
         self._sent_bytes = 0
+        self._is_exchanging = False
         self._on_news = on_news
         self._waits_elsewhere = waits_elsewhere
         self._engine = runtime.engine
         self._loop = runtime.loop
+        self._turns = runtime.loop.turns
         self._in_turn(self._connect_in_turn, self._connect, None)
 
     # The client's end
@@ -48,8 +51,25 @@ class Channel(Link):
             # As over a socket: the limit on input applies, and other clients get their turns.
             for start in range(0, len(data), _READ_BYTES):
                 self.request(data[start : start + _READ_BYTES])
-        elif not self._loop.turns.run(self._receive_in_turn, data, 0):
+        elif not self._turns.run(self._receive_in_turn, data, 0):
             self._in_turn(self._receive_in_turn, self._receive, data)
+
+    def exchange(self, data: bytes) -> bytes:
+        """As `request`, but with no call of `on_news`. Returns what came back, if in one piece.
+
+        That stays in `replies` until it is taken.
+        """
+        try:
+            self._is_exchanging = True
+            self.request(data)
+        finally:
+            self._is_exchanging = False
+        return self.replies[0] if len(self.replies) == 1 and not self.ended else b""
+
+    def take(self) -> bytes:
+        data = self.replies.popleft()
+        self.taken_bytes += len(data)
+        return data
 
     def is_idle(self) -> bool:
         """Whether it is open, with nothing to read."""
@@ -78,7 +98,8 @@ class Channel(Link):
         if not self.ended:
             self._sent_bytes += len(data)
             self.replies.append(data)
-            self._on_news()
+            if not self._is_exchanging:
+                self._on_news()
 
     def buffered_bytes(self) -> int:
         return self._sent_bytes - self.taken_bytes
@@ -147,7 +168,7 @@ class Channel(Link):
         self._engine.finish()
 
     def _in_turn(self, work: _Work, work_during_a_script: _Work, argument: object) -> None:
-        while not self._loop.turns.run(work, argument, PATIENCE_SECONDS):
+        while not self._turns.run(work, argument, PATIENCE_SECONDS):
             if self.runtime.is_running_script():
                 done: Future[None] = Future()
                 self.runtime.submit(partial(_settle, done, partial(work_during_a_script, argument)))

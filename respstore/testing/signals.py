@@ -27,7 +27,7 @@ class SignalHold:
     def __init__(self) -> None:
         self._owner: object = None
         self._thread = 0
-        # The real handlers of the signals that have the stand-in, by number.
+        # By signal: the handler that the stand-in last took the place of.
         self._handlers: dict[object, Any] = {}
         self._arrived: list[tuple[object, object]] = []
         self._stand_in: object = self._note
@@ -53,9 +53,9 @@ class SignalHold:
         """Put the handlers back, and run those whose signals came meanwhile."""
         if self._owner is not owner or self._thread != get_ident():
             return
-        for number in _NUMBERS:
-            if number in self._handlers and _get_handler(number) is self._stand_in:
-                _set_handler(number, self._handlers[number])
+        for number, handler in list(self._handlers.items()):
+            if _get_handler(number) is self._stand_in:
+                _set_handler(number, handler)
         self._owner = None
         if self._arrived:
             self._run_handlers()

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
+from respstore.testing.binding import Answered
 from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
 
@@ -23,6 +25,9 @@ class InProcessConnection(SyncConnection, Connection):
     """Reaches the `Server` of this process that has its address, with no socket, and no other."""
 
     connection_error = ConnectionError
+
+
+_DIRECT = Direct(InProcessConnection, Connection)
 
 
 class _Pool(ConnectionPool):
@@ -56,13 +61,11 @@ class FastRedis(Redis):
         if self.connection is not None or type(pool) is not _Pool:
             return super()._execute_command(*args, **options)  # type: ignore[no-untyped-call]
         connection = pool.get_connection()
-
-        def attempt() -> Any:
-            connection.send_command(*args, **options)
-            return self.parse_response(connection, args[0], **options)  # type: ignore[no-untyped-call]
-
         try:
-            return connection.retry.call_with_retry(attempt, connection.disconnect)
+            reply = _DIRECT.run(connection, args)
+            if reply is NOT_SENT or reply is NOT_READ:
+                return self._finish(connection, reply is NOT_READ, args, options)
+            return self.parse_response(Answered(connection, reply), args[0], **options)  # type: ignore[no-untyped-call]
         except ResponseError:
             raise
         except BaseException:
@@ -71,6 +74,16 @@ class FastRedis(Redis):
             raise
         finally:
             pool.release(connection)
+
+    def _finish(self, connection: Any, is_sent: bool, args: Any, options: dict[str, Any]) -> Any:
+        def attempt() -> Any:
+            nonlocal is_sent
+            if not is_sent:
+                connection.send_command(*args, **options)
+            is_sent = False
+            return self.parse_response(connection, args[0], **options)  # type: ignore[no-untyped-call]
+
+        return connection.retry.call_with_retry(attempt, connection.disconnect)
 
 
 class InProcessRedis(FastRedis):

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from respstore.resp.packer import pack, pack_all
+from respstore.resp.packer import pack_all
 from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import Channel
 from respstore.testing.embedded import Embedded
@@ -81,8 +81,7 @@ class ChannelSocket:
                 raise TimeoutError("timed out")
             if not channel.replies:
                 return b""
-            data = channel.replies.popleft()
-            channel.taken_bytes += len(data)
+            data = channel.take()
             if len(data) <= size:
                 return data
         self._unread = memoryview(data)[size:]
@@ -125,7 +124,6 @@ def can_read(
 class SyncConnection(BoundConnection):
     connection_error: type[Exception]
     encoder: Any
-    send_packed_command: Any
     pack_command: Any
 
     def _connect(self) -> Any:
@@ -133,13 +131,6 @@ class SyncConnection(BoundConnection):
 
     def can_read(self, timeout: float | None = 0) -> bool:
         return can_read(self, super().can_read, timeout, self.connection_error)  # type: ignore[misc]
-
-    def send_command(self, *args: Any, **options: Any) -> None:
-        request = pack(args, self.encoder.encoding)
-        if request is None:
-            super().send_command(*args, **options)  # type: ignore[misc]
-        else:
-            self.send_packed_command((request,), options.get("check_health", True))
 
     def pack_commands(self, commands: Any) -> list[bytes]:
         return pack_all(commands, self.encoder.encoding, self.pack_command)

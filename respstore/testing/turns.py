@@ -53,7 +53,8 @@ class Turns:
 
     def take(self, wait_seconds: float) -> bool:
         """The lock alone, for the loop's own thread. -1 waits for ever."""
-        if not self._lock.acquire(True, wait_seconds):
+        lock = self._lock
+        if not (lock.acquire(True, wait_seconds) if wait_seconds else lock.acquire(False)):
             return False
         self.holder = threading.get_ident()
         return True

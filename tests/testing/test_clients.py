@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import warnings
 from concurrent.futures import wait
+from unittest import mock
 
 import pytest
 import redis
@@ -257,4 +258,40 @@ def test_an_async_client_times_out(server):
         await client.ping()
 
     with pytest.raises(redis.TimeoutError):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+@pytest.mark.parametrize("decodes", [False, True])
+def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
+    def replies(client):
+        requests = [("ECHO", text) for text in ("", "é", "a\r\nb", "$1\r\nx\r\n", "-1")]
+        requests += [("GET", "none"), ("SET", "k", -5), ("DECR", "k"), ("TYPE", "k"), ("PING",)]
+        requests += [("ZADD", "z", 1.5, "m"), ("ZSCORE", "z", "m"), ("MGET", "k"), ("DEL", "z")]
+        return [*(client.execute_command(*request) for request in requests), client.dump("k")]
+
+    async def async_replies():
+        return [await each for each in replies(server.async_client(**options))]
+
+    options = {"protocol": protocol, "decode_responses": decodes}
+    with redis.Redis(port=server.port, **options) as plain:
+        expected = repr(replies(plain))
+    assert repr(replies(server.client(**options))) == expected
+    assert repr(asyncio.run(async_replies())) == expected
+
+
+@pytest.mark.parametrize("method", ["send_command", "send_packed_command", "read_response"])
+def test_a_mock_of_the_connections_method_takes_effect(server, method):
+    async def main():
+        client = server.async_client(retry=None)
+        await client.ping()
+        failing = mock.patch.object(redis.asyncio.Connection, method, side_effect=KeyError)
+        with failing, pytest.raises(KeyError):
+            await client.ping()
+
+    client = server.client(retry=None)
+    client.ping()
+    with mock.patch.object(redis.Connection, method, side_effect=KeyError), pytest.raises(KeyError):
+        client.ping()
+    if method != "send_packed_command":  # Ours replaces it.
         asyncio.run(main())
