@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
+from io import FileIO
 
 from librt.strings import BytesWriter
 
@@ -20,7 +21,8 @@ def resident_bytes() -> int:
     if sys.platform == "win32":
         return 0
     if sys.platform == "linux":
-        with open("/proc/self/statm") as figures:
+        # Tests that embed a server may have mocked `open`.
+        with FileIO("/proc/self/statm") as figures:
             return int(figures.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     import resource
 

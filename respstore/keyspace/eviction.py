@@ -75,14 +75,23 @@ class Evictor:
         sizes = table.sizes
         usage = table.usage
         rows = self._rows
+        random = self._keyspace.random
+        # Where every key is a candidate, drawing a row outright saves a wait for memory.
+        is_outright = sizes.candidate_count == table.count
         for sample in range(start, stop):
-            rows[sample] = sizes.candidate(rows[sample])
+            rows[sample] = (
+                random.randrange(table.rows) if is_outright else sizes.candidate(rows[sample])
+            )
         seen: i64 = 0
         for sample in range(start, stop):
             seen |= usage.get(rows[sample])
         self._seen = seen
         for sample in range(start, stop):
-            self._offer(number << _ROW_BITS | rows[sample], self._rank(table, rows[sample]))
+            row = rows[sample]
+            # A free row has no usage.
+            if not usage.get(row):
+                row = sizes.candidate(random.randrange(sizes.candidate_count))
+            self._offer(number << _ROW_BITS | row, self._rank(table, row))
 
     def _offer(self, pick: i64, rank: i64) -> None:
         picks = self._picks

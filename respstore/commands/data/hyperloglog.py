@@ -6,6 +6,7 @@ from typing import Final
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
+from respstore.commands.arguments.quota import check_replacement
 from respstore.commands.arguments.strings import as_buffer, as_string, make_editable
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -39,6 +40,7 @@ def _store(db: Partition, key: bytes, existed: bool, counter: bytes) -> None:
 
 def _rewrite(db: Partition, key: bytes, counter: bytes) -> None:
     """Store other bytes for the same registers."""
+    check_replacement(db, key, counter)
     db.preserve(key)
     db.replace(key, counter)
     db.adjusted(key, STRING, b"")

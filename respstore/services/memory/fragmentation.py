@@ -4,9 +4,10 @@ Python takes small objects from blocks of its own and large ones from the C libr
 that one kind leaves is of no use to the other. The C library can be told to give free pages back.
 A block goes back only when its last object has gone, and only eviction can bring that about. So
 while writes make the process grow well past the limit, part of the limit is held back from the
-data. It is handed back as the process shrinks.
+data. It is handed back as the process shrinks, or as far as the data can use the room within it.
 """
 
+from collections.abc import Callable
 from typing import Final, final
 
 from respstore.base import process
@@ -14,33 +15,44 @@ from respstore.base import process
 # How far the process may pass the limit: the larger of these two.
 _TOLERATED_PERCENT: Final = 30
 _LEAST_TOLERATED_BYTES: Final = 4 << 20
+# Handing back stops where it makes the process grow this much further still.
+_FURTHER_PERCENT: Final = 7
 _LOOKS_PER_LIMIT: Final = 64
 _LEAST_STEP_BYTES: Final = 256 << 10
 _HELD_BACK_PER_ADDED_BYTE: Final = 8
-_MOST_HELD_BACK_PERCENT: Final = 60
+_MOST_HELD_BACK_PERCENT: Final = 66
 
 
 @final
 class Fragmentation:
     """Only for a server that has the process to itself. Made before any data is loaded."""
 
-    def __init__(self) -> None:
-        self._idle_bytes = process.resident_bytes()
+    def __init__(
+        self,
+        resident_bytes: Callable[[], int] = process.resident_bytes,
+        release_free_pages: Callable[[], None] = process.release_free_pages,
+    ) -> None:
+        self._resident_bytes = resident_bytes
+        self._release_free_pages = release_free_pages
+        self._idle_bytes = self._resident_bytes()
         self.held_back_bytes = 0
         self._limit_bytes = 0
         self._step_bytes = 0
         self._added_bytes = 0
         self._is_growing = False
-        # The largest that the process has been since it last kept within its bound.
-        self._highest_bytes = 0
+        self._is_handing_back = False
+        # Holding back less than this was seen to make the process too large.
+        self._needed_bytes = 0
+        # The size that growth is measured from.
+        self._level_bytes = 0
 
     def set_limit(self, limit_bytes: int) -> None:
         self._limit_bytes = limit_bytes
         self._step_bytes = max(limit_bytes // _LOOKS_PER_LIMIT, _LEAST_STEP_BYTES)
-        self.held_back_bytes = 0
-        self._is_growing = False
+        self.held_back_bytes = self._needed_bytes = 0
+        self._is_growing = self._is_handing_back = False
         # A process that is large from earlier times gives no reason to evict.
-        self._highest_bytes = process.resident_bytes()
+        self._level_bytes = self._resident_bytes()
 
     def count_write(self, added_bytes: int) -> None:
         """For a write that eviction must pay for."""
@@ -48,6 +60,7 @@ class Fragmentation:
         if self._added_bytes >= self._step_bytes:
             self._added_bytes = 0
             self._is_growing = self.look()
+            self._hand_back_if_steady()
         if self._is_growing:
             more_bytes = _HELD_BACK_PER_ADDED_BYTE * added_bytes
             most_bytes = self._limit_bytes * _MOST_HELD_BACK_PERCENT // 100
@@ -55,17 +68,30 @@ class Fragmentation:
 
     def look(self) -> bool:
         """True if the process is past its bound and still growing, even with free pages gone."""
-        tolerated_bytes = max(self._limit_bytes * _TOLERATED_PERCENT // 100, _LEAST_TOLERATED_BYTES)
-        bound_bytes = self._idle_bytes + self._limit_bytes + tolerated_bytes
-        mark_bytes = max(self._highest_bytes + self._step_bytes // 4, bound_bytes)
-        resident_bytes = process.resident_bytes()
+        bound_bytes = self._bound_bytes()
+        mark_bytes = max(self._level_bytes + self._step_bytes // 4, bound_bytes)
+        resident_bytes = self._resident_bytes()
         if resident_bytes > mark_bytes:
-            process.release_free_pages()
-            resident_bytes = process.resident_bytes()
+            self._release_free_pages()
+            resident_bytes = self._resident_bytes()
         if resident_bytes > mark_bytes:
-            self._highest_bytes = resident_bytes
+            self._level_bytes = resident_bytes
+            further_bytes = self._limit_bytes * _FURTHER_PERCENT // 100
+            if self._is_handing_back and resident_bytes > bound_bytes + further_bytes:
+                self._needed_bytes = self.held_back_bytes + self._step_bytes
             return True
+        self._level_bytes = min(self._level_bytes, resident_bytes)
         if resident_bytes < bound_bytes:
-            self._highest_bytes = 0
+            self._needed_bytes = 0
             self.held_back_bytes = max(self.held_back_bytes - (bound_bytes - resident_bytes), 0)
         return False
+
+    def _hand_back_if_steady(self) -> None:
+        least_bytes = max(self.held_back_bytes - self._step_bytes, self._needed_bytes)
+        self._is_handing_back = not self._is_growing and least_bytes < self.held_back_bytes
+        if self._is_handing_back:
+            self.held_back_bytes = least_bytes
+
+    def _bound_bytes(self) -> int:
+        tolerated_bytes = self._limit_bytes * _TOLERATED_PERCENT // 100
+        return self._idle_bytes + self._limit_bytes + max(tolerated_bytes, _LEAST_TOLERATED_BYTES)

@@ -1,0 +1,48 @@
+"""How much of `maxmemory` is held back, for a process whose size the test decides."""
+
+import pytest
+
+from respstore.services.memory.fragmentation import Fragmentation
+
+MB = 1 << 20
+LIMIT = 64 * MB
+
+
+class Process:
+    def __init__(self):
+        self.size = 0
+        self.fragmentation = Fragmentation(lambda: self.size, lambda: None)
+        self.fragmentation.set_limit(LIMIT)
+
+    def write(self, megabytes, growth=0):
+        for _ in range(megabytes):
+            self.size += growth * MB
+            self.fragmentation.count_write(MB)
+        return self.fragmentation.held_back_bytes
+
+
+@pytest.mark.parametrize("size", [LIMIT, 10 * LIMIT])
+def test_a_process_that_does_not_grow_keeps_the_whole_limit(size):
+    server = Process()
+    server.size = size
+    server.fragmentation.set_limit(LIMIT)
+    assert server.write(1) == server.write(100) == 0
+
+
+def test_growth_holds_back_a_bounded_share_until_it_stops():
+    server = Process()
+    server.size = LIMIT
+    assert server.write(19, growth=1) == 0
+    assert server.write(30, growth=1) == LIMIT * 66 // 100
+    assert server.write(50) == 0
+
+
+def test_handing_back_stops_where_the_process_would_grow_again():
+    server = Process()
+    server.size = LIMIT
+    server.write(30, growth=1)
+    before = server.write(10)
+    server.write(1, growth=1)
+    assert server.write(100) == before + MB
+    server.size = LIMIT // 2
+    assert server.write(1) == 0
