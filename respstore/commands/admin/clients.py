@@ -5,6 +5,7 @@ from typing import Final
 from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, to_int, to_int_between, to_wait_ms
 from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import NORMAL, TOP_LEVEL, Session
 from respstore.core.spec.command import Family
@@ -141,10 +142,9 @@ def _chosen(session: Session, words: list[bytes]) -> list[Session]:
     address: str | None = None
     local_address: str | None = None
     skips_caller = True
-    for position in range(0, len(words), 2):
-        if position + 1 == len(words):
-            raise ReplyError(SYNTAX)
-        name, word = keyword(words[position]), words[position + 1]
+    options = OptionCursor(words)
+    while options.more():
+        name, word = options.keyword(), options.word()
         if name == b"ID":
             client_id = to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
         elif name == b"MAXAGE":

@@ -7,6 +7,7 @@ from respstore.base.numbers import to_int
 from respstore.base.version import REDIS_VERSION
 from respstore.base.words import keyword
 from respstore.commands.arguments.clients import is_on, to_client_name, to_label
+from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import MONITOR, NORMAL, Session
 from respstore.core.spec.command import Family, secret_from
 from respstore.core.spec.flags import (
@@ -119,17 +120,14 @@ def hello(session: Session, words: list[bytes]) -> object:
             raise ReplyError("NOPROTO unsupported protocol version")
     name = session.name
     credentials: list[bytes] = []
-    position = 1
-    while position < len(words):
-        option = keyword(words[position])
-        if option == b"AUTH" and position + 2 < len(words):
-            credentials = words[position + 1 : position + 3]
-            position += 3
-        elif option == b"SETNAME" and position + 1 < len(words):
-            name = to_client_name(words[position + 1])
-            position += 2
+    options = OptionCursor(words, 1)
+    while options.more():
+        if options.accept(b"AUTH", 2):
+            credentials = options.take(2)
+        elif options.accept(b"SETNAME", 1):
+            name = to_client_name(options.word())
         else:
-            raise ReplyError(f"ERR Syntax error in HELLO option '{to_text(words[position])}'")
+            raise ReplyError(f"ERR Syntax error in HELLO option '{to_text(options.word())}'")
     if credentials:
         user_name, password = credentials
         session.instance.service(AccessControl).log_in(session, user_name, password)

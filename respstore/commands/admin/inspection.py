@@ -4,7 +4,7 @@ from typing import Final
 
 from respstore.base import process
 from respstore.base.errors import SYNTAX, ReplyError, to_bytes
-from respstore.base.numbers import to_int
+from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import READ
@@ -76,12 +76,11 @@ def freq(session: Session, key: bytes) -> object:
 @memory.command(
     "MEMORY|USAGE key:peek [SAMPLES count:int]", READ, "Estimate the bytes that a key takes."
 )
-def usage(session: Session, key: bytes, options: list[bytes]) -> object:
+def usage(session: Session, key: bytes, words: list[bytes]) -> object:
     # SAMPLES is checked and has no effect, because every element is counted.
-    for at in range(0, len(options), 2):
-        if options[at].upper() != b"SAMPLES" or at + 1 == len(options):
-            raise ReplyError(SYNTAX)
-        if to_int(options[at + 1]) < 0:
+    options = OptionCursor(words)
+    while options.more():
+        if not options.accept(b"SAMPLES") or options.integer() < 0:
             raise ReplyError(SYNTAX)
     value = session.db.find(key)
     table = session.db.data

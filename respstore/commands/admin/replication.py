@@ -12,6 +12,7 @@ from respstore.base.numbers import (
     to_int_between,
     to_wait_ms,
 )
+from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import NORMAL, PRIMARY, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
@@ -155,20 +156,16 @@ def failover(session: Session, words: list[bytes]) -> object:
 
 def _read_failover(words: list[bytes]) -> tuple[Address | None, int, bool]:
     target, timeout_ms, force = None, 0, False
-    position = 0
-    while position < len(words):
-        option, values = words[position].upper(), words[position + 1 : position + 3]
-        if option == b"TIMEOUT" and values and not timeout_ms:
-            timeout_ms = to_int(values[0])
+    options = OptionCursor(words)
+    while options.more():
+        if not timeout_ms and options.accept(b"TIMEOUT"):
+            timeout_ms = options.integer()
             if timeout_ms <= 0:
                 raise ReplyError("ERR FAILOVER timeout must be greater than 0")
-            position += 2
-        elif option == b"TO" and len(values) == 2 and target is None:
-            target = to_text(values[0]), to_int(values[1])
-            position += 3
-        elif option == b"FORCE" and not force:
+        elif target is None and options.accept(b"TO"):
+            target = to_text(options.word()), options.integer()
+        elif not force and options.accept(b"FORCE"):
             force = True
-            position += 1
         else:
             raise ReplyError(SYNTAX)
     return target, timeout_ms, force

@@ -4,9 +4,9 @@ from itertools import pairwise
 from typing import Final
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
-from respstore.base.numbers import to_int
 from respstore.base.words import keyword
 from respstore.commands.arguments.clients import is_on
+from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ANY_TIME, NO_SCRIPT
@@ -99,24 +99,23 @@ def _tracker_of(session: Session) -> Tracker | None:
 
 def _read_options(session: Session, words: list[bytes]) -> Tracker:
     tracker = Tracker(session)
-    remaining = words[::-1]
-    while remaining:
-        option = remaining.pop().upper()
-        if option == b"REDIRECT" and remaining:
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"REDIRECT", 1):
             if tracker.redirect_id:
                 raise ReplyError("ERR A client can only redirect to a single other client")
-            tracker.redirect_id = to_int(remaining.pop())
+            tracker.redirect_id = options.integer()
             if tracker.redirect_id not in session.instance.sessions:
                 raise ReplyError("ERR The client ID you want redirect to does not exist")
-        elif option == b"PREFIX" and remaining:
-            tracker.prefixes.append(remaining.pop())
-        elif option == b"BCAST":
+        elif options.accept(b"PREFIX"):
+            tracker.prefixes.append(options.word())
+        elif options.accept(b"BCAST"):
             tracker.broadcast = True
-        elif option == b"OPTIN":
+        elif options.accept(b"OPTIN"):
             tracker.opt_in = True
-        elif option == b"OPTOUT":
+        elif options.accept(b"OPTOUT"):
             tracker.opt_out = True
-        elif option == b"NOLOOP":
+        elif options.accept(b"NOLOOP"):
             tracker.no_loop = True
         else:
             raise ReplyError(SYNTAX)

@@ -5,8 +5,8 @@ from typing import Final, final
 from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.limits import REQUEST_ID_BYTES
 from respstore.base.numbers import to_int
-from respstore.base.words import keyword
 from respstore.commands.arguments.deadlines import to_positive_deadline_ms
+from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.keyspace.locks import LOCK_LOST, Lock
 from respstore.keyspace.named import is_blank, shown, store_error
@@ -21,17 +21,15 @@ class Options:
 
     def __init__(self, words: list[bytes], switches: list[bytes], valued: list[bytes]) -> None:
         self._given: dict[bytes, bytes] = {}
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            position += 1
+        cursor = OptionCursor(words)
+        while cursor.more():
+            option = cursor.keyword()
             if option in self._given:
                 raise ReplyError(SYNTAX)
             if option in switches:
                 self._given[option] = option
-            elif (option in valued or option == b"TOKEN") and position < len(words):
-                self._given[option] = words[position]
-                position += 1
+            elif option in valued or option == b"TOKEN":
+                self._given[option] = cursor.word()
             else:
                 raise ReplyError(SYNTAX)
 

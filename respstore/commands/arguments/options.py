@@ -77,7 +77,9 @@ class OptionCursor:
 
     def rest(self) -> list[bytes]:
         """Read all the words that are left."""
-        return self.take(max(len(self._words) - self.position, 0))
+        words = self._words[self.position :]
+        self.position += len(words)
+        return words
 
     def finish(self) -> None:
         """Refuse any word that is left."""

@@ -16,6 +16,7 @@ from respstore.base.numbers import (
 )
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import is_first_of, recount_change
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.strings import as_buffer, make_editable
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -178,12 +179,10 @@ def bitop(session: Session, operator: bytes, destination: bytes, keys: list[byte
 @final
 @mypyc_attr(acyclic=True)
 class _FieldStep:
-    """One GET, SET or INCRBY of BITFIELD, whose operands start at `words[position]`."""
+    """One GET, SET or INCRBY of BITFIELD."""
 
-    def __init__(
-        self, db: Partition, action: int, overflow: int, words: list[bytes], position: int
-    ) -> None:
-        encoding = words[position]
+    def __init__(self, db: Partition, action: int, overflow: int, operands: OptionCursor) -> None:
+        encoding = operands.word()
         signed = encoding.startswith(b"i")
         widest = 64 if signed else 63 if encoding.startswith(b"u") else 0
         width = parse_int(encoding[1:])
@@ -192,7 +191,7 @@ class _FieldStep:
                 "ERR Invalid bitfield type. Use something like i16 u8. "
                 "Note that u64 is not supported but i64 is."
             )
-        offset = words[position + 1]
+        offset = operands.word()
         if offset.startswith(b"#"):
             start = _checked_offset(db, to_int(offset[1:], _BAD_OFFSET) * width)
         else:
@@ -203,7 +202,7 @@ class _FieldStep:
         self._start = start
         self._action = action
         self._overflow = overflow
-        self._operand = 0 if action == _GET else to_int(words[position + 2])
+        self._operand = 0 if action == _GET else operands.integer()
         self._highest: i64 = highest
         self._lowest: i64 = ~highest if signed else i64(0)
         self.changed_data = False
@@ -254,19 +253,17 @@ def _operand_count(action: int) -> int:
 def _to_steps(db: Partition, words: list[bytes]) -> list[_FieldStep]:
     steps: list[_FieldStep] = []
     overflow = _WRAP
-    position = 0
-    while position < len(words):
-        action = _to_action(words[position])
-        position += 1
-        if action == _UNKNOWN or position + _operand_count(action) > len(words):
+    cursor = OptionCursor(words)
+    while cursor.more():
+        action = _to_action(cursor.word())
+        if action == _UNKNOWN or not cursor.more(_operand_count(action)):
             raise ReplyError(SYNTAX)
         if action == _OVERFLOW:
-            overflow = _OVERFLOWS.get(keyword(words[position]), _UNKNOWN)
+            overflow = _OVERFLOWS.get(cursor.keyword(), _UNKNOWN)
             if overflow == _UNKNOWN:
                 raise ReplyError("ERR Invalid OVERFLOW type specified")
         else:
-            steps.append(_FieldStep(db, action, overflow, words, position))
-        position += _operand_count(action)
+            steps.append(_FieldStep(db, action, overflow, cursor))
     return steps
 
 

@@ -4,7 +4,7 @@ from typing import Final, final
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, format_int, parse_int, to_int
-from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_replacement
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -47,31 +47,22 @@ class _RestoreOptions:
         self.absolute = False
         self.idle_seconds = _NOT_GIVEN
         self.frequency = _NOT_GIVEN
-        index = 0
-        while index < len(words):
-            option = keyword(words[index])
-            index += 1
-            if option == b"REPLACE":
+        options = OptionCursor(words)
+        while options.more():
+            if options.accept(b"REPLACE"):
                 self.replace = True
-            elif option == b"ABSTTL":
+            elif options.accept(b"ABSTTL"):
                 self.absolute = True
-            elif index == len(words):
-                raise ReplyError(SYNTAX)
+            elif self.frequency == _NOT_GIVEN and options.accept(b"IDLETIME"):
+                self.idle_seconds = options.integer()
+                if self.idle_seconds < 0:
+                    raise ReplyError("ERR Invalid IDLETIME value, must be >= 0")
+            elif self.idle_seconds == _NOT_GIVEN and options.accept(b"FREQ"):
+                self.frequency = options.integer()
+                if not 0 <= self.frequency <= 255:
+                    raise ReplyError("ERR Invalid FREQ value, must be >= 0 and <= 255")
             else:
-                self._read_usage(option, words[index])
-                index += 1
-
-    def _read_usage(self, option: bytes, text: bytes) -> None:
-        if option == b"IDLETIME" and self.frequency == _NOT_GIVEN:
-            self.idle_seconds = to_int(text)
-            if self.idle_seconds < 0:
-                raise ReplyError("ERR Invalid IDLETIME value, must be >= 0")
-        elif option == b"FREQ" and self.idle_seconds == _NOT_GIVEN:
-            self.frequency = to_int(text)
-            if not 0 <= self.frequency <= 255:
-                raise ReplyError("ERR Invalid FREQ value, must be >= 0 and <= 255")
-        else:
-            raise ReplyError(SYNTAX)
+                raise ReplyError(SYNTAX)
 
     def apply_usage(self, db: Partition, key: bytes) -> None:
         """Each option counts only under the kind of eviction that it is for."""
@@ -132,17 +123,15 @@ class _MigrateOptions:
         self.keys = [key]
         # Where among the words the keys begin, if they are there.
         self.first_key = 0
-        index = 0
-        while index < len(words) and not self.first_key:
-            option = keyword(words[index])
-            index += 1
+        options = OptionCursor(words)
+        while options.more():
+            option = options.keyword()
             if option == b"COPY":
                 self.copy = True
             elif option == b"REPLACE":
                 self.replace = True
-            elif option in _LOGIN_WORDS and index + _LOGIN_WORDS[option] <= len(words):
-                self.login = words[index : index + _LOGIN_WORDS[option]]
-                index += len(self.login)
+            elif option in _LOGIN_WORDS:
+                self.login = options.take(_LOGIN_WORDS[option])
             elif option != b"KEYS":
                 raise ReplyError(SYNTAX)
             elif key:
@@ -151,8 +140,8 @@ class _MigrateOptions:
                     "the key argument must be set to the empty string"
                 )
             else:
-                self.first_key = index
-                self.keys = words[index:]
+                self.first_key = options.position
+                self.keys = options.rest()
 
 
 def _migrated_keys(args: list[bytes]) -> list[tuple[int, str]]:

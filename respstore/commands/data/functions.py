@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.glob import Glob
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.scripts import (
     MAY_WRITE,
     ONLY_READS,
@@ -146,17 +147,14 @@ def function_restore(session: Session, payload: bytes, words: list[bytes]) -> ob
 def function_list(session: Session, words: list[bytes]) -> object:
     with_code = False
     pattern: bytes | None = None
-    unread = words[::-1]
-    while unread:
-        word = unread.pop()
-        if word.upper() == b"WITHCODE" and not with_code:
+    options = OptionCursor(words, error="ERR library name argument was not given")
+    while options.more():
+        if not with_code and options.accept(b"WITHCODE"):
             with_code = True
-        elif word.upper() != b"LIBRARYNAME" or pattern is not None:
-            raise ReplyError(f"ERR Unknown argument {to_text(word)}")
-        elif not unread:
-            raise ReplyError("ERR library name argument was not given")
+        elif pattern is None and options.accept(b"LIBRARYNAME"):
+            pattern = options.word()
         else:
-            pattern = unread.pop()
+            raise ReplyError(f"ERR Unknown argument {to_text(options.word())}")
     glob = Glob(b"*" if pattern is None else pattern, ignore_case=True)
     reply = []
     for library in _libraries(session).by_name.values():

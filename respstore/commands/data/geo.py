@@ -7,9 +7,10 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
-from respstore.base.numbers import format_fixed, to_float, to_int
+from respstore.base.numbers import format_fixed, to_float
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import (
     ADD_OPTIONS,
     ONLY_EXISTING,
@@ -122,10 +123,10 @@ def _scores_of(session: Session, key: bytes, members: list[bytes]) -> vec[float]
 )
 def geoadd(session: Session, key: bytes, words: list[bytes]) -> object:
     options = 0
-    first = 0
-    while first < len(words) and keyword(words[first]) in (b"NX", b"XX", b"CH"):
-        options |= ADD_OPTIONS[keyword(words[first])]
-        first += 1
+    cursor = OptionCursor(words)
+    while cursor.peek() in (b"NX", b"XX", b"CH"):
+        options |= ADD_OPTIONS[cursor.keyword()]
+    first = cursor.position
     conflicts = options & ONLY_NEW and options & ONLY_EXISTING
     if first == len(words) or (len(words) - first) % 3 or conflicts:
         raise ReplyError(SYNTAX)
@@ -216,14 +217,12 @@ class _Request:
         self._north_m = height * self._unit_m / 2
 
     def run(self, name: str, words: list[bytes], allowed: dict[bytes, int]) -> object:
-        position = 0
-        while position < len(words):
-            option = allowed.get(keyword(words[position]), 0)
-            position += 1
-            if option == 0 or position + _operand_count(option) > len(words):
+        options = OptionCursor(words)
+        while options.more():
+            option = allowed.get(options.keyword(), 0)
+            if option == 0 or not options.more(_operand_count(option)):
                 raise ReplyError(SYNTAX)
-            self._take(option, words, position)
-            position += _operand_count(option)
+            self._take(option, options)
         self._check(name)
         matches = self._matches()
         chosen = self._chosen(matches.distances_m)
@@ -239,30 +238,29 @@ class _Request:
         recount_change(self._db, max(size, 1))
         return size
 
-    def _take(self, option: int, words: list[bytes], position: int) -> None:
-        """Take an option whose operands start at `position`."""
+    def _take(self, option: int, operands: OptionCursor) -> None:
         self._given |= option
         if self._given & _CENTRES == _CENTRES or self._given & _SHAPES == _SHAPES:
             raise ReplyError(SYNTAX)
         if option & (_ASC | _DESC):
             self._order = option
         elif option == _COUNT:
-            self._count = to_int(words[position])
+            self._count = operands.integer()
             if self._count <= 0:
                 raise ReplyError("ERR COUNT must be > 0")
         elif option & (_STORE_AT | _STOREDIST_AT):
             self._stores_distance = option == _STOREDIST_AT
-            self._target = words[position]
+            self._target = operands.word()
         elif option == _STOREDIST:
             self._stores_distance = True
         elif option == _FROMMEMBER:
-            self.from_member(words[position])
+            self.from_member(operands.word())
         elif option == _FROMLONLAT:
-            self.from_position(words[position], words[position + 1])
+            self.from_position(operands.word(), operands.word())
         elif option == _BYRADIUS:
-            self.by_radius(words[position], words[position + 1])
+            self.by_radius(operands.word(), operands.word())
         elif option == _BYBOX:
-            self._by_box(words[position], words[position + 1], words[position + 2])
+            self._by_box(operands.word(), operands.word(), operands.word())
 
     def _check(self, name: str) -> None:
         if self._target is not None and self._given & _ANY_DETAIL:

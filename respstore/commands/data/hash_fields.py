@@ -18,6 +18,7 @@ from respstore.commands.arguments.deadlines import (
     invalid_expiry,
     to_deadline_ms,
 )
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_assignments, has_quota
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -335,9 +336,10 @@ class _Assignment:
         self.condition = b""
         self.keeps_ttl = False
         self.deadline_ms = NEVER
-        position = 0
-        while position < len(words) and keyword(words[position]) != b"FIELDS":
-            position = self._read_option(session, words, position)
+        options = OptionCursor(words)
+        while options.more() and options.peek() != b"FIELDS":
+            self._read_option(session, options)
+        position = options.position
         if position + 3 >= len(words):
             raise wrong_arity("hsetex")
         count = to_int_between(words[position + 1], 1, INT32_MAX, "ERR invalid number of fields")
@@ -346,25 +348,23 @@ class _Assignment:
         self.clause_position = position
         self.fields = [words[index] for index in range(position + 2, len(words), 2)]
 
-    def _read_option(self, session: Session, words: list[bytes], position: int) -> int:
-        option = keyword(words[position])
+    def _read_option(self, session: Session, options: OptionCursor) -> None:
+        word = options.word()
+        option = keyword(word)
         if option == b"FNX" or option == b"FXX":
             if self.condition:
                 raise ReplyError("ERR Only one of FXX or FNX arguments can be specified")
             self.condition = option
-            return position + 1
-        if option not in _UNITS and option != b"KEEPTTL":
-            raise ReplyError(f"ERR unknown argument: {to_text(words[position])}")
-        if self.keeps_ttl or self.deadline_ms != NEVER:
+        elif option not in _UNITS and option != b"KEEPTTL":
+            raise ReplyError(f"ERR unknown argument: {to_text(word)}")
+        elif self.keeps_ttl or self.deadline_ms != NEVER:
             raise ReplyError(
                 "ERR Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified"
             )
-        if option == b"KEEPTTL":
+        elif option == b"KEEPTTL":
             self.keeps_ttl = True
-            return position + 1
-        # An amount can follow, as the arity leaves room for more words than all the options take.
-        self.deadline_ms = _to_field_deadline_ms(session, words[position + 1], option, "hsetex")
-        return position + 2
+        else:
+            self.deadline_ms = _to_field_deadline_ms(session, options.word(), option, "hsetex")
 
     def is_allowed_on(self, value: HashValue | None) -> bool:
         if self.condition:

@@ -6,6 +6,7 @@ from respstore.base.errors import NO_SUCH_KEY, SYNTAX, ReplyError
 from respstore.base.glob import Glob
 from respstore.base.numbers import INT32_MAX, INT32_MIN, to_cursor, to_int_between
 from respstore.commands.arguments.collections import recount_change
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.scan import ScanOptions, scan_reply
 from respstore.core.hooks import Target
 from respstore.core.session import Session
@@ -219,13 +220,12 @@ def _copy_reaches(db: Partition, args: list[bytes]) -> list[Target]:
 def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> int:
     source = destination = session.db
     replace = False
-    remaining = words[::-1]
-    while remaining:
-        option = remaining.pop().upper()
-        if option == b"REPLACE":
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"REPLACE"):
             replace = True
-        elif option == b"DB" and remaining:
-            destination = _database(session, remaining.pop())
+        elif options.accept(b"DB"):
+            destination = _database(session, options.word())
         else:
             raise ReplyError(SYNTAX)
     if destination is not source and session.instance.config.cluster_enabled:

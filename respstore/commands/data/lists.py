@@ -4,7 +4,6 @@ from typing import Final
 
 from respstore.base.errors import NO_SUCH_KEY, SYNTAX, WRONG_TYPE, ReplyError, wrong_arity
 from respstore.base.numbers import format_int, to_count, to_int, to_timeout_ms
-from respstore.base.words import keyword
 from respstore.commands.arguments.collections import (
     MultiPop,
     is_first_of,
@@ -12,6 +11,7 @@ from respstore.commands.arguments.collections import (
     to_signed_count,
     to_span,
 )
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
@@ -313,16 +313,14 @@ def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> object:
     READ,
     "Find where an element stands in a list.",
 )
-def lpos(session: Session, key: bytes, element: bytes, options: list[bytes]) -> object:
+def lpos(session: Session, key: bytes, element: bytes, words: list[bytes]) -> object:
     rank = 1
     count = 1
     has_count = False
     reach = 0
-    for position in range(0, len(options), 2):
-        if position + 1 == len(options):
-            raise ReplyError(SYNTAX)
-        option = keyword(options[position])
-        word = options[position + 1]
+    options = OptionCursor(words)
+    while options.more():
+        option, word = options.keyword(), options.word()
         if option == b"RANK":
             rank = to_signed_count(word)
             if rank == 0:

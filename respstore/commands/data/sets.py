@@ -4,7 +4,6 @@ from typing import Final
 
 from respstore.base.errors import MORE_KEYS_THAN_WORDS, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.base.numbers import to_count, to_cursor
-from respstore.base.words import keyword
 from respstore.commands.arguments.collections import (
     pick_names,
     recount_change,
@@ -12,6 +11,7 @@ from respstore.commands.arguments.collections import (
     to_key_count,
     to_signed_count,
 )
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.scan import ScanOptions, scan_reply
 from respstore.core.session import Session
@@ -216,10 +216,10 @@ def sintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
     if key_count > len(words):
         raise ReplyError(MORE_KEYS_THAN_WORDS)
     limit = 0
-    for position in range(key_count, len(words), 2):
-        if position + 1 == len(words) or keyword(words[position]) != b"LIMIT":
-            raise ReplyError(SYNTAX)
-        limit = to_count(words[position + 1], "ERR LIMIT can't be negative")
+    options = OptionCursor(words, key_count)
+    while options.accept(b"LIMIT"):
+        limit = to_count(options.word(), "ERR LIMIT can't be negative")
+    options.finish()
     return len(intersection(_operands(session.db, words[:key_count]), limit))
 
 

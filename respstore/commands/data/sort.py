@@ -7,9 +7,9 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import REPLY_TOO_LARGE, SYNTAX, WRONG_TYPE, ReplyError
 from respstore.base.limits import REPEATED_PICKS
-from respstore.base.numbers import to_int
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change, store_result
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import to_loose_float
 from respstore.core.session import IN_SCRIPT, Session
 from respstore.core.spec.command import Family
@@ -75,33 +75,31 @@ class _Request:
         self.offset = 0
         self.count = -1
         self.destination: bytes | None = None
-        position = 2
-        while position < len(args):
-            option = keyword(args[position])
-            stop = position + 1 + _OPERANDS.get(option, 0)
-            if stop > len(args):
+        options = OptionCursor(args, 2)
+        while options.more():
+            option = options.keyword()
+            if not options.more(_OPERANDS.get(option, 0)):
                 raise ReplyError(SYNTAX)
             if option == b"ASC" or option == b"DESC":
                 self.descending = option == b"DESC"
             elif option == b"ALPHA":
                 self.alpha = True
             elif option == b"LIMIT":
-                self.offset = max(to_int(args[position + 1]), 0)
-                self.count = to_int(args[position + 2])
+                self.offset = max(options.integer(), 0)
+                self.count = options.integer()
             elif option == b"STORE" and args[0] == b"sort":
-                self.destination = args[position + 1]
+                self.destination = options.word()
             elif option == b"BY":
-                self.by = _Pattern(args[position + 1])
+                self.by = _Pattern(options.word())
                 if self.by.names_keys:
                     _check_access(session, args, "BY")
                 else:
                     self.sorts = False
             elif option == b"GET":
                 _check_access(session, args, "GET")
-                self.gets.append(_Pattern(args[position + 1]))
+                self.gets.append(_Pattern(options.word()))
             else:
                 raise ReplyError(SYNTAX)
-            position = stop
 
     def span(self, size: int) -> tuple[int, int]:
         start = min(self.offset, size)

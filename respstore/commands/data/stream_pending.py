@@ -6,6 +6,7 @@ from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, format_int, to_int, to_int_between
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.streams import (
     as_stream,
@@ -170,27 +171,23 @@ def _read_claim_options(session: Session, claim: _Claim, words: list[bytes]) -> 
     """Returns the id given with LASTID, or zero."""
     keyspace = session.db.keyspace
     last_id = 0
-    position = 0
-    while position < len(words):
-        option = keyword(words[position])
-        position += 1
-        if option == b"FORCE":
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"FORCE"):
             claim.forces = True
-        elif option == b"JUSTID":
+        elif options.accept(b"JUSTID"):
             claim.ids_only = True
-        elif position == len(words) or option not in (b"IDLE", b"TIME", b"RETRYCOUNT", b"LASTID"):
-            raise ReplyError(f"ERR Unrecognized XCLAIM option '{to_text(words[position - 1])}'")
-        elif option == b"LASTID":
-            last_id = to_id(words[position])
-            position += 1
+        elif options.accept(b"LASTID", 1):
+            last_id = to_id(options.word())
+        elif options.accept(b"RETRYCOUNT", 1):
+            claim.retry_count = options.integer("ERR Invalid RETRYCOUNT option argument for XCLAIM")
+        elif options.accept(b"TIME", 1):
+            claim.time_ms = options.integer("ERR Invalid TIME option argument for XCLAIM")
+        elif options.accept(b"IDLE", 1):
+            idle_ms = options.integer("ERR Invalid IDLE option argument for XCLAIM")
+            claim.time_ms = keyspace.now_ms - idle_ms
         else:
-            error = f"ERR Invalid {option.decode()} option argument for XCLAIM"
-            number = to_int(words[position], error)
-            position += 1
-            if option == b"RETRYCOUNT":
-                claim.retry_count = number
-            else:
-                claim.time_ms = number if option == b"TIME" else keyspace.now_ms - number
+            raise ReplyError(f"ERR Unrecognized XCLAIM option '{to_text(options.word())}'")
     # A journalled time stands, even if the clock has since been set back.
     if claim.time_ms < 0 or (claim.time_ms > keyspace.now_ms and not keyspace.replaying):
         claim.time_ms = keyspace.now_ms
@@ -248,15 +245,12 @@ def xautoclaim(
     claim = _Claim(session, key, to_int(idle, "ERR Invalid min-idle-time argument for XAUTOCLAIM"))
     low = to_low_bound(start)
     count = _CLAIMED_BY_DEFAULT
-    position = 0
-    while position < len(words):
-        option = keyword(words[position])
-        position += 1
-        if option == b"JUSTID":
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"JUSTID"):
             claim.ids_only = True
-        elif option == b"COUNT" and position < len(words):
-            count = to_int_between(words[position], 1, INT64_MAX // 16, "ERR COUNT must be > 0")
-            position += 1
+        elif options.accept(b"COUNT"):
+            count = to_int_between(options.word(), 1, INT64_MAX // 16, "ERR COUNT must be > 0")
         else:
             raise ReplyError(SYNTAX)
     stream, group = require_group(as_stream(value), key, group_name)

@@ -5,8 +5,9 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, ReplyError
-from respstore.base.numbers import to_int, to_wait_ms
+from respstore.base.numbers import to_wait_ms
 from respstore.base.words import keyword
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.streams import (
     as_stream,
@@ -52,38 +53,26 @@ class _Request:
 
     def _read(self, words: list[bytes], for_group: bool, now_ms: int) -> None:
         has_group = False
-        position = 0
-        while position < len(words):
-            option = keyword(words[position])
-            if option == b"STREAMS" and position + 1 < len(words):
-                self._read_streams(words[position + 1 :], for_group)
-                if for_group and not has_group:
-                    raise ReplyError("ERR Missing GROUP option for XREADGROUP")
-                return
-            end = position + _OPTION_WORDS.get(option, 0)
-            if not position < end <= len(words):
-                break
-            if option == b"COUNT":
-                self.count = max(to_int(words[position + 1]), 0)
-            elif option == b"BLOCK":
-                self._read_timeout(words[position + 1], now_ms)
-            elif not for_group:
-                raise ReplyError(
-                    f"ERR The {option.decode()} option is only supported by XREADGROUP. "
-                    "You called XREAD instead."
-                )
-            elif option == b"GROUP":
+        options = OptionCursor(words)
+        while not options.accept(b"STREAMS", 1):
+            if options.accept(b"COUNT"):
+                self.count = max(options.integer(), 0)
+            elif options.accept(b"BLOCK"):
+                self.blocks = True
+                self.timeout_ms = to_wait_ms(options.word(), now_ms)
+            elif options.accept(b"GROUP", 2):
+                _check_group_option("GROUP", for_group)
                 has_group = True
-                self.group_name = words[position + 1]
-                self.consumer_name = words[position + 2]
-            else:
+                self.group_name = options.word()
+                self.consumer_name = options.word()
+            elif options.accept(b"NOACK"):
+                _check_group_option("NOACK", for_group)
                 self.tracks_deliveries = False
-            position = end
-        raise ReplyError(SYNTAX)
-
-    def _read_timeout(self, word: bytes, now_ms: int) -> None:
-        self.blocks = True
-        self.timeout_ms = to_wait_ms(word, now_ms)
+            else:
+                raise ReplyError(SYNTAX)
+        self._read_streams(options.rest(), for_group)
+        if for_group and not has_group:
+            raise ReplyError("ERR Missing GROUP option for XREADGROUP")
 
     def _read_streams(self, words: list[bytes], for_group: bool) -> None:
         if len(words) % 2:
@@ -94,6 +83,13 @@ class _Request:
             )
         self.keys = words[: len(words) // 2]
         self.id_words = words[len(words) // 2 :]
+
+
+def _check_group_option(option: str, for_group: bool) -> None:
+    if not for_group:
+        raise ReplyError(
+            f"ERR The {option} option is only supported by XREADGROUP. You called XREAD instead."
+        )
 
 
 def _key_uses(args: list[bytes]) -> list[tuple[int, str]]:

@@ -14,6 +14,7 @@ from respstore.base.float32 import single
 from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import pick_names
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -37,6 +38,7 @@ _MOST_DIMENSIONS: Final = 65_536
 _MOST_PROJECTION_CELLS: Final = 1 << 22
 _MOST_EFFORT: Final = 1_000_000
 _DEFAULT_COUNT: Final = 10
+_BAD_SEARCH: Final = "ERR syntax error in VSIM command"
 _BAD_VECTOR: Final = "ERR invalid vector specification"
 _QUANTIZATIONS: Final = {b"NOQUANT": vectors.FLOAT32, b"Q8": vectors.INT8, b"BIN": vectors.BINARY}
 _QUANTIZATION_NAMES: Final = {
@@ -114,20 +116,19 @@ class _Addition:
         self.quantization = vectors.INT8
         self.links = DEFAULT_LINKS
         self.attributes: bytes | None = None
-        options = words[:position:-1]
-        while options:
-            option = keyword(options.pop())
-            if option in _QUANTIZATIONS:
-                self.quantization = _QUANTIZATIONS[option]
-            elif option == b"SETATTR" and options:
-                self.attributes = options.pop()
-            elif option == b"M" and options:
-                word = options.pop()
+        options = OptionCursor(words, position + 1, "ERR invalid option after element")
+        while options.more():
+            if options.peek() in _QUANTIZATIONS:
+                self.quantization = _QUANTIZATIONS[options.keyword()]
+            elif options.accept(b"SETATTR"):
+                self.attributes = options.word()
+            elif options.accept(b"M"):
+                word = options.word()
                 self.links = to_int_between(word, FEWEST_LINKS, MOST_LINKS, "ERR invalid M")
-            elif option == b"EF" and options:
-                to_int_between(options.pop(), 1, _MOST_EFFORT, "ERR invalid EF")
-            elif option != b"CAS":
-                raise ReplyError("ERR invalid option after element")
+            elif options.accept(b"EF"):
+                to_int_between(options.word(), 1, _MOST_EFFORT, "ERR invalid EF")
+            elif not options.accept(b"CAS"):
+                options.finish()
 
     def new_set(self) -> VectorSetValue:
         given = len(self.coordinates) // 4
@@ -201,23 +202,23 @@ class _Search:
         self.count = _DEFAULT_COUNT
         self.farthest = 2.0
         self.condition: Filter | None = None
-        options = words[::-1]
-        while options:
-            option = keyword(options.pop())
+        options = OptionCursor(words, error=_BAD_SEARCH)
+        while options.more():
+            option = options.keyword()
             if option == b"WITHSCORES":
                 self.with_scores = True
-            elif option == b"COUNT" and options:
-                self.count = to_int_between(options.pop(), 1, INT64_MAX, "ERR invalid COUNT")
-            elif option in (b"EF", b"FILTER-EF") and options:
-                to_int_between(options.pop(), 1, INT64_MAX, f"ERR invalid {option.decode()}")
-            elif option == b"EPSILON" and options:
-                self.farthest = parse_float(options.pop()) or 0.0
+            elif option == b"COUNT":
+                self.count = to_int_between(options.word(), 1, INT64_MAX, "ERR invalid COUNT")
+            elif option in (b"EF", b"FILTER-EF"):
+                to_int_between(options.word(), 1, INT64_MAX, f"ERR invalid {option.decode()}")
+            elif option == b"EPSILON":
+                self.farthest = parse_float(options.word()) or 0.0
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
-            elif option == b"FILTER" and options:
-                self.condition = Filter(options.pop())
+            elif option == b"FILTER":
+                self.condition = Filter(options.word())
             elif option not in (b"TRUTH", b"NOTHREAD"):
-                raise ReplyError("ERR syntax error in VSIM command")
+                raise ReplyError(_BAD_SEARCH)
 
 
 def _read_query(words: list[bytes], value: VectorSetValue) -> tuple[bytes, int]:
