@@ -239,7 +239,10 @@ class FakeWorker(Worker):
 
     def report(self):
         done, outcome = self.outcomes.popleft()
-        self.loop.call_soon_threadsafe(lambda: done(outcome))
+        try:
+            self.loop.call_soon_threadsafe(lambda: done(outcome))
+        except MemoryError:  # The real worker also tries again until the loop has the outcome.
+            self.loop.call_soon_threadsafe(lambda: done(outcome))
 
     def drain(self):
         while self.jobs or self.outcomes:
