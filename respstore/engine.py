@@ -134,7 +134,7 @@ class Engine:
         """Read the time. Pair it with `finish` around anything that touches the instance."""
         self._dispatcher.read_time()
         # A lease that has run out must not turn anyone away in the moment before its tick.
-        if self.keyspace.locks.by_token and not self._dispatcher.interrupted:
+        if self.keyspace.locks.by_token and not self.keyspace.execution.interrupted:
             try:
                 self._end_leases()
             except Exception as failure:
@@ -151,13 +151,10 @@ class Engine:
     def _finish(self) -> None:
         instance = self.instance
         keyspace = self.keyspace
-        dispatcher = self._dispatcher
         while True:
-            if not dispatcher.interrupted:
-                dispatcher.finish_work()
-                keyspace.command_changed_data = keyspace.command_recorded_effects = False
-                keyspace.durability.needed_batch = 0
-                keyspace.journal.end_unit()
+            if not keyspace.execution.interrupted:
+                self._dispatcher.finish_work()
+                keyspace.execution.end_work()
                 for service in instance.drains:
                     service.drain()
             if not instance.unflushed:

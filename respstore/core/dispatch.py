@@ -49,9 +49,9 @@ _HTTP_WORDS: Final = (b"post", b"host:")
 @final
 class Dispatcher(Caller):
     def __init__(self, instance: Instance) -> None:
-        super().__init__()
         self._instance = instance
         self._keyspace = instance.keyspace
+        self._execution = instance.keyspace.execution
         self._clock = instance.clock
         self._bindings = Bindings(instance, instance.config.renamed_commands)
         # The end of one command is the start of the next, which saves a reading of the clock.
@@ -74,7 +74,7 @@ class Dispatcher(Caller):
         framer = session.framer
         framer.max_bulk_bytes = self._keyspace.max_string_bytes
         session.flush_later()
-        self._keyspace.durability.needed_batch = 0
+        self._execution.needed_batch = 0
         while session.waiter is None and not session.closing and not session.executing:
             if self._stopwatch > self._share_ends_at and self._gives_way(session):
                 return
@@ -102,7 +102,7 @@ class Dispatcher(Caller):
 
     def _gives_way(self, session: Session) -> bool:
         # Inside a long script the event loop stands still, so a later turn would never come.
-        if self.interrupted or not session.framer.held_bytes():
+        if self._execution.interrupted or not session.framer.held_bytes():
             return False
         is_short = self._requests_in_share < _SHORT_PIPELINE_REQUESTS
         if is_short and self._stopwatch < self._share_ends_at + _SHORT_PIPELINE_GRACE_SECONDS:
@@ -111,7 +111,7 @@ class Dispatcher(Caller):
 
     def finish_work(self) -> None:
         """Serve whoever was woken, and then what they had sent meanwhile."""
-        while not self.interrupted:
+        while not self._execution.interrupted:
             if self._keyspace.unsettled is not None:
                 self._keyspace.settle()
                 self._keyspace.journal.end_unit()
@@ -153,7 +153,7 @@ class Dispatcher(Caller):
         binding = self._bindings.find(args)
         if binding is None or not binding.accepts(len(args)):
             return self._reject(binding, self._bindings.complaint(binding, args))
-        if self._instance.gates and not self._keyspace.replaying:
+        if self._instance.gates and not self._execution.replaying:
             for gate in self._instance.gates:
                 if gate.asked_when_nested:
                     refusal = self._ask(gate, session, binding, args)
@@ -178,20 +178,17 @@ class Dispatcher(Caller):
 
     def serve_while_busy(self) -> None:
         instance = self._instance
-        keyspace = self._keyspace
         current = instance.current
         stopwatch = self._stopwatch
-        needed_batch = keyspace.durability.needed_batch
-        self.interrupted = True
+        self._execution.suspend()
         try:
             instance.host.serve_while_busy()
         finally:
-            self.interrupted = False
+            self._execution.resume()
             instance.current = current
             if current is not None:
                 current.flush_later()
             self._stopwatch = stopwatch
-            keyspace.durability.needed_batch = needed_batch
 
     # One top-level request
 
@@ -218,7 +215,7 @@ class Dispatcher(Caller):
                 return
         instance.current = session
         session.executing = True
-        self._keyspace.touching = not session.no_touch
+        self._execution.begin(not session.no_touch)
         reply = self._call(session, binding, args)
         started = self._stopwatch
         self._stopwatch = self._clock.stopwatch()
@@ -226,7 +223,7 @@ class Dispatcher(Caller):
             self._count(session, binding, args, reply, self._stopwatch - started)
         session.executing = False
         instance.current = None
-        if not self.interrupted:
+        if not self._execution.interrupted:
             self._keyspace.journal.end_unit()
         if session.closed:
             instance.finish_disconnecting(session)
@@ -283,12 +280,9 @@ class Dispatcher(Caller):
             reply = answer_failure(session, binding.command, args, failure)
         session.request = NO_WORDS
         try:
-            if keyspace.command_changed_data:
-                keyspace.command_changed_data = False
-                if keyspace.journal.active and not keyspace.command_recorded_effects:
-                    db.record(self._bindings.with_real_name(binding, args))
-            keyspace.command_recorded_effects = False
-            if keyspace.unsettled is not None and not self.interrupted:
+            if self._execution.end() and keyspace.journal.active:
+                db.record(self._bindings.with_real_name(binding, args))
+            if keyspace.unsettled is not None and not self._execution.interrupted:
                 keyspace.settle()
         except Exception as failure:
             # If this went on up, a script could catch it and carry on.
@@ -319,7 +313,7 @@ class Dispatcher(Caller):
 
     def _answer(self, session: Session, reply: object) -> None:
         output = session.output
-        output.needed_batch = max(output.needed_batch, self._keyspace.durability.needed_batch)
+        output.needed_batch = max(output.needed_batch, self._execution.needed_batch)
         if session.waiter is not None:
             session.stop_waiting()
             session.active_ms = self._keyspace.now_ms
@@ -386,7 +380,7 @@ class Dispatcher(Caller):
         return refusal
 
     def _set_time(self) -> None:
-        if not self.interrupted:
+        if not self._execution.interrupted:
             self._time_read_at = self._stopwatch
             self._instance.now_us = self._clock.wall_us_at(self._stopwatch)
             self._keyspace.set_time(self._instance.now_us // 1000)
@@ -398,7 +392,7 @@ class Dispatcher(Caller):
         now_ms = self._clock.monotonic_ms()
         # A timeout would tell that there was nothing, which may rest on an unsynced write.
         output = session.output
-        output.needed_batch = max(output.needed_batch, self._keyspace.durability.needed_batch)
+        output.needed_batch = max(output.needed_batch, self._execution.needed_batch)
         if session.waiter is not None:
             waiters.renew(session.waiter, wait, now_ms)
         elif waiters.count >= self._instance.config.max_waiters:
@@ -411,7 +405,7 @@ class Dispatcher(Caller):
 
     def _serve_waiters(self) -> None:
         waiters = self._keyspace.waiters
-        while waiters.signalled and not self.interrupted:
+        while waiters.signalled and not self._execution.interrupted:
             topics = waiters.signalled
             waiters.signalled = {}
             for topic in topics:

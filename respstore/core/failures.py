@@ -69,7 +69,7 @@ def _left_no_trace(session: Session, command: Command, args: list[bytes]) -> boo
     """An allocation can fail between any two steps, so a change that has begun cannot be mended."""
     keyspace = session.instance.keyspace
     # To skip an effect of the log or of a primary would be to lose a write.
-    if keyspace.journal.is_unit_open or keyspace.replaying or command.flags & ADMIN:
+    if keyspace.journal.is_unit_open or keyspace.execution.replaying or command.flags & ADMIN:
         return False
     # A unit opens when a key is about to change, which tells nothing of a write that names none.
     return not command.flags & WRITE or len(command.keys(args)) > 0
@@ -81,7 +81,7 @@ def _reconcile(session: Session, command: Command, args: list[bytes]) -> bool:
     if keyspace.journal.is_torn:
         return False
     if not command.flags & WRITE or not (
-        keyspace.journal.is_unit_open or keyspace.command_changed_data
+        keyspace.journal.is_unit_open or keyspace.execution.changed_data
     ):
         return True
     targets = targets_of(session.db, command, args)

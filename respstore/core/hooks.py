@@ -138,10 +138,6 @@ class Permissions:
 class Caller:
     """The dispatcher, as handlers see it."""
 
-    def __init__(self) -> None:
-        # True while other clients are served from inside a long script.
-        self.interrupted = False
-
     def find(self, args: list[bytes]) -> Command | None:
         """The command or subcommand that a request names, without checking its arity."""
         raise NotImplementedError

@@ -104,9 +104,7 @@ class Replayer:
                 error = error or failure
         self._instance.current = None
         keyspace.set_replaying(False)
-        keyspace.command_changed_data = keyspace.command_recorded_effects = False
-        keyspace.durability.needed_batch = 0
-        keyspace.journal.end_unit()
+        keyspace.execution.end_work()
         return error
 
     def _apply(self, args: list[bytes]) -> ReplyError | None:
@@ -134,7 +132,7 @@ class Replayer:
                 keyspace.locks.tokens.load(args[1])
             else:
                 return self._bindings.complaint(None, args)
-            keyspace.command_changed_data = keyspace.command_recorded_effects = False
+            keyspace.execution.end()
             return None
         db = keyspace.store(store_name)
         if verb == DEADLINE and len(args) == 3:

@@ -144,7 +144,7 @@ class Session(Subscriber):
     def record_globally(self, args: list[bytes], logged: bool = True) -> None:
         """Journal a change that belongs to no partition, such as FUNCTION LOAD."""
         keyspace = self.db.keyspace
-        keyspace.command_recorded_effects = True
+        keyspace.execution.recorded_effects = True
         keyspace.stats.changes += 1
         keyspace.journal.record(EVERYWHERE, args, logged)
         if logged:

@@ -13,6 +13,8 @@ refuses a command that names a key in doubt, and listings and counts show memory
 
 from typing import final
 
+from respstore.keyspace.execution import Execution
+
 
 @final
 class _Batch:
@@ -32,7 +34,8 @@ class _Batch:
 
 @final
 class Durability:
-    def __init__(self) -> None:
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
         # True while there is a log. Otherwise nothing is remembered and nothing is held.
         self.strict = False
         # Why the disk refuses writes, while it does.
@@ -40,9 +43,6 @@ class Durability:
         self.durable_batch = 0
         # The newest batch with a write that is not durable, or 0.
         self.unsynced_batch = 0
-        # The batch that replies depend on, or 0. It lasts for all the requests of one read, as each
-        # reply stands behind those before it anyway.
-        self.needed_batch = 0
         self._open = _Batch(1)
         self._sealed: list[_Batch] = []
 
@@ -52,20 +52,20 @@ class Durability:
 
     def wrote(self, key: bytes) -> None:
         self._open.newest_keys.append(key)
-        self.needed_batch = self.unsynced_batch = self._open.number
+        self._execution.needed_batch = self.unsynced_batch = self._open.number
 
     def wrote_everything(self) -> None:
         if self.strict:
             self._open.covers_everything = True
-            self.needed_batch = self.unsynced_batch = self._open.number
+            self._execution.needed_batch = self.unsynced_batch = self._open.number
 
     def saw(self, key: bytes) -> None:
         if self._open.covers(key):
-            self.needed_batch = self._open.number
+            self._execution.needed_batch = self._open.number
             return
         for batch in self._sealed:
-            if batch.number > self.needed_batch and batch.covers(key):
-                self.needed_batch = batch.number
+            if batch.number > self._execution.needed_batch and batch.covers(key):
+                self._execution.needed_batch = batch.number
 
     def is_in_doubt(self, key: bytes) -> bool:
         """Whether the key has a write that a failing disk has not taken."""
@@ -77,14 +77,14 @@ class Durability:
         if self.failure is not None:
             return
         if self._open.covers_everything:
-            self.needed_batch = self._open.number
+            self._execution.needed_batch = self._open.number
         for batch in self._sealed:
-            if batch.covers_everything and batch.number > self.needed_batch:
-                self.needed_batch = batch.number
+            if batch.covers_everything and batch.number > self._execution.needed_batch:
+                self._execution.needed_batch = batch.number
 
     def saw_everything(self) -> None:
         if self.failure is None:
-            self.needed_batch = max(self.needed_batch, self.unsynced_batch)
+            self._execution.needed_batch = max(self._execution.needed_batch, self.unsynced_batch)
 
     def seal(self) -> int:
         """Close the open batch, as its effects are taken from the journal. Returns its number."""

@@ -13,6 +13,7 @@ from respstore.base.numbers import format_int, parse_int
 from respstore.base.wheel import Wheel
 from respstore.keyspace.channels import Channels
 from respstore.keyspace.durability import Durability
+from respstore.keyspace.execution import Execution
 from respstore.keyspace.garbage import Garbage
 from respstore.keyspace.journal import DEFINITION, OURS_ONLY, UNDEFINE, Address, Journal
 from respstore.keyspace.locks import Locks
@@ -30,7 +31,11 @@ _BEFORE_ALL_DEADLINES: Final = -(1 << 61)
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Observer:
-    """A feature that follows writes. It is in `Keyspace.observers` only while it is on."""
+    """A feature that follows the data. It is in `Keyspace.observers` only while it is on.
+
+    `changed`, `emptied` and `swapped` between them tell of every way in which a key comes, changes
+    or goes, so an index that follows those three is never out of date.
+    """
 
     def will_change(self, db: Partition, key: bytes) -> None:
         """The key, which may be absent, or its TTL may be about to change."""
@@ -44,7 +49,18 @@ class Observer:
         return True
 
     def changed(self, db: Partition, key: bytes) -> None:
-        """The key was written, removed, expired or evicted. One command may say so twice."""
+        """The key was written, removed, expired or evicted. One command may say so twice.
+
+        The key has its new value by now, but store policy may yet change its deadline.
+        """
+
+    def changed_quietly(self, db: Partition, key: bytes) -> None:
+        """As `changed`, for bookkeeping that Redis hides from clients, as in a consumer group."""
+        self.changed(db, key)
+
+    def loaded(self, db: Partition, key: bytes) -> None:
+        """As `changed`, for a key from a snapshot. No `will_change` came before it."""
+        self.changed(db, key)
 
     def reconsider(self, db: Partition, key: bytes | None) -> None:
         """No data changes, but the memory of the key may, or whether it may be evicted.
@@ -56,7 +72,7 @@ class Observer:
         """The partition has a new table. The old one stays as it was, if it is held."""
 
     def swapped(self, db: Partition, other: Partition) -> None:
-        pass
+        """The two partitions have exchanged their tables."""
 
 
 @final
@@ -79,11 +95,9 @@ class Keyspace:
         self.now_ms = clock.wall_us() // 1000
         # A deadline at or before this has passed. It is `now_ms`, except in replay.
         self.horizon_ms = self.now_ms
-        self.replaying = False
         # False on a replica and in a pause: expired keys are then hidden, and policy rests.
         self.removes_expired = True
         self.sweeps_expired = True
-        self.touching = True
         self.frequency_rule: FrequencyRule | None = None
         self.notified_events = 0
         self.max_string_bytes = 0
@@ -93,14 +107,13 @@ class Keyspace:
         self.journal = Journal()
         # False under `appendonly no`, where the log takes only the writes of persistent stores.
         self.logs_databases = True
-        self.durability = Durability()
+        self.execution = Execution(self.journal)
+        self.durability = Durability(self.execution)
         self.waiters = Waiters()
         self.channels = Channels()
         # Replaced, never changed, so that one may come or go while the list is walked.
         self.observers: list[Observer] = []
-        # About the running command. The dispatcher reads and resets them.
-        self.command_changed_data = False
-        self.command_recorded_effects = False
+        # The first of the stores whose policy has yet to act on a write.
         self.unsettled: Store | None = None
         # Gives the running command's words, for the rare lookup that needs them.
         self.running_request: Callable[[], list[bytes]] = list
@@ -118,11 +131,11 @@ class Keyspace:
     def set_time(self, now_ms: int) -> None:
         self.now_ms = now_ms
         self.garbage.renew_allowance()
-        self.horizon_ms = _BEFORE_ALL_DEADLINES if self.replaying else now_ms
+        self.horizon_ms = _BEFORE_ALL_DEADLINES if self.execution.replaying else now_ms
 
     def set_replaying(self, replaying: bool) -> None:
         """In replay nothing expires, and no policy, lock or quota applies."""
-        self.replaying = replaying
+        self.execution.replaying = replaying
         self.set_time(self.now_ms)
 
     def log_databases(self, on: bool) -> None:
@@ -278,7 +291,7 @@ class Keyspace:
         if present.store is not None:
             raise ReplyError(f"ERR db {number} is already bound to a store")
         # In replay, the effects before this one have copied the keys into the store.
-        if present.size() and not self.replaying:
+        if present.size() and not self.execution.replaying:
             raise ReplyError(f"ERR db {number} holds keys and cannot be bound")
 
     def _unbind(self, store: Store) -> None:
@@ -300,7 +313,7 @@ class Keyspace:
 
     def _record_definition(self, effect: list[bytes]) -> None:
         self.stats.changes += 1
-        self.command_recorded_effects = True
+        self.execution.recorded_effects = True
         self.journal.record(OURS_ONLY, effect)
         self.durability.wrote_everything()
 

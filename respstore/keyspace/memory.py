@@ -151,13 +151,10 @@ class Ledger(Observer):
             self._unsettled = set()
         return self._total_bytes
 
-    def count_loaded_keys(self) -> None:
-        """Catch up with a snapshot, whose keys arrive without telling observers."""
-        self.used_bytes()
-        for db in self.keyspace.partitions():
-            if db.data.sizes is None or db.data.sizes.measured_rows != db.data.count:
-                db.data.forget_sizes()
-                self._unsettled.add(db)
+    def loaded(self, db: Partition, key: bytes) -> None:
+        # It is measured at once, or every key of a snapshot would be remembered until the end.
+        self._measure(db, db.data.sizes or self._measure_all(db), db.data.row_of(key), key)
+        self._unsettled.add(db)
 
     def will_change(self, db: Partition, key: bytes) -> None:
         if self._written_db is None:

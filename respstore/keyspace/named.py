@@ -95,7 +95,7 @@ class Store:
 
     def restart_ttl(self, key: bytes) -> None:
         """Give the key the store's full TTL after this command, unless it has its own."""
-        if not self.db.keyspace.replaying:
+        if not self.db.keyspace.execution.replaying:
             if self._restarting is not None:
                 self._also_restarting.append(self._restarting)
             self._restarting = key
@@ -110,7 +110,11 @@ class Store:
 
     def was_read(self, key: bytes) -> None:
         keyspace = self.db.keyspace
-        if self.policy.rolling_window_ms and keyspace.removes_expired and not keyspace.replaying:
+        if (
+            self.policy.rolling_window_ms
+            and keyspace.removes_expired
+            and not keyspace.execution.replaying
+        ):
             timer = self.db.timer(key)
             if (
                 timer is not None
@@ -121,7 +125,7 @@ class Store:
                 self._apply_ttl(key)
 
     def settle_later(self) -> None:
-        if not self._unsettled and not self.db.keyspace.replaying:
+        if not self._unsettled and not self.db.keyspace.execution.replaying:
             self._unsettled = True
             self._next_unsettled = self.db.keyspace.unsettled
             self.db.keyspace.unsettled = self
@@ -164,7 +168,7 @@ class Store:
         return self._bounded_count() > bound
 
     def check_key(self, key: bytes) -> None:
-        if not self.policy.is_v2 or self.db.keyspace.replaying:
+        if not self.policy.is_v2 or self.db.keyspace.execution.replaying:
             return
         # An entry from before the store became v2 can still be read, changed and removed.
         if (len(key) > V2_KEY_BYTES or b"|" in key) and key not in self.db.data:
@@ -173,7 +177,7 @@ class Store:
 
     def check_size(self, size: int) -> None:
         limit = self.policy.max_value_bytes
-        if limit and size > limit and not self.db.keyspace.replaying:
+        if limit and size > limit and not self.db.keyspace.execution.replaying:
             raise store_error(
                 "VALUE_TOO_LARGE", self.db.name, f"takes values of up to {limit} bytes, not {size}"
             )

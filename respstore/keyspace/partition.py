@@ -99,7 +99,7 @@ class Partition:
         self.hits += 1
         keyspace.stats.hits += 1
         if is_use:
-            if keyspace.touching:
+            if keyspace.execution.touching:
                 self.data.usage.touch(
                     self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule
                 )
@@ -120,7 +120,10 @@ class Partition:
     def _live_row(self, key: bytes) -> i64:
         keyspace = self.keyspace
         durability = keyspace.durability
-        if durability.unsynced_batch > durability.needed_batch and durability.failure is None:
+        if (
+            durability.unsynced_batch > keyspace.execution.needed_batch
+            and durability.failure is None
+        ):
             durability.saw(key)
         row = self.data.row_of(key)
         if self.data.deadlines.next_ms <= keyspace.horizon_ms:
@@ -148,7 +151,7 @@ class Partition:
         keyspace.removes_expired = removes_expired
         if row != NO_ROW:
             keyspace.journal.is_unit_open = True
-        if row != NO_ROW and keyspace.touching:
+        if row != NO_ROW and keyspace.execution.touching:
             self.data.usage.touch(row, keyspace.now_ms, keyspace.frequency_rule)
         return row
 
@@ -184,7 +187,8 @@ class Partition:
 
     def add(self, key: bytes, value: object) -> None:
         """Create a key that `write` found absent."""
-        self.load(key, value)
+        self.keyspace.journal.is_unit_open = True
+        self.data.add(key, value, self.keyspace.now_ms)
         self.notify(key, events.NEW_KEY, b"new")
 
     def replace(self, key: bytes, value: object) -> None:
@@ -230,10 +234,20 @@ class Partition:
         if value is not None:
             self.keyspace.garbage.take_value(value)
 
-    def load(self, key: bytes, value: object) -> None:
-        """Create an absent key and tell nobody. Follow a collection with `schedule_members`."""
+    def load(
+        self, key: bytes, value: object, deadline_ms: int, inherited: bool, note: bytes | None
+    ) -> None:
+        """Create an absent key from a snapshot. Observers hear of it, and nobody else."""
         self.keyspace.journal.is_unit_open = True
         self.data.add(key, value, self.keyspace.now_ms)
+        if note is not None:
+            self.data.notes.set(key, note)
+        if deadline_ms != NO_DEADLINE:
+            self.set_deadline(key, max(deadline_ms, 0), inherited)
+        if not isinstance(value, bytes):
+            self.schedule_members(key)
+        for observer in self.keyspace.observers:
+            observer.loaded(self, key)
 
     def set_note(self, key: bytes, note: bytes) -> None:
         """For a key that exists. `notes` says what a note is."""
@@ -246,7 +260,7 @@ class Partition:
 
     def check_string_size(self, size: int) -> None:
         """Refuse a string that a command is about to grow to this size."""
-        if size > self.keyspace.max_string_bytes and not self.keyspace.replaying:
+        if size > self.keyspace.max_string_bytes and not self.keyspace.execution.replaying:
             raise ReplyError(STRING_TOO_LONG)
         self.check_quota(size)
 
@@ -308,7 +322,7 @@ class Partition:
 
     def adjusted(self, key: bytes, kind: int, event: bytes) -> None:
         """As `changed`, for what store policy does not count as a write, such as a new TTL."""
-        self.keyspace.command_changed_data = True
+        self.keyspace.execution.changed_data = True
         self.make_durable(key)
         self.announce(key, kind, event)
 
@@ -323,9 +337,11 @@ class Partition:
 
     def changed_quietly(self, key: bytes) -> None:
         """For bookkeeping that Redis journals but hides from WATCH, as in a consumer group."""
-        self.keyspace.command_changed_data = True
+        self.keyspace.execution.changed_data = True
         self.keyspace.stats.changes += 1
         self.make_durable(key)
+        for observer in self.keyspace.observers:
+            observer.changed_quietly(self, key)
 
     def delete(self, key: bytes) -> bool:
         """DEL for one key. It cancels a fill even when there is nothing to remove."""
@@ -352,13 +368,13 @@ class Partition:
 
     def record_instead(self, args: list[bytes]) -> None:
         """Journal an effect in place of the running command's request."""
-        self.keyspace.command_recorded_effects = True
+        self.keyspace.execution.recorded_effects = True
         self.record(args)
 
     def make_durable(self, key: bytes) -> None:
         durability = self.keyspace.durability
         # A transient entry may have been computed from an unsynced one, and would reveal it.
-        if durability.strict and (self.logged or durability.needed_batch):
+        if durability.strict and (self.logged or self.keyspace.execution.needed_batch):
             durability.wrote(key)
 
     def prepare_for_change(self, key: bytes) -> bool:
@@ -501,7 +517,7 @@ class Partition:
 
     def _will_replace_contents(self) -> None:
         keyspace = self.keyspace
-        keyspace.command_changed_data = keyspace.journal.is_unit_open = True
+        keyspace.execution.changed_data = keyspace.journal.is_unit_open = True
         if self.logged:
             keyspace.durability.wrote_everything()
         for fill in list(self.fills.values()):

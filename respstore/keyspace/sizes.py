@@ -17,7 +17,6 @@ class Sizes(Column):
     def __init__(self, rows: i64) -> None:
         super().__init__(rows)
         self.total_bytes: i64 = 0
-        self.measured_rows: i64 = 0
         # Keys that may have changed since they were measured.
         self.written: set[bytes] = set()
         self.candidate_count: i64 = 0
@@ -30,8 +29,6 @@ class Sizes(Column):
         previous = self.get(row)
         self.set(row, size)
         self.total_bytes += size - previous
-        if not previous:
-            self.measured_rows += 1
         if not is_candidate:
             self.withdraw(row)
         elif not self.is_candidate(row):
@@ -66,7 +63,6 @@ class Sizes(Column):
     def remove(self, row: i64) -> None:
         if self.get(row):
             self.total_bytes -= self.get(row)
-            self.measured_rows -= 1
             self.set(row, 0)
             self.withdraw(row)
 

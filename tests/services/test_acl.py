@@ -200,7 +200,7 @@ def test_every_data_command_is_refused_on_a_store_out_of_reach(shop):
     admin = shop.connect()
     admin("ACL SETUSER app store:mine")
     names = {*admin("ACL CAT read"), *admin("ACL CAT write"), b"watch"}
-    names -= {*admin("ACL CAT scripting"), b"os.list", b"os.locks"}
+    names -= {*admin("ACL CAT scripting"), b"os.list", b"os.locks", b"os.checkvalue"}
     assert len(names) > 100
     for name in names:
         top, *sub = name.split(b"|")

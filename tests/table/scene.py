@@ -96,12 +96,12 @@ def state_in(instance):
             value = db.data[key]
             deadlines = db.deadline_ms(key), db.own_deadline_ms(key)
             state[db.name or db.label, key] = Entry(
-                _content(value), payload_bytes(value), *deadlines, db.data.notes.get(key)
+                content_of(value), payload_bytes(value), *deadlines, db.data.notes.get(key)
             )
     return state
 
 
-def _content(value):
+def content_of(value):
     if isinstance(value, SetValue):
         return sorted(value.names())
     if isinstance(value, VectorSetValue):

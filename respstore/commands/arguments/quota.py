@@ -13,7 +13,11 @@ from respstore.values.hash import HashValue
 def has_quota(db: Partition) -> bool:
     """Asked first, so that a write elsewhere works nothing out."""
     store = db.store
-    return store is not None and store.policy.max_value_bytes > 0 and not db.keyspace.replaying
+    return (
+        store is not None
+        and store.policy.max_value_bytes > 0
+        and not db.keyspace.execution.replaying
+    )
 
 
 def check_growth(db: Partition, value: Value | None, added_bytes: int) -> None:

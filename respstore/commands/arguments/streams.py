@@ -128,7 +128,7 @@ def cap_entries_read(
     A replay takes the counters as the journal has them, so any correction is journalled too.
     """
     ahead = [group for group in groups if group.entries_read > stream.entries_added]
-    if ahead and not session.db.keyspace.replaying:
+    if ahead and not session.db.keyspace.execution.replaying:
         session.record([command, *session.request[1:]])
         for group in ahead:
             group.entries_read = stream.entries_added

@@ -42,7 +42,7 @@ def make_editable(
     except MemoryError:
         # A few bytes of request can ask for 512 MB here. Nothing has changed yet, so the server
         # need not halt, unless this is a write that its log or its primary has accepted.
-        if db.keyspace.replaying:
+        if db.keyspace.execution.replaying:
             raise
         raise ReplyError(NO_MEMORY) from None
     if value is None:

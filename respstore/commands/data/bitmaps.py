@@ -47,7 +47,7 @@ _OFFSET_LIMIT: Final = 1 << 61
 
 def _checked_offset(db: Partition, offset: int) -> int:
     keyspace = db.keyspace
-    is_beyond = offset >> 3 >= keyspace.max_string_bytes and not keyspace.replaying
+    is_beyond = offset >> 3 >= keyspace.max_string_bytes and not keyspace.execution.replaying
     if is_beyond or not 0 <= offset < _OFFSET_LIMIT:
         raise ReplyError(_BAD_OFFSET)
     return offset

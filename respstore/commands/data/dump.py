@@ -96,7 +96,9 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
     deadline_ms = to_int(ttl)
     if deadline_ms < 0:
         raise ReplyError("ERR Invalid TTL value, must be >= 0")
-    value = load_value(payload, INT64_MAX if keyspace.replaying else keyspace.max_string_bytes)
+    value = load_value(
+        payload, INT64_MAX if keyspace.execution.replaying else keyspace.max_string_bytes
+    )
     if isinstance(value, bytes):
         db.check_string_size(len(value))
     if deadline_ms and not options.absolute:

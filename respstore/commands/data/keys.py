@@ -56,10 +56,10 @@ def exists(session: Session, keys: list[bytes]) -> int:
 )
 def touch(session: Session, keys: list[bytes]) -> int:
     keyspace = session.db.keyspace
-    touching = keyspace.touching
-    keyspace.touching = True
+    touching = keyspace.execution.touching
+    keyspace.execution.touching = True
     found = len([key for key in keys if session.db.read(key) is not None])
-    keyspace.touching = touching
+    keyspace.execution.touching = touching
     return found
 
 

@@ -189,7 +189,7 @@ def _read_claim_options(session: Session, claim: _Claim, words: list[bytes]) -> 
         else:
             raise ReplyError(f"ERR Unrecognized XCLAIM option '{to_text(options.word())}'")
     # A journalled time stands, even if the clock has since been set back.
-    if claim.time_ms < 0 or (claim.time_ms > keyspace.now_ms and not keyspace.replaying):
+    if claim.time_ms < 0 or (claim.time_ms > keyspace.now_ms and not keyspace.execution.replaying):
         claim.time_ms = keyspace.now_ms
     return last_id
 

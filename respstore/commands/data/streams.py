@@ -80,7 +80,7 @@ class _Options:
             raise ReplyError(f"{SYNTAX}, XTRIM must be called with a trimming strategy")
         if self._limit != _NOT_GIVEN and not self._approximate:
             # A Redis primary turns `~` into `=` and leaves the LIMIT in.
-            if not session.db.keyspace.replaying:
+            if not session.db.keyspace.execution.replaying:
                 raise ReplyError(f"{SYNTAX}, LIMIT cannot be used without the special ~ option")
             self._limit = _NOT_GIVEN
 

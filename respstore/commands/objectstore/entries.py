@@ -113,7 +113,7 @@ def touch(session: Session, name: bytes, key: bytes, words: list[bytes]) -> obje
     elif db.store is not None and db.own_deadline_ms(key) == NO_DEADLINE:
         db.adjusted(key, GENERIC, b"expire" if db.store.policy.ttl_ms else b"")
         # The store journals the new deadline itself.
-        db.keyspace.command_recorded_effects = True
+        db.keyspace.execution.recorded_effects = True
         db.store.restart_ttl(key)
     return OK
 

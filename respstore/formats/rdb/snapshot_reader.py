@@ -114,21 +114,11 @@ class SnapshotReader:
         self._add_entry(self._filling_key, filling.value)
 
     def _add_entry(self, key: bytes, value: object) -> None:
-        db = self._db
-        deadline_ms = self._deadline_ms
+        if not is_hollow(value):
+            self._db.load(key, value, self._deadline_ms, self._inherited, self._note)
+            self.keys_loaded += 1
         self._deadline_ms = NO_DEADLINE
-        note = self._note
         self._note = None
-        if is_hollow(value):
-            return
-        db.load(key, value)
-        if note is not None:
-            db.data.notes.set(key, note)
-        if deadline_ms != NO_DEADLINE:
-            db.set_deadline(key, max(deadline_ms, 0), self._inherited)
-        if not isinstance(value, bytes):
-            db.schedule_members(key)
-        self.keys_loaded += 1
 
     def _follow(self, code: int) -> None:
         reader = self._reader

@@ -210,7 +210,7 @@ class Disk(Saving):
     def emptied(self, must_wait: bool) -> None:
         if self._in_service and not self._logs_everything() and self._config.save:
             # A log of the stores has taken the FLUSHALL, so the save need not hold up the reply.
-            may_wait = self._log is not None or self.instance.keyspace.replaying
+            may_wait = self._log is not None or self.instance.keyspace.execution.replaying
             self._saver.save_emptiness(must_wait or may_wait)
 
     def synced_batch(self) -> int | None:

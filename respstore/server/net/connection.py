@@ -43,7 +43,7 @@ class Reads:
         # A client that is alone has nobody to wait for, and a busy loop has no end of turn.
         is_alone = session.id == self._last_client_id and not self._is_ending
         self._last_client_id = session.id
-        if is_alone or self.engine.instance.caller.interrupted:
+        if is_alone or self.engine.keyspace.execution.interrupted:
             self.engine.receive(session, data)
             return
         if not self._is_ending:
@@ -140,7 +140,7 @@ class Connection(Link):
     def eof_received(self) -> bool:
         """The client may still be reading, so it gets the replies that it has earned."""
         session = self.session
-        if self.is_behind and not self._engine.instance.caller.interrupted:
+        if self.is_behind and not self._engine.keyspace.execution.interrupted:
             self._has_left = True
         elif session is not None and not session.closed:
             self._engine.begin()

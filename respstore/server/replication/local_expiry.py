@@ -20,7 +20,7 @@ class LocalExpiry(Observer):
         self._checks.clear()
 
     def changed(self, db: Partition, key: bytes) -> None:
-        if not self._keyspace.replaying and key in db.data:
+        if not self._keyspace.execution.replaying and key in db.data:
             # Its deadline is not final until the command and store policy are done.
             self._checks[db].set(key, self._keyspace.now_ms, self._keyspace.now_ms)
         elif db in self._checks:

@@ -73,7 +73,9 @@ class AccessControl(Service):
     def limits(self, session: Session) -> bool:
         """Whether any rule could stand in this session's way."""
         if session.user in self.users:
-            return session.user in self._restricted and not self.instance.keyspace.replaying
+            return (
+                session.user in self._restricted and not self.instance.keyspace.execution.replaying
+            )
         return True
 
     def needs_login(self) -> bool:

@@ -218,7 +218,7 @@ class Tracking(Service):
         return (
             tracker.no_loop
             and self.instance.current is tracker.session
-            and self.instance.keyspace.command_changed_data
+            and self.instance.keyspace.execution.changed_data
         )
 
     def _send(self, tracker: Tracker, keys: list[bytes] | None) -> None:
@@ -241,6 +241,12 @@ class _Changes(Observer):
 
     def changed(self, db: Partition, key: bytes) -> None:
         self._tracking.key_changed(db, key)
+
+    def changed_quietly(self, db: Partition, key: bytes) -> None:
+        """Redis sends no invalidation for these."""
+
+    def loaded(self, db: Partition, key: bytes) -> None:
+        """Clients were told to forget everything when the data was emptied for the snapshot."""
 
     def emptied(self, db: Partition) -> None:
         self._tracking.partition_changed(db)

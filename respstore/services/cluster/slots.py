@@ -42,13 +42,10 @@ class _SlotIndex(Observer):
 
     def __init__(self) -> None:
         self._slots: dict[Partition, dict[int, set[bytes]]] = {}
-        self._sizes: dict[Partition, int] = {}
 
     def keys_in(self, db: Partition, slot: int) -> list[bytes]:
-        # A snapshot's keys arrive without telling observers.
-        if self._sizes.get(db) != len(db.data):
+        if db not in self._slots:
             self._slots[db] = {}
-            self._sizes[db] = 0
             db.keyspace.set_observer(self, True)
             for key in db.data:
                 self.changed(db, key)
@@ -60,26 +57,20 @@ class _SlotIndex(Observer):
         slots = self._slots.get(db)
         if slots is not None:
             keys = slots.setdefault(key_slot(key), set())
-            size_before = len(keys)
             if key in db.data:
                 keys.add(key)
             else:
                 keys.discard(key)
-            self._sizes[db] += len(keys) - size_before
 
     def emptied(self, db: Partition) -> None:
         if db.retired:
-            self._forget(db)
+            self._slots.pop(db, None)
         elif db in self._slots:
-            self._slots[db], self._sizes[db] = {}, 0
+            self._slots[db] = {}
 
     def swapped(self, db: Partition, other: Partition) -> None:
-        self._forget(db)
-        self._forget(other)
-
-    def _forget(self, db: Partition) -> None:
         self._slots.pop(db, None)
-        self._sizes.pop(db, None)
+        self._slots.pop(other, None)
 
 
 @final

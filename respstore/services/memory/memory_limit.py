@@ -15,7 +15,6 @@ from respstore.keyspace.memory import Ledger, Sampler, partition_bytes
 from respstore.keyspace.partition import Partition
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.fragmentation import Fragmentation
-from respstore.services.persistence.saving import Loading
 
 # An idle connection.
 _CONNECTION_BYTES: Final = 2048
@@ -101,7 +100,7 @@ class MemoryLimit(Service):
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
         # Nothing is evicted from under a transaction or a script, even by another client.
-        if session.context == TOP_LEVEL and not self.instance.caller.interrupted:
+        if session.context == TOP_LEVEL and not self.instance.keyspace.execution.interrupted:
             self._make_room()
         if self.is_exceeded and self._would_grow(session, command, args):
             return ReplyError(OUT_OF_MEMORY)
@@ -111,8 +110,6 @@ class MemoryLimit(Service):
         if self._ledger is None:
             self._follow_peak()
             return False
-        if not self.instance.service(Loading).active:
-            self._ledger.count_loaded_keys()
         if self._fragmentation is not None:
             self._fragmentation.look()
         return self._make_room()

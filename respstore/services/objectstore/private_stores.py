@@ -85,7 +85,7 @@ class PrivateStores(Service):
             if keyspace.removes_expired:
                 oldest_ms = now_ms - _UNUSED_LIFETIME_MS
                 self._drop([each for each in self._ownerless() if each.last_use_ms <= oldest_ms])
-                keyspace.command_changed_data = keyspace.command_recorded_effects = False
+                keyspace.execution.end()
                 keyspace.journal.end_unit()
             else:
                 # A replica does not see the owners, who need time to come over if it is promoted.

@@ -42,7 +42,7 @@ def load_snapshot(
             snapshot.load_slice()
         finally:
             keyspace.set_replaying(False)
-            keyspace.command_changed_data = keyspace.command_recorded_effects = False
+            keyspace.execution.end()
         instance.service(Loading).keys_loaded = snapshot.keys_loaded
         yield
     instance.stores_changed()

@@ -130,18 +130,12 @@ class ScriptRun(Caller):
                 f"{self.kill_command()} stops it if it has not written.",
             )
         if self.busy and abs(now - self._served_at) >= _SECONDS_BETWEEN_SERVINGS:
-            self._serve_others()
+            self._instance.caller.serve_while_busy()
             self._served_at = instance.clock.stopwatch()
         return self.stop_with
 
     def kill_command(self) -> str:
         return "FUNCTION KILL" if self.program.is_function else "SCRIPT KILL"
-
-    def _serve_others(self) -> None:
-        keyspace = self._instance.keyspace
-        touching = keyspace.touching
-        self._instance.caller.serve_while_busy()
-        keyspace.touching = touching
 
     def _set_busy(self, busy: bool) -> None:
         self.busy = busy

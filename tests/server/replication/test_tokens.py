@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from respstore.keyspace.durability import Durability
+from respstore.keyspace.execution import Execution
 from respstore.keyspace.journal import Journal
 from respstore.keyspace.tokens import Tokens
 from tests.support.rig import Rig
@@ -135,7 +136,7 @@ class World:
         self.now = 1_800_000_000.0
 
     def start(self, stored=None):
-        tokens = Tokens(Journal(), Durability(), lambda: self.now)
+        tokens = Tokens(Journal(), Durability(Execution(Journal())), lambda: self.now)
         if stored is not None:
             tokens.load(stored)
         return tokens
