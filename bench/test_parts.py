@@ -6,7 +6,7 @@ import pytest
 
 from respstore.base.clock import Clock
 from respstore.base.wheel import Wheel
-from respstore.config import Config
+from respstore.config.loader import load_mapping
 from respstore.core.host import Host, Link
 from respstore.engine import Engine
 from respstore.resp.framer import Framer
@@ -30,7 +30,7 @@ def pipeline(template):
 )
 def test_engine(benchmark, template):
     directives = {"appendonly": False, "store": ["bounded max-entries 100 entry-ttl 60"]}
-    engine = Engine(Config.from_directives(directives), Clock(), Host())
+    engine = Engine(load_mapping(directives), Clock(), Host())
     engine.start()
     link = LastReply()
     benchmark(engine.receive, engine.connect(link), pipeline(template))

@@ -56,6 +56,7 @@ def load_file(path: str, start_folder: str) -> Config:
 
 
 def load_mapping(directives: Mapping[str, object]) -> Config:
+    """Settings from keyword arguments, such as `maxmemory="10mb", store=["a", "b db 3"]`."""
     loader = _Loader()
     for keyword, value in directives.items():
         name = _canonical_name(keyword)

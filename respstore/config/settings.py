@@ -1,6 +1,5 @@
 """Every directive, declared once: its name, default, kind of value and when it may change."""
 
-from collections.abc import Mapping
 from typing import Final
 
 from respstore.base.numbers import INT32_MAX, INT32_MIN, UINT64_MAX
@@ -311,13 +310,6 @@ class Config:
         self.given: set[str] = set()  # Directives set explicitly, by their hyphenated names.
         self.file: str | None = None
         self.start_folder = ""  # Where the process stood when it read `file`.
-
-    @staticmethod
-    def from_directives(directives: Mapping[str, object]) -> "Config":
-        """Settings from keyword arguments, such as `maxmemory="10mb", store=["a", "b db 3"]`."""
-        from respstore.config.loader import load_mapping
-
-        return load_mapping(directives)
 
     def copy(self) -> "Config":
         twin = Config()

@@ -50,6 +50,9 @@ class Service:
     def stores_changed(self) -> None:
         """A store was defined, altered or dropped."""
 
+    def make_room_for_store(self) -> None:
+        """A new store is about to be refused because of `max-stores`, unless one is dropped."""
+
     def tick(self) -> bool:
         """Periodic work, ten times a second. True asks for another call at once."""
         return False

@@ -188,6 +188,8 @@ class Instance:
 
     def reset_stats(self) -> None:
         self.stats = ServerStats()
+        for session in self.sessions.values():
+            session.output.stats = self.stats
         changes = self.keyspace.stats.changes
         self.keyspace.stats = KeyspaceStats()
         self.keyspace.stats.changes = changes

@@ -7,16 +7,15 @@ learns of a gap. Other pushes go out, so that pub/sub outlives the disk. Only a 
 waits for the disk to recover, because a replica must never be ahead of its primary's log.
 """
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from librt.strings import BytesWriter
 
 from respstore.base.errors import ReplyError
 from respstore.core.host import Link
+from respstore.core.stats import ServerStats
+from respstore.keyspace.keyspace import Keyspace
 from respstore.resp.writer import write_reply
-
-if TYPE_CHECKING:
-    from respstore.core.instance import Instance
 
 # Above this a buffer is sent without waiting for the end of a read, and is not kept for reuse.
 LARGE_OUTPUT_BYTES: Final = 64 * 1024
@@ -51,8 +50,10 @@ class _Held:
 
 @final
 class Output:
-    def __init__(self, instance: "Instance", link: Link) -> None:
-        self._instance = instance
+    def __init__(self, keyspace: Keyspace, stats: ServerStats, link: Link) -> None:
+        self._keyspace = keyspace
+        # The instance's, which hands over the new ones after CONFIG RESETSTAT.
+        self.stats = stats
         self.link = link
         self.buffer = BytesWriter()
         # About what is in the buffer.
@@ -87,7 +88,7 @@ class Output:
             self.buffer = BytesWriter()
         else:
             self.buffer.truncate(0)
-        durability = self._instance.keyspace.durability
+        durability = self._keyspace.durability
         # A push may tell of any write at all.
         batch = durability.unsynced_batch if self.has_pushes else self.needed_batch
         if batch > durability.durable_batch or self.held:
@@ -104,7 +105,7 @@ class Output:
 
     def release(self) -> None:
         """Send what the state of the disk now allows."""
-        durability = self._instance.keyspace.durability
+        durability = self._keyspace.durability
         failure = durability.failure
         if len(self.held) == 1 and self.held[0].batch <= durability.durable_batch:
             self.held_bytes = 0
@@ -153,13 +154,13 @@ class Output:
         if not soft_bytes or pending < soft_bytes:
             self._over_soft_limit_since_ms = -1
             return False
-        now_ms = self._instance.clock.monotonic_ms()
+        now_ms = self._keyspace.clock.monotonic_ms()
         if self._over_soft_limit_since_ms < 0:
             self._over_soft_limit_since_ms = now_ms
         return now_ms - self._over_soft_limit_since_ms > soft_seconds * 1000
 
     def _send(self, data: bytes) -> None:
-        stats = self._instance.stats
+        stats = self.stats
         stats.writes += 1
         stats.output_bytes += len(data)
         self.sent_bytes += len(data)

@@ -11,6 +11,7 @@ from respstore.base.numbers import to_int
 from respstore.core.binding import Bindings
 from respstore.core.dispatch import Dispatcher
 from respstore.core.failures import halt_if_unsound
+from respstore.core.requests import Step
 from respstore.core.session import PRIMARY, Session
 from respstore.core.spec.flags import WRITE
 from respstore.core.store_definitions import define_store, drop_store
@@ -26,7 +27,6 @@ from respstore.keyspace.journal import (
 )
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
-from respstore.services.persistence.snapshot_gate import SnapshotGate
 
 
 @final
@@ -40,7 +40,6 @@ class Replayer:
         self._dispatcher = dispatcher
         self._instance = session.instance
         self._bindings = Bindings(session.instance, {})
-        self._snapshot_gate = session.instance.service(SnapshotGate)
         self._transaction: list[list[bytes]] | None = None
         # The name of the effect that gave the last error which `apply` returned.
         self.failed_name = b""
@@ -48,10 +47,8 @@ class Replayer:
     def in_transaction(self) -> bool:
         return self._transaction is not None
 
-    def should_wait(self, args: list[bytes]) -> bool:
-        """Whether applying an effect now would copy a large value for a snapshot in one step."""
-        if not self._snapshot_gate.is_on:
-            return False
+    def write_in(self, args: list[bytes]) -> Step | None:
+        """The write that applying an effect would run, if any."""
         args = _without_carrier(args)
         db: Partition | None = self.session.db
         if len(args) > 2 and args[0] == IN_STORE:
@@ -59,9 +56,8 @@ class Replayer:
             args = [b"HDEL", *args[3:]] if args[2] == LAPSED else args[2:]
         binding = self._bindings.find(args)
         if db is None or binding is None or not binding.accepts(len(args)):
-            return False
-        is_write = binding.flags & WRITE != 0
-        return is_write and not self._snapshot_gate.is_clear(db, binding.command, args)
+            return None
+        return (db, binding.command, args) if binding.flags & WRITE else None
 
     def apply(self, args: list[bytes]) -> ReplyError | None:
         """Apply an effect, or keep it until its EXEC. Returns the first error that it met."""

@@ -56,7 +56,7 @@ class Session(Subscriber):
         self.instance = instance
         self.id = client_id
         self.framer = Framer()
-        self.output = Output(instance, link)
+        self.output = Output(instance.keyspace, instance.stats, link)
         self.address = ""
         self.local_address = ""
         self.descriptor = -1

@@ -15,7 +15,6 @@ from respstore.keyspace.keyspace import DEFAULT_STORE, Keyspace
 from respstore.keyspace.named import Store, is_blank, shown
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.policy import Policy
-from respstore.services.objectstore.private_stores import PrivateStores
 
 PRIVATE: Final = b"*"
 _UNBOUND: Final = (b"db", b"none")
@@ -42,7 +41,8 @@ def create_store(instance: Instance, name: bytes, policy: Policy) -> Partition:
     if is_private and policy.persistent and policy.alias is None:
         raise ReplyError("ERR a persistent private store needs an alias")
     if len(instance.keyspace.named) >= instance.config.max_stores:
-        instance.service(PrivateStores).make_room()
+        for service in instance.services_with("make_room_for_store"):
+            service.make_room_for_store()
     if len(instance.keyspace.named) >= instance.config.max_stores:
         raise ReplyError("ERR max number of stores reached")
     if name == PRIVATE:

@@ -20,6 +20,7 @@ from respstore.keyspace.locks import Locks
 from respstore.keyspace.named import Store, store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
+from respstore.keyspace.tokens import Tokens
 from respstore.keyspace.usage import FrequencyRule
 from respstore.keyspace.waiters import Waiters
 
@@ -126,7 +127,9 @@ class Keyspace:
         self.definition_bytes = 0
         self.garbage = Garbage(clock)
         self._sweeps: Wheel[bytes] = Wheel()
-        self.locks = Locks(self)
+        self.locks = Locks(
+            clock, self.waiters, Tokens(self.journal, self.durability, clock.stopwatch)
+        )
 
     def set_time(self, now_ms: int) -> None:
         self.now_ms = now_ms

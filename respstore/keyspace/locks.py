@@ -5,19 +5,17 @@ its store. A fill is a lease on computing one missing entry, and holds up nothin
 of OS.CACHEGET.
 """
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
+from respstore.base.clock import Clock
 from respstore.base.errors import ReplyError
 from respstore.base.numbers import format_int, parse_int
 from respstore.base.wheel import Wheel
 from respstore.keyspace.named import shown, store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.tokens import Tokens
-from respstore.keyspace.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter
+from respstore.keyspace.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter, Waiters
 from respstore.values.footprint import DICT_ENTRY, OBJECT, STRING, TIMER
-
-if TYPE_CHECKING:
-    from respstore.keyspace.keyspace import Keyspace
 
 LOCK_LOST: Final = "OS:LOCK_LOST the lock of this token is no longer held"
 # A lock with its token, its lease, its key's string and its place in four tables.
@@ -150,8 +148,9 @@ def obstacle_to(db: Partition, key: bytes | None, token: int) -> Lock | None:
 
 @final
 class Locks:
-    def __init__(self, keyspace: "Keyspace") -> None:
-        self._keyspace = keyspace
+    def __init__(self, clock: Clock, waiters: Waiters, tokens: Tokens) -> None:
+        self._clock = clock
+        self._waiters = waiters
         self.by_token: dict[int, Lock] = {}
         self.by_client: dict[int, set[Lock]] = {}
         self.leases: Wheel[int] = Wheel()
@@ -160,7 +159,7 @@ class Locks:
         self.memory_bytes = 0
         # When the leases were last looked at, in monotonic time.
         self.checked_ms = 0
-        self.tokens = Tokens(keyspace.journal, keyspace.durability, keyspace.clock.stopwatch)
+        self.tokens = tokens
 
     def find(self, token: bytes, user: bytes) -> Lock | None:
         number = parse_int(token)
@@ -189,7 +188,7 @@ class Locks:
     def grant(self, lock: Lock, lease_ms: int) -> bytes:
         """Put a lock that nothing stands before in force, and return its token."""
         lock.token = self.tokens.issue()
-        lock.granted_ms = self._keyspace.clock.monotonic_ms()
+        lock.granted_ms = self._clock.monotonic_ms()
         self.by_token[lock.token] = lock
         self.by_client.setdefault(lock.client_id, set()).add(lock)
         if lock.key is None:
@@ -200,7 +199,7 @@ class Locks:
         if not lock.is_fill:
             self.held += 1
             lock.db.pin_changed(lock.key)
-        waiters = self._keyspace.waiters
+        waiters = self._waiters
         if waiters.count and lock.key is not None and lock.db.store_lock is None:
             # A request for the whole store may now stop the store's queue. Those behind it who only
             # waited for an earlier store lock to end need not wait with it.
@@ -221,17 +220,15 @@ class Locks:
             del self.by_client[lock.client_id]
 
     def extend(self, lock: Lock, lease_ms: int) -> None:
-        now_ms = self._keyspace.clock.monotonic_ms()
+        now_ms = self._clock.monotonic_ms()
         self.leases.set(lock.token, now_ms + lease_ms, now_ms)
 
     def lease_left_ms(self, lock: Lock) -> int:
         timer = self.leases.timers.get(lock.token)
-        return (
-            0 if timer is None else max(timer.deadline_ms - self._keyspace.clock.monotonic_ms(), 0)
-        )
+        return 0 if timer is None else max(timer.deadline_ms - self._clock.monotonic_ms(), 0)
 
     def count_waiters(self, lock: Lock) -> int:
-        queues = self._keyspace.waiters.queues
+        queues = self._waiters.queues
         if lock.key is None:
             return len(queues.get(_everybody_in(lock.db), ()))
         for_whole_store = 0 if lock.is_fill else len(queues.get(lock.db, ()))
@@ -246,7 +243,7 @@ class Locks:
             db.store_lock = None
         else:
             del (db.fills if lock.is_fill else db.locks)[lock.key]
-        if self._keyspace.waiters.count:
+        if self._waiters.count:
             self._wake_waiters(lock)
         self.memory_bytes -= lock.memory_bytes()
         if not lock.is_fill:
@@ -258,7 +255,7 @@ class Locks:
     def _wake_waiters(self, ended: Lock) -> None:
         """Those behind a request for the whole store are left alone until it can be granted."""
         db = ended.db
-        waiters = self._keyspace.waiters
+        waiters = self._waiters
         is_store_wanted = db in waiters.queues and not ended.is_fill
         if ended.key is None or (is_store_wanted and not db.locks):
             waiters.signal(_everybody_in(db))

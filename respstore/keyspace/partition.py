@@ -20,6 +20,7 @@ from respstore.base.limits import TIMERS_PER_TICK
 from respstore.base.numbers import format_int
 from respstore.base.wheel import NEVER, Timer, Wheel
 from respstore.keyspace import events
+from respstore.keyspace.breakable import Breakable
 from respstore.keyspace.deadlines import NO_DEADLINE as NO_DEADLINE
 from respstore.keyspace.field_expiry import expire_due_fields, expire_fields, report_lapse
 from respstore.keyspace.journal import NOTE, Address
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from respstore.keyspace.keyspace import Keyspace
     from respstore.keyspace.locks import Lock
     from respstore.keyspace.named import Store
-    from respstore.keyspace.watch import Watch
 
 
 @final
@@ -56,7 +56,7 @@ class Partition:
         self.data = KeyTable(keyspace.now_ms)
         self.member_deadlines: Wheel[bytes] = Wheel()
 
-        self.watches: dict[bytes, set[Watch]] = {}
+        self.watches: dict[bytes, set[Breakable]] = {}
         self.locks: dict[bytes, Lock] = {}
         self.fills: dict[bytes, Lock] = {}
         self.store_lock: Lock | None = None

@@ -2,15 +2,16 @@
 
 from typing import final
 
+from respstore.keyspace.breakable import Breakable
 from respstore.keyspace.partition import Partition
 
 
 @final
-class Watch:
+class Watch(Breakable):
     """One client's WATCH."""
 
     def __init__(self) -> None:
-        self.broken = False
+        super().__init__()
         self.keys: list[tuple[Partition, bytes]] = []
 
     def add(self, db: Partition, key: bytes) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from types import BuiltinFunctionType
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from respstore.base.clock import Clock
 from respstore.config import Config
@@ -16,11 +16,14 @@ from respstore.services.persistence.saving import Saving
 from respstore.testing.loop import SharedLoop
 from respstore.testing.signals import SIGNALS
 
-if TYPE_CHECKING:
-    from respstore.testing.channel import Channel
-
 # freezegun tells the real time to a caller with `threading` among its nearest five frames.
 _FRAMES_FREEZEGUN_SEES = 5
+
+
+class Endable(Protocol):
+    """What a server needs of a `Channel` to it."""
+
+    ended: bool
 
 
 class _HostLog(Log):
@@ -59,7 +62,7 @@ class EmbeddedRuntime(Runtime):
     def __init__(self, config: Config, clock: Clock, loop: SharedLoop) -> None:
         super().__init__(config, clock, loop, _HostLog(config))
         self.listeners.may_be_none = True
-        self.channels: set[Channel] = set()
+        self.channels: set[Endable] = set()
         # While this holds a reason, in-process clients fail with it but stay connected.
         self.outage = ""
         self.closed: Future[None] = Future()

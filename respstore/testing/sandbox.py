@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from respstore.config import Config, ConfigError
-from respstore.config.loader import directive_name
+from respstore.config.loader import directive_name, load_mapping
 from respstore.config.settings import BY_NAME
 from respstore.server.disk.files import explaining
 from respstore.server.disposable import real_data
@@ -32,7 +32,7 @@ class Sandbox:
     def settings(self, directives: Mapping[str, object]) -> Config:
         """May raise ConfigError or DiskError."""
         # Files come first, so that whatever the test itself says wins.
-        config = Config.from_directives({"include": None} | dict(directives))
+        config = load_mapping({"include": None} | dict(directives))
         named = {
             directive_name(name.encode()) for name, value in directives.items() if value is not None
         }

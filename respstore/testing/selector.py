@@ -3,14 +3,21 @@
 import selectors
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from respstore.testing.loop import SharedLoop
+
+class Borrowed(Protocol):
+    """What the selector needs of `SharedLoop`."""
+
+    def is_in_its_thread(self) -> bool: ...
+    def start_thread(self) -> None: ...
+    def step_aside(self) -> None: ...
+    def step_in(self) -> None: ...
+    def wake(self) -> None: ...
 
 
 class SharedSelector(selectors.BaseSelector):
-    def __init__(self, loop: "SharedLoop") -> None:
+    def __init__(self, loop: Borrowed) -> None:
         self._loop = loop
         self._real: selectors.BaseSelector | None = None
         # Held for as long as the loop's thread is inside the system's call.

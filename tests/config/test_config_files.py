@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from respstore.base.errors import to_text
 from respstore.base.words import quote
 from respstore.config import Config, ConfigError, load_config
+from respstore.config.loader import load_mapping
 from respstore.config.rewrite import rewrite
 from respstore.config.settings import BY_NAME, DIRECTIVES
 from tests.support.paths import ROOT
@@ -96,7 +97,7 @@ def test_the_command_line_overrides_the_file_and_standard_input(load, monkeypatc
 
 
 def test_keyword_arguments(tmp_path):
-    config = Config.from_directives(
+    config = load_mapping(
         {
             "dir": tmp_path,
             "appendonly": False,

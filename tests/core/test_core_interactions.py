@@ -5,7 +5,8 @@ import tracemalloc
 import pytest
 
 from respstore.base.limits import TIMERS_PER_TICK
-from respstore.config import Config, ConfigError
+from respstore.config import ConfigError
+from respstore.config.loader import load_mapping
 from respstore.engine import Engine
 from respstore.keyspace.journal import Feed
 from tests.support.rig import WAITING, Rig, effects_in
@@ -33,7 +34,7 @@ def sync(rig):
 
 def restarted(log, stores):
     rig = Rig()
-    config = Config.from_directives({"appendonly": False, "store": stores})
+    config = load_mapping({"appendonly": False, "store": stores})
     rig.engine = Engine(config, rig.clock, rig.host)
     replayer = rig.engine.replayer()
     for effect in effects_in(log):

@@ -1,6 +1,6 @@
 import pytest
 
-from respstore.config import Config
+from respstore.config.loader import load_mapping
 from respstore.server.process.log import Log
 
 syslog = pytest.importorskip("syslog")
@@ -11,7 +11,7 @@ def test_syslog_gets_a_line_as_text_even_if_the_log_file_fails(tmp_path, monkeyp
     monkeypatch.setattr(syslog, "openlog", lambda *arguments: calls.append(arguments))
     monkeypatch.setattr(syslog, "syslog", lambda *arguments: calls.append(arguments))
     settings = {"syslog-enabled": "yes", "syslog-ident": "shop", "syslog-facility": "local3"}
-    log = Log(Config.from_directives({"logfile": str(tmp_path / "log"), **settings}))
+    log = Log(load_mapping({"logfile": str(tmp_path / "log"), **settings}))
     (tmp_path / "log").unlink()
     (tmp_path / "log").mkdir()
     log.write("verbose", "below the level")

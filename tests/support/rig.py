@@ -3,7 +3,7 @@
 import io
 
 from respstore.base.clock import Clock
-from respstore.config import Config
+from respstore.config.loader import load_mapping
 from respstore.core.host import Host, Link
 from respstore.engine import Engine
 from respstore.resp.writer import encode_request
@@ -69,7 +69,7 @@ class Rig:
         self.clock = Clock()
         self.clock.freeze()
         self.host = RecordingHost()
-        config = Config.from_directives({"appendonly": False, **directives})
+        config = load_mapping({"appendonly": False, **directives})
         self.engine = Engine(config, self.clock, self.host)
         self.engine.start()
 

@@ -10,6 +10,7 @@ from respstore.base.errors import NO_SUCH_DATABASE, ReplyError
 from respstore.base.limits import SHARE_SECONDS
 from respstore.core.replay import Replayer
 from respstore.resp.framer import ProtocolError
+from respstore.services.persistence.snapshot_gate import SnapshotGate
 
 TOO_FEW_DATABASES: Final = "it uses more `databases` than this server has"
 
@@ -17,6 +18,7 @@ TOO_FEW_DATABASES: Final = "it uses more `databases` than this server has"
 @final
 class Inflow:
     def __init__(self, replayer: Replayer) -> None:
+        self._snapshot_gate = replayer.session.instance.service(SnapshotGate)
         self._replayer = replayer
         self._framer = replayer.session.framer
         self._unapplied: list[bytes] = []
@@ -49,7 +51,7 @@ class Inflow:
                 args = self._waiting or framer.next_request()
                 if args is None:
                     break
-                self._waiting = args if replayer.should_wait(args) else None
+                self._waiting = args if self._should_wait(args) else None
                 if self._waiting is not None:
                     self.is_behind = True
                     break
@@ -74,3 +76,8 @@ class Inflow:
         self._unapplied = [whole[applied_bytes:]] if left_bytes else []
         self.unapplied_bytes = left_bytes
         return whole[:applied_bytes]
+
+    def _should_wait(self, args: list[bytes]) -> bool:
+        """Whether applying an effect now would copy a large value for a snapshot in one step."""
+        write = self._replayer.write_in(args) if self._snapshot_gate.is_on else None
+        return write is not None and not self._snapshot_gate.is_clear(*write)

@@ -48,7 +48,7 @@ class PrivateStores(Service):
             tenure.owners.add(session.id)
             self._owned.setdefault(session.id, set()).add(name)
 
-    def make_room(self) -> None:
+    def make_room_for_store(self) -> None:
         """At `max-stores`, drop the store that has been left alone the longest, if there is one."""
         left = [each for each in self._ownerless() if not each.is_used_without_owner]
         if left:

@@ -1,7 +1,7 @@
 """An engine on real files with no thread or socket, and data of every kind to put in it."""
 
 from respstore.base.clock import Clock
-from respstore.config import Config
+from respstore.config.loader import load_mapping
 from respstore.engine import Engine
 from respstore.server.disk import Disk
 from tests.server.disk.fake_disk import FakeLoop
@@ -22,7 +22,7 @@ class DiskRig:
         self.clock = clock or Clock()
         self.host = RecordingHost()
         self.loop = FakeLoop()
-        config = Config.from_directives({"dir": str(folder), **directives})
+        config = load_mapping({"dir": str(folder), **directives})
         self.engine = Engine(config, self.clock, self.host)
         self.disk = Disk(self.engine, self.loop, files, self.loop.make_worker)
         try:
