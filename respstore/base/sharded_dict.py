@@ -20,7 +20,7 @@ _SHARDS: Final = 251
 _TOLERATED_HOLES: Final = 64
 # How often a shrinking shard is weighed, and the weight for each key past which it is copied.
 _KEYS_BETWEEN_WEIGHINGS: Final = 8
-_MOST_BYTES_PER_KEY: Final = 200
+_MOST_BYTES_PER_KEY: Final = 150
 _DICT_HEADER_BYTES: Final = 24
 
 
@@ -120,7 +120,9 @@ class ShardedDict(Generic[K, V]):
         first_bytes = self._first.__sizeof__() + _DICT_HEADER_BYTES
         if self._shards is None:
             return first_bytes
-        return first_bytes + _SHARDS * (self._shards[0].__sizeof__() + _DICT_HEADER_BYTES)
+        return first_bytes + _SHARDS * (
+            self._shards[_SHARDS // 2].__sizeof__() + _DICT_HEADER_BYTES
+        )
 
     def _pop_from_shard(self, shards: list[dict[K, V]], key: K) -> V | None:
         place = _shard_of(key)
@@ -131,7 +133,8 @@ class ShardedDict(Generic[K, V]):
         del shard[key]
         self._sharded_count -= 1
         size = len(shard)
-        most_bytes = _MOST_BYTES_PER_KEY * (size + _KEYS_BETWEEN_WEIGHINGS)
+        # Shards shrink in step. Each has its own threshold, or they would all be copied at once.
+        most_bytes = (_MOST_BYTES_PER_KEY + int(place)) * (size + _KEYS_BETWEEN_WEIGHINGS)
         if self._sharded_count == 0:
             self._shards = None
         elif size % _KEYS_BETWEEN_WEIGHINGS == 0 and shard.__sizeof__() > most_bytes:
