@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import redis
     import redis.asyncio
 
+    from respstore.testing.patching import Patch
     from respstore.testing.server import Server
 
 _COMMANDS_SHOWN = 20
@@ -35,6 +36,7 @@ class _Run:
         self.in_use: Server | None = None
         self._was_ever_reset = False
         self._server: Server | None = None
+        self._patch: Patch | None = None
         self._is_under_run = "RESPSTORE_RUN" in os.environ
         self._is_worker = "PYTEST_XDIST_WORKER" in os.environ
         self._cleanup = ExitStack()
@@ -64,7 +66,8 @@ class _Run:
         if self.is_patched:
             from respstore.testing.patching import patch
 
-            self._cleanup.enter_context(patch(server))
+            self._patch = patch(server)
+            self._cleanup.enter_context(self._patch)
         return server
 
     def needs_reset(self, server: "Server") -> bool:
@@ -88,6 +91,15 @@ class _Run:
         else:
             server.reset(**directives)
         self.in_use, self._was_ever_reset = server, True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        lifted = self._patch if item.get_closest_marker("respstore_unpatched") else None
+        if lifted is not None:
+            lifted.stop()
+        yield
+        if lifted is not None:
+            lifted.start()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -135,6 +147,9 @@ def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
 def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers", "respstore(**directives): settings for this test's respstore_server"
+    )
+    config.addinivalue_line(
+        "markers", "respstore_unpatched: under --respstore, clients go where their addresses say"
     )
     # A plugin that a conftest.py names is loaded too late for the hook above.
     _run_of(config, config.option)

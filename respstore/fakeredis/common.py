@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 from respstore.fakeredis.server import DEFAULT_VERSION, FakeServer, Version, server_at
-from respstore.testing.binding import BoundConnection, fit_login
+from respstore.testing.binding import BoundConnection
 from respstore.testing.client_options import (
     Library,
     client_arguments,
@@ -11,7 +11,6 @@ from respstore.testing.client_options import (
     parameters,
     with_driver_info,
 )
-from respstore.testing.embedded import Embedded
 
 # fakeredis's own options that mean nothing here. Lua's usual modules are always there.
 _IGNORED = ("lua_modules", "client_class", "client_info", "writer")
@@ -41,11 +40,6 @@ class FakeConnectionBase(BoundConnection):
             server.connected = connected
         super().__init__(*args, server=server, **with_driver_info(self.library.client, options))
 
-    def find_server(self) -> Embedded:
-        embedded = super().find_server()
-        fit_login(self, embedded)
-        return embedded
-
     def register_connect_callback(self, callback: Any) -> None:
         """A subscriber calls this as it takes the connection.
 
@@ -53,7 +47,7 @@ class FakeConnectionBase(BoundConnection):
         slow every write down.
         """
         super().register_connect_callback(callback)  # type: ignore[misc]
-        embedded = super().find_server()
+        embedded = self.find_server()
         if isinstance(self.server, FakeServer) and not embedded.is_parents:
             with embedded.borrowed() as runtime:
                 if not runtime.config.notify_keyspace_events:

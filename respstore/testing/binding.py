@@ -1,10 +1,7 @@
 """Which test server a connection of redis-py's or valkey-py's belongs to."""
 
-import os
 from typing import Any
 
-from respstore.services.access.control import AccessControl
-from respstore.services.access.users import DEFAULT_USER
 from respstore.testing.channel import Channel
 from respstore.testing.client_options import without_transport
 from respstore.testing.embedded import Embedded, embedded_at
@@ -34,30 +31,6 @@ class BoundConnection:
     def get_resolved_ip(self) -> str:
         """redis-py would ask DNS about the host."""
         return "127.0.0.1"
-
-
-def fit_login(connection: Any, embedded: Embedded, password: str = "") -> None:
-    """Set aside a login that was meant for a real server, before the connection's handshake.
-
-    It is kept if the test has given the server that user, or a password of its own choosing.
-    Otherwise the connection logs in with `password`, or not at all.
-    """
-    restore_login(connection)
-    login = (connection.username, connection.password, connection.credential_provider)
-    if not (any(login) or password):
-        return
-    access = embedded.runtime_for_client().instance.service(AccessControl)
-    name = os.fsencode(connection.username or DEFAULT_USER)
-    if (name != DEFAULT_USER and name in access.users) or (access.needs_login() and not password):
-        return
-    connection.own_login = login
-    connection.username, connection.password = None, password or None
-    connection.credential_provider = None
-
-
-def restore_login(connection: Any) -> None:
-    if login := vars(connection).pop("own_login", None):
-        connection.username, connection.password, connection.credential_provider = login
 
 
 class Answered:

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakSet
 
 from respstore.testing.async_stream import is_stale, let_others_run, open_streams
-from respstore.testing.binding import BoundConnection, fit_login, restore_login
+from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import refused
 from respstore.testing.embedded import Embedded
 from respstore.testing.sync_socket import can_read, open_socket
@@ -56,7 +56,6 @@ class Redirection:
         connections, self._redirected = list(self._redirected), WeakSet()
         for connection in connections:
             _close(connection)
-            restore_login(connection)
 
     def _replace(self, kind: type, name: str, replacement: _Method) -> None:
         """In the class that defines it. The replacement gets the original as its first argument."""
@@ -79,9 +78,7 @@ class Redirection:
         # Tests use port 0 to see a connection fail, since no server can be there.
         if getattr(connection, "port", None) == 0:
             raise refused()
-        embedded = self._servers[-1]
-        fit_login(connection, embedded, embedded.config.requirepass)
-        return embedded
+        return self._servers[-1]
 
     def _close_if_astray(self, connection: Any) -> bool:
         """If it leads to another server, or to this one as it was before a reset."""

@@ -11,6 +11,7 @@ from respstore.base.clock import Clock
 from respstore.config import Config
 from respstore.server.process.log import Log
 from respstore.server.runtime import Runtime
+from respstore.services.access.control import AccessControl
 from respstore.services.cluster.peers import Peers
 from respstore.services.persistence.saving import Saving
 from respstore.testing.loop import SharedLoop
@@ -71,6 +72,7 @@ class EmbeddedRuntime(Runtime):
 
     def stand_in(self) -> None:
         """Serve code that takes this for its real server, and so may name other real ones."""
+        self.instance.service(AccessControl).ignores_unknown_logins = True
         self.instance.provide(Peers, Peers(self.instance))
         if self._disk is None:
             self.instance.provide(Saving, _NothingToSave(self.instance))

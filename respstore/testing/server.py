@@ -200,7 +200,8 @@ class Server:
 class StandIn(Server):
     """A server for code that takes it for its real one, as under `patch` or fakeredis's names.
 
-    MIGRATE reaches no other server, there is no REPLICAOF, and SAVE succeeds even with no `dir`.
+    It lets in a login that it does not know, unless it has a password of its own. MIGRATE reaches
+    no other server, there is no REPLICAOF, and SAVE succeeds even with no `dir`.
     """
 
     def reset_gently(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import unittest
+from unittest import mock
 
 import pytest
 import redis
@@ -56,7 +57,7 @@ def test_a_connected_client_comes_over_and_goes_back(server, library, is_single)
         client.set("n", 10)
         with respstore.patch() as outer:
             assert client.incr("n") == 1
-            with respstore.patch(requirepass="inner"):
+            with respstore.patch():
                 assert client.get("n") is None
             assert client.incr("n") == 2
             outer.reset()
@@ -96,6 +97,18 @@ def test_a_user_that_the_test_made_keeps_its_rules(server):
         assert client.get("k") is None
         with pytest.raises(redis.exceptions.NoPermissionError):
             client.set("k", 1)
+
+
+def test_a_provider_is_asked_and_the_tests_own_password_is_checked(server):
+    provider = mock.Mock(**{"get_credentials.return_value": ("app", "token")})
+    with respstore.patch() as patched:
+        client = redis.Redis(port=server.port, credential_provider=provider, retry=None)
+        assert client.auth("anything") and provider.get_credentials.called
+        patched.reset(requirepass="secret")
+        with pytest.raises(redis.AuthenticationError):
+            client.ping()
+    with pytest.raises(redis.AuthenticationError):
+        server.client(credential_provider=provider, retry=None).ping()
 
 
 def test_a_cluster_client(server):

@@ -155,6 +155,20 @@ def test_it(respstore_server, round):
     assert " 4 passed" in output, output
 
 
+def test_a_marker_lifts_the_patch_for_one_test(tmp_path, server):
+    source = f"""
+import pytest, redis
+lifted = pytest.param("b", marks=pytest.mark.respstore_unpatched)
+
+@pytest.mark.parametrize("key", ["a", lifted, "c"])
+def test_it(key):
+    with redis.from_url("{server.url}") as client:
+        client.set(key, 1)
+"""
+    assert " 3 passed" in run_pytest(tmp_path, source, "--respstore")
+    assert server.client().keys() == [b"b"]
+
+
 def test_any_other_server_in_redis_url_is_left_alone(tmp_path, server):
     source = "def test_it(respstore_client): respstore_client.flushall()"
     assert " 1 passed" in run_pytest(tmp_path, source, REDIS_URL=server.url)

@@ -58,6 +58,8 @@ class AccessControl(Service):
         self.follows = USERS
         self.users: dict[bytes, User] = {}
         self.log = DenialLog()
+        # Set by the test kit, for code that sends the login of the real server that it expects.
+        self.ignores_unknown_logins = False
         self._restricted: set[bytes] = set()
         self._applied_password = instance.config.requirepass
         # Open transactions that have queued a change of partition.
@@ -83,6 +85,8 @@ class AccessControl(Service):
         return not (default.enabled and default.needs_no_password)
 
     def log_in(self, session: Session, name: bytes, password: bytes) -> None:
+        if self.ignores_unknown_logins and name not in self.users and not self.needs_login():
+            name = DEFAULT_USER
         # An unknown user takes the same path, so that time does not tell which users exist.
         if not self.users.get(name, self._nobody).accepts(hash_password(password)):
             self.log.add(session, "auth", session.request[0], name)
