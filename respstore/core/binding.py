@@ -7,6 +7,7 @@ from respstore.core.instance import Instance
 from respstore.core.session import NO_WORDS, Session
 from respstore.core.spec.command import Command
 from respstore.core.stats import CommandStats
+from respstore.keyspace.waiters import Result
 
 # Spellings of names that are remembered, as clients use few and an attacker could use many.
 _REMEMBERED_SPELLINGS: Final = 2000
@@ -34,7 +35,7 @@ class Binding:
     def accepts(self, words: int) -> bool:
         return self._signature.fits(words)
 
-    def invoke(self, session: Session, args: list[bytes]) -> object:
+    def invoke(self, session: Session, args: list[bytes]) -> Result:
         handler = self._handler
         assert handler is not None
         first = self._first

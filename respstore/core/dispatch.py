@@ -13,7 +13,7 @@ from respstore.base.errors import ReplyError
 from respstore.base.limits import SHARE_SECONDS
 from respstore.core.binding import Binding, Bindings
 from respstore.core.failures import answer_failure, halt
-from respstore.core.hooks import Caller
+from respstore.core.hooks import Caller, GateVerdict
 from respstore.core.instance import Gate, Instance
 from respstore.core.output import LARGE_OUTPUT_BYTES
 from respstore.core.prefetch import prefetch
@@ -30,9 +30,9 @@ from respstore.core.spec.flags import (
     WRITE,
 )
 from respstore.keyspace.named import store_error
-from respstore.keyspace.waiters import EXHAUSTED, RUN, RUN_AGAIN, Wait, Waiter
+from respstore.keyspace.waiters import EXHAUSTED, RUN, RUN_AGAIN, Result, Wait, Waiter
 from respstore.resp.framer import ProtocolError
-from respstore.resp.replies import Push, Replies, Status
+from respstore.resp.replies import Push, Replies, Reply, Status
 
 _QUEUED: Final = Status("QUEUED")
 # How stale the time may grow within one long pipeline.
@@ -130,7 +130,7 @@ class Dispatcher(Caller):
             else:
                 self.unblock(session, reply)
 
-    def replay(self, session: Session, args: list[bytes], bindings: Bindings) -> object:
+    def replay(self, session: Session, args: list[bytes], bindings: Bindings) -> Reply:
         """Apply one effect, past every gate."""
         binding = bindings.find(args)
         if binding is None or not binding.accepts(len(args)):
@@ -149,7 +149,7 @@ class Dispatcher(Caller):
         binding = self._bindings.find(args)
         return None if binding is None else binding.command
 
-    def call_nested(self, session: Session, args: list[bytes]) -> object:
+    def call_nested(self, session: Session, args: list[bytes]) -> Reply:
         binding = self._bindings.find(args)
         if binding is None or not binding.accepts(len(args)):
             return self._reject(binding, self._bindings.complaint(binding, args))
@@ -166,7 +166,7 @@ class Dispatcher(Caller):
         self._count(session, binding, args, reply, self._clock.stopwatch() - started)
         return reply
 
-    def unblock(self, session: Session, reply: object) -> None:
+    def unblock(self, session: Session, reply: Reply) -> None:
         waiter = session.waiter
         assert waiter is not None
         binding = self._bindings.find(waiter.args)
@@ -236,7 +236,7 @@ class Dispatcher(Caller):
 
     def _admit(
         self, session: Session, binding: Binding, args: list[bytes], is_queued: bool
-    ) -> object:
+    ) -> GateVerdict:
         if not session.authenticated and not binding.flags & NO_AUTH:
             return ReplyError("NOAUTH Authentication required.")
         if session.transaction is not None and binding.flags & NO_MULTI:
@@ -253,7 +253,9 @@ class Dispatcher(Caller):
                     return refusal
         return None
 
-    def _ask(self, gate: Gate, session: Session, binding: Binding, args: list[bytes]) -> object:
+    def _ask(
+        self, gate: Gate, session: Session, binding: Binding, args: list[bytes]
+    ) -> GateVerdict:
         try:
             return gate.service.admit(session, binding.command, args)
         except ReplyError as error:
@@ -261,14 +263,14 @@ class Dispatcher(Caller):
         except Exception as failure:
             return answer_failure(session, binding.command, args, failure)
 
-    def _call(self, session: Session, binding: Binding, args: list[bytes]) -> object:
+    def _call(self, session: Session, binding: Binding, args: list[bytes]) -> Result:
         keyspace = self._keyspace
         if self._instance.taps and (session.waiter is None or session.waiter.wait.kind != "keys"):
             for tap in self._instance.taps:
                 tap.starting(session, binding.command, args)
         db = session.db
         session.request = args
-        reply: object
+        reply: Result
         try:
             if db.retired and binding.flags & (READ | WRITE) and not binding.is_store_command:
                 raise store_error("STORE_NOT_AVAILABLE", db.name, "was dropped")
@@ -290,7 +292,7 @@ class Dispatcher(Caller):
         return reply
 
     def _count(
-        self, session: Session, binding: Binding, args: list[bytes], reply: object, seconds: float
+        self, session: Session, binding: Binding, args: list[bytes], reply: Reply, seconds: float
     ) -> None:
         instance = self._instance
         stats = binding.stats
@@ -311,7 +313,7 @@ class Dispatcher(Caller):
         for tap in instance.taps:
             tap.finished(session, binding.command, args, reply)
 
-    def _answer(self, session: Session, reply: object) -> None:
+    def _answer(self, session: Session, reply: Reply) -> None:
         output = session.output
         output.needed_batch = max(output.needed_batch, self._execution.needed_batch)
         if session.waiter is not None:
@@ -357,7 +359,7 @@ class Dispatcher(Caller):
         session.last_command = None if binding is None else binding.command
         self._refuse(session, binding, self._bindings.complaint(binding, args))
 
-    def _refuse(self, session: Session, binding: Binding | None, refusal: object) -> None:
+    def _refuse(self, session: Session, binding: Binding | None, refusal: Reply) -> None:
         if session.closed:
             return
         if binding is not None and binding.flags & RUNS_QUEUE:
@@ -372,7 +374,7 @@ class Dispatcher(Caller):
         self._answer(session, self._reject(binding, refusal))
         self._stopwatch = self._clock.stopwatch()
 
-    def _reject(self, binding: Binding | None, refusal: object) -> object:
+    def _reject(self, binding: Binding | None, refusal: Reply) -> Reply:
         if binding is not None:
             binding.stats.rejected_calls += 1
         if isinstance(refusal, ReplyError):
@@ -432,5 +434,5 @@ class Dispatcher(Caller):
             self._execute(session, waiter.args)
 
 
-def _without_waiting(reply: object) -> object:
+def _without_waiting(reply: Result) -> Reply:
     return reply.timeout_reply() if isinstance(reply, Wait) else reply

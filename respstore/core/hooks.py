@@ -4,13 +4,15 @@ A feature is a `Service`. One that must see every command enters itself as a gat
 is on and leaves when it is off, so that the hot path pays only for an empty list.
 """
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import ReplyError
 from respstore.core.spec.command import Command
 from respstore.keyspace.partition import Partition
+from respstore.keyspace.waiters import Wait
+from respstore.resp.replies import Reply
 
 if TYPE_CHECKING:
     from respstore.core.instance import Instance
@@ -28,6 +30,9 @@ BUSY_RANK: Final = 80
 PAUSE_RANK: Final = 90
 LOCK_RANK: Final = 100
 QUOTA_RANK: Final = 110
+
+# What a gate says of a command: None lets it through.
+GateVerdict: TypeAlias = Wait | ReplyError | None
 
 # The sections of INFO to which a service may add.
 SERVICE_SECTIONS: Final = ("server", "clients", "memory", "persistence", "stats", "replication")
@@ -86,7 +91,7 @@ class Service:
 
     # As a gate
 
-    def admit(self, session: "Session", command: Command, args: list[bytes]) -> object:
+    def admit(self, session: "Session", command: Command, args: list[bytes]) -> GateVerdict:
         """None to let a command through, else a Wait or a ReplyError, returned or raised.
 
         It is asked again on waking.
@@ -103,7 +108,7 @@ class Service:
         """An admitted command, in any context, is about to run for the first time."""
 
     def finished(
-        self, session: "Session", command: Command, args: list[bytes], reply: object
+        self, session: "Session", command: Command, args: list[bytes], reply: Reply
     ) -> None:
         """A command has its reply, which is not written yet."""
 
@@ -145,11 +150,11 @@ class Caller:
         """The command or subcommand that a request names, without checking its arity."""
         raise NotImplementedError
 
-    def call_nested(self, session: "Session", args: list[bytes]) -> object:
+    def call_nested(self, session: "Session", args: list[bytes]) -> Reply:
         """Run a command inside another, in `session.context`. Errors are returned, never raised."""
         raise NotImplementedError
 
-    def unblock(self, session: "Session", reply: object) -> None:
+    def unblock(self, session: "Session", reply: Reply) -> None:
         """End a session's wait with this reply."""
         raise NotImplementedError
 

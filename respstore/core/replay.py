@@ -27,6 +27,7 @@ from respstore.keyspace.journal import (
 )
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
+from respstore.resp.replies import Reply
 
 
 @final
@@ -116,7 +117,7 @@ class Replayer:
             return error
         return reply if isinstance(reply, ReplyError) else None
 
-    def _apply_ours(self, store_name: bytes, args: list[bytes]) -> object:
+    def _apply_ours(self, store_name: bytes, args: list[bytes]) -> Reply:
         keyspace = self._instance.keyspace
         verb = args[0]
         if not store_name:

@@ -16,7 +16,7 @@ from respstore.keyspace.partition import Partition
 from respstore.keyspace.waiters import Waiter
 from respstore.keyspace.watch import Watch
 from respstore.resp.framer import Framer
-from respstore.resp.replies import Push, Status
+from respstore.resp.replies import Push, Reply, Status
 from respstore.resp.writer import write_bulk, write_reply, write_reply_within
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Session(Subscriber):
         self.closing = False
         self.closed = False
         self.listed_for_flush = False
-        self.deferred_pushes: list[object] = []
+        self.deferred_pushes: list[Reply] = []
         self._deferred_bytes = 0
         self._checked_at_bytes = 0
 
@@ -152,7 +152,7 @@ class Session(Subscriber):
 
     # Output
 
-    def write(self, reply: object) -> None:
+    def write(self, reply: Reply) -> None:
         buffer = self.output.buffer
         start = len(buffer)
         try:
@@ -172,7 +172,7 @@ class Session(Subscriber):
         except MemoryError:
             self.drop_for_lack_of_memory()
 
-    def push(self, reply: object) -> None:
+    def push(self, reply: Reply) -> None:
         """Send something that answers no request. It follows the reply of a running command."""
         if self.executing:
             self._defer(reply)
@@ -297,7 +297,7 @@ class Session(Subscriber):
             for service in self.instance.services_with("output_grew"):
                 service.output_grew()
 
-    def _defer(self, push: object) -> None:
+    def _defer(self, push: Reply) -> None:
         """A script or a transaction can publish to its own client without end."""
         if self.output.is_discarded:
             return

@@ -3,11 +3,12 @@
 from typing import final
 
 from respstore.base.glob import Glob
+from respstore.resp.replies import Reply
 from respstore.resp.writer import shared_push
 
 
 class Subscriber:
-    def push(self, reply: object) -> None:
+    def push(self, reply: Reply) -> None:
         raise NotImplementedError
 
     def reaches(self, store_name: bytes) -> bool:

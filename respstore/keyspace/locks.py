@@ -15,6 +15,7 @@ from respstore.keyspace.named import shown, store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.tokens import Tokens
 from respstore.keyspace.waiters import EXHAUSTED, RUN, SKIP, Wait, Waiter, Waiters
+from respstore.resp.replies import Reply
 from respstore.values.footprint import DICT_ENTRY, OBJECT, STRING, TIMER
 
 LOCK_LOST: Final = "OS:LOCK_LOST the lock of this token is no longer held"
@@ -93,7 +94,7 @@ class LockWait(Wait):
         if self.whole_store and db.store_lock is None:
             db.keyspace.waiters.signal(_everybody_in(db))
 
-    def timeout_reply(self) -> object:
+    def timeout_reply(self) -> Reply:
         return self.obstacle.refusal()
 
 

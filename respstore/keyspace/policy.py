@@ -6,6 +6,7 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.limits import STORE_NAME_BYTES, V2_VALUE_BYTES
 from respstore.base.numbers import INT64_MAX, format_int, parse_int
 from respstore.config.kinds import Size
+from respstore.resp.replies import Reply
 
 _DAY_MS: Final = 86_400_000
 V2_LONGEST_TTL_MS: Final = 30 * _DAY_MS
@@ -82,9 +83,9 @@ class Policy:
         """The given fields, as `Policy` reads them."""
         return [word for name, value in self._given.items() for word in (name.encode(), value)]
 
-    def describe(self) -> dict[str, object]:
+    def describe(self) -> dict[str, Reply]:
         """Every field, with None for one that is not set."""
-        fields: dict[str, object] = {}
+        fields: dict[str, Reply] = {}
         for name in _DEFAULTS:
             word = self._word(name)
             is_text = word is None or name in _CHOICES or name == "alias"

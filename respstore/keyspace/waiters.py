@@ -7,12 +7,12 @@ place by order of arrival, even in another topic's queue.
 """
 
 from collections import OrderedDict
-from typing import Final, final
+from typing import Final, TypeAlias, final
 
 from mypy_extensions import mypyc_attr
 
 from respstore.base.wheel import NEVER, Wheel
-from respstore.resp.replies import Constant
+from respstore.resp.replies import Constant, Reply
 from respstore.values.base import total_length
 from respstore.values.footprint import SLOT, STRING
 
@@ -39,7 +39,7 @@ class Wait:
     Where waiting is impossible, in a transaction or a script, the wait times out at once.
     """
 
-    def __init__(self, kind: str, topics: list[object], timeout_ms: int, reply: object) -> None:
+    def __init__(self, kind: str, topics: list[object], timeout_ms: int, reply: Reply) -> None:
         self.kind = kind
         self.topics = topics
         self.timeout_ms = timeout_ms
@@ -50,11 +50,15 @@ class Wait:
     def verdict(self, topic: object) -> int:
         return RUN
 
-    def timeout_reply(self) -> object:
+    def timeout_reply(self) -> Reply:
         return self.reply
 
     def ended(self) -> None:
         """The waiter has left, or now waits for something else."""
+
+
+# What a handler returns.
+Result: TypeAlias = Reply | Wait
 
 
 @final

@@ -33,7 +33,7 @@ from respstore.lua.tokens import (
     TokenReader,
     TokenWriter,
 )
-from respstore.resp.replies import OK, Status
+from respstore.resp.replies import OK, Reply, Status
 
 # The reply writer recurses for each level.
 DEEPEST_REPLY: Final = 256
@@ -55,7 +55,7 @@ Log = Callable[[str, str], None]
 class Caller:
     """What a running script acts on."""
 
-    def call(self, args: list[bytes]) -> object:
+    def call(self, args: list[bytes]) -> Reply:
         """Run a command. An error is returned, not raised."""
         raise NotImplementedError
 
@@ -153,7 +153,7 @@ class Interpreter:
         except Exception as error:
             raise self._escaped(error) from None
 
-    def run(self, caller: Caller, program: Program, key_count: int, args: list[bytes]) -> object:
+    def run(self, caller: Caller, program: Program, key_count: int, args: list[bytes]) -> Reply:
         """The reply of a script or function, given its keys and then its other arguments."""
         size = 0
         for arg in args:
@@ -291,7 +291,7 @@ class Interpreter:
         except BaseException as exception:
             return self._failed(exception)
 
-    def _call(self, values: tuple[object, ...]) -> object:
+    def _call(self, values: tuple[object, ...]) -> Reply:
         assert self._caller is not None
         args = _arguments(values)
         return self._caller.call(args) if args else _argument_error(args)
@@ -312,7 +312,7 @@ class Interpreter:
         except BaseException as exception:
             return self._failed(exception)
 
-    def _to_lua(self, reply: object, is_roomy: bool) -> object:
+    def _to_lua(self, reply: Reply, is_roomy: bool) -> object:
         heap = self._heap
         if isinstance(reply, bytes):
             return reply if heap.fits(len(reply), is_roomy) else NO_ROOM

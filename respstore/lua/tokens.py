@@ -8,7 +8,7 @@ A callback returns a plain value, or an operand and a kind, and then the first c
 """
 
 import math
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64
 
@@ -26,10 +26,12 @@ from respstore.resp.replies import (
     NestedMap,
     Pairs,
     Push,
+    Reply,
     Scores,
     SetReply,
     Status,
     Verbatim,
+    decoded,
 )
 
 ARRAY: Final = 1
@@ -105,7 +107,7 @@ class TokenWriter:
         self._most_tokens = most_bytes // BYTES_PER_TOKEN
         self._after_last_escape: i64 = 0
 
-    def write(self, reply: object) -> None:
+    def write(self, reply: Reply) -> None:
         if isinstance(reply, bytes):
             self.string(reply)
         elif isinstance(reply, int):
@@ -113,7 +115,7 @@ class TokenWriter:
         elif isinstance(reply, list):
             self._array(reply)
         elif isinstance(reply, Encoded):
-            self.write(reply.decoded())
+            self.write(decoded(reply))
         elif isinstance(reply, Scores):
             self.write(reply.as_pairs())
         elif isinstance(reply, str):
@@ -137,7 +139,7 @@ class TokenWriter:
         else:
             self._write_resp2(reply)
 
-    def _write_resp2(self, reply: object) -> None:
+    def _write_resp2(self, reply: Reply) -> None:
         if reply is TRUE or reply is FALSE:
             self.tokens.append(1 if reply is TRUE else 0)
         elif reply is None or isinstance(reply, Constant):
@@ -157,7 +159,7 @@ class TokenWriter:
         else:
             raise TypeError(f"not a reply: {reply!r}")
 
-    def _write_resp3(self, reply: object) -> None:
+    def _write_resp3(self, reply: Reply) -> None:
         if reply is TRUE or reply is FALSE:
             self.boolean(reply is TRUE)
         elif reply is None or isinstance(reply, Constant):
@@ -232,13 +234,13 @@ class TokenWriter:
         self.escape(TABLE, 1)
         self.tokens.append(name)
 
-    def _array(self, items: list[object]) -> None:
+    def _array(self, items: list[Reply]) -> None:
         header = self.open(ARRAY)
         for item in items:
             self.write(item)
         self.close(header, len(items))
 
-    def _pairs(self, flat: list[object]) -> None:
+    def _pairs(self, flat: list[Reply]) -> None:
         self.escape(ARRAY, len(flat) // 2)
         for index in range(0, len(flat), 2):
             self._array(flat[index : index + 2])
@@ -253,7 +255,7 @@ class TokenReader:
         self._position: i64 = 0
         self._resp3 = resp3
 
-    def read(self) -> object:
+    def read(self) -> Reply:
         position = self._position
         token = self._tokens[position]
         if token is not True:
@@ -264,7 +266,7 @@ class TokenReader:
         if isinstance(operand, bytes):
             return self._text_reply(kind, operand)
         if kind == DOUBLE:
-            return operand + 0.0 if isinstance(operand, int) else operand
+            return as_float(operand)
         assert isinstance(operand, int)
         if kind == BOOLEAN:
             if self._resp3:
@@ -275,7 +277,7 @@ class TokenReader:
             return items
         return MapReply(items) if kind == MAP else SetReply(items)
 
-    def _text_reply(self, kind: i64, text: bytes) -> object:
+    def _text_reply(self, kind: i64, text: bytes) -> Reply:
         if kind == STATUS:
             return OK if text == b"OK" else Status(to_text(_one_line(_before_zero(text))))
         if kind == BIG_NUMBER:
@@ -302,7 +304,7 @@ def as_float(token: object) -> float:
     return token
 
 
-def scalar_reply(token: object) -> object:
+def scalar_reply(token: Any) -> Reply:
     """Numbers lose their fraction, as in Redis."""
     if isinstance(token, float):
         if math.isnan(token):
@@ -310,7 +312,8 @@ def scalar_reply(token: object) -> object:
         if abs(token) >= 9.223372036854775808e18:
             return INT64_MAX if token > 0 else INT64_MIN
         return int(token)
-    return None if token is False else token
+    reply: Reply = None if token is False else token
+    return reply
 
 
 def script_error(text: bytes, counted: bool) -> ReplyError:

@@ -5,16 +5,17 @@ are the server's own, and nothing here checks them. EXEC's reply holds items of 
 client's protocol. It cannot reach a script, so it is never decoded.
 """
 
-from typing import Final, final
+from collections.abc import Sequence
+from typing import Final, TypeAlias, final
 
 from mypy_extensions import i64, mypyc_attr
-
-from respstore.resp.replies import MapReply, SetReply
 
 # The markers of RESP3. In RESP2 all three are arrays.
 ARRAY: Final = 42
 MAP: Final = 37
 SET: Final = 126
+
+Item: TypeAlias = Sequence["Item"] | bytes
 
 
 @final
@@ -27,13 +28,10 @@ class Encoded:
         self.count = count
         self.wire = wire
 
-    def decoded(self) -> object:
-        """The same reply in plain values."""
-        items: list[object] = []
+    def items(self) -> list[Item]:
+        items: list[Item] = []
         _decode(self.wire, 0, self.count, items)
-        if self.marker == ARRAY:
-            return items
-        return MapReply(items) if self.marker == MAP else SetReply(items)
+        return items
 
 
 def read_header(wire: bytes, offset: i64) -> tuple[i64, i64]:
@@ -46,11 +44,11 @@ def read_header(wire: bytes, offset: i64) -> tuple[i64, i64]:
     return number, offset + 2
 
 
-def _decode(wire: bytes, offset: i64, count: i64, items: list[object]) -> i64:
+def _decode(wire: bytes, offset: i64, count: i64, items: list[Item]) -> i64:
     for _ in range(count):
         number, start = read_header(wire, offset)
         if wire[offset] == ARRAY:
-            inner: list[object] = []
+            inner: list[Item] = []
             offset = _decode(wire, start, number, inner)
             items.append(inner)
         else:

@@ -10,12 +10,14 @@ Plain Python values stand for the common replies:
 `encoded.py` has one more, for data that is stored as it is sent.
 """
 
-from typing import Final, final
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, TypeAlias, final
 
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from respstore.base.errors import to_bytes
+from respstore.base.errors import ReplyError, to_bytes
+from respstore.resp.encoded import ARRAY, MAP, Encoded
 
 
 @final
@@ -48,9 +50,9 @@ NO_REPLY: Final = Constant(b"", b"")
 class SetReply:
     """A set in RESP3, an array in RESP2."""
 
-    def __init__(self, items: object) -> None:
+    def __init__(self, items: Sequence["Reply"]) -> None:
         assert isinstance(items, list)
-        self.items: list[object] = items
+        self.items: list[Reply] = items
 
 
 @final
@@ -58,9 +60,9 @@ class SetReply:
 class MapReply:
     """A map given as keys and values in turn, for when a dict would cost a copy or lose a key."""
 
-    def __init__(self, flat: object) -> None:
+    def __init__(self, flat: Sequence["Reply"]) -> None:
         assert isinstance(flat, list)
-        self.flat: list[object] = flat
+        self.flat: list[Reply] = flat
 
 
 @final
@@ -68,9 +70,9 @@ class MapReply:
 class Pairs:
     """Items given flat: an array of two-item arrays in RESP3, flat in RESP2 (WITHVALUES)."""
 
-    def __init__(self, flat: object) -> None:
+    def __init__(self, flat: Sequence["Reply"]) -> None:
         assert isinstance(flat, list)
-        self.flat: list[object] = flat
+        self.flat: list[Reply] = flat
 
 
 @final
@@ -83,7 +85,7 @@ class Scores:
         self.scores = scores
 
     def as_pairs(self) -> Pairs:
-        flat: list[object] = []
+        flat: list[Reply] = []
         for index, member in enumerate(self.members):
             flat.append(member)
             flat.append(self.scores[index])
@@ -95,16 +97,16 @@ class Scores:
 class NestedMap:
     """Items given flat: a map in RESP3, an array of two-item arrays in RESP2 (XREAD)."""
 
-    def __init__(self, flat: object) -> None:
+    def __init__(self, flat: Sequence["Reply"]) -> None:
         assert isinstance(flat, list)
-        self.flat: list[object] = flat
+        self.flat: list[Reply] = flat
 
 
 @final
 class Push:
     """A push in RESP3, an array in RESP2."""
 
-    def __init__(self, items: list[object]) -> None:
+    def __init__(self, items: list["Reply"]) -> None:
         self.items = items
         # Set by `writer.shared_push`.
         self.encoded_items: bytes | None = None
@@ -114,7 +116,7 @@ class Push:
 class Replies:
     """Several replies to one command, as SUBSCRIBE gives."""
 
-    def __init__(self, replies: list[object]) -> None:
+    def __init__(self, replies: list["Reply"]) -> None:
         self.replies = replies
 
 
@@ -139,3 +141,40 @@ class Decimals:
 
     def __init__(self, digits: bytes) -> None:
         self.digits = digits
+
+
+# `Sequence` and `Mapping` let a `list[bytes]` be a reply without being copied. They stand for
+# lists, tuples and dicts only. `Sequence` must stay first: mypyc checks a value against a union's
+# members in order, and since it cannot check for a `Sequence`, it then checks nothing at all.
+Reply: TypeAlias = (
+    Sequence["Reply"]
+    | Mapping[Any, "Reply"]
+    | bytes
+    | bytearray
+    | str
+    | int
+    | float
+    | ReplyError
+    | Status
+    | Constant
+    | Encoded
+    | SetReply
+    | MapReply
+    | Pairs
+    | Scores
+    | NestedMap
+    | Push
+    | Replies
+    | Verbatim
+    | BigNumber
+    | Decimals
+    | None
+)
+
+
+def decoded(reply: Encoded) -> Reply:
+    """The same reply in plain values."""
+    items = reply.items()
+    if reply.marker == ARRAY:
+        return items
+    return MapReply(items) if reply.marker == MAP else SetReply(items)

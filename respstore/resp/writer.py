@@ -18,6 +18,7 @@ from respstore.resp.replies import (
     Pairs,
     Push,
     Replies,
+    Reply,
     Scores,
     SetReply,
     Status,
@@ -69,11 +70,11 @@ def shared_push(items: list[bytes]) -> Push:
     return push
 
 
-def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
+def write_reply(out: BytesWriter, reply: Reply, resp3: bool) -> None:
     write_reply_within(out, reply, resp3, len(out) + REPLY_BYTES)
 
 
-def write_reply_within(out: BytesWriter, reply: object, resp3: bool, limit: i64) -> None:
+def write_reply_within(out: BytesWriter, reply: Reply, resp3: bool, limit: i64) -> None:
     """Raises ReplyError, leaving part of the reply behind, rather than grow `out` past `limit`.
 
     A short request can name one large value many times over, so the limit is checked before each
@@ -115,7 +116,7 @@ def write_reply_within(out: BytesWriter, reply: object, resp3: bool, limit: i64)
         _write_rarer_reply(out, reply, resp3, limit)
 
 
-def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool, limit: i64) -> None:
+def _write_rarer_reply(out: BytesWriter, reply: Reply, resp3: bool, limit: i64) -> None:
     if isinstance(reply, MapReply):
         _write_map(out, reply.flat, resp3, limit)
     elif isinstance(reply, SetReply):
@@ -171,7 +172,7 @@ def _write_rarer_reply(out: BytesWriter, reply: object, resp3: bool, limit: i64)
 
 
 def _write_items(
-    out: BytesWriter, marker: i64, count: i64, items: list[object], resp3: bool, limit: i64
+    out: BytesWriter, marker: i64, count: i64, items: list[Reply], resp3: bool, limit: i64
 ) -> None:
     write_header(out, marker, count)
     for item in items:
@@ -187,14 +188,14 @@ def _check_room(out: BytesWriter, size: i64, limit: i64) -> None:
         raise ReplyError(REPLY_TOO_LARGE)
 
 
-def _write_map(out: BytesWriter, flat: list[object], resp3: bool, limit: i64) -> None:
+def _write_map(out: BytesWriter, flat: list[Reply], resp3: bool, limit: i64) -> None:
     if resp3:
         _write_items(out, ord("%"), len(flat) // 2, flat, resp3, limit)
     else:
         _write_items(out, ord("*"), len(flat), flat, resp3, limit)
 
 
-def _write_pairs(out: BytesWriter, flat: list[object], resp3: bool, limit: i64) -> None:
+def _write_pairs(out: BytesWriter, flat: list[Reply], resp3: bool, limit: i64) -> None:
     write_header(out, ord("*"), len(flat) // 2)
     for index in range(0, len(flat), 2):
         write_header(out, ord("*"), 2)

@@ -9,8 +9,8 @@ from respstore.base.errors import ReplyError
 from respstore.config import ConfigError
 from respstore.core.session import Session
 from respstore.engine import Engine
-from respstore.keyspace.waiters import FOREVER, Wait
-from respstore.resp.replies import OK
+from respstore.keyspace.waiters import FOREVER, Result, Wait
+from respstore.resp.replies import OK, Reply
 from respstore.server.net.clients import Clients
 from respstore.server.net.listeners import Listeners
 from respstore.server.side_servers import SideServers
@@ -119,20 +119,20 @@ class ServerControls(Controls):
 
     # For commands
 
-    def advance_for(self, session: Session, duration_ms: int) -> object:
+    def advance_for(self, session: Session, duration_ms: int) -> Result:
         return self._after_command(session, partial(self.advance, duration_ms))
 
-    def set_time_for(self, session: Session, wall_ms: int) -> object:
+    def set_time_for(self, session: Session, wall_ms: int) -> Result:
         return self._after_command(session, partial(self.set_time, wall_ms))
 
-    def reset_for(self, session: Session) -> object:
+    def reset_for(self, session: Session) -> Result:
         return self._after_command(session, self.reset)
 
-    def new_server_for(self, session: Session) -> object:
+    def new_server_for(self, session: Session) -> Result:
         url = self._side_servers.start_for(session, self._first_config)
         return url.encode()
 
-    def go_down_for(self, session: Session, duration_ms: int) -> object:
+    def go_down_for(self, session: Session, duration_ms: int) -> Result:
         def go_down() -> None:
             if self._listeners.is_open:
                 self.go_down()
@@ -146,7 +146,7 @@ class ServerControls(Controls):
         wait = Wait("test", [], FOREVER, OK)
 
         def act() -> None:
-            reply: object = OK
+            reply: Reply = OK
             try:
                 action()
             except (ValueError, ConfigError) as error:

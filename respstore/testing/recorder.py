@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Final, TypeAlias, final
 
-from respstore.core.hooks import Service
+from respstore.core.hooks import GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
@@ -49,7 +49,7 @@ class Recorder(Service):
         self._tape = tape
         instance.set_gate(self, True, 0)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if session.waiter is None and not command.flags & GREETING:
             self._tape.add(command, args, session.id)
         return None

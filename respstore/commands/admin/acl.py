@@ -12,7 +12,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family, secret_from
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import ON_ALL_NODES
-from respstore.resp.replies import OK, SetReply
+from respstore.resp.replies import OK, Reply, SetReply
 from respstore.services.access.checks import find_denial
 from respstore.services.access.control import AccessControl
 from respstore.services.access.selectors import RuleError, Selector
@@ -35,7 +35,7 @@ _MOST_PASSWORD_BITS: Final = 4096
     tips=ON_ALL_NODES,
     secrets=secret_from(2),
 )
-def acl_setuser(session: Session, name: bytes, words: list[bytes]) -> object:
+def acl_setuser(session: Session, name: bytes, words: list[bytes]) -> Reply:
     try:
         check_user_name(name)
         rules = join_selectors(words)
@@ -65,7 +65,7 @@ def acl_deluser(session: Session, names: list[bytes]) -> int:
 
 
 @acl.command("ACL|GETUSER username", _ADMINISTERS, "Give a user's rules.", secrets=secret_from(2))
-def acl_getuser(session: Session, name: bytes) -> object:
+def acl_getuser(session: Session, name: bytes) -> Reply:
     user = _access(session).users.get(name)
     if user is None:
         return None
@@ -93,7 +93,7 @@ def acl_whoami(session: Session) -> bytes:
 
 
 @acl.command("ACL|CAT [category]", _OPEN, "List the categories, or the commands in one.")
-def acl_cat(session: Session, words: list[bytes]) -> object:
+def acl_cat(session: Session, words: list[bytes]) -> Reply:
     word = optional_word(session, words)
     names_by_category = session.instance.service(Catalogue).names_by_category
     if word is None:
@@ -117,7 +117,7 @@ def acl_genpass(session: Session, words: list[bytes]) -> str:
 
 
 @acl.command("ACL|LOG [count:int|RESET]", _ADMINISTERS, "List or clear recent refusals.")
-def acl_log(session: Session, words: list[bytes]) -> object:
+def acl_log(session: Session, words: list[bytes]) -> Reply:
     word = optional_word(session, words)
     log = session.instance.service(AccessControl).log
     if word is not None and word.upper() == b"RESET":
@@ -133,7 +133,7 @@ def acl_log(session: Session, words: list[bytes]) -> object:
     "Say whether a user could run a command on this connection's database.",
     secrets=secret_from(4),
 )
-def acl_dryrun(session: Session, name: bytes, command_name: bytes, words: list[bytes]) -> object:
+def acl_dryrun(session: Session, name: bytes, command_name: bytes, words: list[bytes]) -> Reply:
     user = _access(session).users.get(name)
     if user is None:
         raise ReplyError(f"ERR User '{to_text(name)}' not found")
@@ -148,7 +148,7 @@ def acl_dryrun(session: Session, name: bytes, command_name: bytes, words: list[b
 
 
 @acl.command("ACL|LOAD", _ADMINISTERS, "Replace all users with those in the ACL file.")
-def acl_load(session: Session) -> object:
+def acl_load(session: Session) -> Reply:
     _require_file(session)
     try:
         _access(session).load_file()
@@ -161,7 +161,7 @@ def acl_load(session: Session) -> object:
 
 
 @acl.command("ACL|SAVE", _ADMINISTERS, "Write all users to the ACL file.", tips=ON_ALL_NODES)
-def acl_save(session: Session) -> object:
+def acl_save(session: Session) -> Reply:
     _require_file(session)
     try:
         write_acl_file(session.instance.config, _access(session).listing())

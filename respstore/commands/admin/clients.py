@@ -12,7 +12,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.waiters import RUN_AGAIN
-from respstore.resp.replies import NO_REPLY, OK, Verbatim
+from respstore.resp.replies import NO_REPLY, OK, Reply, Verbatim
 from respstore.services.access.control import AccessControl
 from respstore.services.clients.client_list import (
     age_seconds,
@@ -61,7 +61,7 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
     _ADMINISTERS,
     "Close the connections that match every filter.",
 )
-def client_kill(session: Session, words: list[bytes]) -> object:
+def client_kill(session: Session, words: list[bytes]) -> Reply:
     is_old_form = len(words) == 1
     victims = _chosen(session, [b"ADDR", *words, b"SKIPME", b"no"] if is_old_form else words)
     for victim in victims:
@@ -76,7 +76,7 @@ def client_kill(session: Session, words: list[bytes]) -> object:
     _ADMINISTERS,
     "Hold back all commands, or only writes, for some milliseconds.",
 )
-def client_pause(session: Session, timeout: bytes, words: list[bytes]) -> object:
+def client_pause(session: Session, timeout: bytes, words: list[bytes]) -> Reply:
     mode = optional_word(session, words)
     if mode is not None and mode.upper() not in (b"WRITE", b"ALL"):
         raise ReplyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
@@ -87,7 +87,7 @@ def client_pause(session: Session, timeout: bytes, words: list[bytes]) -> object
 
 
 @clients.command("CLIENT|UNPAUSE", _ADMINISTERS, "End a CLIENT PAUSE early.")
-def client_unpause(session: Session) -> object:
+def client_unpause(session: Session) -> Reply:
     session.instance.service(Pause).release(_PAUSE_REASON)
     return OK
 
@@ -114,7 +114,7 @@ def client_unblock(session: Session, client_id: bytes, words: list[bytes]) -> in
 @monitoring.command(
     "MONITOR", _ADMINISTERS | ALL_STORES, "Be sent every command that the server runs."
 )
-def monitor(session: Session) -> object:
+def monitor(session: Session) -> Reply:
     if session.context != TOP_LEVEL:
         raise ReplyError("ERR MONITOR isn't allowed for DENY BLOCKING client")
     if session.role != NORMAL:

@@ -15,7 +15,7 @@ from respstore.core.spec.flags import (
     WHILE_STALE,
 )
 from respstore.core.spec.tips import VARIES
-from respstore.resp.replies import OK, Verbatim
+from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.cluster.slots import SLOTS, Cluster, key_slot
 
 cluster = Family("cluster")
@@ -51,13 +51,13 @@ def _endpoint(session: Session) -> str | None:
     }.get(config.cluster_preferred_endpoint_type)
 
 
-def _about_node(session: Session, node_id: bytes, reply: object) -> object:
+def _about_node(session: Session, node_id: bytes, reply: Reply) -> Reply:
     name = to_text(node_id)
     return reply if name == _node(session).node_id else ReplyError(f"ERR Unknown node {name}")
 
 
 @cluster.command("CLUSTER|INFO", WHILE_STALE, "Report the cluster's state.", tips=VARIES)
-def info(session: Session) -> object:
+def info(session: Session) -> Reply:
     _node(session)
     fields = {
         "cluster_state": "ok",
@@ -77,7 +77,7 @@ def info(session: Session) -> object:
 
 
 @cluster.command("CLUSTER|NODES", WHILE_STALE, "Describe each node in a line.", tips=VARIES)
-def nodes(session: Session) -> object:
+def nodes(session: Session) -> Reply:
     node_id = _node(session).node_id
     host, port = _address(session)
     hostname = session.instance.config.cluster_announce_hostname
@@ -87,7 +87,7 @@ def nodes(session: Session) -> object:
 
 
 @cluster.command("CLUSTER|SLOTS", ANY_TIME, "List slot ranges with their nodes.", tips=VARIES)
-def slots(session: Session) -> object:
+def slots(session: Session) -> Reply:
     node_id = _node(session).node_id
     config = session.instance.config
     host, port = _address(session)
@@ -100,10 +100,10 @@ def slots(session: Session) -> object:
 
 
 @cluster.command("CLUSTER|SHARDS", ANY_TIME, "List shards with their nodes.", tips=VARIES)
-def shards(session: Session) -> object:
+def shards(session: Session) -> Reply:
     config = session.instance.config
     host, port = _address(session)
-    node: dict[str, object] = {"id": _node(session).node_id}
+    node: dict[str, Reply] = {"id": _node(session).node_id}
     node["tls-port" if port in (config.tls_port, config.cluster_announce_tls_port) else "port"] = (
         port
     )
@@ -115,24 +115,24 @@ def shards(session: Session) -> object:
 
 
 @cluster.command("CLUSTER|MYID", WHILE_STALE, "Get this node's id.")
-def my_id(session: Session) -> object:
+def my_id(session: Session) -> Reply:
     return _node(session).node_id
 
 
 @cluster.command("CLUSTER|MYSHARDID", WHILE_STALE, "Get this node's shard's id.", tips=VARIES)
-def my_shard_id(session: Session) -> object:
+def my_shard_id(session: Session) -> Reply:
     return _node(session).shard_id
 
 
 @cluster.command("CLUSTER|LINKS", WHILE_STALE, "List the links to other nodes.", tips=VARIES)
-def links(session: Session) -> object:
+def links(session: Session) -> Reply:
     _node(session)
     return []
 
 
 @cluster.command("CLUSTER|REPLICAS node-id", ADMIN | WHILE_STALE, "List replicas.", tips=VARIES)
 @cluster.command("CLUSTER|SLAVES node-id", ADMIN | WHILE_STALE, "As REPLICAS.", tips=VARIES)
-def replicas(session: Session, node_id: bytes) -> object:
+def replicas(session: Session, node_id: bytes) -> Reply:
     return _about_node(session, node_id, [])
 
 
@@ -142,12 +142,12 @@ def replicas(session: Session, node_id: bytes) -> object:
     "Count the nodes that think this one has failed.",
     tips=VARIES,
 )
-def count_failure_reports(session: Session, node_id: bytes) -> object:
+def count_failure_reports(session: Session, node_id: bytes) -> Reply:
     return _about_node(session, node_id, 0)
 
 
 @cluster.command("CLUSTER|KEYSLOT name", WHILE_STALE, "Get the slot of a key.")
-def keyslot(session: Session, key: bytes) -> object:
+def keyslot(session: Session, key: bytes) -> Reply:
     _node(session)
     return key_slot(key)
 
@@ -158,7 +158,7 @@ def keyslot(session: Session, key: bytes) -> object:
     "Count the keys in a slot.",
     stores=lambda db, args: [db.acl_name()],
 )
-def count_keys_in_slot(session: Session, slot_word: bytes) -> object:
+def count_keys_in_slot(session: Session, slot_word: bytes) -> Reply:
     index = _node(session).index
     slot = to_int(slot_word)
     if not 0 <= slot < SLOTS:
@@ -173,7 +173,7 @@ def count_keys_in_slot(session: Session, slot_word: bytes) -> object:
     tips=VARIES,
     stores=lambda db, args: [db.acl_name()],
 )
-def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> object:
+def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> Reply:
     index = _node(session).index
     slot, count = to_int(slot_word), to_int(count_word)
     if not 0 <= slot < SLOTS or count < 0:
@@ -181,7 +181,7 @@ def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> o
     return index.keys_in(session.db, slot)[:count]
 
 
-def _keep_shape(session: Session, *arguments: object) -> object:
+def _keep_shape(session: Session, *arguments: object) -> Reply:
     _node(session)
     raise ReplyError("ERR this is a cluster of one node, and its shape cannot be changed")
 
@@ -210,7 +210,7 @@ cluster.command("CLUSTER|RESET [HARD|SOFT]", ADMIN | NO_SCRIPT | WHILE_STALE, "N
 @cluster.command("ASKING", FAST, "Follow an ASK redirection.", categories="connection")
 @cluster.command("READONLY", ANY_TIME | FAST, "Allow reads on replicas.", categories="connection")
 @cluster.command("READWRITE", ANY_TIME | FAST, "Undo READONLY.", categories="connection")
-def choose_routing(session: Session) -> object:
+def choose_routing(session: Session) -> Reply:
     # The one node is the primary of every slot, so all three leave routing as it is.
     _node(session)
     return OK

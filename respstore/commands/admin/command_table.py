@@ -7,6 +7,7 @@ from respstore.core.spec.command import Command, Family
 from respstore.core.spec.describe import command_docs, command_info, key_flags
 from respstore.core.spec.flags import ANY_TIME, KEYS_OPTIONAL
 from respstore.core.spec.tips import ANY_ORDER
+from respstore.resp.replies import Reply
 from respstore.services.monitoring.catalogue import Catalogue
 
 command_table = Family("server")
@@ -20,7 +21,7 @@ command_table = Family("server")
     tips=ANY_ORDER,
     arity=-1,
 )
-def command_(session: Session, _: list[bytes]) -> object:
+def command_(session: Session, _: list[bytes]) -> Reply:
     return info(session, [])
 
 
@@ -36,7 +37,7 @@ def count(session: Session) -> int:
     categories="connection",
     tips=ANY_ORDER,
 )
-def info(session: Session, names: list[bytes]) -> object:
+def info(session: Session, names: list[bytes]) -> Reply:
     return [None if each is None else command_info(each) for each in _chosen(session, names)]
 
 
@@ -47,7 +48,7 @@ def info(session: Session, names: list[bytes]) -> object:
     categories="connection",
     tips=ANY_ORDER,
 )
-def docs(session: Session, names: list[bytes]) -> object:
+def docs(session: Session, names: list[bytes]) -> Reply:
     return {each.name: command_docs(each) for each in _chosen(session, names) if each is not None}
 
 
@@ -58,7 +59,7 @@ def docs(session: Session, names: list[bytes]) -> object:
     categories="connection",
     tips=ANY_ORDER,
 )
-def list_(session: Session, words: list[bytes]) -> object:
+def list_(session: Session, words: list[bytes]) -> Reply:
     catalogue = session.instance.service(Catalogue)
     if not words:
         return catalogue.names
@@ -77,7 +78,7 @@ def list_(session: Session, words: list[bytes]) -> object:
 @command_table.command(
     "COMMAND|GETKEYS command [arg...]", ANY_TIME, "Find a request's keys.", categories="connection"
 )
-def getkeys(session: Session, name: bytes, rest: list[bytes]) -> object:
+def getkeys(session: Session, name: bytes, rest: list[bytes]) -> Reply:
     return [key for key, _ in _keys_of(session, [name, *rest])]
 
 
@@ -87,7 +88,7 @@ def getkeys(session: Session, name: bytes, rest: list[bytes]) -> object:
     "Find a request's keys, and what it does to each.",
     categories="connection",
 )
-def getkeysandflags(session: Session, name: bytes, rest: list[bytes]) -> object:
+def getkeysandflags(session: Session, name: bytes, rest: list[bytes]) -> Reply:
     return [[key, key_flags(kind)] for key, kind in _keys_of(session, [name, *rest])]
 
 

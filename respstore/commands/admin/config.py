@@ -11,7 +11,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import ON_ALL_NODES
-from respstore.resp.replies import OK, MapReply
+from respstore.resp.replies import OK, MapReply, Reply
 from respstore.services.access.control import AccessControl
 
 _FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
@@ -25,10 +25,10 @@ settings.container("CONFIG", "Read and change the server's settings.")
 @settings.command(
     "CONFIG|GET parameter:pattern...", _FLAGS, "Give the directives that match, with their values."
 )
-def get(session: Session, patterns: list[bytes]) -> object:
+def get(session: Session, patterns: list[bytes]) -> Reply:
     config = session.instance.config
     shown: set[bytes] = set()
-    fields: list[object] = []
+    fields: list[Reply] = []
     for pattern in patterns:
         name = pattern.lower()
         is_name = name in _BY_WORD
@@ -53,7 +53,7 @@ def _secret_values(args: list[bytes]) -> list[int]:
     tips=ON_ALL_NODES,
     secrets=_secret_values,
 )
-def set_(session: Session, words: list[bytes]) -> object:
+def set_(session: Session, words: list[bytes]) -> Reply:
     if len(words) % 2:
         raise ReplyError(SYNTAX)
     pairs = [(to_text(words[at]), to_text(words[at + 1])) for at in range(0, len(words), 2)]
@@ -67,7 +67,7 @@ def set_(session: Session, words: list[bytes]) -> object:
 @settings.command(
     "CONFIG|RESETSTAT", _FLAGS, "Set the counters that INFO shows to zero.", tips=ON_ALL_NODES
 )
-def resetstat(session: Session) -> object:
+def resetstat(session: Session) -> Reply:
     session.instance.reset_stats()
     return OK
 
@@ -75,7 +75,7 @@ def resetstat(session: Session) -> object:
 @settings.command(
     "CONFIG|REWRITE", _FLAGS, "Save the running settings in the config file.", tips=ON_ALL_NODES
 )
-def rewrite_(session: Session) -> object:
+def rewrite_(session: Session) -> Reply:
     from respstore.config.rewrite import rewrite
 
     instance = session.instance

@@ -25,7 +25,7 @@ from respstore.core.spec.flags import (
     WHILE_SUBSCRIBED,
 )
 from respstore.core.spec.tips import ON_ALL_NODES, ON_ALL_SHARDS
-from respstore.resp.replies import OK, MapReply, Status
+from respstore.resp.replies import OK, MapReply, Reply, Status
 from respstore.services.access.control import AccessControl
 from respstore.services.access.users import DEFAULT_USER
 
@@ -46,7 +46,7 @@ _ENDING: Final = _LOGIN | NOT_QUEUED | WHILE_SUBSCRIBED
     "Check that the server answers.",
     tips=ON_ALL_SHARDS,
 )
-def ping(session: Session, words: list[bytes]) -> object:
+def ping(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 1:
         raise wrong_arity("ping")
     if session.subscribed and not session.resp3:
@@ -60,13 +60,13 @@ def echo(session: Session, message: bytes) -> bytes:
 
 
 @connection.command("QUIT", _ENDING, "Close the connection.", arity=-1)
-def quit_(session: Session, ignored: list[bytes]) -> object:
+def quit_(session: Session, ignored: list[bytes]) -> Reply:
     session.close_after_reply()
     return OK
 
 
 @connection.command("RESET", _ENDING, "Make the connection as good as new.")
-def reset(session: Session) -> object:
+def reset(session: Session) -> Reply:
     if session.role not in (NORMAL, MONITOR):
         raise ReplyError("ERR can only reset normal client connections")
     session.instance.reset_session(session)
@@ -76,7 +76,7 @@ def reset(session: Session) -> object:
 @connection.command(
     "AUTH [username] password", _LOGIN | HANDSHAKE | GREETING, "Log in.", secrets=secret_from(1)
 )
-def auth(session: Session, words: list[bytes]) -> object:
+def auth(session: Session, words: list[bytes]) -> Reply:
     access = session.instance.service(AccessControl)
     if len(words) > 2:
         raise ReplyError(SYNTAX)
@@ -113,7 +113,7 @@ def _hello_secrets(args: list[bytes]) -> list[int]:
     "Choose the protocol, log in, and learn what the server is.",
     secrets=_hello_secrets,
 )
-def hello(session: Session, words: list[bytes]) -> object:
+def hello(session: Session, words: list[bytes]) -> Reply:
     protocol = 3 if session.resp3 else 2
     if words:
         protocol = to_int(words[0], "ERR Protocol version is not an integer or out of range")
@@ -141,7 +141,7 @@ def hello(session: Session, words: list[bytes]) -> object:
     session.name = name
     session.resp3 = protocol == 3
     config = session.instance.config
-    fields: list[object] = [b"server", b"redis", b"version", _VERSION]
+    fields: list[Reply] = [b"server", b"redis", b"version", _VERSION]
     fields += [b"proto", protocol, b"id", session.id]
     fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
     fields += [b"role", b"master" if config.replicaof is None else b"replica", b"modules", []]
@@ -161,7 +161,7 @@ def client_getname(session: Session) -> bytes | None:
 @connection.command(
     "CLIENT|SETNAME connection-name", _OWN | HANDSHAKE, "Name this connection.", tips=ON_ALL_NODES
 )
-def client_setname(session: Session, name: bytes) -> object:
+def client_setname(session: Session, name: bytes) -> Reply:
     session.name = to_client_name(name)
     return OK
 
@@ -172,7 +172,7 @@ def client_setname(session: Session, name: bytes) -> object:
     "Say which library made this connection.",
     tips=ON_ALL_NODES,
 )
-def client_setinfo(session: Session, attribute: bytes, value: bytes) -> object:
+def client_setinfo(session: Session, attribute: bytes, value: bytes) -> Reply:
     if keyword(attribute) == b"LIB-NAME":
         session.library_name = to_label(value, to_text(attribute))
     elif keyword(attribute) == b"LIB-VER":
@@ -183,7 +183,7 @@ def client_setinfo(session: Session, attribute: bytes, value: bytes) -> object:
 
 
 @connection.command("CLIENT|REPLY (ON|OFF|SKIP)", _OWN, "Stop or resume replies.")
-def client_reply(session: Session, mode: bytes) -> object:
+def client_reply(session: Session, mode: bytes) -> Reply:
     if keyword(mode) != b"SKIP":
         session.replies_off = not is_on(mode)
         session.replies_to_skip = 0
@@ -196,7 +196,7 @@ def client_reply(session: Session, mode: bytes) -> object:
 @connection.command(
     "CLIENT|NO-EVICT (ON|OFF)", _OWN | ADMIN, "Exempt this connection from maxmemory-clients."
 )
-def client_no_evict(session: Session, switch: bytes) -> object:
+def client_no_evict(session: Session, switch: bytes) -> Reply:
     session.no_evict = is_on(switch)
     return OK
 
@@ -204,6 +204,6 @@ def client_no_evict(session: Session, switch: bytes) -> object:
 @connection.command(
     "CLIENT|NO-TOUCH (ON|OFF)", _OWN, "Leave the idle time of the keys it uses as it is."
 )
-def client_no_touch(session: Session, switch: bytes) -> object:
+def client_no_touch(session: Session, switch: bytes) -> Reply:
     session.no_touch = is_on(switch)
     return OK

@@ -22,6 +22,7 @@ from respstore.resp.replies import (
     BigNumber,
     Constant,
     Push,
+    Reply,
     SetReply,
     Status,
     Verbatim,
@@ -30,7 +31,7 @@ from respstore.services.persistence.saving import Loading
 from respstore.values.types.registry import type_of
 from respstore.values.types.string import redis_references
 
-Subcommand = Callable[[Session, list[bytes]], object]
+Subcommand = Callable[[Session, list[bytes]], Reply]
 
 _LONGEST_SLEEP_SECONDS: Final = 86_400
 _LRU_CLOCK_SECONDS: Final = 1 << 24
@@ -38,7 +39,7 @@ _MODULE_FLAGS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING
 _AFTER_ATTRIBUTE: Final = b"$39\r\nSome real reply following the attribute\r\n"
 _ATTRIBUTE: Final = b"|1\r\n$14\r\nkey-popularity\r\n*2\r\n$7\r\nkey:123\r\n:90\r\n"
 # Client libraries test their parsers against these very values.
-_PROTOCOL_SAMPLES: Final[dict[str, object]] = {
+_PROTOCOL_SAMPLES: Final[dict[str, Reply]] = {
     "string": b"Hello World",
     "integer": 12345,
     "double": 3.141,
@@ -78,7 +79,7 @@ debug.container("MODULE", "Modules are not supported.")
     ADMIN | NO_SCRIPT | ANY_TIME | ALL_STORES,
     "Aids to testing: see DEBUG HELP.",
 )
-def debug_(session: Session, name: bytes, words: list[bytes]) -> object:
+def debug_(session: Session, name: bytes, words: list[bytes]) -> Reply:
     if not _is_allowed(session, session.instance.config.enable_debug_command):
         return _not_allowed("debug")
     declared = _SUBCOMMANDS.get(name.upper())
@@ -88,7 +89,7 @@ def debug_(session: Session, name: bytes, words: list[bytes]) -> object:
 
 
 @debug.command("MODULE|LIST", ADMIN | NO_SCRIPT, "List modules: none.", tips=ANY_ORDER)
-def module_list(session: Session) -> object:
+def module_list(session: Session) -> Reply:
     return []
 
 
@@ -96,12 +97,12 @@ def module_list(session: Session) -> object:
 @debug.command(
     "MODULE|LOADEX path [CONFIG name value]... [ARGS arg...]", _MODULE_FLAGS, "Unsupported."
 )
-def module_load(session: Session, path: bytes, words: list[bytes]) -> object:
+def module_load(session: Session, path: bytes, words: list[bytes]) -> Reply:
     return _module_error(session, "ERR Error loading the extension: modules are not supported")
 
 
 @debug.command("MODULE|UNLOAD name", _MODULE_FLAGS, "Unsupported.")
-def module_unload(session: Session, name: bytes) -> object:
+def module_unload(session: Session, name: bytes) -> Reply:
     return _module_error(session, "ERR Error unloading module: no such module with that name")
 
 
@@ -135,32 +136,32 @@ def _subcommand(usage: str, summary: str) -> Callable[[Subcommand], Subcommand]:
 
 
 @_subcommand("DIGEST", "Give a fingerprint of all data.")
-def _digest(session: Session, words: list[bytes]) -> object:
+def _digest(session: Session, words: list[bytes]) -> Reply:
     from respstore.keyspace.digest import keyspace_digest
 
     return Status(f"{keyspace_digest(session.db.keyspace):040x}")
 
 
 @_subcommand("DIGEST-VALUE [key...]", "Give a fingerprint of each value.")
-def _digest_value(session: Session, keys: list[bytes]) -> object:
+def _digest_value(session: Session, keys: list[bytes]) -> Reply:
     from respstore.keyspace.digest import value_digest
 
     return [Status(f"{value_digest(session.db, key):040x}") for key in keys]
 
 
 @_subcommand("ERROR text", "Reply with this error.")
-def _error(session: Session, words: list[bytes]) -> object:
+def _error(session: Session, words: list[bytes]) -> Reply:
     raise ReplyError(to_text(words[0]))
 
 
 @_subcommand("LOG message", "Write a line in the server's log.")
-def _log(session: Session, words: list[bytes]) -> object:
+def _log(session: Session, words: list[bytes]) -> Reply:
     session.instance.host.log("warning", "DEBUG LOG: " + " ".join(to_text(words[0]).splitlines()))
     return OK
 
 
 @_subcommand("OBJECT key", "Describe how a value is held.")
-def _object(session: Session, words: list[bytes]) -> object:
+def _object(session: Session, words: list[bytes]) -> Reply:
     db = session.db
     value = db.find(words[0])
     if value is None:
@@ -179,7 +180,7 @@ def _object(session: Session, words: list[bytes]) -> object:
 
 
 @_subcommand("POPULATE count [prefix] [size]", "Create string keys named prefix:0, prefix:1 ...")
-def _populate(session: Session, words: list[bytes]) -> object:
+def _populate(session: Session, words: list[bytes]) -> Reply:
     db = session.db
     count = to_count(words[0])
     prefix = words[1] if len(words) > 1 else b"key"
@@ -198,7 +199,7 @@ def _populate(session: Session, words: list[bytes]) -> object:
 
 
 @_subcommand("PROTOCOL type", "Reply with a sample of a RESP3 type.")
-def _protocol(session: Session, words: list[bytes]) -> object:
+def _protocol(session: Session, words: list[bytes]) -> Reply:
     name = to_text(words[0]).lower()
     if name not in _PROTOCOL_SAMPLES:
         names = "|".join(_PROTOCOL_SAMPLES)
@@ -211,7 +212,7 @@ def _protocol(session: Session, words: list[bytes]) -> object:
 
 
 @_subcommand("RELOAD", "Replace all data with a snapshot of itself.")
-def _reload(session: Session, words: list[bytes]) -> object:
+def _reload(session: Session, words: list[bytes]) -> Reply:
     from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 
     instance = session.instance
@@ -227,13 +228,13 @@ def _reload(session: Session, words: list[bytes]) -> object:
 
 
 @_subcommand("SET-ACTIVE-EXPIRE 0|1", "With 0, an expired key is removed only when it is used.")
-def _set_active_expire(session: Session, words: list[bytes]) -> object:
+def _set_active_expire(session: Session, words: list[bytes]) -> Reply:
     session.instance.keyspace.sweeps_expired = bool(parse_int(words[0]))
     return OK
 
 
 @_subcommand("SLEEP seconds", "Stop the whole server for a while.")
-def _sleep(session: Session, words: list[bytes]) -> object:
+def _sleep(session: Session, words: list[bytes]) -> Reply:
     time.sleep(max(0, min(parse_float(words[0]) or 0, _LONGEST_SLEEP_SECONDS)))
     return OK
 
@@ -241,12 +242,12 @@ def _sleep(session: Session, words: list[bytes]) -> object:
 @_subcommand("DICT-RESIZING 0|1", "Tunes Redis's hash tables. No effect.")
 @_subcommand("QUICKLIST-PACKED-THRESHOLD size", "Tunes Redis's list encoding. No effect.")
 @_subcommand("REPLYBUFFER setting value", "Tunes Redis's reply buffers. No effect.")
-def _without_effect(session: Session, words: list[bytes]) -> object:
+def _without_effect(session: Session, words: list[bytes]) -> Reply:
     return OK
 
 
 @_subcommand("HELP", "Print this help. Redis's other subcommands are unsupported.")
-def _help(session: Session, words: list[bytes]) -> object:
+def _help(session: Session, words: list[bytes]) -> Reply:
     lines = ["DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
     for declared in _SUBCOMMANDS.values():
         lines += [declared.usage, f"    {declared.summary}"]

@@ -21,7 +21,7 @@ from respstore.core.spec.flags import ANY_TIME, FAST, READ
 from respstore.core.spec.tips import SHARD_REPORT, VARIES
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import Verbatim
+from respstore.resp.replies import Reply, Verbatim
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.monitoring.activity import Activity
@@ -47,13 +47,13 @@ class _Section:
 
 
 @info_family.command("TIME", ANY_TIME | FAST, "Give the server's time.", tips=VARIES)
-def time(session: Session) -> object:
+def time(session: Session) -> Reply:
     now_us = session.instance.now_us
     return [format_int(now_us // 1_000_000), format_int(now_us % 1_000_000)]
 
 
 @info_family.command("LOLWUT [VERSION version:int]", READ | FAST, "Give the server's version.")
-def lolwut(session: Session, words: list[bytes]) -> object:
+def lolwut(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 1 and words[0].upper() == b"VERSION":
         to_int(words[1])
     return Verbatim(to_bytes(f"respstore {VERSION}, standing in for Redis ver. {REDIS_VERSION}\n"))
@@ -66,7 +66,7 @@ def lolwut(session: Session, words: list[bytes]) -> object:
     categories="dangerous",
     tips=SHARD_REPORT,
 )
-def info(session: Session, words: list[bytes]) -> object:
+def info(session: Session, words: list[bytes]) -> Reply:
     asked = {word.lower() for word in words}
     wants_all = b"all" in asked or b"everything" in asked
     wants_default = not words or b"default" in asked

@@ -10,7 +10,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import READ
 from respstore.core.spec.tips import ON_ALL_SHARDS, SHARD_REPORT, VARIES
 from respstore.keyspace.memory import entry_bytes
-from respstore.resp.replies import OK, Verbatim
+from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.monitoring.activity import Activity
 from respstore.values.types.registry import type_of
@@ -30,7 +30,7 @@ memory.container("MEMORY", "Look at how memory is used.")
 @objects.command(
     "OBJECT|ENCODING key:peek", READ, "Name the encoding that Redis would use.", tips=VARIES
 )
-def encoding(session: Session, key: bytes) -> object:
+def encoding(session: Session, key: bytes) -> Reply:
     value = session.db.peek(key)
     return None if value is None else type_of(value).redis_encoding(value, session.instance.config)
 
@@ -38,7 +38,7 @@ def encoding(session: Session, key: bytes) -> object:
 @objects.command(
     "OBJECT|REFCOUNT key:peek", READ, "Give the reference count that Redis would.", tips=VARIES
 )
-def refcount(session: Session, key: bytes) -> object:
+def refcount(session: Session, key: bytes) -> Reply:
     value = session.db.peek(key)
     return None if value is None else redis_references(value)
 
@@ -46,7 +46,7 @@ def refcount(session: Session, key: bytes) -> object:
 @objects.command(
     "OBJECT|IDLETIME key:peek", READ, "Give the seconds since a key was used.", tips=VARIES
 )
-def idletime(session: Session, key: bytes) -> object:
+def idletime(session: Session, key: bytes) -> Reply:
     db = session.db
     if db.peek(key) is None:
         return None
@@ -60,7 +60,7 @@ def idletime(session: Session, key: bytes) -> object:
 @objects.command(
     "OBJECT|FREQ key:peek", READ, "Give a key's logarithmic count of uses.", tips=VARIES
 )
-def freq(session: Session, key: bytes) -> object:
+def freq(session: Session, key: bytes) -> Reply:
     db = session.db
     if db.peek(key) is None:
         return None
@@ -76,7 +76,7 @@ def freq(session: Session, key: bytes) -> object:
 @memory.command(
     "MEMORY|USAGE key:peek [SAMPLES count:int]", READ, "Estimate the bytes that a key takes."
 )
-def usage(session: Session, key: bytes, words: list[bytes]) -> object:
+def usage(session: Session, key: bytes, words: list[bytes]) -> Reply:
     # SAMPLES is checked and has no effect, because every element is counted.
     options = OptionCursor(words)
     while options.more():
@@ -88,7 +88,7 @@ def usage(session: Session, key: bytes, words: list[bytes]) -> object:
 
 
 @memory.command("MEMORY|STATS", 0, "Give figures on memory.", tips=SHARD_REPORT)
-def stats(session: Session) -> object:
+def stats(session: Session) -> Reply:
     instance = session.instance
     limit = instance.service(MemoryLimit)
     limit.clients.refresh()
@@ -112,7 +112,7 @@ def stats(session: Session) -> object:
 
 
 @memory.command("MEMORY|DOCTOR", 0, "Sum up the use of memory in words.", tips=SHARD_REPORT)
-def doctor(session: Session) -> object:
+def doctor(session: Session) -> Reply:
     config = session.instance.config
     used = session.instance.service(MemoryLimit).used_bytes()
     resident = session.instance.service(Activity).resident_bytes()
@@ -128,7 +128,7 @@ def doctor(session: Session) -> object:
 
 
 @memory.command("MEMORY|MALLOC-STATS", 0, "Say that the allocator has none.", tips=SHARD_REPORT)
-def malloc_stats(session: Session) -> object:
+def malloc_stats(session: Session) -> Reply:
     return Verbatim(b"Stats not supported for the current allocator")
 
 
@@ -138,6 +138,6 @@ def malloc_stats(session: Session) -> object:
     "Free now the memory that deletions left for later.",
     tips=ON_ALL_SHARDS,
 )
-def purge(session: Session) -> object:
+def purge(session: Session) -> Reply:
     session.instance.keyspace.garbage.free_all()
     return OK

@@ -11,7 +11,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.lookup import with_subcommands
 from respstore.core.spec.tips import NODE_REPORT, ON_ALL_NODES
-from respstore.resp.replies import OK, Verbatim
+from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.monitoring.histogram import cumulative_calls
 from respstore.services.monitoring.slow_commands import SlowCommands, Spikes
 
@@ -30,7 +30,7 @@ latency.container("LATENCY", "Read how long commands have taken.")
     "Give the latest slow commands: 10 by default, or all for -1.",
     tips="request_policy:all_nodes nondeterministic_output",
 )
-def slowlog_get(session: Session, words: list[bytes]) -> object:
+def slowlog_get(session: Session, words: list[bytes]) -> Reply:
     word = optional_word(session, words)
     complaint = "ERR count should be greater than or equal to -1"
     count = 10 if word is None else to_int_between(word, -1, INT64_MAX, complaint)
@@ -53,7 +53,7 @@ def slowlog_len(session: Session) -> int:
     "Empty the log.",
     tips=ON_ALL_NODES,
 )
-def slowlog_reset(session: Session) -> object:
+def slowlog_reset(session: Session) -> Reply:
     session.instance.service(SlowCommands).log.clear()
     return OK
 
@@ -61,14 +61,14 @@ def slowlog_reset(session: Session) -> object:
 @latency.command(
     "LATENCY|LATEST", _LATENCY_FLAGS, "Give each event's latest and worst spike.", tips=NODE_REPORT
 )
-def latest(session: Session) -> object:
+def latest(session: Session) -> Reply:
     return [[event, *each.samples[-1], each.worst_ms] for event, each in _spikes(session).items()]
 
 
 @latency.command(
     "LATENCY|HISTORY event", _LATENCY_FLAGS, "Give an event's spikes.", tips=NODE_REPORT
 )
-def history(session: Session, event: bytes) -> object:
+def history(session: Session, event: bytes) -> Reply:
     return list(_spikes(session).get(event, Spikes()).samples)
 
 
@@ -89,7 +89,7 @@ def reset(session: Session, events: list[bytes]) -> int:
 @latency.command(
     "LATENCY|GRAPH event", _LATENCY_FLAGS, "Draw an event's spikes as bars.", tips=NODE_REPORT
 )
-def graph(session: Session, event: bytes) -> object:
+def graph(session: Session, event: bytes) -> Reply:
     spikes = _spikes(session).get(event)
     if spikes is None:
         raise ReplyError(f"ERR No samples available for event '{to_text(event[:128])}'")
@@ -102,7 +102,7 @@ def graph(session: Session, event: bytes) -> object:
 
 
 @latency.command("LATENCY|DOCTOR", _LATENCY_FLAGS, "Sum up the spikes.", tips=NODE_REPORT)
-def doctor(session: Session) -> object:
+def doctor(session: Session) -> Reply:
     lines = [_summary(event, spikes) for event, spikes in _spikes(session).items()]
     if lines:
         lines.append("SLOWLOG GET shows which commands were slow.")
@@ -119,11 +119,11 @@ def doctor(session: Session) -> object:
     "Count each command's calls by the time they took.",
     tips=NODE_REPORT,
 )
-def histogram(session: Session, names: list[bytes]) -> object:
+def histogram(session: Session, names: list[bytes]) -> Reply:
     instance = session.instance
     named = [instance.table.find_named(name) for name in names]
     wanted = with_subcommands([each for each in named if each is not None])
-    histograms = {}
+    histograms: dict[str, Reply] = {}
     for command in wanted if names else instance.command_stats:
         stats = instance.command_stats.get(command)
         if stats is not None and stats.calls and instance.config.latency_tracking:

@@ -28,7 +28,8 @@ from respstore.core.spec.flags import (
     WHILE_BUSY,
     WHILE_STALE,
 )
-from respstore.resp.replies import NO_REPLY, OK, Status
+from respstore.keyspace.waiters import Result
+from respstore.resp.replies import NO_REPLY, OK, Reply, Status
 from respstore.services.replication.confirmations import Confirmations, ConfirmationWait
 from respstore.services.replication.state import (
     LINKED,
@@ -77,7 +78,7 @@ def _refuse_replicaof(args: list[bytes]) -> str:
     "As REPLICAOF.",
     cluster_refusal=_refuse_replicaof,
 )
-def replicaof(session: Session, host: bytes, port: bytes) -> object:
+def replicaof(session: Session, host: bytes, port: bytes) -> Reply:
     replication = session.instance.service(Replication)
     if replication.failover_state != NO_FAILOVER:
         raise ReplyError("ERR REPLICAOF not allowed while failing over.")
@@ -104,7 +105,7 @@ def replicaof(session: Session, host: bytes, port: bytes) -> object:
     "Say whether this is a primary or a replica, and how far it is.",
     categories="admin dangerous",
 )
-def role(session: Session) -> object:
+def role(session: Session) -> Reply:
     replication = session.instance.service(Replication)
     primary = session.instance.config.replicaof
     if primary is not None:
@@ -128,7 +129,7 @@ def _refuse_failover(args: list[bytes]) -> str:
     "Swap roles with a replica, losing no write.",
     cluster_refusal=_refuse_failover,
 )
-def failover(session: Session, words: list[bytes]) -> object:
+def failover(session: Session, words: list[bytes]) -> Reply:
     replication = session.instance.service(Replication)
     if [word.upper() for word in words] == [b"ABORT"]:
         if replication.failover_state == NO_FAILOVER:
@@ -196,7 +197,7 @@ def _is_same(one: Address, other: Address) -> bool:
     categories=_WAIT_CATEGORIES,
     tips=_WAIT_TIPS,
 )
-def wait(session: Session, replicas: bytes, timeout: bytes) -> object:
+def wait(session: Session, replicas: bytes, timeout: bytes) -> Result:
     instance = session.instance
     if instance.service(Replication).is_replica():
         raise ReplyError(
@@ -216,7 +217,7 @@ def wait(session: Session, replicas: bytes, timeout: bytes) -> object:
     categories=_WAIT_CATEGORIES,
     tips=_WAIT_TIPS,
 )
-def waitaof(session: Session, local: bytes, replicas: bytes, timeout: bytes) -> object:
+def waitaof(session: Session, local: bytes, replicas: bytes, timeout: bytes) -> Result:
     instance = session.instance
     own_disks, count = to_int_between(local, 0, 1), to_count(replicas)
     timeout_ms = to_wait_ms(timeout, instance.keyspace.now_ms)
@@ -233,7 +234,7 @@ def waitaof(session: Session, local: bytes, replicas: bytes, timeout: bytes) -> 
 
 
 @roles.command("SYNC", _SYNCS | ALL_STORES, "Be sent a snapshot, and then every write.")
-def sync(session: Session) -> object:
+def sync(session: Session) -> Reply:
     return _serve(session, None, 0)
 
 
@@ -242,7 +243,7 @@ def sync(session: Session) -> object:
     _SYNCS | ALL_STORES,
     "As SYNC, but with no snapshot if the backlog has what was missed.",
 )
-def psync(session: Session, history_id: bytes, next_byte: bytes, words: list[bytes]) -> object:
+def psync(session: Session, history_id: bytes, next_byte: bytes, words: list[bytes]) -> Reply:
     replication = session.instance.service(Replication)
     offset = to_int(next_byte)
     if words and words[0].upper() == b"FAILOVER":
@@ -255,7 +256,7 @@ def psync(session: Session, history_id: bytes, next_byte: bytes, words: list[byt
     return _serve(session, to_text(history_id).lower(), offset)
 
 
-def _serve(session: Session, history_id: str | None, next_byte: int) -> object:
+def _serve(session: Session, history_id: str | None, next_byte: int) -> Reply:
     replication = session.instance.service(Replication)
     if session.role != NORMAL:
         return NO_REPLY
@@ -276,7 +277,7 @@ def _serve(session: Session, history_id: str | None, next_byte: int) -> object:
     ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY,
     "Describe a replica to its primary, or report its progress.",
 )
-def replconf(session: Session, words: list[bytes]) -> object:
+def replconf(session: Session, words: list[bytes]) -> Reply:
     if len(words) % 2:
         raise ReplyError(SYNTAX)
     replication = session.instance.service(Replication)

@@ -4,7 +4,7 @@ from respstore.base.errors import SHUTDOWN_FAILED, SYNTAX, ReplyError
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_MULTI, NO_SCRIPT, WHILE_BUSY
-from respstore.keyspace.waiters import FOREVER, Wait
+from respstore.keyspace.waiters import FOREVER, Result, Wait
 from respstore.resp.replies import OK
 from respstore.services.replication.state import SHUTDOWN_WAIT, Replication
 
@@ -24,7 +24,7 @@ def _flags_for(session: Session, args: list[bytes]) -> int:
     "Make the data safe and stop the server.",
     flags_for=_flags_for,
 )
-def shutdown(session: Session, words: list[bytes]) -> object:
+def shutdown(session: Session, words: list[bytes]) -> Result:
     options = {word.lower() for word in words}
     if not options <= {b"nosave", b"save", b"now", b"force", b"abort"}:
         raise ReplyError(SYNTAX)

@@ -10,7 +10,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ANY_TIME, NO_SCRIPT
-from respstore.resp.replies import OK, SetReply
+from respstore.resp.replies import OK, Reply, SetReply
 from respstore.services.clients.tracking import Tracker, Tracking
 
 tracking = Family("connection")
@@ -28,7 +28,7 @@ _START_AGAIN: Final = (
     _OWN,
     "Be told when keys change, so as to cache them.",
 )
-def client_tracking(session: Session, switch: bytes, words: list[bytes]) -> object:
+def client_tracking(session: Session, switch: bytes, words: list[bytes]) -> Reply:
     wanted = _read_options(session, words)
     if not is_on(switch):
         session.instance.service(Tracking).stop(session)
@@ -46,7 +46,7 @@ def client_tracking(session: Session, switch: bytes, words: list[bytes]) -> obje
 @tracking.command(
     "CLIENT|CACHING (YES|NO)", _OWN, "Opt the next command's keys in to or out of tracking."
 )
-def client_caching(session: Session, answer: bytes) -> object:
+def client_caching(session: Session, answer: bytes) -> Reply:
     tracker = _tracker_of(session)
     if tracker is None:
         raise ReplyError(
@@ -72,7 +72,7 @@ def client_getredir(session: Session) -> int:
 
 
 @tracking.command("CLIENT|TRACKINGINFO", _OWN, "Give this connection's tracking options.")
-def client_trackinginfo(session: Session) -> object:
+def client_trackinginfo(session: Session) -> Reply:
     tracker = _tracker_of(session)
     if tracker is None:
         return {"flags": SetReply(["off"]), "redirect": -1, "prefixes": []}

@@ -6,6 +6,7 @@ from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.glob import Glob
 from respstore.base.numbers import format_int
 from respstore.commands.arguments.options import OptionCursor
+from respstore.resp.replies import Reply
 
 
 @final
@@ -39,5 +40,5 @@ class ScanOptions:
         return names if self.glob is None else self.glob.select(names)
 
 
-def scan_reply(cursor: int, items: object) -> list[object]:
+def scan_reply(cursor: int, items: Reply) -> list[Reply]:
     return [format_int(cursor), items]

@@ -10,7 +10,7 @@ from respstore.commands.arguments.collections import recount_change, store_resul
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.keyspace.events import SORTED_SET
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import Scores
+from respstore.resp.replies import Reply, Scores
 from respstore.values.scored import Scored
 from respstore.values.sorted_set import SCORE_BYTES, SortedSetValue, sorted_set_of
 
@@ -64,7 +64,7 @@ def _is_hexadecimal(word: bytes) -> bool:
     return False
 
 
-def add_members(db: Partition, key: bytes, entries: Scored, options: int) -> object:
+def add_members(db: Partition, key: bytes, entries: Scored, options: int) -> Reply:
     """ZADD once its arguments are read. With INCREMENT there is exactly one entry."""
     value = as_sorted_set(db.write(key))
     if has_quota(db) and not options & ONLY_EXISTING:
@@ -118,5 +118,5 @@ def store_members(db: Partition, key: bytes, ordered: Scored, event: bytes) -> i
     return store_result(db, key, sorted_set_of(ordered), SORTED_SET, event)
 
 
-def members_reply(entries: Scored, with_scores: bool) -> object:
+def members_reply(entries: Scored, with_scores: bool) -> Reply:
     return Scores(entries.members, entries.scores) if with_scores else entries.members

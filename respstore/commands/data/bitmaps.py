@@ -23,6 +23,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import Partition
+from respstore.resp.replies import Reply
 from respstore.values import bits
 
 family: Final = Family("bitmap")
@@ -296,7 +297,7 @@ def _bitfield_key(args: list[bytes]) -> list[tuple[int, str]]:
     "Get, set and add to integers of any width inside a string.",
     find_keys=_bitfield_key,
 )
-def bitfield(session: Session, key: bytes, words: list[bytes]) -> object:
+def bitfield(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     steps = _to_steps(db, words)
     stop = _last_written_bit(steps)

@@ -9,7 +9,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ALL_STORES, ANY_TIME, FAST, HANDSHAKE, READ, WRITE
 from respstore.core.spec.tips import ON_ALL_SHARDS
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 from respstore.services.access.stores import acl_names_of_databases
 from respstore.services.persistence.saving import Saving
 
@@ -38,7 +38,7 @@ def _stores_selected(db: Partition, args: list[bytes]) -> list[bytes]:
     selects=lambda db, args: db.keyspace.find_database(args[1]),
     stores=_stores_selected,
 )
-def select(session: Session, index: bytes) -> object:
+def select(session: Session, index: bytes) -> Reply:
     number = to_int_between(index, INT32_MIN, INT32_MAX)
     if number and session.instance.config.cluster_enabled:
         raise ReplyError("ERR SELECT is not allowed in cluster mode")
@@ -73,7 +73,7 @@ def _is_lazy(session: Session, words: list[bytes]) -> bool:
     tips=ON_ALL_SHARDS,
     reaches=whole_partition,
 )
-def flushdb(session: Session, words: list[bytes]) -> object:
+def flushdb(session: Session, words: list[bytes]) -> Reply:
     session.db.clear(_is_lazy(session, words))
     return OK
 
@@ -86,7 +86,7 @@ def flushdb(session: Session, words: list[bytes]) -> object:
     tips=ON_ALL_SHARDS,
     reaches=_all,
 )
-def flushall(session: Session, words: list[bytes]) -> object:
+def flushall(session: Session, words: list[bytes]) -> Reply:
     lazily = _is_lazy(session, words)
     for db in session.db.keyspace.partitions():
         db.clear(lazily)
@@ -102,7 +102,7 @@ def flushall(session: Session, words: list[bytes]) -> object:
     categories="keyspace dangerous",
     reaches=_both,
 )
-def swapdb(session: Session, first_word: bytes, second_word: bytes) -> object:
+def swapdb(session: Session, first_word: bytes, second_word: bytes) -> Reply:
     if session.instance.config.cluster_enabled:
         raise ReplyError("ERR SWAPDB is not allowed in cluster mode")
     numbers = [

@@ -20,7 +20,7 @@ from respstore.core.spec.tips import ANY_ORDER, ON_ALL_SHARDS, ON_ANY_SHARD, SHA
 from respstore.lua.interpreter import Program
 from respstore.lua.libraries import Libraries
 from respstore.lua.shebang import FLAGS
-from respstore.resp.replies import OK, SetReply, Status
+from respstore.resp.replies import OK, Reply, SetReply, Status
 from respstore.services.scripting.scripts import Scripting
 
 functions = Family("scripting")
@@ -39,7 +39,7 @@ def _flags_by_name(session: Session, args: list[bytes]) -> int:
     return request_flags(session, args, None if function is None else function.flags)
 
 
-def _run(session: Session, name: bytes, count: bytes, args: list[bytes], read_only: bool) -> object:
+def _run(session: Session, name: bytes, count: bytes, args: list[bytes], read_only: bool) -> Reply:
     scripting = session.instance.service(Scripting)
     function = _libraries(session).find(name)
     if function is None:
@@ -55,7 +55,7 @@ def _run(session: Session, name: bytes, count: bytes, args: list[bytes], read_on
     "Run a function.",
     flags_for=_flags_by_name,
 )
-def fcall(session: Session, name: bytes, key_count: bytes, args: list[bytes]) -> object:
+def fcall(session: Session, name: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run(session, name, key_count, args, read_only=False)
 
 
@@ -65,7 +65,7 @@ def fcall(session: Session, name: bytes, key_count: bytes, args: list[bytes]) ->
     "Run a function that has the no-writes flag.",
     flags_for=_flags_by_name,
 )
-def fcall_ro(session: Session, name: bytes, key_count: bytes, args: list[bytes]) -> object:
+def fcall_ro(session: Session, name: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run(session, name, key_count, args, read_only=True)
 
 
@@ -75,7 +75,7 @@ def fcall_ro(session: Session, name: bytes, key_count: bytes, args: list[bytes])
     "Add a library, and return its name.",
     tips=ON_ALL_SHARDS,
 )
-def function_load(session: Session, words: list[bytes]) -> object:
+def function_load(session: Session, words: list[bytes]) -> Reply:
     for option in words[:-1]:
         if option.upper() != b"REPLACE":
             raise ReplyError(f"ERR Unknown option given: {to_text(option)}")
@@ -87,7 +87,7 @@ def function_load(session: Session, words: list[bytes]) -> object:
 @functions.command(
     "FUNCTION|DELETE library-name", WRITE | NO_SCRIPT, "Remove a library.", tips=ON_ALL_SHARDS
 )
-def function_delete(session: Session, name: bytes) -> object:
+def function_delete(session: Session, name: bytes) -> Reply:
     if not _libraries(session).delete(name):
         raise ReplyError("ERR Library not found")
     session.record_globally([b"FUNCTION", b"DELETE", name])
@@ -97,7 +97,7 @@ def function_delete(session: Session, name: bytes) -> object:
 @functions.command(
     "FUNCTION|FLUSH [ASYNC|SYNC]", WRITE | NO_SCRIPT, "Remove all libraries.", tips=ON_ALL_SHARDS
 )
-def function_flush(session: Session, words: list[bytes]) -> object:
+def function_flush(session: Session, words: list[bytes]) -> Reply:
     optional_word(session, words)
     if not is_flush_mode(words):
         raise ReplyError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
@@ -107,7 +107,7 @@ def function_flush(session: Session, words: list[bytes]) -> object:
 
 
 @functions.command("FUNCTION|DUMP", NO_SCRIPT, "Return all libraries as one payload.")
-def function_dump(session: Session) -> object:
+def function_dump(session: Session) -> Reply:
     from respstore.formats.rdb.dump import dump_functions
 
     return dump_functions(_libraries(session).sources())
@@ -119,7 +119,7 @@ def function_dump(session: Session) -> object:
     "Add the libraries of a payload, or none of them.",
     tips=ON_ALL_SHARDS,
 )
-def function_restore(session: Session, payload: bytes, words: list[bytes]) -> object:
+def function_restore(session: Session, payload: bytes, words: list[bytes]) -> Reply:
     from respstore.formats.rdb.dump import load_functions
 
     word = optional_word(session, words)
@@ -144,7 +144,7 @@ def function_restore(session: Session, payload: bytes, words: list[bytes]) -> ob
     "Describe the libraries and their functions.",
     tips=ANY_ORDER,
 )
-def function_list(session: Session, words: list[bytes]) -> object:
+def function_list(session: Session, words: list[bytes]) -> Reply:
     with_code = False
     pattern: bytes | None = None
     options = OptionCursor(words, error="ERR library name argument was not given")
@@ -159,7 +159,7 @@ def function_list(session: Session, words: list[bytes]) -> object:
     reply = []
     for library in _libraries(session).by_name.values():
         if glob.matches(library.name):
-            entry: dict[bytes, object] = {
+            entry: dict[bytes, Reply] = {
                 b"library_name": library.name,
                 b"engine": _ENGINE,
                 b"functions": [_describe(function) for function in library.functions],
@@ -170,7 +170,7 @@ def function_list(session: Session, words: list[bytes]) -> object:
     return reply
 
 
-def _describe(function: Program) -> dict[bytes, object]:
+def _describe(function: Program) -> dict[bytes, Reply]:
     flags = [Status(to_text(name)) for name, flag in FLAGS.items() if function.flags & flag]
     return {b"name": function.name, b"description": function.description, b"flags": SetReply(flags)}
 
@@ -181,10 +181,10 @@ def _describe(function: Program) -> dict[bytes, object]:
     "Describe the running function, and count the libraries.",
     tips=SHARD_REPORT,
 )
-def function_stats(session: Session) -> object:
+def function_stats(session: Session) -> Reply:
     scripting = session.instance.service(Scripting)
     current = scripting.current
-    running = None
+    running: Reply = None
     if current.session is not None:
         if not current.program.is_function:
             raise scripting.busy_error()
@@ -206,5 +206,5 @@ def function_stats(session: Session) -> object:
     "Stop a function that has not written.",
     tips=ON_ANY_SHARD,
 )
-def function_kill(session: Session) -> object:
+def function_kill(session: Session) -> Reply:
     return session.instance.service(Scripting).kill(function=True)

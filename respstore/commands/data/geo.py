@@ -23,7 +23,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
-from respstore.resp.replies import NULL_ARRAY
+from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values import geohash
 from respstore.values.geohash import Search
 from respstore.values.scored import no_members, positions, sorted_positions
@@ -121,7 +121,7 @@ def _scores_of(session: Session, key: bytes, members: list[bytes]) -> vec[float]
 @geo.command(
     f"GEOADD key:edit [NX|XX] [CH] ({_POSITION} member)...", WRITE | GROWS, "Add or move places."
 )
-def geoadd(session: Session, key: bytes, words: list[bytes]) -> object:
+def geoadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     options = 0
     cursor = OptionCursor(words)
     while cursor.peek() in (b"NX", b"XX", b"CH"):
@@ -138,13 +138,13 @@ def geoadd(session: Session, key: bytes, words: list[bytes]) -> object:
 
 
 @geo.command("GEOPOS key:read [member...]", READ, "Get the longitude and latitude of places.")
-def geopos(session: Session, key: bytes, members: list[bytes]) -> object:
+def geopos(session: Session, key: bytes, members: list[bytes]) -> Reply:
     scores = _scores_of(session, key, members)
     return [NULL_ARRAY if math.isnan(score) else _position_reply(score) for score in scores]
 
 
 @geo.command("GEOHASH key:read [member...]", READ, "Get the standard geohashes of places.")
-def geohashes(session: Session, key: bytes, members: list[bytes]) -> object:
+def geohashes(session: Session, key: bytes, members: list[bytes]) -> Reply:
     scores = _scores_of(session, key, members)
     return [None if math.isnan(score) else geohash.to_geohash(score) for score in scores]
 
@@ -152,9 +152,7 @@ def geohashes(session: Session, key: bytes, members: list[bytes]) -> object:
 @geo.command(
     "GEODIST key:read member1 member2 [M|KM|FT|MI]", READ, "Get the distance between two places."
 )
-def geodist(
-    session: Session, key: bytes, first: bytes, second: bytes, words: list[bytes]
-) -> object:
+def geodist(session: Session, key: bytes, first: bytes, second: bytes, words: list[bytes]) -> Reply:
     if len(words) > 1:
         raise ReplyError(SYNTAX)
     unit_m = _to_unit_m(words[0]) if words else 1.0
@@ -216,7 +214,7 @@ class _Request:
         self._east_m = width * self._unit_m / 2
         self._north_m = height * self._unit_m / 2
 
-    def run(self, name: str, words: list[bytes], allowed: dict[bytes, int]) -> object:
+    def run(self, name: str, words: list[bytes], allowed: dict[bytes, int]) -> Reply:
         options = OptionCursor(words)
         while options.more():
             option = allowed.get(options.keyword(), 0)
@@ -297,11 +295,11 @@ class _Request:
             chosen = positions(len(distances_m))
         return chosen[: self._count] if self._count else chosen
 
-    def _describe(self, matches: Search, index: i64) -> object:
+    def _describe(self, matches: Search, index: i64) -> Reply:
         member = matches.found.members[index]
         if not self._given & _ANY_DETAIL:
             return member
-        details: list[object] = [member]
+        details: list[Reply] = [member]
         if self._given & _WITHDIST:
             details.append(_format_distance(matches.distances_m[index] / self._unit_m))
         if self._given & _WITHHASH:
@@ -313,7 +311,7 @@ class _Request:
 
 def _around_position(
     session: Session, key: bytes, words: list[bytes], allowed: dict[bytes, int]
-) -> object:
+) -> Reply:
     request = _Request(session, key)
     request.from_position(words[0], words[1])
     request.by_radius(words[2], words[3])
@@ -322,7 +320,7 @@ def _around_position(
 
 def _around_member(
     session: Session, key: bytes, words: list[bytes], allowed: dict[bytes, int]
-) -> object:
+) -> Reply:
     request = _Request(session, key)
     if request.from_member(words[0]):
         request.by_radius(words[1], words[2])
@@ -362,7 +360,7 @@ def georadius(
     radius: bytes,
     unit: bytes,
     words: list[bytes],
-) -> object:
+) -> Reply:
     return _around_position(
         session, key, [longitude, latitude, radius, unit] + words, _RADIUS_OPTIONS
     )
@@ -379,7 +377,7 @@ def georadius_ro(
     radius: bytes,
     unit: bytes,
     words: list[bytes],
-) -> object:
+) -> Reply:
     return _around_position(
         session, key, [longitude, latitude, radius, unit] + words, _READ_OPTIONS
     )
@@ -394,7 +392,7 @@ def georadius_ro(
 )
 def georadiusbymember(
     session: Session, key: bytes, member: bytes, radius: bytes, unit: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     return _around_member(session, key, [member, radius, unit] + words, _RADIUS_OPTIONS)
 
 
@@ -403,14 +401,14 @@ def georadiusbymember(
 )
 def georadiusbymember_ro(
     session: Session, key: bytes, member: bytes, radius: bytes, unit: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     return _around_member(session, key, [member, radius, unit] + words, _READ_OPTIONS)
 
 
 @geo.command(
     f"GEOSEARCH key:read {_SEARCH} {_DETAILS}", READ, "Find the places in a circle or a box."
 )
-def geosearch(session: Session, key: bytes, words: list[bytes]) -> object:
+def geosearch(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _Request(session, key).run("GEOSEARCH", words, _SEARCH_OPTIONS)
 
 
@@ -419,5 +417,5 @@ def geosearch(session: Session, key: bytes, words: list[bytes]) -> object:
     WRITE | GROWS,
     "Store the places in a circle or a box at another key.",
 )
-def geosearchstore(session: Session, target: bytes, key: bytes, words: list[bytes]) -> object:
+def geosearchstore(session: Session, target: bytes, key: bytes, words: list[bytes]) -> Reply:
     return _Request(session, key, target).run("GEOSEARCHSTORE", words, _SEARCH_STORE_OPTIONS)

@@ -25,6 +25,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import HASH
+from respstore.resp.replies import Reply
 from respstore.values.hash import HashValue
 
 family: Final = Family("hash")
@@ -289,9 +290,7 @@ def _pop_fields(
 
 
 @family.command(f"HGETDEL key:pop {_FIELDS}", WRITE | FAST, "Get fields and remove them.")
-def hgetdel(
-    session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
-) -> object:
+def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]) -> Reply:
     value = as_hash(session.db.write(key))
     _check_fields(token, count, len(fields))
     if value is None:
@@ -304,7 +303,7 @@ def hgetdel(
     WRITE | FAST | GROWS_A_LITTLE,
     "Get fields, and set or drop their TTLs.",
 )
-def hgetex(session: Session, key: bytes, words: list[bytes]) -> object:
+def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     value = as_hash(db.write(key))
     option = keyword(words[0])

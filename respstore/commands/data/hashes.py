@@ -29,7 +29,7 @@ from respstore.core.spec.tips import ANY_ORDER, VARIES
 from respstore.keyspace.events import HASH
 from respstore.keyspace.partition import Partition
 from respstore.resp.encoded import ARRAY, MAP, Encoded
-from respstore.resp.replies import OK, MapReply, Pairs
+from respstore.resp.replies import OK, MapReply, Pairs, Reply
 from respstore.values.hash import HashValue
 
 family: Final = Family("hash")
@@ -72,7 +72,7 @@ def hset(session: Session, key: bytes, pairs: list[bytes]) -> int:
 @family.command(
     "HMSET key:edit (field value)...", WRITE | GROWS | FAST, "Set fields of a hash, answering OK."
 )
-def hmset(session: Session, key: bytes, pairs: list[bytes]) -> object:
+def hmset(session: Session, key: bytes, pairs: list[bytes]) -> Reply:
     _assign(session.db, key, pairs, "hmset")
     return OK
 
@@ -192,7 +192,7 @@ def hvals(session: Session, key: bytes) -> list[bytes]:
 
 
 @family.command("HGETALL key:read", READ, "Get a hash's fields and values.", tips=ANY_ORDER)
-def hgetall(session: Session, key: bytes) -> object:
+def hgetall(session: Session, key: bytes) -> Reply:
     value = as_hash(session.db.read(key))
     if value is None:
         return MapReply([])
@@ -206,7 +206,7 @@ def hgetall(session: Session, key: bytes) -> object:
     "Walk a hash's fields and values.",
     tips=VARIES,
 )
-def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> object:
+def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Reply:
     position = to_cursor(cursor)
     value = as_hash(session.db.read(key))
     if value is None:
@@ -226,7 +226,7 @@ def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> ob
     "Get random fields of a hash.",
     tips=VARIES,
 )
-def hrandfield(session: Session, key: bytes, words: list[bytes]) -> object:
+def hrandfield(session: Session, key: bytes, words: list[bytes]) -> Reply:
     count = to_pick_count(words, b"WITHVALUES") if words else 1
     value = as_hash(session.db.read(key))
     if value is None or not value.size():

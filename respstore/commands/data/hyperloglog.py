@@ -13,7 +13,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, FAST, GROWS, MAY_REPLICATE, READ, WRITE
 from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import OK, Status
+from respstore.resp.replies import OK, Reply, Status
 from respstore.values import hyperloglog as hll
 
 counters = Family("hyperloglog")
@@ -100,7 +100,7 @@ def pfcount(session: Session, keys: list[bytes]) -> int:
 @counters.command(
     "PFMERGE destkey:merge [sourcekey:read...]", WRITE | GROWS, "Count other keys' elements in."
 )
-def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> object:
+def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> Reply:
     sources = _read_all(session.db, [key] + source_keys)
     registers = hll.unpack_union(sources)
     old = _as_counter(session.db.write(key))
@@ -117,7 +117,7 @@ def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> object:
     WRITE | GROWS | ADMIN,
     "Look inside a counter: GETREG, DECODE, ENCODING or TODENSE.",
 )
-def pfdebug(session: Session, subcommand: bytes, key: bytes) -> object:
+def pfdebug(session: Session, subcommand: bytes, key: bytes) -> Reply:
     action = keyword(subcommand)
     if action == b"SIMD":
         return Status("disabled")
@@ -139,7 +139,7 @@ def pfdebug(session: Session, subcommand: bytes, key: bytes) -> object:
 
 
 @counters.command("PFSELFTEST", ADMIN, "Check that the two encodings agree and count well.")
-def pfselftest(session: Session) -> object:
+def pfselftest(session: Session) -> Reply:
     for size in _SELF_TEST_SIZES:
         elements = [b"%d" % number for number in range(size)]
         registers = hll.unpack(hll.add(hll.to_dense(hll.EMPTY), elements, 0)[0])

@@ -15,7 +15,7 @@ from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
 from respstore.core.store_definitions import restore_effect
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import OK, Status
+from respstore.resp.replies import OK, Reply, Status
 from respstore.values.base import copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
@@ -79,7 +79,7 @@ def type_(session: Session, key: bytes) -> Status:
     categories="dangerous",
     tips="request_policy:all_shards nondeterministic_output_order",
 )
-def keys_(session: Session, pattern: bytes) -> object:
+def keys_(session: Session, pattern: bytes) -> Reply:
     glob = Glob(pattern)
     return glob.select(session.db.live_keys(glob.prefix()))
 
@@ -90,7 +90,7 @@ def keys_(session: Session, pattern: bytes) -> object:
     "List keys a few at a time.",
     tips="nondeterministic_output request_policy:special response_policy:special",
 )
-def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> object:
+def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
     db = session.db
     start = to_cursor(cursor_word)
     options = ScanOptions(words, b"TYPE")
@@ -107,7 +107,7 @@ def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> object:
     "Pick a key at random.",
     tips="request_policy:all_shards response_policy:special nondeterministic_output",
 )
-def randomkey(session: Session) -> object:
+def randomkey(session: Session) -> Reply:
     db = session.db
     tries = 0
     while db.size():
@@ -138,7 +138,7 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
 
 
 @keys_family.command("RENAME key:pop newkey:overwrite", WRITE | GROWS_A_LITTLE, "Rename a key.")
-def rename(session: Session, key: bytes, new_key: bytes) -> object:
+def rename(session: Session, key: bytes, new_key: bytes) -> Reply:
     _rename(session.db, key, new_key, False)
     return OK
 

@@ -13,7 +13,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import READ
 from respstore.core.spec.keys import KeySpec
-from respstore.resp.replies import MapReply
+from respstore.resp.replies import MapReply, Reply
 from respstore.values.base import Value
 
 lcs_family = Family("string")
@@ -52,7 +52,7 @@ class _Options:
     "Find the longest common subsequence of two strings.",
     key_specs=[KeySpec("read", 1, last=1)],
 )
-def lcs(session: Session, first_key: bytes, second_key: bytes, words: list[bytes]) -> object:
+def lcs(session: Session, first_key: bytes, second_key: bytes, words: list[bytes]) -> Reply:
     first_value = session.db.read(first_key)
     second_value = session.db.read(second_key)
     if isinstance(first_value, Value) or isinstance(second_value, Value):
@@ -70,7 +70,7 @@ def lcs(session: Session, first_key: bytes, second_key: bytes, words: list[bytes
         common.write(first[start : start + size])
     if not options.indexes:
         return len(common) if options.length_only else common.getvalue()
-    matches: list[list[object]] = []
+    matches: list[list[Reply]] = []
     for start, other_start, size in runs:
         if size >= options.shortest_run:
             matches.append([[start, start + size - 1], [other_start, other_start + size - 1]])

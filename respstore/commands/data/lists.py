@@ -19,8 +19,9 @@ from respstore.core.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import LIST
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
+from respstore.keyspace.waiters import Result
 from respstore.resp.encoded import ARRAY, Encoded
-from respstore.resp.replies import NULL_ARRAY, OK
+from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.values.base import total_length
 from respstore.values.list import ListValue
 
@@ -98,7 +99,7 @@ def _popped(db: Partition, key: bytes, value: ListValue, left: bool, count: int)
     recount_change(db, count)
 
 
-def _pop(db: Partition, key: bytes, rest: list[bytes], left: bool) -> object:
+def _pop(db: Partition, key: bytes, rest: list[bytes], left: bool) -> Reply:
     if len(rest) > 1:
         raise wrong_arity("lpop" if left else "rpop")
     count = to_count(rest[0]) if rest else 1
@@ -108,22 +109,22 @@ def _pop(db: Partition, key: bytes, rest: list[bytes], left: bool) -> object:
     if count == 0:
         return []
     count = min(count, value.size())
-    reply: object = value.pop_many(count, left) if rest else value.pop(left)
+    reply: Reply = value.pop_many(count, left) if rest else value.pop(left)
     _popped(db, key, value, left, count)
     return reply
 
 
 @family.command("LPOP key:pop [count:int]", WRITE | FAST, "Take from a list's head.")
-def lpop(session: Session, key: bytes, rest: list[bytes]) -> object:
+def lpop(session: Session, key: bytes, rest: list[bytes]) -> Reply:
     return _pop(session.db, key, rest, left=True)
 
 
 @family.command("RPOP key:pop [count:int]", WRITE | FAST, "Take from a list's tail.")
-def rpop(session: Session, key: bytes, rest: list[bytes]) -> object:
+def rpop(session: Session, key: bytes, rest: list[bytes]) -> Reply:
     return _pop(session.db, key, rest, left=False)
 
 
-def _pop_or_wait(session: Session, words: list[bytes], left: bool) -> object:
+def _pop_or_wait(session: Session, words: list[bytes], left: bool) -> Result:
     db = session.db
     timeout_ms = to_timeout_ms(words[-1], db.keyspace.now_ms)
     keys = words[:-1]
@@ -142,7 +143,7 @@ def _pop_or_wait(session: Session, words: list[bytes], left: bool) -> object:
     WRITE | BLOCKS,
     "Take the head of the first list that has one, waiting if none does.",
 )
-def blpop(session: Session, words: list[bytes]) -> object:
+def blpop(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, left=True)
 
 
@@ -151,11 +152,11 @@ def blpop(session: Session, words: list[bytes]) -> object:
     WRITE | BLOCKS,
     "Take the tail of the first list that has one, waiting if none does.",
 )
-def brpop(session: Session, words: list[bytes]) -> object:
+def brpop(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, left=False)
 
 
-def _pop_from_first_list(session: Session, request: MultiPop) -> object:
+def _pop_from_first_list(session: Session, request: MultiPop) -> Reply:
     db = session.db
     left = request.from_first
     for key in request.keys:
@@ -174,7 +175,7 @@ def _pop_from_first_list(session: Session, request: MultiPop) -> object:
     WRITE,
     "Take elements from the first list that has any.",
 )
-def lmpop(session: Session, numkeys: bytes, words: list[bytes]) -> object:
+def lmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     return _pop_from_first_list(session, MultiPop(numkeys, words, b"LEFT", b"RIGHT"))
 
 
@@ -183,7 +184,7 @@ def lmpop(session: Session, numkeys: bytes, words: list[bytes]) -> object:
     WRITE | BLOCKS,
     "Take elements from the first list that has any, waiting if none does.",
 )
-def blmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> object:
+def blmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> Result:
     request = MultiPop(numkeys, words, b"LEFT", b"RIGHT")
     timeout_ms = to_timeout_ms(timeout, session.db.keyspace.now_ms)
     reply = _pop_from_first_list(session, request)
@@ -211,7 +212,7 @@ def _move(
 
 def _move_or_wait(
     session: Session, plain_request: list[bytes], from_left: bool, to_left: bool, timeout: bytes
-) -> object:
+) -> Result:
     db = session.db
     timeout_ms = to_timeout_ms(timeout, db.keyspace.now_ms)
     source = plain_request[1]
@@ -255,7 +256,7 @@ def blmove(
     from_end: bytes,
     to_end: bytes,
     timeout: bytes,
-) -> object:
+) -> Result:
     plain_request = [b"LMOVE", source, destination, from_end, to_end]
     return _move_or_wait(session, plain_request, _is_left(from_end), _is_left(to_end), timeout)
 
@@ -265,7 +266,7 @@ def blmove(
     WRITE | GROWS | BLOCKS,
     "Move one list's tail to another's head, waiting if there is none.",
 )
-def brpoplpush(session: Session, source: bytes, destination: bytes, timeout: bytes) -> object:
+def brpoplpush(session: Session, source: bytes, destination: bytes, timeout: bytes) -> Result:
     plain_request = [b"RPOPLPUSH", source, destination]
     return _move_or_wait(session, plain_request, from_left=False, to_left=True, timeout=timeout)
 
@@ -297,7 +298,7 @@ def lindex(session: Session, key: bytes, index: bytes) -> bytes | None:
 
 
 @family.command("LRANGE key:read start:int stop:int", READ, "Get a range of a list.")
-def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> object:
+def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> Reply:
     first_index = to_int(first)
     last_index = to_int(last)
     value = _as_list(session.db.read(key))
@@ -313,7 +314,7 @@ def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> object:
     READ,
     "Find where an element stands in a list.",
 )
-def lpos(session: Session, key: bytes, element: bytes, words: list[bytes]) -> object:
+def lpos(session: Session, key: bytes, element: bytes, words: list[bytes]) -> Reply:
     rank = 1
     count = 1
     has_count = False
@@ -352,7 +353,7 @@ def lpos(session: Session, key: bytes, element: bytes, words: list[bytes]) -> ob
 @family.command(
     "LSET key:edit index:int element", WRITE | GROWS, "Replace a list's element by its index."
 )
-def lset(session: Session, key: bytes, index: bytes, element: bytes) -> object:
+def lset(session: Session, key: bytes, index: bytes, element: bytes) -> Reply:
     value = _as_list(session.db.write(key))
     if value is None:
         raise ReplyError(NO_SUCH_KEY)
@@ -399,7 +400,7 @@ def lrem(session: Session, key: bytes, count: bytes, element: bytes) -> int:
 
 
 @family.command("LTRIM key:trim start:int stop:int", WRITE, "Cut a list down to a range.")
-def ltrim(session: Session, key: bytes, first: bytes, last: bytes) -> object:
+def ltrim(session: Session, key: bytes, first: bytes, last: bytes) -> Reply:
     first_index = to_int(first)
     last_index = to_int(last)
     value = _as_list(session.db.write(key))

@@ -17,7 +17,7 @@ from respstore.core.spec.flags import (
 )
 from respstore.keyspace.channels import Channels, Subscriptions
 from respstore.keyspace.journal import EVERYWHERE
-from respstore.resp.replies import Push, Replies
+from respstore.resp.replies import Push, Replies, Reply
 
 pubsub = Family("pubsub")
 pubsub.container("PUBSUB", "Inspect channels and their subscribers.")
@@ -79,7 +79,7 @@ def ssubscribe(session: Session, names: list[bytes]) -> Replies:
 def psubscribe(session: Session, patterns: list[bytes]) -> Replies:
     channels = _channels(session)
     globs = [Glob(pattern) for pattern in patterns]
-    confirmations: list[object] = []
+    confirmations: list[Reply] = []
     for glob in globs:
         channels.add_pattern(session, glob)
         confirmations.append(_confirm(session, channels.patterns, b"psubscribe", glob.pattern))
@@ -120,14 +120,14 @@ def pubsub_shardchannels(session: Session, words: list[bytes]) -> list[bytes]:
 
 
 @pubsub.command("PUBSUB|NUMSUB [channel...]", _INSPECTS, "Count each channel's listeners.")
-def pubsub_numsub(session: Session, names: list[bytes]) -> list[object]:
+def pubsub_numsub(session: Session, names: list[bytes]) -> list[Reply]:
     return _listener_counts(_channels(session).plain, names)
 
 
 @pubsub.command(
     "PUBSUB|SHARDNUMSUB [shardchannel...]", _INSPECTS, "Count each shard channel's listeners."
 )
-def pubsub_shardnumsub(session: Session, names: list[bytes]) -> list[object]:
+def pubsub_shardnumsub(session: Session, names: list[bytes]) -> list[Reply]:
     return _listener_counts(_channels(session).shards, names)
 
 
@@ -141,7 +141,7 @@ def _channels(session: Session) -> Channels:
 
 
 def _subscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[bytes]) -> Replies:
-    confirmations: list[object] = []
+    confirmations: list[Reply] = []
     for name in names:
         kind.add(session, name)
         confirmations.append(_confirm(session, kind, verb, name))
@@ -150,7 +150,7 @@ def _subscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[b
 
 def _unsubscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[bytes]) -> Replies:
     channels = _channels(session)
-    confirmations: list[object] = []
+    confirmations: list[Reply] = []
     for name in names or kind.names_of(session):
         if kind is channels.patterns:
             channels.remove_pattern(session, name)
@@ -176,8 +176,8 @@ def _matching(kind: Subscriptions, pattern: bytes | None) -> list[bytes]:
     return [name for name in kind.by_name if glob.matches(name)]
 
 
-def _listener_counts(kind: Subscriptions, names: list[bytes]) -> list[object]:
-    counts: list[object] = []
+def _listener_counts(kind: Subscriptions, names: list[bytes]) -> list[Reply]:
+    counts: list[Reply] = []
     for name in names:
         listeners = kind.by_name.get(name)
         counts.append(name)

@@ -15,7 +15,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import NO_SCRIPT, WHILE_BUSY, WHILE_STALE
 from respstore.core.spec.tips import ON_ALL_NODES, ON_ANY_SHARD
 from respstore.lua.shebang import script_flags
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 from respstore.services.scripting.scripts import Scripting
 
 scripts = Family("scripting")
@@ -40,7 +40,7 @@ def _flags_by_sha(session: Session, args: list[bytes]) -> int:
 
 def _run_source(
     session: Session, source: bytes, count: bytes, args: list[bytes], read_only: bool
-) -> object:
+) -> Reply:
     key_count = to_key_count(count, args, NOT_INTEGER)
     scripting = session.instance.service(Scripting)
     program = scripting.scripts.for_eval(source).program
@@ -50,7 +50,7 @@ def _run_source(
 
 def _run_sha(
     session: Session, sha: bytes, count: bytes, args: list[bytes], read_only: bool
-) -> object:
+) -> Reply:
     if len(sha) != _SHA_LENGTH:
         raise ReplyError(_NO_SUCH_SCRIPT)
     key_count = to_key_count(count, args, NOT_INTEGER)
@@ -68,7 +68,7 @@ def _run_sha(
     "Run a Lua script.",
     flags_for=_flags_by_source,
 )
-def eval_(session: Session, source: bytes, key_count: bytes, args: list[bytes]) -> object:
+def eval_(session: Session, source: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run_source(session, source, key_count, args, read_only=False)
 
 
@@ -78,7 +78,7 @@ def eval_(session: Session, source: bytes, key_count: bytes, args: list[bytes]) 
     "Run a Lua script that may not write.",
     flags_for=_flags_by_source,
 )
-def eval_ro(session: Session, source: bytes, key_count: bytes, args: list[bytes]) -> object:
+def eval_ro(session: Session, source: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run_source(session, source, key_count, args, read_only=True)
 
 
@@ -88,7 +88,7 @@ def eval_ro(session: Session, source: bytes, key_count: bytes, args: list[bytes]
     "Run a cached script.",
     flags_for=_flags_by_sha,
 )
-def evalsha(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -> object:
+def evalsha(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run_sha(session, sha, key_count, args, read_only=False)
 
 
@@ -98,7 +98,7 @@ def evalsha(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -
     "Run a cached script that may not write.",
     flags_for=_flags_by_sha,
 )
-def evalsha_ro(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -> object:
+def evalsha_ro(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -> Reply:
     return _run_sha(session, sha, key_count, args, read_only=True)
 
 
@@ -108,7 +108,7 @@ def evalsha_ro(session: Session, sha: bytes, key_count: bytes, args: list[bytes]
     "Cache a script until SCRIPT FLUSH, and return its SHA-1.",
     tips=ON_ALL_NODES,
 )
-def script_load(session: Session, source: bytes) -> object:
+def script_load(session: Session, source: bytes) -> Reply:
     return session.instance.service(Scripting).scripts.pin(source).sha
 
 
@@ -118,7 +118,7 @@ def script_load(session: Session, source: bytes) -> object:
     "Say which scripts are cached.",
     tips="request_policy:all_shards response_policy:agg_logical_and",
 )
-def script_exists(session: Session, shas: list[bytes]) -> object:
+def script_exists(session: Session, shas: list[bytes]) -> Reply:
     cached = session.instance.service(Scripting).scripts.by_sha
     return [int(sha.lower() in cached) for sha in shas]
 
@@ -126,7 +126,7 @@ def script_exists(session: Session, shas: list[bytes]) -> object:
 @scripts.command(
     "SCRIPT|FLUSH [ASYNC|SYNC]", NO_SCRIPT, "Forget all cached scripts.", tips=ON_ALL_NODES
 )
-def script_flush(session: Session, words: list[bytes]) -> object:
+def script_flush(session: Session, words: list[bytes]) -> Reply:
     if not is_flush_mode(words):
         raise ReplyError("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
     session.instance.service(Scripting).scripts.flush()
@@ -136,12 +136,12 @@ def script_flush(session: Session, words: list[bytes]) -> object:
 @scripts.command(
     "SCRIPT|KILL", NO_SCRIPT | WHILE_BUSY, "Stop a script that has not written.", tips=ON_ANY_SHARD
 )
-def script_kill(session: Session) -> object:
+def script_kill(session: Session) -> Reply:
     return session.instance.service(Scripting).kill(function=False)
 
 
 @scripts.command("SCRIPT|DEBUG (YES|SYNC|NO)", NO_SCRIPT, "Only NO: there is no Lua debugger.")
-def script_debug(session: Session, mode: bytes) -> object:
+def script_debug(session: Session, mode: bytes) -> Reply:
     if mode.upper() in (b"YES", b"SYNC"):
         raise ReplyError("ERR the Lua debugger is not supported")
     if mode.upper() != b"NO":

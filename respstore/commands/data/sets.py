@@ -22,7 +22,7 @@ from respstore.keyspace.events import SET
 from respstore.keyspace.partition import Partition
 from respstore.resp import encoded
 from respstore.resp.encoded import Encoded
-from respstore.resp.replies import SetReply
+from respstore.resp.replies import Reply, SetReply
 from respstore.values.set import SetValue, difference, intersection, set_of, union
 
 family: Final = Family("set")
@@ -115,7 +115,7 @@ def smismember(session: Session, key: bytes, members: list[bytes]) -> list[bool]
 
 
 @family.command("SMEMBERS key:read", READ, "Get all of a set's members.", tips=ANY_ORDER)
-def smembers(session: Session, key: bytes) -> object:
+def smembers(session: Session, key: bytes) -> Reply:
     value = _as_set(session.db.read(key))
     if value is None:
         return SetReply([])
@@ -129,7 +129,7 @@ def smembers(session: Session, key: bytes) -> object:
     "Walk a set's members.",
     tips=VARIES,
 )
-def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> object:
+def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Reply:
     position = to_cursor(cursor)
     value = _as_set(session.db.read(key))
     if value is None:
@@ -145,7 +145,7 @@ def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> ob
 @family.command(
     "SPOP key:pop [count:int]", WRITE | FAST, "Take random members from a set.", tips=VARIES
 )
-def spop(session: Session, key: bytes, rest: list[bytes]) -> object:
+def spop(session: Session, key: bytes, rest: list[bytes]) -> Reply:
     if len(rest) > 1:
         raise ReplyError(SYNTAX)
     count = to_count(rest[0]) if rest else 1
@@ -166,7 +166,7 @@ def spop(session: Session, key: bytes, rest: list[bytes]) -> object:
 @family.command(
     "SRANDMEMBER key:read [count:int]", READ, "Get random members of a set.", tips=VARIES
 )
-def srandmember(session: Session, key: bytes, rest: list[bytes]) -> object:
+def srandmember(session: Session, key: bytes, rest: list[bytes]) -> Reply:
     if len(rest) > 1:
         raise ReplyError(SYNTAX)
     count = to_signed_count(rest[0]) if rest else 1

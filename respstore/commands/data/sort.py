@@ -17,6 +17,7 @@ from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
 from respstore.keyspace.events import LIST
 from respstore.keyspace.partition import Partition
+from respstore.resp.replies import Reply
 from respstore.services.cluster.slots import key_slot, pattern_slot
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
@@ -184,7 +185,7 @@ def _looked_up(session: Session, elements: list[bytes], request: _Request) -> li
     return results
 
 
-def _sort(session: Session, args: list[bytes]) -> object:
+def _sort(session: Session, args: list[bytes]) -> Reply:
     request = _Request(session, args)
     db = session.db
     elements = _chosen(session, db.read(args[1]), request)
@@ -240,7 +241,7 @@ def _cluster_refusal(args: list[bytes]) -> str | None:
     find_keys=_sort_keys,
     cluster_refusal=_cluster_refusal,
 )
-def sort(session: Session, key: bytes, words: list[bytes]) -> object:
+def sort(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _sort(session, [b"sort", key] + words)
 
 
@@ -252,5 +253,5 @@ def sort(session: Session, key: bytes, words: list[bytes]) -> object:
     key_specs=_READ_KEYS,
     cluster_refusal=_cluster_refusal,
 )
-def sort_ro(session: Session, key: bytes, words: list[bytes]) -> object:
+def sort_ro(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _sort(session, [b"sort_ro", key] + words)

@@ -13,6 +13,7 @@ from respstore.commands.arguments.sorted_sets import members_reply, store_member
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
+from respstore.resp.replies import Reply
 from respstore.values.scored import Scored, no_members, sorted_positions
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
@@ -177,24 +178,24 @@ class _Operation:
                 kept.append(member, entries.scores[index])
         return kept.in_order()
 
-    def reply(self, ordered: Scored) -> object:
+    def reply(self, ordered: Scored) -> Reply:
         return members_reply(ordered, self._with_scores)
 
 
 @algebra.command(f"ZUNION {_KEYS} {_SCORING} [WITHSCORES]", READ, "Get the members of any set.")
-def zunion(session: Session, numkeys: bytes, words: list[bytes]) -> object:
+def zunion(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     operation = _Operation(session, "zunion", numkeys, words, _LISTING_OPTIONS)
     return operation.reply(operation.union())
 
 
 @algebra.command(f"ZINTER {_KEYS} {_SCORING} [WITHSCORES]", READ, "Get the members of every set.")
-def zinter(session: Session, numkeys: bytes, words: list[bytes]) -> object:
+def zinter(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     operation = _Operation(session, "zinter", numkeys, words, _LISTING_OPTIONS)
     return operation.reply(operation.intersection())
 
 
 @algebra.command(f"ZDIFF {_KEYS} [WITHSCORES]", READ, "Get the members of the first set only.")
-def zdiff(session: Session, numkeys: bytes, words: list[bytes]) -> object:
+def zdiff(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     operation = _Operation(session, "zdiff", numkeys, words, [b"WITHSCORES"])
     return operation.reply(operation.difference())
 

@@ -19,6 +19,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import SORTED_SET
 from respstore.resp.encoded import ARRAY, Encoded
+from respstore.resp.replies import Reply
 from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 
@@ -159,7 +160,7 @@ class _Query:
 
     def reply(
         self, session: Session, key: bytes, first: bytes, last: bytes, words: list[bytes]
-    ) -> object:
+    ) -> Reply:
         value, start, stop = self._select(session, key, first, last, words)
         if value is None:
             return []
@@ -207,7 +208,7 @@ class _Query:
     READ,
     "Get a range of members by rank, score or name.",
 )
-def zrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]) -> object:
+def zrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]) -> Reply:
     return _Query(_BY_RANK, False, False).reply(session, key, start, stop, words)
 
 
@@ -228,9 +229,7 @@ def zrangestore(
     READ,
     "Get a range of members by rank, highest first.",
 )
-def zrevrange(
-    session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]
-) -> object:
+def zrevrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]) -> Reply:
     return _Query(_BY_RANK, True, True).reply(session, key, start, stop, words)
 
 
@@ -241,7 +240,7 @@ def zrevrange(
 )
 def zrangebyscore(
     session: Session, key: bytes, low: bytes, high: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     return _Query(_BY_SCORE, False, True).reply(session, key, low, high, words)
 
 
@@ -252,14 +251,12 @@ def zrangebyscore(
 )
 def zrevrangebyscore(
     session: Session, key: bytes, high: bytes, low: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     return _Query(_BY_SCORE, True, True).reply(session, key, high, low, words)
 
 
 @ranges.command(f"ZRANGEBYLEX key:read min max {_LIMIT}", READ, "Get a range of members by name.")
-def zrangebylex(
-    session: Session, key: bytes, low: bytes, high: bytes, words: list[bytes]
-) -> object:
+def zrangebylex(session: Session, key: bytes, low: bytes, high: bytes, words: list[bytes]) -> Reply:
     return _Query(_BY_MEMBER, False, True).reply(session, key, low, high, words)
 
 
@@ -268,7 +265,7 @@ def zrangebylex(
 )
 def zrevrangebylex(
     session: Session, key: bytes, high: bytes, low: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     return _Query(_BY_MEMBER, True, True).reply(session, key, high, low, words)
 
 

@@ -37,7 +37,8 @@ from respstore.core.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import SORTED_SET
 from respstore.keyspace.key_wait import KeyWait
-from respstore.resp.replies import NULL_ARRAY
+from respstore.keyspace.waiters import Result
+from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 
@@ -46,7 +47,7 @@ sorted_sets = Family("sorted-set")
 _MULTI_POP: Final = "numkeys:int key:pop... (MIN|MAX) [COUNT count:int]"
 
 
-def _add(session: Session, key: bytes, words: list[bytes], options: int) -> object:
+def _add(session: Session, key: bytes, words: list[bytes], options: int) -> Reply:
     first = 0
     # Every option starts with a letter, and nearly no score does.
     while first < len(words) and len(words[first]) > 1 and words[first][0] >= ord("A"):
@@ -80,14 +81,14 @@ def _check_add_options(options: int, pairs: int) -> None:
     WRITE | GROWS | FAST,
     "Add members or change their scores.",
 )
-def zadd(session: Session, key: bytes, words: list[bytes]) -> object:
+def zadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _add(session, key, words, 0)
 
 
 @sorted_sets.command(
     "ZINCRBY key:update increment:float member", WRITE | GROWS | FAST, "Add to a member's score."
 )
-def zincrby(session: Session, key: bytes, increment: bytes, member: bytes) -> object:
+def zincrby(session: Session, key: bytes, increment: bytes, member: bytes) -> Reply:
     return _add(session, key, [increment, member], INCREMENT)
 
 
@@ -118,17 +119,17 @@ def _score(value: SortedSetValue | None, member: bytes) -> float | None:
 
 
 @sorted_sets.command("ZSCORE key:read member", READ | FAST, "Get a member's score.")
-def zscore(session: Session, key: bytes, member: bytes) -> object:
+def zscore(session: Session, key: bytes, member: bytes) -> Reply:
     return _score(as_sorted_set(session.db.read(key)), member)
 
 
 @sorted_sets.command("ZMSCORE key:read member...", READ | FAST, "Get several members' scores.")
-def zmscore(session: Session, key: bytes, members: list[bytes]) -> object:
+def zmscore(session: Session, key: bytes, members: list[bytes]) -> Reply:
     value = as_sorted_set(session.db.read(key))
     return [_score(value, member) for member in members]
 
 
-def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], reverse: bool) -> object:
+def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], reverse: bool) -> Reply:
     if len(words) > 1:
         raise wrong_arity("zrevrank" if reverse else "zrank")
     if words and keyword(words[0]) != b"WITHSCORE":
@@ -145,7 +146,7 @@ def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], rever
 @sorted_sets.command(
     "ZRANK key:read member [WITHSCORE]", READ | FAST, "Get a member's place, from the lowest score."
 )
-def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> object:
+def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, False)
 
 
@@ -154,7 +155,7 @@ def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> ob
     READ | FAST,
     "Get a member's place, from the highest score.",
 )
-def zrevrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> object:
+def zrevrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, True)
 
 
@@ -174,7 +175,7 @@ def _pop(session: Session, key: bytes, lowest: bool, count: int) -> Scored:
     return popped
 
 
-def _pop_command(session: Session, key: bytes, words: list[bytes], lowest: bool) -> object:
+def _pop_command(session: Session, key: bytes, words: list[bytes], lowest: bool) -> Reply:
     if len(words) > 1:
         raise ReplyError(SYNTAX)
     if words:
@@ -184,16 +185,16 @@ def _pop_command(session: Session, key: bytes, words: list[bytes], lowest: bool)
 
 
 @sorted_sets.command("ZPOPMIN key:pop [count:int]", WRITE | FAST, "Take the lowest members.")
-def zpopmin(session: Session, key: bytes, words: list[bytes]) -> object:
+def zpopmin(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _pop_command(session, key, words, True)
 
 
 @sorted_sets.command("ZPOPMAX key:pop [count:int]", WRITE | FAST, "Take the highest members.")
-def zpopmax(session: Session, key: bytes, words: list[bytes]) -> object:
+def zpopmax(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _pop_command(session, key, words, False)
 
 
-def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> object:
+def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> Result:
     timeout_ms = to_timeout_ms(words[-1], session.db.keyspace.now_ms)
     keys = words[:-1]
     for key in keys:
@@ -208,7 +209,7 @@ def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> object:
     WRITE | BLOCKS | FAST,
     "Take the lowest member of the first set that has one, or wait for one.",
 )
-def bzpopmin(session: Session, words: list[bytes]) -> object:
+def bzpopmin(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, True)
 
 
@@ -217,11 +218,11 @@ def bzpopmin(session: Session, words: list[bytes]) -> object:
     WRITE | BLOCKS | FAST,
     "Take the highest member of the first set that has one, or wait for one.",
 )
-def bzpopmax(session: Session, words: list[bytes]) -> object:
+def bzpopmax(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, False)
 
 
-def _multi_pop(session: Session, request: MultiPop) -> object:
+def _multi_pop(session: Session, request: MultiPop) -> Reply:
     for key in request.keys:
         popped = _pop(session, key, request.from_first, request.count)
         if popped.members:
@@ -230,7 +231,7 @@ def _multi_pop(session: Session, request: MultiPop) -> object:
 
 
 @sorted_sets.command(f"ZMPOP {_MULTI_POP}", WRITE, "Take members from the first set that has any.")
-def zmpop(session: Session, numkeys: bytes, words: list[bytes]) -> object:
+def zmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     return _multi_pop(session, MultiPop(numkeys, words, b"MIN", b"MAX"))
 
 
@@ -239,7 +240,7 @@ def zmpop(session: Session, numkeys: bytes, words: list[bytes]) -> object:
     WRITE | BLOCKS,
     "Take members from the first set that has any, or wait for some.",
 )
-def bzmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> object:
+def bzmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> Result:
     request = MultiPop(numkeys, words, b"MIN", b"MAX")
     timeout_ms = to_timeout_ms(timeout, session.db.keyspace.now_ms)
     reply = _multi_pop(session, request)
@@ -252,7 +253,7 @@ def bzmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes])
     "Get random members. A negative count allows repeats.",
     tips=VARIES,
 )
-def zrandmember(session: Session, key: bytes, words: list[bytes]) -> object:
+def zrandmember(session: Session, key: bytes, words: list[bytes]) -> Reply:
     count = to_pick_count(words, b"WITHSCORES") if words else 1
     value = as_sorted_set(session.db.read(key))
     if value is None:
@@ -277,7 +278,7 @@ def zrandmember(session: Session, key: bytes, words: list[bytes]) -> object:
     "Walk the members and their scores, a page at a time.",
     tips=VARIES,
 )
-def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> object:
+def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> Reply:
     cursor = to_cursor(position)
     value = as_sorted_set(session.db.read(key))
     flat: list[bytes] = []

@@ -18,7 +18,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, WRITE
 from respstore.keyspace.events import STREAM
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ
 
@@ -63,7 +63,7 @@ def _report(db: Partition, key: bytes, event: bytes) -> None:
     WRITE | GROWS,
     "Create a group that reads the entries after an id.",
 )
-def create(session: Session, key: bytes, name: bytes, id_word: bytes, words: list[bytes]) -> object:
+def create(session: Session, key: bytes, name: bytes, id_word: bytes, words: list[bytes]) -> Reply:
     db = session.db
     options = _Options(session, words, True)
     is_new = options.creates_stream and db.write(key) is None
@@ -88,7 +88,7 @@ def create(session: Session, key: bytes, name: bytes, id_word: bytes, words: lis
     WRITE,
     "Set the id after which a group reads.",
 )
-def setid(session: Session, key: bytes, name: bytes, id_word: bytes, words: list[bytes]) -> object:
+def setid(session: Session, key: bytes, name: bytes, id_word: bytes, words: list[bytes]) -> Reply:
     options = _Options(session, words, False)
     stream = _existing(session.db, key)
     group = group_of(stream, key, name)

@@ -11,7 +11,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import READ
 from respstore.core.spec.tips import VARIES
-from respstore.resp.replies import MapReply
+from respstore.resp.replies import MapReply, Reply
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import (
     NEVER_ACTIVE,
@@ -34,7 +34,7 @@ def _existing(session: Session, key: bytes) -> StreamValue:
     return stream
 
 
-def _progress(stream: StreamValue, group: ConsumerGroup) -> list[object]:
+def _progress(stream: StreamValue, group: ConsumerGroup) -> list[Reply]:
     entries_read = None if group.entries_read == UNKNOWN_ENTRIES_READ else group.entries_read
     return [
         b"last-delivered-id", format_id(group.last_id),
@@ -43,13 +43,13 @@ def _progress(stream: StreamValue, group: ConsumerGroup) -> list[object]:
     ]  # fmt: skip
 
 
-def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[object]:
+def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[Reply]:
     """A consumer's pending entries or, with no owner, the whole group's."""
     ids = group.pending_ids if owner is None else owner.pending_ids
-    rows: list[object] = []
+    rows: list[Reply] = []
     for entry_id in ids.between(0, MAX_ID, limit):
         delivery = group.pending[entry_id]
-        row: list[object] = [format_id(entry_id), delivery.time_ms, delivery.count]
+        row: list[Reply] = [format_id(entry_id), delivery.time_ms, delivery.count]
         if owner is None:
             row.insert(1, delivery.consumer.name)
         rows.append(row)
@@ -105,7 +105,7 @@ def _full_limit(session: Session, words: list[bytes]) -> int:
 def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapReply:
     stream = _existing(session, key)
     nodes = stream.nodes
-    report: list[object] = [
+    report: list[Reply] = [
         b"length", stream.length,
         b"radix-tree-keys", len(nodes),
         b"radix-tree-nodes", len(nodes) + 1,

@@ -23,7 +23,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS_A_LITTLE, READ, WRITE
 from respstore.core.spec.tips import VARIES
-from respstore.resp.replies import NULL_ARRAY
+from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values.stream import StreamValue, id_text_of
 from respstore.values.stream_groups import ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
@@ -53,7 +53,7 @@ def xack(session: Session, key: bytes, group_name: bytes, words: list[bytes]) ->
     return acknowledged
 
 
-def _summary(group: ConsumerGroup) -> list[object]:
+def _summary(group: ConsumerGroup) -> list[Reply]:
     ids = group.pending_ids
     if not ids.size:
         return [0, None, None, NULL_ARRAY]
@@ -71,7 +71,7 @@ def _summary(group: ConsumerGroup) -> list[object]:
     "Summarize or list a group's pending entries.",
     tips=VARIES,
 )
-def xpending(session: Session, key: bytes, group_name: bytes, words: list[bytes]) -> object:
+def xpending(session: Session, key: bytes, group_name: bytes, words: list[bytes]) -> Reply:
     if not words:
         return _summary(require_group(as_stream(session.db.read(key)), key, group_name)[1])
     if not 3 <= len(words) <= 6:
@@ -86,7 +86,7 @@ def xpending(session: Session, key: bytes, group_name: bytes, words: list[bytes]
     low = to_low_bound(words[0])
     high = to_high_bound(words[1])
     _, group = require_group(as_stream(session.db.read(key)), key, group_name)
-    listed: list[object] = []
+    listed: list[Reply] = []
     ids = group.pending_ids
     if len(words) > 3:
         if words[3] not in group.consumers:
@@ -116,7 +116,7 @@ class _Claim:
         self.retry_count = _NOT_GIVEN
         self.forces = False
         self.ids_only = False
-        self.claimed: list[object] = []
+        self.claimed: list[Reply] = []
         self.dropped: list[bytes] = []
         self._session = session
         self._key = key
@@ -203,7 +203,7 @@ def _read_claim_options(session: Session, claim: _Claim, words: list[bytes]) -> 
 )
 def xclaim(
     session: Session, key: bytes, group_name: bytes, name: bytes, idle: bytes, words: list[bytes]
-) -> object:
+) -> Reply:
     stream, group = require_group(as_stream(session.db.read(key)), key, group_name)
     claim = _Claim(session, key, to_int(idle, "ERR Invalid min-idle-time argument for XCLAIM"))
     ids: list[int] = []
@@ -240,7 +240,7 @@ def xautoclaim(
     idle: bytes,
     start: bytes,
     words: list[bytes],
-) -> object:
+) -> Reply:
     value = session.db.read(key)
     claim = _Claim(session, key, to_int(idle, "ERR Invalid min-idle-time argument for XAUTOCLAIM"))
     low = to_low_bound(start)

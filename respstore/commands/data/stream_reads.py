@@ -24,7 +24,8 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import BLOCKS, GROWS_A_LITTLE, READ, WRITE
 from respstore.core.spec.keys import KeySpec
 from respstore.keyspace.key_wait import KeyWait
-from respstore.resp.replies import NULL_ARRAY, NestedMap
+from respstore.keyspace.waiters import Result
+from respstore.resp.replies import NULL_ARRAY, NestedMap, Reply
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import Consumer, ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id
@@ -123,10 +124,10 @@ def _read_after(stream: StreamValue | None, word: bytes) -> int:
     key_specs=[KeySpec("read", 1, -1, keyword=b"STREAMS", share=2)],
     find_keys=_key_uses,
 )
-def xread(session: Session, words: list[bytes]) -> object:
+def xread(session: Session, words: list[bytes]) -> Result:
     db = session.db
     request = _Request(words, False, db.keyspace.now_ms)
-    found: list[object] = []
+    found: list[Reply] = []
     resolved: list[bytes] = []
     reply_bytes = 0
     for index, key in enumerate(request.keys):
@@ -194,7 +195,7 @@ class _GroupRead:
         more_pending = len([each for each in ids if each not in self._group.pending])
         check_growth(self._session.db, self._stream, self._stream.growth_by_pending(more_pending))
 
-    def run(self) -> object:
+    def run(self) -> Reply:
         """The entries, or None where the stream is left out of the reply."""
         self._session.db.preserve(self.key)
         consumer = attend(self._session, self.key, self._group, self._request.consumer_name)
@@ -202,7 +203,7 @@ class _GroupRead:
             return self._deliver_again(consumer)
         return self._deliver(consumer) if self._stream.top_id() > self._group.last_id else None
 
-    def _deliver(self, consumer: Consumer) -> object:
+    def _deliver(self, consumer: Consumer) -> Reply:
         stream = self._stream
         group = self._group
         ids: list[int] = []
@@ -219,9 +220,9 @@ class _GroupRead:
         record_position(self._session, self.key, group)
         return reply
 
-    def _deliver_again(self, consumer: Consumer) -> list[object]:
+    def _deliver_again(self, consumer: Consumer) -> list[Reply]:
         limit = self._request.count or consumer.pending_ids.size
-        entries: list[object] = []
+        entries: list[Reply] = []
         delivered: list[int] = []
         for entry_id in consumer.pending_ids.between(self._after_id + 1, MAX_ID, limit):
             entry = self._stream.find(entry_id)
@@ -258,10 +259,10 @@ def _check_quota(group_reads: list[_GroupRead]) -> None:
 )
 def xreadgroup(
     session: Session, token: bytes, group: bytes, consumer: bytes, rest: list[bytes]
-) -> object:
+) -> Result:
     # The options may come in any order, GROUP among them.
     request = _Request([token, group, consumer] + rest, True, session.db.keyspace.now_ms)
-    found: list[object] = []
+    found: list[Reply] = []
     reply_bytes = 0
     group_reads = [
         _GroupRead(session, request, key, request.id_words[index])

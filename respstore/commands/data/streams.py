@@ -22,7 +22,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import STREAM
-from respstore.resp.replies import NULL_ARRAY, OK
+from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.values.stream import StreamValue, Trim
 from respstore.values.stream_ids import MAX_ID, id_milliseconds, make_id
 
@@ -138,7 +138,7 @@ def _check_entry(
     "Append an entry, and optionally trim.",
     tips=VARIES,
 )
-def xadd(session: Session, key: bytes, words: list[bytes]) -> object:
+def xadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     options = _Options()
     cursor = OptionCursor(words)
@@ -218,7 +218,7 @@ def xlen(session: Session, key: bytes) -> int:
 
 def _range(
     session: Session, key: bytes, start: bytes, end: bytes, words: list[bytes], reverse: bool
-) -> object:
+) -> Reply:
     low = to_low_bound(start)
     high = to_high_bound(end)
     count = _NOT_GIVEN
@@ -238,14 +238,14 @@ def _range(
 
 
 @streams.command("XRANGE key:read start end [COUNT count:int]", READ, "Get a range of entries.")
-def xrange(session: Session, key: bytes, start: bytes, end: bytes, words: list[bytes]) -> object:
+def xrange(session: Session, key: bytes, start: bytes, end: bytes, words: list[bytes]) -> Reply:
     return _range(session, key, start, end, words, False)
 
 
 @streams.command(
     "XREVRANGE key:read end start [COUNT count:int]", READ, "Get a range of entries, newest first."
 )
-def xrevrange(session: Session, key: bytes, end: bytes, start: bytes, words: list[bytes]) -> object:
+def xrevrange(session: Session, key: bytes, end: bytes, start: bytes, words: list[bytes]) -> Reply:
     return _range(session, key, start, end, words, True)
 
 
@@ -258,7 +258,7 @@ def _id_too_small(than: str) -> ReplyError:
     WRITE | GROWS | FAST,
     "Set a stream's last id and its counters.",
 )
-def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> object:
+def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> Reply:
     last_id = to_id(id_word)
     entries_added = _NOT_GIVEN
     max_deleted_id = 0

@@ -21,7 +21,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
 from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import NO_DEADLINE, Partition
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 
 strings = Family("string")
 
@@ -94,7 +94,7 @@ def _set_key_use(args: list[bytes]) -> list[tuple[int, str]]:
     "Store a string, whatever the key held.",
     find_keys=_set_key_use,
 )
-def set_(session: Session, key: bytes, value: bytes, words: list[bytes]) -> object:
+def set_(session: Session, key: bytes, value: bytes, words: list[bytes]) -> Reply:
     db = session.db
     if not words:
         _set_plain(db, key, value)
@@ -124,7 +124,7 @@ def setnx(session: Session, key: bytes, value: bytes) -> int:
 @strings.command(
     "SETEX key:overwrite seconds:int value", WRITE | GROWS, "Store a string for some seconds."
 )
-def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> object:
+def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> Reply:
     deadline_ms = to_positive_deadline_ms(seconds, b"EX", session.db.keyspace.now_ms, "setex")
     set_string(session, session.db, key, value, deadline_ms)
     return OK
@@ -135,28 +135,28 @@ def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> object:
     WRITE | GROWS,
     "Store a string for some milliseconds.",
 )
-def psetex(session: Session, key: bytes, ttl: bytes, value: bytes) -> object:
+def psetex(session: Session, key: bytes, ttl: bytes, value: bytes) -> Reply:
     deadline_ms = to_positive_deadline_ms(ttl, b"PX", session.db.keyspace.now_ms, "psetex")
     set_string(session, session.db, key, value, deadline_ms)
     return OK
 
 
 @strings.command("GET key:read", READ | FAST, "Read a string.")
-def get(session: Session, key: bytes) -> object:
+def get(session: Session, key: bytes) -> Reply:
     return as_string(session.db.read(key))
 
 
 @strings.command(
     "GETSET key:update value", WRITE | GROWS | FAST, "Store a string and return the old one."
 )
-def getset(session: Session, key: bytes, value: bytes) -> object:
+def getset(session: Session, key: bytes, value: bytes) -> Reply:
     old = as_string(session.db.read(key))
     set_string(session, session.db, key, value, NO_DEADLINE)
     return old
 
 
 @strings.command("GETDEL key:pop", WRITE | FAST, "Read a string and delete its key.")
-def getdel(session: Session, key: bytes) -> object:
+def getdel(session: Session, key: bytes) -> Reply:
     value = as_string(session.db.read(key))
     if session.db.delete(key):
         session.record([b"DEL", key])
@@ -168,7 +168,7 @@ def getdel(session: Session, key: bytes) -> object:
     WRITE | FAST | GROWS_A_LITTLE,
     "Read a string and change its TTL.",
 )
-def getex(session: Session, key: bytes, words: list[bytes]) -> object:
+def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     options = _Options(words, False)
     value = as_string(db.read(key))
@@ -186,7 +186,7 @@ def getex(session: Session, key: bytes, words: list[bytes]) -> object:
 @strings.command(
     "MGET key:read...", READ | FAST, "Read several strings.", tips="request_policy:multi_shard"
 )
-def mget(session: Session, keys: list[bytes]) -> object:
+def mget(session: Session, keys: list[bytes]) -> Reply:
     db = session.db
     values: list[bytes | None] = []
     for key in keys:
@@ -218,7 +218,7 @@ def _set_pairs(db: Partition, pairs: list[bytes]) -> None:
     "Store several strings at once.",
     tips="request_policy:multi_shard response_policy:all_succeeded",
 )
-def mset(session: Session, pairs: list[bytes]) -> object:
+def mset(session: Session, pairs: list[bytes]) -> Reply:
     _check_pairs(session.db, pairs, "mset")
     _set_pairs(session.db, pairs)
     return OK
@@ -273,7 +273,7 @@ def setrange(session: Session, key: bytes, offset_word: bytes, patch: bytes) -> 
 
 @strings.command("GETRANGE key:read start:int end:int", READ, "Read part of a string.")
 @strings.command("SUBSTR key:read start:int end:int", READ, "The old name of GETRANGE.")
-def getrange(session: Session, key: bytes, start_word: bytes, end_word: bytes) -> object:
+def getrange(session: Session, key: bytes, start_word: bytes, end_word: bytes) -> Reply:
     start = to_int(start_word)
     end = to_int(end_word)
     value = as_buffer(session.db.read(key))

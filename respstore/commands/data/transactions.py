@@ -18,7 +18,7 @@ from respstore.core.spec.flags import (
 )
 from respstore.keyspace.watch import Watch
 from respstore.resp.encoded import ARRAY, Encoded
-from respstore.resp.replies import NULL_ARRAY, OK
+from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.resp.writer import write_reply_within
 from respstore.services.objectstore.lock_gate import check_tokens
 
@@ -28,7 +28,7 @@ _CONTROL: Final = NO_SCRIPT | ANY_TIME | FAST | WHILE_BUSY
 
 
 @transactions.command("MULTI", _CONTROL | NOT_QUEUED, "Start queueing commands.")
-def multi(session: Session) -> object:
+def multi(session: Session) -> Reply:
     if session.transaction is not None:
         raise ReplyError("ERR MULTI calls can not be nested")
     session.transaction = Transaction()
@@ -40,7 +40,7 @@ def multi(session: Session) -> object:
     NO_SCRIPT | ANY_TIME | SKIP_SLOWLOG | NOT_QUEUED | RUNS_QUEUE,
     "Run the queued commands as one.",
 )
-def exec_(session: Session) -> object:
+def exec_(session: Session) -> Reply:
     transaction = session.transaction
     if transaction is None:
         raise ReplyError("ERR EXEC without MULTI")
@@ -58,7 +58,7 @@ def exec_(session: Session) -> object:
         session.context = TOP_LEVEL
 
 
-def _run_queue(session: Session, transaction: Transaction) -> object:
+def _run_queue(session: Session, transaction: Transaction) -> Reply:
     """Each reply is encoded at once, so that the client's limits bound them as they pile up."""
     caller = session.instance.caller
     replies = BytesWriter()
@@ -80,7 +80,7 @@ def _run_queue(session: Session, transaction: Transaction) -> object:
 
 
 @transactions.command("DISCARD", _CONTROL | NOT_QUEUED, "Drop the queued commands.")
-def discard(session: Session) -> object:
+def discard(session: Session) -> Reply:
     if session.transaction is None:
         raise ReplyError("ERR DISCARD without MULTI")
     session.end_transaction()
@@ -90,7 +90,7 @@ def discard(session: Session) -> object:
 @transactions.command(
     "WATCH key:peek...", _CONTROL | NOT_QUEUED, "Make the next EXEC fail if these keys change."
 )
-def watch(session: Session, keys: list[bytes]) -> object:
+def watch(session: Session, keys: list[bytes]) -> Reply:
     if session.transaction is not None:
         raise ReplyError("ERR WATCH inside MULTI is not allowed")
     if session.watch is None:
@@ -101,6 +101,6 @@ def watch(session: Session, keys: list[bytes]) -> object:
 
 
 @transactions.command("UNWATCH", _CONTROL, "Stop watching all keys.")
-def unwatch(session: Session) -> object:
+def unwatch(session: Session) -> Reply:
     session.unwatch()
     return OK

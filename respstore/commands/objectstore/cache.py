@@ -19,7 +19,8 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, FENCED, GROWS, LOCKS_ON_MISS, WRITE
 from respstore.keyspace.locks import Lock, LockWait, obstacle_to
 from respstore.keyspace.partition import NO_DEADLINE, Partition
-from respstore.keyspace.waiters import RUN
+from respstore.keyspace.waiters import RUN, Result
+from respstore.resp.replies import Reply
 from respstore.values.base import Value
 from respstore.values.cache_entry import LONGEST_VERSION, Answer, choose, pack, unpack
 
@@ -61,12 +62,12 @@ class _Question:
         self.fresh_ms = max(left_ms, 0) if deadline_ms else _FOR_EVER
         return answer
 
-    def reply(self, outcome: bytes, detail: object, obstacle: Lock | None) -> list[object]:
+    def reply(self, outcome: bytes, detail: Reply, obstacle: Lock | None) -> list[Reply]:
         if not self.is_versioned:
             return [outcome, self.value if outcome == b"hit" else detail]
         return [outcome, detail, self.value, self.fresh_ms, _fill_number(obstacle)]
 
-    def busy(self, obstacle: Lock) -> list[object]:
+    def busy(self, obstacle: Lock) -> list[Reply]:
         return self.reply(b"busy", self.db.keyspace.locks.lease_left_ms(obstacle), obstacle)
 
 
@@ -82,7 +83,7 @@ class _CacheWait(LockWait):
             return RUN  # It counts the fills that it waits for, so it hears of each one's end.
         return super().verdict(topic)
 
-    def timeout_reply(self) -> object:
+    def timeout_reply(self) -> Reply:
         question = self._question
         db = question.db
         # The lock may have changed hands since this wait began.
@@ -148,7 +149,7 @@ def _adopt(session: Session, question: _Question, answer: Answer) -> None:
     CLAIMS | FAST | FENCED | LOCKS_ON_MISS,
     "Read a cached value, or become the one caller that computes it.",
 )
-def cache_get(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def cache_get(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Result:
     claim = Claim(session, name, read_options(words, _GET_SWITCHES, _GET_VALUED))
     db = claim.db
     check_key(db, key)

@@ -13,6 +13,8 @@ from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, BLOCKS
 from respstore.keyspace.journal import EVERYWHERE
+from respstore.keyspace.waiters import Result
+from respstore.resp.replies import Reply
 from respstore.services.replication.confirmations import Confirmations, ConfirmationWait
 from respstore.services.replication.state import Replication
 
@@ -61,7 +63,7 @@ class _CountingWait(ConfirmationWait):
         super().__init__(instance, None, wanted, timeout_ms)
         self._wanted = wanted
 
-    def timeout_reply(self) -> object:
+    def timeout_reply(self) -> Reply:
         return [super().timeout_reply(), self._wanted]
 
 
@@ -70,7 +72,7 @@ class _CountingWait(ConfirmationWait):
     BLOCKS,
     "Wait until replicas confirm that they follow this server and have its writes.",
 )
-def confirm(session: Session, replicas: bytes, timeout: bytes) -> object:
+def confirm(session: Session, replicas: bytes, timeout: bytes) -> Result:
     instance = session.instance
     wants_all = replicas.upper() == b"ALL"
     if wants_all:

@@ -27,7 +27,7 @@ from respstore.keyspace.keyspace import DEFAULT_STORE
 from respstore.keyspace.named import store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
-from respstore.resp.replies import FALSE, OK, TRUE
+from respstore.resp.replies import FALSE, OK, TRUE, Reply
 from respstore.services.access.stores import acl_name_of, acl_names_of_databases
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.objectstore.private_stores import PrivateStores
@@ -93,7 +93,7 @@ def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
     "Change fields of a store's policy, and keep its entries.",
     stores=_stores_defined,
 )
-def alter(session: Session, name: bytes, fields: list[bytes]) -> object:
+def alter(session: Session, name: bytes, fields: list[bytes]) -> Reply:
     db = session.db.keyspace.store(name)
     alter_store(session.instance, db, Policy(policy_of(db).words() + fields))
     return OK
@@ -105,13 +105,13 @@ def alter(session: Session, name: bytes, fields: list[bytes]) -> object:
     "Remove a store with all its entries.",
     reaches=whole_partition,
 )
-def drop(session: Session, name: bytes) -> object:
+def drop(session: Session, name: bytes) -> Reply:
     drop_store(session.instance, session.db.keyspace.store(name))
     return OK
 
 
 @store_admin.command("OS.LIST", READ, "List the stores.")
-def list_(session: Session) -> object:
+def list_(session: Session) -> Reply:
     keyspace = session.db.keyspace
     permissions = session.instance.permissions
     keyspace.durability.saw_definitions()
@@ -129,7 +129,7 @@ def list_(session: Session) -> object:
 @store_admin.command(
     "OS.INFO name:store", READ | MANAGES_STORE, "Give a store's policy and figures."
 )
-def info(session: Session, name: bytes) -> object:
+def info(session: Session, name: bytes) -> Reply:
     keyspace = session.db.keyspace
     db = keyspace.store(name)
     return policy_of(db).describe() | {
@@ -150,6 +150,6 @@ def info(session: Session, name: bytes) -> object:
     "Choose a store as this connection's database.",
     selects=lambda db, args: db.keyspace.find_store(args[1]),
 )
-def use(session: Session, name: bytes) -> object:
+def use(session: Session, name: bytes) -> Reply:
     session.use_store(session.db.keyspace.store(name))
     return OK

@@ -13,7 +13,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, FENCED, GROWS, READ, SCANS_STORE, WHOLE_STORE, WRITE
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import NO_DEADLINE, Partition
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 from respstore.values.base import Value
 
 store_entries = Family("objectstore")
@@ -37,14 +37,14 @@ _STAMPS: Final = 1 << 20
     "Read the next page of an object store's entries.",
     tips="nondeterministic_output",
 )
-def scan(session: Session, name: bytes, cursor: bytes, words: list[bytes]) -> object:
+def scan(session: Session, name: bytes, cursor: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, _NOVALUES, _SCAN_OPTIONS)
     wanted = ScanOptions(options.words_of(_SCAN_OPTIONS))
     with_values = not options.has(b"NOVALUES")
     db = open_store(session, name, options)
     row = _row_of_cursor(db, cursor)
     # It is filled from the last row down, and turned round at the end.
-    page: list[object] = []
+    page: list[Reply] = []
     page_bytes = 0
     for _ in range(min(wanted.count, _MOST_PAGE_KEYS)):
         row, keys = db.scan(row, 1)
@@ -87,7 +87,7 @@ def _row_of_cursor(db: Partition, cursor: bytes) -> int:
     "Give the milliseconds that an entry has left, or -1 if it does not expire.",
     tips="nondeterministic_output",
 )
-def ttl(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def ttl(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
     check_key(db, key)
     if db.peek(key) is None:
@@ -101,7 +101,7 @@ def ttl(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object
     WRITE | FAST | FENCED,
     "Restart the store's TTL for an entry, or give the entry its own.",
 )
-def touch(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def touch(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, NO_WORDS, _PX)
     deadline_ms = options.deadline_ms(session, "os.touch")
     db = open_store(session, name, options)
@@ -138,7 +138,7 @@ def _checked(db: Partition, keys: list[bytes]) -> list[bytes]:
     READ | FAST | FENCED,
     "Read several values from an object store, with nil for each that is missing.",
 )
-def retrieve_many(session: Session, name: bytes, numkeys: bytes, words: list[bytes]) -> object:
+def retrieve_many(session: Session, name: bytes, numkeys: bytes, words: list[bytes]) -> Reply:
     count = _key_count(numkeys, words, 1)
     db = open_store(session, name, read_options(words[count:], NO_WORDS, NO_WORDS))
     return [as_string(db.read(key)) for key in _checked(db, words[:count])]
@@ -150,7 +150,7 @@ def retrieve_many(session: Session, name: bytes, numkeys: bytes, words: list[byt
     WRITE | GROWS | FENCED,
     "Store several values in an object store: all of them, or none.",
 )
-def store_many(session: Session, name: bytes, numkeys: bytes, words: list[bytes]) -> object:
+def store_many(session: Session, name: bytes, numkeys: bytes, words: list[bytes]) -> Reply:
     count = _key_count(numkeys, words, 2)
     options = read_options(words[2 * count :], NO_WORDS, _PX)
     deadline_ms = options.deadline_ms(session, "os.mstore")

@@ -7,7 +7,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, READ, TAKES_LOCKS
 from respstore.keyspace.locks import Lock
 from respstore.keyspace.named import shown
-from respstore.resp.replies import FALSE, TRUE
+from respstore.resp.replies import FALSE, TRUE, Reply
 
 lock_admin = Family("objectstore")
 
@@ -15,7 +15,7 @@ lock_admin = Family("objectstore")
 @lock_admin.command(
     "OS.LOCKS [store]", READ, "List the locks and fills, with their holders and waiters."
 )
-def list_locks(session: Session, words: list[bytes]) -> object:
+def list_locks(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 1:
         raise ReplyError(SYNTAX)
     keyspace = session.db.keyspace
@@ -46,7 +46,7 @@ def _may_see(session: Session, lock: Lock) -> bool:
     return permissions.may_read(session, lock.db.name, lock.key)
 
 
-def _describe(session: Session, lock: Lock, is_admin: bool) -> dict[str, object]:
+def _describe(session: Session, lock: Lock, is_admin: bool) -> dict[str, Reply]:
     instance = session.instance
     locks = instance.keyspace.locks
     is_own = lock.user == session.user

@@ -15,7 +15,8 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, NAMES_LOCK, RELEASES_LOCK, WHOLE_STORE
 from respstore.keyspace.locks import LockWait, TurnWait, obstacle_to
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import OK
+from respstore.keyspace.waiters import Result
+from respstore.resp.replies import OK, Reply
 
 locks = Family("objectstore")
 
@@ -36,7 +37,7 @@ def _is_behind_store_claim(session: Session, db: Partition) -> bool:
     CLAIMS | FAST,
     "Lock a key, and return the lock's token.",
 )
-def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Result:
     claim = Claim(session, name, read_options(words, _BOUND, _VALUED))
     check_key(claim.db, key)
     token = claim.repeats(claim.db.locks.get(key))
@@ -55,7 +56,7 @@ def lock_key(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
     CLAIMS | WHOLE_STORE,
     "Lock a whole store, and return the lock's token.",
 )
-def lock_store(session: Session, name: bytes, words: list[bytes]) -> object:
+def lock_store(session: Session, name: bytes, words: list[bytes]) -> Result:
     claim = Claim(session, name, read_options(words, _BOUND, _VALUED))
     token = claim.repeats(claim.db.store_lock)
     if token is not None:
@@ -80,7 +81,7 @@ def _store_of_lock(db: Partition, args: list[bytes]) -> list[bytes]:
     "Give a lock or a fill a new lease.",
     stores=_store_of_lock,
 )
-def extend(session: Session, token: bytes, lease: bytes) -> object:
+def extend(session: Session, token: bytes, lease: bytes) -> Reply:
     lease_ms = to_duration_ms(lease, 1, "the lease")
     session.db.keyspace.locks.extend(held_lock(session, token), lease_ms)
     return OK
@@ -89,6 +90,6 @@ def extend(session: Session, token: bytes, lease: bytes) -> object:
 @locks.command(
     "OS.UNLOCK token", FAST | NAMES_LOCK | RELEASES_LOCK, "Release a lock, or give up a fill."
 )
-def unlock(session: Session, token: bytes) -> object:
+def unlock(session: Session, token: bytes) -> Reply:
     session.db.keyspace.locks.release(held_lock(session, token))
     return OK

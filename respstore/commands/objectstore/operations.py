@@ -13,7 +13,7 @@ from respstore.core.spec.flags import FAST, FENCED, GROWS, READ, WHOLE_STORE, WR
 from respstore.keyspace.named import shown, store_error
 from respstore.keyspace.notes import request_note
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import FALSE, OK, TRUE, MapReply
+from respstore.resp.replies import FALSE, OK, TRUE, MapReply, Reply
 from respstore.values.base import Value
 
 objectstore = Family("objectstore")
@@ -31,7 +31,7 @@ _DEFAULT: Final = [b"DEFAULT"]
     WRITE | GROWS | FAST | FENCED,
     "Store a value in an object store.",
 )
-def store(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def store(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     options = read_options(
         words[1:] if len(words) > 1 else NO_WORDS, _STORE_SWITCHES, _STORE_OPTIONS
     )
@@ -67,7 +67,7 @@ def store(session: Session, name: bytes, key: bytes, words: list[bytes]) -> obje
     READ | FAST | FENCED,
     "Read a value from an object store.",
 )
-def retrieve(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def retrieve(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, _ORNIL, _DEFAULT)
     if options.has(b"DEFAULT") and options.has(b"ORNIL"):
         raise ReplyError(SYNTAX)
@@ -86,7 +86,7 @@ def retrieve(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
     READ | FAST | FENCED,
     "Say whether an object store has a key.",
 )
-def contains(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def contains(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
     check_key(db, key)
     return FALSE if db.peek(key) is None else TRUE
@@ -97,7 +97,7 @@ def contains(session: Session, name: bytes, key: bytes, words: list[bytes]) -> o
     WRITE | FAST | FENCED,
     "Remove a key from an object store.",
 )
-def remove(session: Session, name: bytes, key: bytes, words: list[bytes]) -> object:
+def remove(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Reply:
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
     check_key(db, key)
     if not db.delete(key):
@@ -121,7 +121,7 @@ def _clear_reaches(db: Partition, args: list[bytes]) -> list[Target]:
     "Empty an object store, or remove its keys that start with a prefix.",
     reaches=_clear_reaches,
 )
-def clear(session: Session, name: bytes, words: list[bytes]) -> object:
+def clear(session: Session, name: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, NO_WORDS, [b"PREFIX"])
     db = open_store(session, name, options)
     prefix = options.get(b"PREFIX")
@@ -140,9 +140,9 @@ def clear(session: Session, name: bytes, words: list[bytes]) -> object:
     READ | FENCED | WHOLE_STORE,
     "Read every string entry of an object store.",
 )
-def retrieve_all(session: Session, name: bytes, words: list[bytes]) -> object:
+def retrieve_all(session: Session, name: bytes, words: list[bytes]) -> Reply:
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
-    flat: list[object] = []
+    flat: list[Reply] = []
     for key in db.live_keys():
         if not isinstance(db.data[key], Value):
             flat.append(key)
@@ -155,7 +155,7 @@ def retrieve_all(session: Session, name: bytes, words: list[bytes]) -> object:
     READ | FENCED | WHOLE_STORE,
     "List the keys of an object store.",
 )
-def retrieve_all_keys(session: Session, name: bytes, words: list[bytes]) -> object:
+def retrieve_all_keys(session: Session, name: bytes, words: list[bytes]) -> Reply:
     db = open_store(session, name, read_options(words, NO_WORDS, NO_WORDS))
     keys = db.live_keys()
     if db.store is not None:

@@ -26,6 +26,7 @@ from respstore.keyspace.keyspace import Keyspace
 from respstore.keyspace.notes import MARK, request_note
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.policy import Policy
+from respstore.resp.replies import Reply
 from respstore.services.objectstore.exports import Exports
 from respstore.values.base import Value, payload_bytes
 from respstore.values.types.registry import type_name
@@ -51,11 +52,11 @@ _NOTE_OPTIONS: Final = [b"WATERMARK", b"ID"]
     categories="dangerous",
     tips=VARIES,
 )
-def export_page(session: Session, name: bytes, cursor: bytes) -> object:
+def export_page(session: Session, name: bytes, cursor: bytes) -> Reply:
     keyspace = session.db.keyspace
     exports = session.instance.service(Exports)
     number = to_int(cursor)
-    definition: list[object] = []
+    definition: list[Reply] = []
     if number:
         export = exports.find(session, name, number)
         if export is None:
@@ -68,7 +69,7 @@ def export_page(session: Session, name: bytes, cursor: bytes) -> object:
         is_found_by_alias = db.store is not None and db.store.private and policy.alias is not None
         definition = [PRIVATE if is_found_by_alias else db.name, *policy.words()]
     unread = export.entries.unread
-    page: list[object] = []
+    page: list[Reply] = []
     page_bytes = 0
     for _ in range(min(unread, _MOST_PAGE_ENTRIES)):
         entry = export.entries.read()
@@ -118,7 +119,7 @@ def _describe(entry: Entry, data: bytes) -> list[bytes]:
     "Give the type and the size of a value that OS.IMPORT would take, and store nothing.",
     categories="dangerous",
 )
-def check_value(session: Session, data: bytes, words: list[bytes]) -> object:
+def check_value(session: Session, data: bytes, words: list[bytes]) -> Reply:
     value = _value_of(session, data, read_options(words, _DUMP, NO_WORDS))
     return [type_name(value).encode(), payload_bytes(value)]
 

@@ -9,6 +9,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, FENCED, GROWS, WRITE
 from respstore.keyspace.notes import MARK
 from respstore.keyspace.partition import NO_DEADLINE
+from respstore.resp.replies import Reply
 from respstore.values.watermark import ORDERS, is_later
 
 watermarks = Family("objectstore")
@@ -24,7 +25,7 @@ _RULES: Final = _SWITCHES + _FROM
     WRITE | GROWS | FAST | FENCED,
     "Move a watermark forward, or set it, and return where it stands.",
 )
-def advance(session: Session, name: bytes, key: bytes, value: bytes, words: list[bytes]) -> object:
+def advance(session: Session, name: bytes, key: bytes, value: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, _SWITCHES, _FROM)
     rule = options.one_of(_RULES) or b"NUMBER"
     db = open_store(session, name, options)

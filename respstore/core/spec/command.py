@@ -13,8 +13,9 @@ from typing import Final, TypeVar, final
 from respstore.core.spec import flags as flag
 from respstore.core.spec.keys import KeySpec, derive_key_specs
 from respstore.core.spec.usage import SEQUENCE, TOKEN, Part, parse_usage
+from respstore.keyspace.waiters import Result
 
-Handler = Callable[..., object]
+Handler = Callable[..., Result]
 H = TypeVar("H", bound=Handler)
 # For a request, the position and kind of each key.
 KeyFinder = Callable[[list[bytes]], list[tuple[int, str]]]
@@ -129,9 +130,9 @@ class Command:
         self.arity_override = 0
         self.key_specs_override: list[KeySpec] | None = None
         self.find_keys: KeyFinder | None = None
-        self.reaches: Handler | None = None
+        self.reaches: Callable[..., object] | None = None
         self.flags_for: Callable[..., int] | None = None
-        self.selects: Handler | None = None
+        self.selects: Callable[..., object] | None = None
         self.stores: Callable[..., list[bytes]] | None = None
         self.channels: slice | None = None
         self.secrets: SecretFinder | None = None
@@ -222,9 +223,9 @@ class Family:
         arity: int = 0,
         key_specs: list[KeySpec] | None = None,
         find_keys: KeyFinder | None = None,
-        reaches: Handler | None = None,
+        reaches: Callable[..., object] | None = None,
         flags_for: Callable[..., int] | None = None,
-        selects: Handler | None = None,
+        selects: Callable[..., object] | None = None,
         stores: Callable[..., list[bytes]] | None = None,
         channels: slice | None = None,
         secrets: SecretFinder | None = None,

@@ -10,7 +10,7 @@ from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.flags import FLAG_NAMES
 from respstore.core.spec.keys import KEY_KINDS, KeySpec
 from respstore.core.spec.usage import CHOICE, SEQUENCE, TOKEN, Part
-from respstore.resp.replies import MapReply, SetReply, Status
+from respstore.resp.replies import MapReply, Reply, SetReply, Status
 
 _ARGUMENT_TYPES: Final = {
     TOKEN: "pure-token",
@@ -24,7 +24,7 @@ _ARGUMENT_TYPES: Final = {
 
 
 @cache
-def command_info(command: Command) -> object:
+def command_info(command: Command) -> Reply:
     signature = command.signature()
     first, last, step, is_complete = _key_range(signature.key_specs)
     flags = [name for bit, name in FLAG_NAMES.items() if command.flags & bit]
@@ -32,7 +32,7 @@ def command_info(command: Command) -> object:
     ordered = [name for name in CATEGORIES if name in categories]
     ordered += [name for name in categories if name not in CATEGORIES]
     subcommands = [command_info(each) for each in command.subcommands.values()]
-    info = [
+    info: list[Reply] = [
         command.name,
         signature.arity,
         _status_set(flags if is_complete else [*flags, "movablekeys"]),
@@ -53,8 +53,8 @@ def key_flags(kind: str) -> SetReply:
 
 
 @cache
-def command_docs(command: Command) -> object:
-    docs: dict[str, object] = {"summary": command.summary, "group": command.group}
+def command_docs(command: Command) -> Reply:
+    docs: dict[str, Reply] = {"summary": command.summary, "group": command.group}
     arguments = _arguments(command.signature().parts)
     if arguments:
         docs["arguments"] = [each.describe() for each in arguments]
@@ -65,7 +65,7 @@ def command_docs(command: Command) -> object:
     return _ready_to_write(docs)
 
 
-def _ready_to_write(reply: object) -> object:
+def _ready_to_write(reply: Reply) -> Reply:
     """The same reply, with the conversions done that the writer would otherwise do each time."""
     if isinstance(reply, str):
         return reply.encode()
@@ -73,7 +73,9 @@ def _ready_to_write(reply: object) -> object:
         return MapReply([_ready_to_write(item) for pair in reply.items() for item in pair])
     if isinstance(reply, list):
         return [_ready_to_write(item) for item in reply]
-    return SetReply(_ready_to_write(reply.items)) if isinstance(reply, SetReply) else reply
+    if isinstance(reply, SetReply):
+        return SetReply([_ready_to_write(item) for item in reply.items])
+    return reply
 
 
 def _status_set(names: list[str]) -> SetReply:
@@ -94,15 +96,18 @@ def _key_range(specs: list[KeySpec]) -> tuple[int, int, int, bool]:
     return first, last, step, is_complete
 
 
-def _describe_keys(spec: KeySpec) -> dict[str, object]:
+def _describe_keys(spec: KeySpec) -> dict[str, Reply]:
     if not spec.start:  # Only the command's `find_keys` can tell where these are.
-        unknown = {"type": "unknown", "spec": {}}
+        unknown: Reply = {"type": "unknown", "spec": {}}
         return {"flags": key_flags(spec.kind), "begin_search": unknown, "find_keys": unknown}
-    begin: dict[str, object] = {"type": "index", "spec": {"index": spec.start}}
+    begin: dict[str, Reply] = {"type": "index", "spec": {"index": spec.start}}
     if spec.keyword:
         begin = {"type": "keyword", "spec": {"keyword": spec.keyword, "startfrom": spec.start}}
     limit = spec.share if spec.share > 1 else 0
-    find = {"type": "range", "spec": {"lastkey": spec.last, "keystep": spec.step, "limit": limit}}
+    find: Reply = {
+        "type": "range",
+        "spec": {"lastkey": spec.last, "keystep": spec.step, "limit": limit},
+    }
     if spec.counted:
         find = {"type": "keynum", "spec": {"keynumidx": 0, "firstkey": 1, "keystep": 1}}
     return {"flags": key_flags(spec.kind), "begin_search": begin, "find_keys": find}
@@ -118,8 +123,8 @@ class _Argument:
         self.children = children
         self.flags: list[str] = []
 
-    def describe(self) -> dict[str, object]:
-        fields: dict[str, object] = {"name": self.name, "type": self.kind}
+    def describe(self) -> dict[str, Reply]:
+        fields: dict[str, Reply] = {"name": self.name, "type": self.kind}
         if not self.children:
             fields["display_text"] = self.name
         if self.token:

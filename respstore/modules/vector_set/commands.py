@@ -30,7 +30,7 @@ from respstore.modules.vector_set.value import (
     MOST_LINKS,
     VectorSetValue,
 )
-from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Status
+from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status
 
 family: Final = Family("vector-set", VECTOR_SET.acl_category)
 
@@ -168,7 +168,7 @@ def _attribute_growth(value: VectorSetValue, element: bytes, text: bytes) -> int
     "Add an element to a vector set, or replace its vector.",
     arity=-1,
 )
-def vadd(session: Session, words: list[bytes]) -> object:
+def vadd(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VADD", words, 4)
     key = words[0]
     addition = _Addition(words)
@@ -252,7 +252,7 @@ def _score(distance: float) -> float:
     "Find the elements most similar to a vector, missing none.",
     arity=-1,
 )
-def vsim(session: Session, words: list[bytes]) -> object:
+def vsim(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VSIM", words, 3)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None:
@@ -275,7 +275,7 @@ def vsim(session: Session, words: list[bytes]) -> object:
     "Give an element's nearest neighbours, as the one layer of a graph.",
     arity=-1,
 )
-def vlinks(session: Session, words: list[bytes]) -> object:
+def vlinks(session: Session, words: list[bytes]) -> Reply:
     with_scores = len(words) == 3 and keyword(words[2]) == b"WITHSCORES"
     _expect_words("VLINKS", words, 2, 3 if with_scores else 2)
     value = _as_vector_set(session.db.read(words[0]))
@@ -289,7 +289,7 @@ def vlinks(session: Session, words: list[bytes]) -> object:
 
 
 @family.command("VREM key:trim element", WRITE, "Remove an element from a vector set.", arity=-1)
-def vrem(session: Session, words: list[bytes]) -> object:
+def vrem(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VREM", words, 2, 2)
     key, element = words
     value = _as_vector_set(session.db.write(key))
@@ -320,14 +320,14 @@ def vdim(session: Session, words: list[bytes]) -> int:
 @family.command(
     "VISMEMBER key:peek element", READ, "Tell whether a vector set has an element.", arity=-1
 )
-def vismember(session: Session, words: list[bytes]) -> object:
+def vismember(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VISMEMBER", words, 2, 2)
     value = _as_vector_set(session.db.read(words[0]))
     return TRUE if value is not None and words[1] in value.entries else FALSE
 
 
 @family.command("VEMB key:read element [RAW]", READ | FAST, "Get an element's vector.", arity=-1)
-def vemb(session: Session, words: list[bytes]) -> object:
+def vemb(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VEMB", words, 2)
     if any([keyword(word) != b"RAW" for word in words[2:]]):
         raise ReplyError("ERR invalid option")
@@ -338,7 +338,7 @@ def vemb(session: Session, words: list[bytes]) -> object:
     if len(words) == 2:
         return vectors.read_floats(vectors.unpack(packed, value.quantization, value.dimensions))
     name = _QUANTIZATION_NAMES[value.quantization]
-    reply = [name, packed[: -vectors.TRAILER_BYTES], vectors.length_of(packed)]
+    reply: list[Reply] = [name, packed[: -vectors.TRAILER_BYTES], vectors.length_of(packed)]
     return [*reply, vectors.range_of(packed)] if value.quantization == vectors.INT8 else reply
 
 
@@ -355,7 +355,7 @@ def vgetattr(session: Session, words: list[bytes]) -> bytes | None:
     "Set an element's attributes, or with an empty string remove them.",
     arity=-1,
 )
-def vsetattr(session: Session, words: list[bytes]) -> object:
+def vsetattr(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VSETATTR", words, 3, 3)
     key, element, text = words
     value = _as_vector_set(session.db.write(key))
@@ -373,12 +373,12 @@ def _label(name: str) -> Status:
 
 
 @family.command("VINFO key:peek", READ | FAST, "Describe a vector set.", arity=-1)
-def vinfo(session: Session, words: list[bytes]) -> object:
+def vinfo(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VINFO", words, 1, 1)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None:
         return NULL_ARRAY
-    fields = {
+    fields: dict[str, Reply] = {
         "quant-type": _QUANTIZATION_NAMES[value.quantization],
         "hnsw-m": value.links,
         "vector-dim": value.dimensions,
@@ -395,7 +395,7 @@ def vinfo(session: Session, words: list[bytes]) -> object:
 @family.command(
     "VRANDMEMBER key:read [count:int]", READ, "Pick elements of a vector set at random.", arity=-1
 )
-def vrandmember(session: Session, words: list[bytes]) -> object:
+def vrandmember(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VRANDMEMBER", words, 1, 2)
     count = to_int(words[1], "ERR COUNT value is not an integer") if len(words) == 2 else None
     if count == 0:

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from respstore.base.errors import ReplyError
-from respstore.core.hooks import DISK_RANK, Service
+from respstore.core.hooks import DISK_RANK, GateVerdict, Service
 from respstore.core.requests import flags_of
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
@@ -53,7 +53,7 @@ class _Activity:
 
 
 class _FailedSaveGate(Service):
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         is_refused = flags_of(session, command, args) & WRITE or is_health_check(session, command)
         return ReplyError(_CANNOT_SAVE) if is_refused else None
 

@@ -12,7 +12,7 @@ from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.config import ConfigError
 from respstore.config.acl_file import read_acl_file
 from respstore.config.directive import USERS
-from respstore.core.hooks import ACL_RANK, Permissions, Service
+from respstore.core.hooks import ACL_RANK, GateVerdict, Permissions, Service
 from respstore.core.instance import Instance
 from respstore.core.session import (
     IN_SCRIPT,
@@ -223,7 +223,7 @@ class AccessControl(Service):
 
     # The gate
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if self._reselecting and session.transaction is None:
             self._reselecting.pop(session, None)
         if not self.limits(session):

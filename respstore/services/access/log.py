@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Final, final
 
 from respstore.core.session import IN_SCRIPT, IN_TRANSACTION, Session
+from respstore.resp.replies import Reply
 from respstore.services.clients.client_list import describe_client
 
 # A repeat is added to an entry that is this recent and this near the top.
@@ -15,7 +16,7 @@ _LONGEST_SUBJECT_BYTES: Final = 16 * 1024
 
 @final
 class _Entry:
-    def __init__(self, number: int, event: dict[str, object], now_ms: int) -> None:
+    def __init__(self, number: int, event: dict[str, Reply], now_ms: int) -> None:
         self.number = number
         self.event = event
         self.count = 0
@@ -35,7 +36,7 @@ class DenialLog:
     def add(self, session: Session, reason: str, subject: bytes, user_name: bytes) -> None:
         self.counts_by_reason[reason] += 1
         now_ms = session.instance.keyspace.now_ms
-        event: dict[str, object] = {
+        event: dict[str, Reply] = {
             "reason": reason,
             "context": _context(session),
             "object": subject[:_LONGEST_SUBJECT_BYTES],
@@ -52,7 +53,7 @@ class DenialLog:
     def clear(self) -> None:
         self._entries.clear()
 
-    def newest(self, count: int, now_ms: int) -> list[dict[str, object]]:
+    def newest(self, count: int, now_ms: int) -> list[dict[str, Reply]]:
         if not self._entries:
             return []
         return [
@@ -68,7 +69,7 @@ class DenialLog:
             for entry in islice(self._entries, count)
         ]
 
-    def _take_entry(self, event: dict[str, object], now_ms: int) -> _Entry:
+    def _take_entry(self, event: dict[str, Reply], now_ms: int) -> _Entry:
         for entry in islice(self._entries, _GROUPING_ENTRIES):
             if entry.event == event and abs(now_ms - entry.updated_ms) <= _GROUPING_MS:
                 self._entries.remove(entry)

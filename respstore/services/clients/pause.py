@@ -7,7 +7,7 @@ evicted, so the data stands still. Replicas are never held.
 from typing import Final, final
 
 from respstore.base.wheel import NEVER
-from respstore.core.hooks import PAUSE_RANK, Service
+from respstore.core.hooks import PAUSE_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of
 from respstore.core.session import REPLICA, Session
@@ -48,7 +48,7 @@ class Pause(Service):
                 self.release(reason)
         return False
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         self.tick()
         if not self._ends_ms or session.role == REPLICA:
             return None

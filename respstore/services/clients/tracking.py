@@ -18,7 +18,7 @@ from respstore.core.spec.command import Command
 from respstore.core.spec.flags import GREETING, KEEPS_CACHING, READ
 from respstore.keyspace.keyspace import Observer
 from respstore.keyspace.partition import Partition
-from respstore.resp.replies import Push
+from respstore.resp.replies import Push, Reply
 
 _CHANNEL: Final = b"__redis__:invalidate"
 _DEPARTED_READERS: Final = 16
@@ -102,9 +102,7 @@ class Tracking(Service):
     def reset_session(self, session: Session) -> None:
         self.stop(session)
 
-    def finished(
-        self, session: Session, command: Command, args: list[bytes], reply: object
-    ) -> None:
+    def finished(self, session: Session, command: Command, args: list[bytes], reply: Reply) -> None:
         if self._told_of_flush:
             self._told_of_flush.clear()
         tracker = self.trackers.get(session.id)

@@ -8,7 +8,7 @@ from binascii import crc_hqx
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
-from respstore.core.hooks import CLUSTER_RANK, Service
+from respstore.core.hooks import CLUSTER_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import is_exec
 from respstore.core.session import IN_SCRIPT, Session
@@ -86,7 +86,7 @@ class Cluster(Service):
         if instance.config.cluster_enabled:
             instance.set_gate(self, True, CLUSTER_RANK, nested=True)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         slots = _slots_of(command, args)
         if session.transaction is not None and is_exec(session, command):
             for queued, queued_args in session.transaction.queue:

@@ -9,12 +9,13 @@ from typing import Final, final
 
 from respstore.base.errors import ReplyError
 from respstore.base.glob import Glob
-from respstore.core.hooks import FAULT_RANK, Service
+from respstore.core.hooks import FAULT_RANK, GateVerdict, Service
 from respstore.core.host import Link
 from respstore.core.instance import Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import HANDSHAKE
+from respstore.resp.replies import Reply
 
 FAIL: Final = "fail"
 DELAY: Final = "delay"
@@ -118,7 +119,7 @@ class FaultGate(Service):
         self.instance.set_tap(self, False)
         self._release(max([link.due_ms for link in self._slowed.values()], default=0))
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if session.waiter is not None or command.group == "testing":
             return None
         for fault in self._faults:
@@ -129,9 +130,7 @@ class FaultGate(Service):
                 return self._strike(fault, session, args)
         return None
 
-    def finished(
-        self, session: Session, command: Command, args: list[bytes], reply: object
-    ) -> None:
+    def finished(self, session: Session, command: Command, args: list[bytes], reply: Reply) -> None:
         waiter = session.waiter
         if self._doomed.get(session) is args or (waiter is not None and session in self._doomed):
             self.disconnected(session)

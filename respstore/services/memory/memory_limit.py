@@ -4,7 +4,7 @@ from typing import Final, final
 
 from respstore.base.errors import OUT_OF_MEMORY, ReplyError
 from respstore.config.directive import MEMORY
-from respstore.core.hooks import MEMORY_RANK, Service
+from respstore.core.hooks import MEMORY_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of, partition_of, steps_of
 from respstore.core.session import TOP_LEVEL, Session
@@ -98,7 +98,7 @@ class MemoryLimit(Service):
             self._reached_bytes = self.used_bytes()
         self.instance.set_gate(self, ledger is not None, MEMORY_RANK)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         # Nothing is evicted from under a transaction or a script, even by another client.
         if session.context == TOP_LEVEL and not self.instance.keyspace.execution.interrupted:
             self._make_room()

@@ -2,13 +2,13 @@
 
 from respstore.base.errors import ReplyError
 from respstore.base.words import quote
-from respstore.core.hooks import REPLICATION_RANK, Service
+from respstore.core.hooks import REPLICATION_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of
 from respstore.core.session import IN_SCRIPT, MONITOR, NORMAL, Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import ADMIN, BLOCKS, MAY_REPLICATE, READ, SKIP_MONITOR, WRITE
-from respstore.resp.replies import Status
+from respstore.resp.replies import Reply, Status
 from respstore.services.clients.client_list import is_on_unix_socket
 
 
@@ -26,7 +26,7 @@ class Monitors(Service):
             session.role = NORMAL
             self._set_watchers([each for each in self._watchers if each is not session])
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if session.role == MONITOR and flags_of(session, command, args) & (
             READ | WRITE | MAY_REPLICATE
         ):
@@ -37,9 +37,7 @@ class Monitors(Service):
         if _is_shown_early(command):
             self._show(session, command, args)
 
-    def finished(
-        self, session: Session, command: Command, args: list[bytes], reply: object
-    ) -> None:
+    def finished(self, session: Session, command: Command, args: list[bytes], reply: Reply) -> None:
         if not command.flags & (ADMIN | SKIP_MONITOR) and not _is_shown_early(command):
             self._show(session, command, args)
 

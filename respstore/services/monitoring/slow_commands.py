@@ -9,6 +9,7 @@ from respstore.core.instance import NEVER_SLOW, Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import FAST, SKIP_SLOWLOG
+from respstore.resp.replies import Reply
 
 _LOGGED_WORDS: Final = 32
 _LOGGED_WORD_BYTES: Final = 128
@@ -37,7 +38,7 @@ class SlowCommands(Service):
         super().__init__(instance)
         self.follows = SLOW_LOG
         # As SLOWLOG GET gives them, newest first.
-        self.log: deque[list[object]] = deque()
+        self.log: deque[list[Reply]] = deque()
         self.spikes: dict[bytes, Spikes] = {}
         self._next_id = 0
         self._log_from_us = NEVER_SLOW

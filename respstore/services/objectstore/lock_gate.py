@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
-from respstore.core.hooks import LOCK_RANK, Service
+from respstore.core.hooks import LOCK_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import partition_of, steps_of, targets_of
 from respstore.core.session import Session
@@ -32,7 +32,7 @@ class LockGate(Service):
             self._switch(False)
         return False
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if session.transaction is None:
             return self._admit_one(session, session.db, command, args, _NO_LOCKS)
         steps = steps_of(session, command, args)

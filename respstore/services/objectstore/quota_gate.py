@@ -5,7 +5,7 @@
 
 from typing import final
 
-from respstore.core.hooks import QUOTA_RANK, Service
+from respstore.core.hooks import QUOTA_RANK, GateVerdict, Service
 from respstore.core.requests import partition_of
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
@@ -25,7 +25,7 @@ class QuotaGate(Service):
         on = len(self.instance.keyspace.with_quotas) > 0
         self.instance.set_gate(self, on, QUOTA_RANK, queued=False, nested=True)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if not command.flags & (READ | WRITE) or command.group == "scripting":
             return None
         db = partition_of(session.db, command, args)

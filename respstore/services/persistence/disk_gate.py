@@ -2,7 +2,7 @@
 
 from typing import final
 
-from respstore.core.hooks import DISK_RANK, Service
+from respstore.core.hooks import DISK_RANK, GateVerdict, Service
 from respstore.core.output import disk_error
 from respstore.core.requests import flags_of, steps_of, targets_of
 from respstore.core.session import TOP_LEVEL, Session
@@ -17,7 +17,7 @@ class DiskGate(Service):
         self.instance.keyspace.durability.failure = failure
         self.instance.set_gate(self, failure is not None, DISK_RANK, nested=True)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         failure = self.instance.keyspace.durability.failure
         if failure is None:
             return None

@@ -6,7 +6,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import ReplyError
-from respstore.core.hooks import LOADING_RANK, Service
+from respstore.core.hooks import LOADING_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import all_have
 from respstore.core.session import Session
@@ -124,7 +124,7 @@ class Loading(Service):
     def elapsed_seconds(self) -> float:
         return self.instance.clock.stopwatch() - self._started
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         return None if all_have(session, command, args, WHILE_LOADING) else ReplyError(_LOADING)
 
     def fields(self) -> dict[str, object]:

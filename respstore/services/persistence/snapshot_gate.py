@@ -8,7 +8,7 @@ that it did not declare, is safe all the same: the parts are then taken at once.
 
 from typing import Final, final
 
-from respstore.core.hooks import PAUSE_RANK, Service
+from respstore.core.hooks import PAUSE_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of, steps_of, targets_of
 from respstore.core.session import Session
@@ -43,7 +43,7 @@ class SnapshotGate(Service):
         self.is_on = on
         self.instance.set_gate(self, on, _RANK, queued=False)
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if not flags_of(session, command, args) & (WRITE | MAY_REPLICATE):
             return None
         is_clear = True

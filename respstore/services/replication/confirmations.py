@@ -9,7 +9,8 @@ from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.keyspace.durability import Durability
-from respstore.keyspace.waiters import FOREVER, Wait
+from respstore.keyspace.waiters import FOREVER, Result, Wait
+from respstore.resp.replies import Reply
 from respstore.services.persistence.saving import Saving
 from respstore.services.replication.state import Replication
 from respstore.services.replication.store_writes import StoreWrites
@@ -48,7 +49,7 @@ class ConfirmationWait(Wait):
             return True
         return not self.lacks_replicas() and (not self.own_disks or self._is_synced_here())
 
-    def timeout_reply(self) -> object:
+    def timeout_reply(self) -> Reply:
         if self._lacks_log():
             return ReplyError(_NO_LOG)
         if self.own_disks is None:
@@ -71,7 +72,7 @@ class ConfirmationWait(Wait):
 
 
 class Confirmations(Service):
-    def await_(self, session: Session, wait: ConfirmationWait) -> object:
+    def await_(self, session: Session, wait: ConfirmationWait) -> Result:
         """The reply, or else the wait."""
         if self.instance.service(StoreWrites).are_awaited_by(session):
             wait.is_about_stores = True

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
-from respstore.core.hooks import REPLICATION_RANK, Service
+from respstore.core.hooks import REPLICATION_RANK, GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import all_have, flags_of
 from respstore.core.session import Session
@@ -32,7 +32,7 @@ class ReplicationGate(Service):
         flags = WRITE if config.replica_read_only else TAKES_LOCKS
         self._set(flags, _READ_ONLY, not (is_linked or config.replica_serve_stale_data))
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         if flags_of(session, command, args) & self._refused_flags:
             return ReplyError(self._refusal)
         if self._is_stale and not all_have(session, command, args, WHILE_STALE):

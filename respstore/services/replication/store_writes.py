@@ -12,6 +12,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import WRITE
 from respstore.keyspace.keyspace import DEFAULT_STORE
+from respstore.resp.replies import Reply
 from respstore.services.replication.state import Replication
 
 _WATCH_AFTER_LINK_MS = 600_000
@@ -45,9 +46,7 @@ class StoreWrites(Service):
             return True
         return self._newest_is_to_store
 
-    def finished(
-        self, session: Session, command: Command, args: list[bytes], reply: object
-    ) -> None:
+    def finished(self, session: Session, command: Command, args: list[bytes], reply: Reply) -> None:
         # A script is judged by the commands that it calls.
         if command.flags & WRITE and command.group != "scripting":
             if isinstance(reply, ReplyError):

@@ -15,6 +15,7 @@ from respstore.core.spec.flags import GROWS, MAY_REPLICATE, NO_SCRIPT, WHILE_STA
 from respstore.core.stats import CommandStats
 from respstore.lua.interpreter import Caller, Interpreter, Program
 from respstore.lua.shebang import ALLOW_STALE, NO_CLUSTER, NO_WRITES, UNDECLARED
+from respstore.resp.replies import Reply
 
 _SECONDS_BETWEEN_SERVINGS: Final = 0.001
 _NO_PROGRAM: Final = Program(b"", None, 0, is_function=False)
@@ -46,7 +47,7 @@ class ScriptRun(Caller):
         key_count: int,
         args: list[bytes],
         read_only: bool,
-    ) -> object:
+    ) -> Reply:
         instance = self._instance
         flags = program.flags
         if flags & NO_CLUSTER and instance.config.cluster_enabled:
@@ -79,7 +80,7 @@ class ScriptRun(Caller):
             if self.busy:
                 self._set_busy(False)
 
-    def call(self, args: list[bytes]) -> object:
+    def call(self, args: list[bytes]) -> Reply:
         instance = self._instance
         session = self.session
         assert session is not None

@@ -4,7 +4,7 @@ from typing import Final, final
 
 from respstore.base.errors import ReplyError
 from respstore.base.process import with_human
-from respstore.core.hooks import Service
+from respstore.core.hooks import GateVerdict, Service
 from respstore.core.instance import Instance
 from respstore.core.requests import flags_of
 from respstore.core.session import Session
@@ -12,7 +12,7 @@ from respstore.core.spec.command import Command
 from respstore.core.spec.flags import WHILE_BUSY
 from respstore.lua.cache import ScriptCache
 from respstore.lua.libraries import Libraries
-from respstore.resp.replies import OK
+from respstore.resp.replies import OK, Reply
 from respstore.services.scripting.script_run import ScriptRun
 
 _UNKILLABLE: Final = (
@@ -38,7 +38,7 @@ class Scripting(Service):
         """Stop the running script even if it has written. Only for a server that will not save."""
         self.current.stop_with = "ERR Script stopped because the server is shutting down"
 
-    def kill(self, function: bool) -> object:
+    def kill(self, function: bool) -> Reply:
         """The reply to SCRIPT KILL or FUNCTION KILL."""
         current = self.current
         if current.session is None:
@@ -50,7 +50,7 @@ class Scripting(Service):
         current.stop_with = "ERR Script killed by user with SCRIPT KILL..."
         return OK
 
-    def admit(self, session: Session, command: Command, args: list[bytes]) -> object:
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         # The declared flags are tried first, because finding a script's own would run Lua.
         allowed = command.flags & WHILE_BUSY and flags_of(session, command, args) & WHILE_BUSY
         return None if allowed else self.busy_error()
