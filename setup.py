@@ -31,12 +31,14 @@ COMPILED = [
     "engine.py",
     "server/net/connection.py",
     "server/replication/inflow.py",
+    "server/replication/local_expiry.py",
     "testing/recorder.py",
     "testing/shortcuts.py",
     "testing/signals.py",
     "testing/turns.py",
 ]
-# These are rarely run or mostly wait, and the compiler's time is paid at every install.
+# These are rarely run or mostly wait, and the compiler's time is paid at every install. No gate,
+# tap or observer belongs here, because those run for every request or key while they are on.
 INTERPRETED = [
     "base/limits.py",
     "base/version.py",
@@ -51,21 +53,14 @@ INTERPRETED = [
     "commands/objectstore/lock_admin.py",
     "core/failures.py",
     "core/spec/describe.py",
-    "core/spec/lookup.py",
     "core/spec/table.py",
     "core/spec/tips.py",
     "core/store_definitions.py",
-    "services/access/log.py",
     "services/cluster/peers.py",
     "services/faults/controls.py",
-    "services/faults/faults.py",
     "services/monitoring/catalogue.py",
-    "services/monitoring/monitors.py",
-    "services/monitoring/slow_commands.py",
     "services/objectstore/private_stores.py",
-    "services/persistence/disk_gate.py",
     "services/persistence/snapshots.py",
-    "services/replication/store_writes.py",
 ]
 
 UNIX_FLAGS = [

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from respstore.formats.rdb.dump import dump_value
 from respstore.keyspace.journal import Feed
 from respstore.modules.vector_set.value import VectorSetValue
+from respstore.resp.replies import OK
 from respstore.services.cluster.peers import Peers
 from respstore.services.scripting.scripts import Scripting
 from respstore.values.base import payload_bytes
@@ -42,7 +43,7 @@ class WillingPeers(Peers):
     """Stands for MIGRATE's destination."""
 
     def exchange(self, address, login, requests, timeout_ms):
-        return [b"+OK"] * len(requests)
+        return [OK] * len(requests)
 
 
 class Scene:

@@ -15,6 +15,7 @@ from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace import events
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY
+from respstore.resp.line_replies import LineReply
 from respstore.resp.replies import OK, Status
 from respstore.services.cluster.peers import Peers
 
@@ -201,14 +202,14 @@ def migrate(
     if failure is not None:
         return failure
     requests += [_restore_request(session, key, options.replace) for key in keys]
-    lines = peers.exchange(address, options.login, requests, timeout_ms)
-    answers = lines[len(requests) - len(keys) :]
-    moved = [key for key, line in zip(keys, answers, strict=False) if line.startswith(b"+")]
+    replies = peers.exchange(address, options.login, requests, timeout_ms)
+    answers = replies[len(requests) - len(keys) :]
+    moved = [key for key, each in zip(keys, answers, strict=False) if isinstance(each, Status)]
     if moved and not options.copy:
         for key in moved:
             db.delete(key)
         session.record([b"DEL", *moved])
-    return _first_failure(lines, requests) or OK
+    return _first_failure(replies, requests) or OK
 
 
 def _restore_request(session: Session, key: bytes, replace: bool) -> list[bytes]:
@@ -221,10 +222,10 @@ def _restore_request(session: Session, key: bytes, replace: bool) -> list[bytes]
     return [*request, b"REPLACE"] if replace else request
 
 
-def _first_failure(lines: list[bytes], requests: list[list[bytes]]) -> ReplyError | None:
-    for line in lines:
-        if line.startswith(b"-"):
-            return ReplyError(f"ERR Target instance replied with error: {to_text(line[1:])}")
-    if len(lines) < len(requests):
+def _first_failure(replies: list[LineReply], requests: list[list[bytes]]) -> ReplyError | None:
+    for reply in replies:
+        if isinstance(reply, ReplyError):
+            return ReplyError(f"ERR Target instance replied with error: {reply.message}")
+    if len(replies) < len(requests):
         return ReplyError("IOERR error or timeout reading to target instance")
     return None

@@ -2,6 +2,7 @@
 
 import selectors
 import socket
+from contextlib import suppress
 from typing import NamedTuple
 
 from librt.strings import BytesWriter
@@ -10,6 +11,7 @@ from respstore.base.errors import ReplyError
 from respstore.base.limits import INLINE_REQUEST_BYTES
 from respstore.config import Config, ConfigError
 from respstore.core.instance import Instance
+from respstore.resp.line_replies import LineReply, parse_line_reply
 from respstore.resp.writer import write_request
 from respstore.services.cluster.peers import CANNOT_CONNECT, Peers
 
@@ -36,19 +38,19 @@ class SocketPeers(Peers):
         login: list[bytes],
         requests: list[list[bytes]],
         timeout_ms: int,
-    ) -> list[bytes]:
+    ) -> list[LineReply]:
         config = self.instance.config
         name = (*address, config.tls_cluster, *login)
         timeout_seconds = min(timeout_ms, _LONGEST_TIMEOUT_MS) / 1000
         connection = self._reuse(name) or _connect(address, timeout_seconds, config)
         connection.settimeout(timeout_seconds)
         _send(connection, requests)
-        lines = _read_lines(connection, len(requests))
-        if len(lines) == len(requests) and len(self._idle) < _MOST_CONNECTIONS:
+        replies = _read_replies(connection, len(requests))
+        if len(replies) == len(requests) and len(self._idle) < _MOST_CONNECTIONS:
             self._idle[name] = _Idle(connection, self.instance.clock.monotonic_ms())
         else:
             connection.close()
-        return lines
+        return replies
 
     def tick(self) -> bool:
         if self._idle:
@@ -107,15 +109,12 @@ def _send(connection: socket.socket, requests: list[list[bytes]]) -> None:
         raise ReplyError("IOERR error or timeout writing to target instance") from None
 
 
-def _read_lines(connection: socket.socket, count: int) -> list[bytes]:
-    lines: list[bytes] = []
-    with connection.makefile("rb") as stream:
-        try:
-            while len(lines) < count:
-                line = stream.readline(INLINE_REQUEST_BYTES)
-                if not (line.startswith((b"+", b"-")) and line.endswith(b"\r\n")):
-                    break
-                lines.append(line[:-2])
-        except OSError:
-            pass
-    return lines
+def _read_replies(connection: socket.socket, count: int) -> list[LineReply]:
+    replies: list[LineReply] = []
+    with connection.makefile("rb") as stream, suppress(OSError):
+        while len(replies) < count:
+            reply = parse_line_reply(stream.readline(INLINE_REQUEST_BYTES))
+            if reply is None:
+                break
+            replies.append(reply)
+    return replies

@@ -47,8 +47,8 @@ _POLL_SECONDS = 0.01
 _MOST_UNWRITTEN_BYTES = 64 << 20
 _CHECKSUM_BYTES = 8
 _CHECKED_AT_ONCE_BYTES = 1 << 20
-_FULL_SYNC = re.compile(r"\+FULLRESYNC (\w{40}) (\d{1,18})", re.ASCII)
-_PARTIAL_SYNC = re.compile(r"\+CONTINUE(?: (\w{40}))?", re.ASCII)
+_FULL_SYNC = re.compile(r"FULLRESYNC (\w{40}) (\d{1,18})", re.ASCII)
+_PARTIAL_SYNC = re.compile(r"CONTINUE(?: (\w{40}))?", re.ASCII)
 
 
 class Follower:
@@ -127,7 +127,8 @@ class Follower:
         if self.on_handover is None and self._must_sync_stores(uplink):
             self._broadcast.drop_replicas()
             self._history.end()
-        answer = await uplink.ask(*self._request())
+        reply = await uplink.ask(*self._request())
+        answer = f"-{reply.message}" if isinstance(reply, ReplyError) else reply.text
         full, partial = _FULL_SYNC.fullmatch(answer), _PARTIAL_SYNC.fullmatch(answer)
         self._report_handover(None if full or partial else answer)
         if full:

@@ -3,11 +3,12 @@
 import asyncio
 from typing import Self
 
-from respstore.base.errors import to_bytes, to_text
+from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.base.numbers import format_int, parse_int
 from respstore.config import Config
 from respstore.core.host import Link
 from respstore.core.instance import Instance
+from respstore.resp.line_replies import LineReply, parse_line_reply
 from respstore.resp.writer import encode_request
 from respstore.server.net.sockets import address_text, keep_alive
 from respstore.services.replication.state import STORES_CAPABILITY, Address, Replication
@@ -15,7 +16,7 @@ from respstore.services.replication.state import STORES_CAPABILITY, Address, Rep
 _READ_BYTES = 1 << 18
 _MARK_BYTES = 40
 # Refusals of PING that only say that a login comes first.
-_LOGIN_FIRST = ("-NOAUTH", "-NOPERM")
+_LOGIN_FIRST = ("NOAUTH", "NOPERM")
 
 
 class LinkError(Exception):
@@ -77,13 +78,13 @@ class Uplink(Link):
     async def greet(self) -> None:
         config = self._instance.config
         answer = await self.ask(b"PING")
-        if not answer.startswith(("+", *_LOGIN_FIRST)):
-            raise LinkError(f"it answered PING with {answer}")
+        if isinstance(answer, ReplyError) and not answer.message.startswith(_LOGIN_FIRST):
+            raise LinkError(f"it answered PING with -{answer.message}")
         if config.masterauth:
             login = [to_bytes(word) for word in (config.masteruser, config.masterauth) if word]
             answer = await self.ask(b"AUTH", *login)
-            if not answer.startswith("+"):
-                raise LinkError(f"it refused `masterauth`: {answer}")
+            if isinstance(answer, ReplyError):
+                raise LinkError(f"it refused `masterauth`: -{answer.message}")
         # A primary that does not know one of these can still be followed.
         await self.ask(b"REPLCONF", b"listening-port", format_int(_announced_port(config)))
         if config.replica_announce_ip:
@@ -92,11 +93,16 @@ class Uplink(Link):
         keyspace = self._instance.keyspace
         if keyspace.locks.tokens.ceiling or keyspace.named:
             ceiling = format_int(keyspace.locks.tokens.ceiling)
-            self.may_lack_stores = await self.ask(b"REPLCONF", b"token-ceiling", ceiling) != "+OK"
+            answer = await self.ask(b"REPLCONF", b"token-ceiling", ceiling)
+            self.may_lack_stores = isinstance(answer, ReplyError) or answer.text != "OK"
 
-    async def ask(self, *words: bytes) -> str:
+    async def ask(self, *words: bytes) -> LineReply:
         self.send(encode_request(list(words)))
-        return to_text(await self._read_line())
+        line = await self._read_line()
+        answer = parse_line_reply(line + b"\r\n")
+        if answer is None:
+            raise LinkError(f"it answered {to_text(words[0])} with {to_text(line[:200])}")
+        return answer
 
     # Reading
 

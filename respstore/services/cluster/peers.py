@@ -4,6 +4,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import ReplyError
 from respstore.core.hooks import Service
+from respstore.resp.line_replies import LineReply
 
 CANNOT_CONNECT = "IOERR error or timeout connecting to the client"
 
@@ -18,11 +19,11 @@ class Peers(Service):
         login: list[bytes],
         requests: list[list[bytes]],
         timeout_ms: int,
-    ) -> list[bytes]:
-        """Send requests whose replies are one line each, and wait for those lines.
+    ) -> list[LineReply]:
+        """Send requests whose replies are one line each, and wait for those.
 
-        If the connection fails after sending, there are fewer lines than requests. Connections are
-        reused only for the same `login`. Raises ReplyError if it fails before that.
+        If the connection fails after sending, there are fewer replies than requests. If it fails
+        before that, this raises ReplyError. Connections are reused only for the same `login`.
         """
         raise ReplyError(CANNOT_CONNECT)
 
