@@ -80,6 +80,12 @@ class Redirection:
             raise refused()
         return self._servers[-1]
 
+    def _note_new(self, original: _Method, connection: Any, *args: Any, **options: Any) -> None:
+        """It cannot be connected elsewhere, unless the test wires it up by hand and means to."""
+        original(connection, *args, **options)
+        if not isinstance(connection, BoundConnection):
+            self._redirected.add(connection)
+
     def _close_if_astray(self, connection: Any) -> bool:
         """If it leads to another server, or to this one as it was before a reset."""
         if isinstance(connection, BoundConnection):
@@ -111,6 +117,7 @@ class Redirection:
 
         for name in _CONNECTION_CLASSES:
             self._replace(getattr(module, name), "_connect", connect)
+            self._replace(getattr(module, name), "__init__", self._note_new)
         self._replace(module.Connection, "connect", checked)
         self._replace(module.Connection, "send_packed_command", checked)
         self._replace(module.Connection, "can_read", poll)
@@ -149,6 +156,7 @@ class Redirection:
 
         for name in _CONNECTION_CLASSES:
             self._replace(getattr(module, name), "_connect", connect)
+            self._replace(getattr(module, name), "__init__", self._note_new)
         self._replace(module.Connection, "connect", check_out)
         self._replace(module.Connection, "send_packed_command", send)
         self._replace(module.Connection, "read_response", read)
