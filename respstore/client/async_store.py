@@ -18,17 +18,17 @@ from respstore.client.cache import (
     cache_async,
 )
 from respstore.client.codec import JSON, Codec
+from respstore.client.courier import Courier, Effect
+from respstore.client.driver import AsyncDriver, Driver
 from respstore.client.lease import DEFAULT_LEASE_S
-from respstore.client.link import Effect, Link
 from respstore.client.locks import AsyncHeldLock, LockBlock, OnceBlock
 from respstore.client.marks import LookBack, Mark
 from respstore.client.operations import AsyncOperations, text_keyed
-from respstore.client.runtime import AsyncRuntime, Runtime
 from respstore.client.settings import (
     Duration,
     Key,
     OnConflict,
-    Policy,
+    PolicyFields,
     Reconnect,
     Replicas,
     key_bytes,
@@ -57,33 +57,33 @@ class AsyncObjectStore(AsyncOperations):
 
     def __init__(
         self,
-        server: str | redis.asyncio.Redis | Runtime,
+        server: str | redis.asyncio.Redis | Driver,
         name: str | None = None,
         *,
         on_conflict: OnConflict = "keep",
         codec: Codec | None = None,
         reconnect: Reconnect | None = None,
         replicas: Replicas = 0,
-        **policy: Unpack[Policy],
+        **policy: Unpack[PolicyFields],
     ) -> None:
-        runtime = server if isinstance(server, Runtime) else AsyncRuntime(server)
+        driver = server if isinstance(server, Driver) else AsyncDriver(server)
         is_database = name in (None, DEFAULT_STORE)
         if name is None or is_database:
-            name = f"db:{runtime.database}" if runtime.database else DEFAULT_STORE
+            name = f"db:{driver.database}" if driver.database else DEFAULT_STORE
         # Programs on different databases must not get each other's cached answers either.
-        cache_name = SHARED_CACHE_NAME + (f":{runtime.database}" if runtime.database else "")
+        cache_name = SHARED_CACHE_NAME + (f":{driver.database}" if driver.database else "")
         reconnect = reconnect or _NO_RECONNECT
-        link = Link(runtime, name, policy_fields(policy), on_conflict, reconnect, replicas)
-        super().__init__(link, codec or JSON)
-        # With connections of its own, since each link defines its store on the ones it opens.
-        shared = Link(runtime.twin(), cache_name, SHARED_CACHE_FIELDS, None, reconnect, replicas)
-        cache_link = shared if is_database else link
-        self._cache = Cache(cache_link, shared, codec)
+        courier = Courier(driver, name, policy_fields(policy), on_conflict, reconnect, replicas)
+        super().__init__(courier, codec or JSON)
+        # With connections of its own, since each courier defines its store on the ones it opens.
+        shared = Courier(driver.twin(), cache_name, SHARED_CACHE_FIELDS, None, reconnect, replicas)
+        cache_courier = shared if is_database else courier
+        self._cache = Cache(cache_courier, shared, codec)
 
     @property
     def name(self) -> str:
         """The store's name. For a private store, the generated one once it is defined."""
-        return to_text(self._link.name)
+        return to_text(self._courier.name)
 
     def __repr__(self) -> str:
         return f"<AsyncObjectStore {self.name!r}>"
@@ -92,7 +92,7 @@ class AsyncObjectStore(AsyncOperations):
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
-        await self._link.start()
+        await self._courier.start()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -100,12 +100,12 @@ class AsyncObjectStore(AsyncOperations):
 
     async def aclose(self) -> None:
         """Close the store's idle connections. A client that it was given is left open."""
-        await self._link.close()
+        await self._courier.close()
         await self._cache.close()
 
     async def info(self) -> dict[str, Any]:
         """The store's policy and counters, as OS.INFO gives them."""
-        fields = text_keyed(await self._link.call(Effect.READ, b"OS.INFO"))
+        fields = text_keyed(await self._courier.call(Effect.READ, b"OS.INFO"))
         return {
             field: to_text(value) if isinstance(value, bytes) else value
             for field, value in fields.items()
@@ -115,13 +115,13 @@ class AsyncObjectStore(AsyncOperations):
         self, key: Key, *, lease: Duration = DEFAULT_LEASE_S, wait: Duration | None = None
     ) -> AbstractAsyncContextManager[AsyncHeldLock, None]:
         """See ObjectStore.lock."""
-        return LockBlock(self._link, self._codec, key_bytes(key), lease, wait)
+        return LockBlock(self._courier, self._codec, key_bytes(key), lease, wait)
 
     def lock_store(
         self, *, lease: Duration = DEFAULT_LEASE_S, wait: Duration | None = None
     ) -> AbstractAsyncContextManager[AsyncHeldLock, None]:
         """See ObjectStore.lock_store."""
-        return LockBlock(self._link, self._codec, None, lease, wait)
+        return LockBlock(self._courier, self._codec, None, lease, wait)
 
     def once(
         self,
@@ -132,7 +132,7 @@ class AsyncObjectStore(AsyncOperations):
         wait: Duration | None = None,
     ) -> AbstractAsyncContextManager[bool, None]:
         """See ObjectStore.once."""
-        claim = LockBlock(self._link, self._codec, key_bytes(key), lease, wait)
+        claim = LockBlock(self._courier, self._codec, key_bytes(key), lease, wait)
         return OnceBlock(claim, self._codec, key_bytes(key), ttl)
 
     def watermark(
@@ -145,7 +145,7 @@ class AsyncObjectStore(AsyncOperations):
         wait: Duration | None = None,
     ) -> AbstractAsyncContextManager[AsyncWatermark[Mark], None]:
         """See ObjectStore.watermark."""
-        turn = LockBlock(self._link, self._codec, key_bytes(key) + TURN_SUFFIX, lease, wait)
+        turn = LockBlock(self._courier, self._codec, key_bytes(key) + TURN_SUFFIX, lease, wait)
         return WatermarkBlock(turn, self._stored_mark(key, default), look_back)
 
     async def read_watermark(self, key: Key, default: Mark) -> Mark:
@@ -158,7 +158,7 @@ class AsyncObjectStore(AsyncOperations):
         await self._stored_mark(key, value).reset()
 
     def _stored_mark(self, key: Key, default: Mark) -> StoredMark[Mark]:
-        return StoredMark(self._link, self._codec, key_bytes(key), default)
+        return StoredMark(self._courier, self._codec, key_bytes(key), default)
 
     @overload
     def cached(

@@ -13,9 +13,9 @@ from typing import Any, Final
 
 from redis import ResponseError
 
+from respstore.client.courier import FAILURES, Courier, Effect, logger
+from respstore.client.driver import Driver, Local, RedisConnection, RequestWords
 from respstore.client.errors import LockLost, ObjectStoreError
-from respstore.client.link import FAILURES, Effect, Link, logger
-from respstore.client.runtime import Command, Connection, Local, Runtime
 from respstore.client.settings import Duration, to_ms
 
 DEFAULT_LEASE_S: Final = 30.0
@@ -24,7 +24,7 @@ _SERVER_LEASE_MS: Final = 30_000
 _SERVER_WAIT_MS: Final = 4000
 
 
-def claim_options(lease_ms: int, wait_ms: int) -> Command:
+def claim_options(lease_ms: int, wait_ms: int) -> RequestWords:
     """Leaves out the server's defaults: a cache hit pays for every word it sends."""
     lease = () if lease_ms == _SERVER_LEASE_MS else (b"LEASE", lease_ms)
     wait = () if wait_ms == _SERVER_WAIT_MS else (b"WAIT", wait_ms)
@@ -49,19 +49,21 @@ class Patience:
 
 
 class Lease:
-    def __init__(self, link: Link, connection: Connection, token: bytes, lease_ms: int) -> None:
+    def __init__(
+        self, courier: Courier, connection: RedisConnection, token: bytes, lease_ms: int
+    ) -> None:
         self.token = token
         self.ended = False
-        self._link = link
+        self._courier = courier
         self._lease_ms = lease_ms
         self._pid = os.getpid()
         self._connection = connection
         self._lost = False
-        self._turn = link.runtime.new_mutex()  # to use the connection
-        self._local = local = link.runtime.local()
+        self._turn = courier.driver.new_mutex()  # to use the connection
+        self._local = local = courier.driver.local()
         with local.mutex:
             if lease_ms not in local.renewals:
-                _schedule(link.runtime, local, lease_ms, set())
+                _schedule(courier.driver, local, lease_ms, set())
             self._peers = local.renewals[lease_ms][1]
             self._peers.add(self)
 
@@ -73,7 +75,7 @@ class Lease:
             return False
         return True
 
-    async def end_with(self, effect: Effect, command: Command) -> Any:
+    async def end_with(self, effect: Effect, command: RequestWords) -> Any:
         """Send the command that ends it. If that fails, it is ended by disconnecting."""
         if self.ended or self._pid != os.getpid():
             return None  # a forked child leaves its parent's lease alone
@@ -84,9 +86,9 @@ class Lease:
             async with self._turn:
                 reply = await self._exchange(effect, command)
         except BaseException:
-            await self._link.runtime.disconnect(self._connection)
+            await self._courier.driver.disconnect(self._connection)
             raise
-        await self._link.give_back(self._connection)
+        await self._courier.give_back(self._connection)
         return reply
 
     async def renew(self) -> None:
@@ -98,33 +100,33 @@ class Lease:
             except LockLost:
                 self._lost = True  # its holder learns that from its next call
             except FAILURES as error:
-                logger.warning("%s: could not renew a lease: %s", self._link, error)
+                logger.warning("%s: could not renew a lease: %s", self._courier, error)
 
-    async def _exchange(self, effect: Effect, command: Command) -> Any:
+    async def _exchange(self, effect: Effect, command: RequestWords) -> Any:
         if self._lost:
-            raise LockLost(f"{self._link}: the lease could not be renewed")
+            raise LockLost(f"{self._courier}: the lease could not be renewed")
         try:
-            return await self._link.exchange(self._connection, effect, command)
+            return await self._courier.exchange(self._connection, effect, command)
         except (ObjectStoreError, ResponseError):
             raise  # A refusal, such as BUSY, leaves the connection and so the lease in force.
         except BaseException:
             self._lost = True
-            await self._link.runtime.disconnect(self._connection)
+            await self._courier.driver.disconnect(self._connection)
             raise
 
 
-def _schedule(runtime: Runtime, local: Local, lease_ms: int, leases: set[Lease]) -> None:
-    job = partial(_renew_all, runtime, local, lease_ms, leases)
-    local.renewals[lease_ms] = (runtime.later(lease_ms / _RENEWALS_PER_LEASE / 1000, job), leases)
+def _schedule(driver: Driver, local: Local, lease_ms: int, leases: set[Lease]) -> None:
+    job = partial(_renew_all, driver, local, lease_ms, leases)
+    local.renewals[lease_ms] = (driver.later(lease_ms / _RENEWALS_PER_LEASE / 1000, job), leases)
 
 
-async def _renew_all(runtime: Runtime, local: Local, lease_ms: int, leases: set[Lease]) -> None:
+async def _renew_all(driver: Driver, local: Local, lease_ms: int, leases: set[Lease]) -> None:
     with local.mutex:
         if lease_ms not in local.renewals or local.renewals[lease_ms][1] is not leases:
             return  # called off as it fired
         due = list(leases)
         if due:
-            _schedule(runtime, local, lease_ms, leases)
+            _schedule(driver, local, lease_ms, leases)
         else:
             del local.renewals[lease_ms]
     for lease in due:

@@ -5,9 +5,9 @@ from typing import Any, Final, NoReturn
 
 from respstore.base.errors import to_text
 from respstore.client.codec import Codec
+from respstore.client.courier import FAILURES, Courier, Effect
 from respstore.client.errors import Locked, LockLost
 from respstore.client.lease import Lease, Patience, claim_options
-from respstore.client.link import FAILURES, Effect, Link
 from respstore.client.operations import AsyncOperations, ttl_option
 from respstore.client.settings import Duration, positive_ms
 
@@ -18,8 +18,8 @@ _locked_by: Final[dict[Hashable, list[bytes | None]]] = {}
 class AsyncHeldLock(AsyncOperations):
     """The calls on entries, under a lock. Each raises LockLost once the lock has ended."""
 
-    def __init__(self, link: Link, codec: Codec, lease: Lease) -> None:
-        super().__init__(link, codec)
+    def __init__(self, courier: Courier, codec: Codec, lease: Lease) -> None:
+        super().__init__(courier, codec)
         self._lease = lease
         self._loss_reported = False
 
@@ -32,7 +32,7 @@ class AsyncHeldLock(AsyncOperations):
         # A second try could only say that the lock is gone, hiding that the first took effect.
         effect = effect if effect is Effect.READ else Effect.WRITE_ONCE
         try:
-            return await self._link.call(effect, verb, *arguments, b"TOKEN", self._lease.token)
+            return await self._courier.call(effect, verb, *arguments, b"TOKEN", self._lease.token)
         except LockLost:
             self._loss_reported = True
             raise
@@ -42,9 +42,14 @@ class LockBlock:
     """Holds the lock on a key, or with no key on the whole store, for one `with` block."""
 
     def __init__(
-        self, link: Link, codec: Codec, key: bytes | None, lease: Duration, wait: Duration | None
+        self,
+        courier: Courier,
+        codec: Codec,
+        key: bytes | None,
+        lease: Duration,
+        wait: Duration | None,
     ) -> None:
-        self.link = link
+        self.courier = courier
         self._codec = codec
         self._key = key
         self._lease_ms = positive_ms("lease", lease)
@@ -52,26 +57,28 @@ class LockBlock:
         self._holdings: dict[Hashable, tuple[AsyncHeldLock, Hashable]] = {}
 
     async def __aenter__(self) -> AsyncHeldLock:
-        caller = self.link.runtime.caller()
+        caller = self.courier.driver.caller()
         mine = _locked_by.get(self._owner(caller), ())
         waits_for_itself = bool(mine) and (self._key is None or None in mine or self._key in mine)
         lease = await self._acquire(Patience(0 if waits_for_itself else self._wait))
         # Kept for the release, as a private store's name can change in between.
         owner = self._owner(caller)
         _locked_by.setdefault(owner, []).append(self._key)
-        held = AsyncHeldLock(self.link, self._codec, lease)
+        held = AsyncHeldLock(self.courier, self._codec, lease)
         self._holdings[caller] = (held, owner)
         return held
 
     async def __aexit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
         held, held_to_the_end = await self.release(Effect.READ if error_type else Effect.LOCK)
         if not held_to_the_end and error_type is None and not held._loss_reported:
-            doubt = ", or too few replicas confirmed that it lasted" if self.link.replicas else ""
-            raise LockLost(f"{self.link}: lock {held.token} ended before its block did{doubt}")
+            doubt = (
+                ", or too few replicas confirmed that it lasted" if self.courier.replicas else ""
+            )
+            raise LockLost(f"{self.courier}: lock {held.token} ended before its block did{doubt}")
 
     async def release(self, effect: Effect = Effect.READ) -> tuple[AsyncHeldLock, bool]:
         """End the lock, and say whether it lasted. With Effect.LOCK, replicas confirm that."""
-        caller = self.link.runtime.caller()
+        caller = self.courier.driver.caller()
         if caller not in self._holdings:  # left by another task than entered, as fixtures do
             caller = next(iter(self._holdings))
         held, owner = self._holdings.pop(caller)
@@ -82,21 +89,21 @@ class LockBlock:
         return held, await held._lease.release(effect)
 
     def _owner(self, caller: Hashable) -> Hashable:
-        return caller, self.link.runtime.address, self.link.name
+        return caller, self.courier.driver.address, self.courier.name
 
     async def _acquire(self, patience: Patience) -> Lease:
-        link = self.link
+        courier = self.courier
         verb, keys = (b"OS.LOCKSTORE", ()) if self._key is None else (b"OS.LOCK", (self._key,))
         while True:
-            wait_ms = patience.next_wait_ms(link.longest_wait_ms)
+            wait_ms = patience.next_wait_ms(courier.longest_wait_ms)
             arguments = (*keys, *claim_options(self._lease_ms, wait_ms))
             try:
-                token, connection = await link.call_and_hold(Effect.LOCK, verb, arguments)
+                token, connection = await courier.call_and_hold(Effect.LOCK, verb, arguments)
             except Locked:
                 if patience.is_over():
                     raise
             else:
-                return Lease(link, connection, token, self._lease_ms)
+                return Lease(courier, connection, token, self._lease_ms)
 
 
 class OnceBlock:
@@ -122,11 +129,13 @@ class OnceBlock:
         return self._first
 
     async def __aexit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
-        link = self._lock.link
+        courier = self._lock.courier
         try:
             if self._first and error_type is None:
                 try:
-                    await link.call(Effect.WRITE, b"OS.STORE", *self._record, b"TOKEN", self._token)
+                    await courier.call(
+                        Effect.WRITE, b"OS.STORE", *self._record, b"TOKEN", self._token
+                    )
                 except LockLost:
                     await self._record_without_claim()
         finally:
@@ -134,10 +143,10 @@ class OnceBlock:
 
     async def _record_without_claim(self) -> NoReturn:
         """The work is done and must not be done yet again, but another may have done it too."""
-        link = self._lock.link
-        loss = f"{link}: the claim on {to_text(self._key)!r} ended before its block did"
+        courier = self._lock.courier
+        loss = f"{courier}: the claim on {to_text(self._key)!r} ended before its block did"
         try:
-            await link.call(Effect.WRITE, b"OS.STORE", *self._record)
+            await courier.call(Effect.WRITE, b"OS.STORE", *self._record)
         except FAILURES as error:
             raise LockLost(f"{loss}, and the id could not be recorded: {error}") from error
         raise LockLost(f"{loss}: the id is recorded, but another worker may also have handled it")

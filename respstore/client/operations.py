@@ -9,8 +9,8 @@ from typing import Any, Final, TypeVar
 
 from respstore.base.errors import to_text
 from respstore.client.codec import Codec
+from respstore.client.courier import Courier, Effect
 from respstore.client.errors import Conflict, KeyAlreadyExists, NullValue
-from respstore.client.link import Effect, Link
 from respstore.client.scan import PAGE_SIZE, Scan
 from respstore.client.settings import Duration, Key, key_bytes, positive_ms
 
@@ -26,8 +26,8 @@ _JITTER: Final = random.SystemRandom()
 
 
 class AsyncOperations:
-    def __init__(self, link: Link, codec: Codec) -> None:
-        self._link = link
+    def __init__(self, courier: Courier, codec: Codec) -> None:
+        self._courier = courier
         self._codec = codec
 
     async def store(
@@ -146,7 +146,7 @@ class AsyncOperations:
             try:
                 await self._call(Effect.WRITE_ONCE, b"OS.STORE", *arguments)
             except (Conflict, KeyAlreadyExists):
-                await self._link.runtime.sleep(_JITTER.uniform(0, pause_s))
+                await self._courier.driver.sleep(_JITTER.uniform(0, pause_s))
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
             else:
                 return value
@@ -163,11 +163,11 @@ class AsyncOperations:
 
     def _dumps(self, key: Key, value: Any) -> bytes:
         if value is None:
-            raise NullValue(f"{self._link} takes no null value, which {key!r} was given")
+            raise NullValue(f"{self._courier} takes no null value, which {key!r} was given")
         return self._codec.dumps(value)
 
     async def _call(self, effect: Effect, verb: bytes, *arguments: bytes | int) -> Any:
-        return await self._link.call(effect, verb, *arguments)
+        return await self._courier.call(effect, verb, *arguments)
 
 
 def _listed(keys: Iterable[_Key]) -> list[_Key]:

@@ -30,7 +30,7 @@ _TIMED_FIELDS: Final = {
 }
 
 
-class Policy(TypedDict, total=False):
+class PolicyFields(TypedDict, total=False):
     """The fields of OS.DEFINE. One that is left out or None has the server's default."""
 
     persistent: bool | None
@@ -96,11 +96,11 @@ def key_bytes(key: Key) -> bytes:
     raise InvalidKey(f"a key is a str, bytes, int or UUID, not {type(key).__qualname__}")
 
 
-def policy_fields(policy: Policy) -> dict[str, str]:
+def policy_fields(policy: PolicyFields) -> dict[str, str]:
     """The policy as OS.DEFINE spells it, each time in the largest unit that is exact."""
     for name in policy:
-        if name not in Policy.__annotations__:
-            known = ", ".join(Policy.__annotations__)
+        if name not in PolicyFields.__annotations__:
+            known = ", ".join(PolicyFields.__annotations__)
             raise TypeError(f"unexpected keyword argument {name!r}; the policy fields are {known}")
     given = {name.replace("_", "-"): value for name, value in policy.items() if value is not None}
     if isinstance(given.get("persistent"), bool):
@@ -120,7 +120,7 @@ def policy_fields(policy: Policy) -> dict[str, str]:
 
 def with_the_rest_cleared(fields: dict[str, str]) -> dict[str, str]:
     """What OS.ALTER needs to make a store's policy exactly `fields`."""
-    names = [name.replace("_", "-") for name in Policy.__annotations__]
+    names = [name.replace("_", "-") for name in PolicyFields.__annotations__]
     return dict.fromkeys([*names, *_TIMED_FIELDS], "none") | fields
 
 

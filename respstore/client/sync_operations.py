@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from respstore.client.driver import run
 from respstore.client.operations import NO_DEFAULT, AsyncOperations
-from respstore.client.runtime import run
 from respstore.client.scan import PAGE_SIZE
 from respstore.client.settings import Duration, Key
 

@@ -10,11 +10,11 @@ import redis
 from respstore.client.async_store import AsyncObjectStore
 from respstore.client.cache import CachedFunction, CacheOptions, Params, cache_blocking
 from respstore.client.codec import Codec
+from respstore.client.driver import BlockingDriver, run
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock
 from respstore.client.marks import LookBack, Mark
-from respstore.client.runtime import BlockingRuntime, run
-from respstore.client.settings import Duration, Key, OnConflict, Policy, Reconnect, Replicas
+from respstore.client.settings import Duration, Key, OnConflict, PolicyFields, Reconnect, Replicas
 from respstore.client.sync_operations import Operations
 from respstore.client.watermark import AsyncWatermark
 
@@ -89,10 +89,10 @@ class ObjectStore(Operations):
         codec: Codec | None = None,
         reconnect: Reconnect | None = None,
         replicas: Replicas = 0,
-        **policy: Unpack[Policy],
+        **policy: Unpack[PolicyFields],
     ) -> None:
         self._store = AsyncObjectStore(
-            BlockingRuntime(server),
+            BlockingDriver(server),
             name,
             on_conflict=on_conflict,
             codec=codec,

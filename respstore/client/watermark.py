@@ -10,8 +10,8 @@ from typing import Final, Generic
 
 from respstore.base.errors import to_text
 from respstore.client.codec import Codec
+from respstore.client.courier import Courier, Effect
 from respstore.client.errors import LockLost
-from respstore.client.link import Effect, Link
 from respstore.client.locks import LockBlock
 from respstore.client.marks import LookBack, Mark, as_text, is_later, kind_of, moved_back, parse
 
@@ -21,35 +21,37 @@ TURN_SUFFIX: Final = b":turn"
 class StoredMark(Generic[Mark]):
     """The entry that holds a job's mark. `default` is its value while there is none."""
 
-    def __init__(self, link: Link, codec: Codec, key: bytes, default: Mark) -> None:
+    def __init__(self, courier: Courier, codec: Codec, key: bytes, default: Mark) -> None:
         self.kind = kind_of(default)
         self.default = default
-        self._link = link
+        self._courier = courier
         self._codec = codec
         self._key = key
 
     def __str__(self) -> str:
-        return f"{self._link}: the watermark {to_text(self._key)!r}"
+        return f"{self._courier}: the watermark {to_text(self._key)!r}"
 
     def parse(self, text: bytes | None) -> Mark:
         mark: Mark = self.default if text is None else parse(text, self.default, self._codec)
         return mark
 
     async def read(self) -> bytes | None:
-        text: bytes | None = await self._link.call(Effect.READ, b"OS.RETRIEVE", self._key, b"ORNIL")
+        text: bytes | None = await self._courier.call(
+            Effect.READ, b"OS.RETRIEVE", self._key, b"ORNIL"
+        )
         return text
 
     async def swap(self, seen: bytes | None, text: bytes, token: bytes) -> bytes | None:
         """Store the text if the entry is still as it was seen. Returns what is stored now."""
         condition = (b"FIRST",) if seen is None else (b"FROM", seen)
         arguments = (self._key, text, *condition, b"TOKEN", token)
-        stored: bytes | None = await self._link.call(Effect.WRITE, b"OS.ADVANCE", *arguments)
+        stored: bytes | None = await self._courier.call(Effect.WRITE, b"OS.ADVANCE", *arguments)
         return stored
 
     async def reset(self) -> None:
         """Store the default, whatever is there."""
         text = as_text(self.default)
-        await self._link.call(Effect.WRITE, b"OS.ADVANCE", self._key, text, b"RESET")
+        await self._courier.call(Effect.WRITE, b"OS.ADVANCE", self._key, text, b"RESET")
 
 
 class AsyncWatermark(Generic[Mark]):

@@ -115,7 +115,7 @@ class SizeOrPercent(Kind[int]):
         return [f"{-value}%" if value < 0 else str(value)]
 
 
-class Permissions(Integer):
+class FileMode(Integer):
     def read(self, word: str) -> int:
         if not word or word.strip("01234567"):
             raise ValueError("argument couldn't be parsed as an octal number")
@@ -146,7 +146,7 @@ class Path(Kind[str]):
         return word
 
 
-class Folder(Path):
+class FolderPath(Path):
     def show(self, value: str) -> str:
         return os.path.abspath(value)
 

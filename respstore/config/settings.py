@@ -33,14 +33,14 @@ from respstore.config.kinds import (
     Choice,
     Clamped,
     EventClasses,
-    Folder,
+    FileMode,
+    FolderPath,
     Hostname,
     Integer,
     Only,
     OomScores,
     OptionalFileName,
     Percentiles,
-    Permissions,
     Primary,
     SavePoints,
     ShutdownOptions,
@@ -65,7 +65,7 @@ class Config:
     bind: list[str] = setting(["127.0.0.1", "-::1"], Addresses(), followers=LISTENERS)
     port = setting(6379, PORT, followers=LISTENERS)
     unixsocket = setting("", PATH, IMMUTABLE)
-    unixsocketperm = setting(0, Permissions(0, 0o777), IMMUTABLE)
+    unixsocketperm = setting(0, FileMode(0, 0o777), IMMUTABLE)
     tcp_backlog = setting(511, SMALL_COUNT, IMMUTABLE)
     tcp_keepalive = setting(300, SMALL_COUNT)
     timeout = setting(0, SMALL_COUNT)
@@ -156,7 +156,7 @@ class Config:
     lfu_decay_time = setting(1, SMALL_COUNT, followers=INSTANCE)
 
     # Persistence
-    dir = setting(".", Folder(), PROTECTED)
+    dir = setting(".", FolderPath(), PROTECTED)
     dbfilename = setting("dump.rdb", OptionalFileName(), PROTECTED)
     appendonly = setting(True, YES_NO, followers=DISK)
     appendfsync = setting("always", Choice("everysec always no"), followers=DISK)

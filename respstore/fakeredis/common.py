@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 from respstore.fakeredis.server import DEFAULT_VERSION, FakeServer, Version, server_at
 from respstore.testing.binding import BoundConnection
 from respstore.testing.client_options import (
-    Library,
+    ClientLibrary,
     client_arguments,
     options_of_pool,
     parameters,
@@ -19,7 +19,7 @@ _IGNORED = ("lua_modules", "client_class", "client_info", "writer")
 class FakeConnectionBase(BoundConnection):
     """Goes first among a connection class's bases."""
 
-    library: ClassVar[Library]
+    library: ClassVar[ClientLibrary]
     default_server_type: ClassVar[str] = "redis"
 
     def __init__(
@@ -58,7 +58,7 @@ class FakeConnectionBase(BoundConnection):
 class FakeClientBase:
     """Goes first among a client class's bases."""
 
-    library: ClassVar[Library]
+    library: ClassVar[ClientLibrary]
     parse_url: ClassVar[Any]
     # Where fakeredis's clients differ from the library's.
     default_options: ClassVar[dict[str, Any]] = {}
@@ -119,7 +119,7 @@ def _address(options: dict[str, Any]) -> str:
     return str(path or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}")
 
 
-def _may_reach_a_real_server(library: Library, pool: Any) -> bool:
+def _may_reach_a_real_server(library: ClientLibrary, pool: Any) -> bool:
     """False for a pool of fake connections, and for a mock."""
     if not issubclass(type(pool), library.pool):
         return False

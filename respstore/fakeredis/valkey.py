@@ -8,7 +8,7 @@ from valkey.exceptions import ConnectionError
 
 from respstore.fakeredis.common import FakeClientBase, FakeConnectionBase
 from respstore.testing.async_stream import AsyncConnection
-from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
 from respstore.testing.sync_socket import SyncConnection
 
 _Valkey: Any = real_client_class("valkey")
@@ -27,8 +27,8 @@ class FakeAsyncValkeyConnection(FakeConnectionBase, AsyncConnection, async_conne
     default_server_type = "valkey"
 
 
-FakeValkeyConnection.library = Library(_Valkey, _Pool, FakeValkeyConnection, _Pool)
-FakeAsyncValkeyConnection.library = Library(
+FakeValkeyConnection.library = ClientLibrary(_Valkey, _Pool, FakeValkeyConnection, _Pool)
+FakeAsyncValkeyConnection.library = ClientLibrary(
     _AsyncValkey, _AsyncPool, FakeAsyncValkeyConnection, _AsyncPool
 )
 

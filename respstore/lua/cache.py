@@ -8,7 +8,7 @@ from collections import OrderedDict
 from typing import Final, final
 
 from respstore.config.settings import Config
-from respstore.lua.interpreter import Log, Program, sha1_hex
+from respstore.lua.interpreter import LineLogger, Program, sha1_hex
 from respstore.lua.lazy import LazyInterpreter
 from respstore.lua.shebang import script_flags, without_shebang
 
@@ -29,7 +29,7 @@ class Script:
 
 @final
 class ScriptCache:
-    def __init__(self, config: Config, log: Log) -> None:
+    def __init__(self, config: Config, log: LineLogger) -> None:
         self.interpreter = LazyInterpreter(config, log, serves_functions=False)
         self.by_sha: dict[bytes, Script] = {}
         self.evictions = 0

@@ -48,11 +48,11 @@ _EXACT_INTEGERS: Final = 1 << 53
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
 # Takes a level's name and a line.
-Log = Callable[[str, str], None]
+LineLogger = Callable[[str, str], None]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Caller:
+class ScriptHost:
     """What a running script acts on."""
 
     def call(self, args: list[bytes]) -> Reply:
@@ -104,9 +104,9 @@ def sha1_hex(data: bytes) -> bytes:
 class Interpreter:
     """Serves either scripts, which see KEYS and ARGV, or functions, which are passed them."""
 
-    def __init__(self, serves_functions: bool, memory_limit_bytes: int, log: Log) -> None:
+    def __init__(self, serves_functions: bool, memory_limit_bytes: int, log: LineLogger) -> None:
         self._write_log = log
-        self._caller: Caller | None = None
+        self._caller: ScriptHost | None = None
         self._load_is_overdue: Callable[[], bool] | None = None
         self._resp3 = False
         self._stop_reason = ""
@@ -153,7 +153,7 @@ class Interpreter:
         except Exception as error:
             raise self._escaped(error) from None
 
-    def run(self, caller: Caller, program: Program, key_count: int, args: list[bytes]) -> Reply:
+    def run(self, caller: ScriptHost, program: Program, key_count: int, args: list[bytes]) -> Reply:
         """The reply of a script or function, given its keys and then its other arguments."""
         size = 0
         for arg in args:
@@ -204,7 +204,7 @@ class Interpreter:
         finally:
             self._load_is_overdue = None
 
-    def _begin(self, caller: Caller | None, incoming_bytes: int) -> None:
+    def _begin(self, caller: ScriptHost | None, incoming_bytes: int) -> None:
         self._require_room(incoming_bytes)
         self._caller = caller
         self._resp3 = False

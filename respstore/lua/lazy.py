@@ -3,12 +3,12 @@
 from typing import final
 
 from respstore.config.settings import Config
-from respstore.lua.interpreter import Interpreter, Log
+from respstore.lua.interpreter import Interpreter, LineLogger
 
 
 @final
 class LazyInterpreter:
-    def __init__(self, config: Config, log: Log, serves_functions: bool) -> None:
+    def __init__(self, config: Config, log: LineLogger, serves_functions: bool) -> None:
         self._log = log
         self._config = config
         self._serves_functions = serves_functions

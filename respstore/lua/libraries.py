@@ -6,7 +6,7 @@ from typing import Final, final
 from respstore.base.clock import Clock
 from respstore.base.errors import ReplyError, to_text
 from respstore.config.settings import Config
-from respstore.lua.interpreter import Log, Program
+from respstore.lua.interpreter import LineLogger, Program
 from respstore.lua.lazy import LazyInterpreter
 from respstore.lua.shebang import library_name, without_shebang
 
@@ -23,7 +23,7 @@ class Library:
 
 @final
 class Libraries:
-    def __init__(self, config: Config, clock: Clock, log: Log) -> None:
+    def __init__(self, config: Config, clock: Clock, log: LineLogger) -> None:
         self.interpreter = LazyInterpreter(config, log, serves_functions=True)
         self.by_name: dict[bytes, Library] = {}
         self.functions: dict[bytes, Program] = {}  # by name in lower case

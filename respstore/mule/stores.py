@@ -22,7 +22,7 @@ _WHOLE_NUMBER: Final = re.compile(r"[-+]?[0-9]{1,18}")
 
 
 @dataclass(frozen=True)
-class Store:
+class MuleStore:
     name: str
     fields: tuple[str, ...]
     place: Place
@@ -31,7 +31,7 @@ class Store:
 
 @dataclass
 class Findings:
-    stores: dict[str, Store] = field(default_factory=dict)
+    stores: dict[str, MuleStore] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -86,19 +86,19 @@ class _StoreReader:
         self._resolver = resolver
         self._spelling = {name.lower(): name for name in declaration.attributes}
 
-    def read(self) -> Store:
+    def read(self) -> MuleStore:
         form, place = self._declaration.form, self._element.place
         if form is None:
             label = " ".join(filter(None, map(self._element.attributes.get, _IDENTIFYING)))
             self._complain(f"has no equivalent: declare this store by hand ({label or 'unnamed'})")
-            return Store("", (), place, False)
+            return MuleStore("", (), place, False)
         for lowered, spelling in self._spelling.items():
             if lowered not in _KNOWN_ATTRIBUTES:
                 self._complain(f"has an unknown attribute {spelling!r}")
         name, is_named = self._name()
         fields = self._fields(form)
         self._check_that_limits_apply(form, fields)
-        return Store(name, fields, place, is_named)
+        return MuleStore(name, fields, place, is_named)
 
     def _name(self) -> tuple[str, bool]:
         namesake = self._declaration.namesake

@@ -12,7 +12,7 @@ from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.async_stream import AsyncConnection, let_others_run
 from respstore.testing.binding import Answered
-from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 
@@ -125,4 +125,4 @@ class AsyncInProcessRedis(FastAsyncRedis):
         return super().from_url(url, *args, **options)
 
 
-LIBRARY = Library(Redis, ConnectionPool, AsyncInProcessConnection, _Pool)
+LIBRARY = ClientLibrary(Redis, ConnectionPool, AsyncInProcessConnection, _Pool)

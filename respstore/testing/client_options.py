@@ -13,7 +13,7 @@ _CLIENT_ONLY = ("single_connection_client", "auto_close_connection_pool", "conne
 _SHARED = ("credential_provider", "event_dispatcher")
 
 
-class Library(NamedTuple):
+class ClientLibrary(NamedTuple):
     """The classes of redis-py or valkey-py, sync or async, and ours that stand on them."""
 
     client: Any
@@ -47,14 +47,14 @@ def without_transport(options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def options_of_pool(library: Library, pool: Any) -> dict[str, Any]:
+def options_of_pool(library: ClientLibrary, pool: Any) -> dict[str, Any]:
     """What a pool for some other server says about its connections, as a client's options."""
     known = parameters(library.client).keys() - {"connection_pool", "maint_notifications_config"}
     return {name: value for name, value in pool.connection_kwargs.items() if name in known}
 
 
 def client_arguments(
-    library: Library, options: Mapping[str, Any], binding: Mapping[str, Any]
+    library: ClientLibrary, options: Mapping[str, Any], binding: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments for the client's class, with a new pool. `binding` goes to its connections."""
     defaults = parameters(library.client)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, overload
 
 from respstore.base.words import quote
-from respstore.testing.recorder import Entry, Tape
+from respstore.testing.recorder import Tape, TapeEntry
 
 _SHOWN_WORDS = 12
 _SHOWN_BYTES = 80
@@ -57,7 +57,7 @@ class CommandRecord(Sequence[Received]):
         return repr([str(each) for each in self])
 
 
-def _received(entry: Entry) -> Received:
+def _received(entry: TapeEntry) -> Received:
     command, args, client_id, _ = entry
     words = command.name.upper().split("|")
     return Received(" ".join(words), tuple(command.redacted(args)[len(words) :]), client_id)

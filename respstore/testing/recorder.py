@@ -14,7 +14,7 @@ MOST_BYTES: Final = 64 << 20
 _BYTES_AROUND_A_WORD: Final = 40
 
 # The command, the request, the client's id, and the bytes that the request takes.
-Entry: TypeAlias = tuple[Command, list[bytes], int, int]
+TapeEntry: TypeAlias = tuple[Command, list[bytes], int, int]
 
 
 @final
@@ -22,7 +22,7 @@ class Tape:
     """The newest requests, oldest first. It lasts through a server's restarts."""
 
     def __init__(self) -> None:
-        self.entries: deque[Entry] = deque()
+        self.entries: deque[TapeEntry] = deque()
         self._held_bytes = 0
 
     def clear(self) -> None:

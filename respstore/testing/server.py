@@ -9,7 +9,7 @@ from respstore.services.access.control import AccessControl
 from respstore.services.clients.pause import Pause
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 from respstore.testing.client_options import (
-    Library,
+    ClientLibrary,
     client_arguments,
     options_of_pool,
     parameters,
@@ -78,7 +78,7 @@ class Server:
         client: redis.asyncio.Redis = self._make_client(AsyncInProcessRedis, LIBRARY, options)
         return client
 
-    def _make_client(self, kind: Any, library: Library, options: dict[str, Any]) -> Any:
+    def _make_client(self, kind: Any, library: ClientLibrary, options: dict[str, Any]) -> Any:
         defaults = parameters(library.client)
         for name in options.keys() - defaults.keys():
             raise TypeError(f"Redis() got an unexpected keyword argument {name!r}")

@@ -10,7 +10,7 @@ from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.binding import Answered
-from respstore.testing.client_options import Library, real_client_class, real_pool_class
+from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
@@ -94,4 +94,4 @@ class InProcessRedis(FastRedis):
         return super().from_url(url, **options | {"connection_class": InProcessConnection})
 
 
-LIBRARY = Library(Redis, ConnectionPool, InProcessConnection, _Pool)
+LIBRARY = ClientLibrary(Redis, ConnectionPool, InProcessConnection, _Pool)

@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Final
 
 from respstore.keyspace.named import shown
-from respstore.transfer.connection import Connection
+from respstore.transfer.connection import ServerConnection
 from respstore.transfer.conversation import TransferError, converse
 from respstore.transfer.exporting import export_store
 from respstore.transfer.importing import import_store
@@ -99,7 +99,7 @@ def _run(
 
 def _export(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
     with (
-        closing(Connection(arguments.url)) as connection,
+        closing(ServerConnection(arguments.url)) as connection,
         # With a buffer of its own, a closed pipe or a full disk is met here and not at exit.
         open(sys.stdout.fileno(), "wb", closefd=False) as output,
     ):
@@ -110,13 +110,13 @@ def _export(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
 
 def _import(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
     # A wrong URL or password is better met before a long input than after it.
-    Connection(arguments.url).close()
+    ServerConnection(arguments.url).close()
     # The input is read twice, so it must be a file, and one that nobody changes in between.
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(sys.stdin.buffer, file)
         with reading(file) as reader:
             name = reader.header.name if arguments.store is None else arguments.store
-        with closing(Connection(arguments.url)) as connection:
+        with closing(ServerConnection(arguments.url)) as connection:
             name = _in_database(name, connection)
             conversation = import_store(file, progress, name, arguments.on_conflict)
             result = converse(conversation, connection.exchange)
@@ -124,7 +124,7 @@ def _import(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
     return f"Imported {_entries(result.written)} into '{shown(result.store)}'{skipped}."
 
 
-def _in_database(name: bytes, connection: Connection) -> bytes:
+def _in_database(name: bytes, connection: ServerConnection) -> bytes:
     """As in the Python client, `default` is the database that the URL selects."""
     return b"db:%d" % connection.database if name == b"default" and connection.database else name
 

@@ -23,7 +23,7 @@ _TLS_OPTIONS: Final = (
 _INCOMPLETE: Final = object()
 
 
-class Connection:
+class ServerConnection:
     """Raises TransferError, whose message never holds the password."""
 
     def __init__(self, url: str) -> None:

@@ -13,7 +13,7 @@ Request: TypeAlias = list[bytes]
 # first error: no request follows one that was left unanswered.
 Conversation: TypeAlias = Generator[list[Request], list[Any], T]
 # It is told the stage, how many entries that has handled, and which fraction of the stage is done.
-Progress: TypeAlias = Callable[[str, int, float], None]
+ProgressReport: TypeAlias = Callable[[str, int, float], None]
 
 
 class TransferError(Exception):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from respstore.keyspace.policy import Policy
 from respstore.transfer import lines
-from respstore.transfer.conversation import Conversation, Progress, ask
+from respstore.transfer.conversation import Conversation, ProgressReport, ask
 
 
 def export_store(
-    name: bytes, write: Callable[[bytes], object], progress: Progress
+    name: bytes, write: Callable[[bytes], object], progress: ProgressReport
 ) -> Conversation[int]:
     """Returns the number of entries. All its requests must go over one connection."""
     cursor, total, definition, page = yield from ask(b"OS.EXPORT", name, b"0")

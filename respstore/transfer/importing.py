@@ -7,9 +7,9 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.limits import V2_KEY_BYTES
 from respstore.keyspace.named import shown
 from respstore.keyspace.policy import Policy
-from respstore.transfer.conversation import Conversation, Progress, TransferError, ask
-from respstore.transfer.lines import Entry
-from respstore.transfer.reader import Reader, bad_line, reading
+from respstore.transfer.conversation import Conversation, ProgressReport, TransferError, ask
+from respstore.transfer.lines import ExportedEntry
+from respstore.transfer.reader import ExportReader, bad_line, reading
 
 # What to do if the store exists with another policy. The Python client has the same choices.
 OnConflict: TypeAlias = Literal["raise", "keep", "alter"]
@@ -28,7 +28,7 @@ class Imported(NamedTuple):
 
 def import_store(
     file: IO[bytes],
-    progress: Progress,
+    progress: ProgressReport,
     name: bytes | None = None,
     on_conflict: OnConflict = "raise",
 ) -> Conversation[Imported]:
@@ -50,7 +50,7 @@ def import_store(
     return (yield from _write(file, name, progress))
 
 
-def _check(file: IO[bytes], policy: Policy, progress: Progress) -> Conversation[None]:
+def _check(file: IO[bytes], policy: Policy, progress: ProgressReport) -> Conversation[None]:
     count = 0
     with reading(file) as reader:
         for batch in _batches(reader):
@@ -65,7 +65,7 @@ def _check(file: IO[bytes], policy: Policy, progress: Progress) -> Conversation[
             progress("checking", count, reader.fraction_read())
 
 
-def _check_on_server(batch: dict[int, Entry], policy: Policy) -> Conversation[None]:
+def _check_on_server(batch: dict[int, ExportedEntry], policy: Policy) -> Conversation[None]:
     """The server reads each payload, so every type that it knows is taken with no code here."""
     requests = {}
     for number, entry in batch.items():
@@ -123,7 +123,7 @@ def _define(
     return name, Policy(words)
 
 
-def _write(file: IO[bytes], name: bytes, progress: Progress) -> Conversation[Imported]:
+def _write(file: IO[bytes], name: bytes, progress: ProgressReport) -> Conversation[Imported]:
     count = written = 0
     with reading(file) as reader:
         for batch in _batches(reader):
@@ -141,9 +141,9 @@ def _write(file: IO[bytes], name: bytes, progress: Progress) -> Conversation[Imp
     return Imported(name, written, count - written)
 
 
-def _batches(reader: Reader) -> Iterator[dict[int, Entry]]:
+def _batches(reader: ExportReader) -> Iterator[dict[int, ExportedEntry]]:
     """Entries by their line numbers, as many at a time as suit one round trip."""
-    batch: dict[int, Entry] = {}
+    batch: dict[int, ExportedEntry] = {}
     batch_bytes = 0
     for entry in reader.entries():
         batch[reader.line_number] = entry

@@ -32,7 +32,7 @@ class Header(NamedTuple):
     policy: Policy
 
 
-class Entry(NamedTuple):
+class ExportedEntry(NamedTuple):
     key: bytes
     data: bytes
     # What the line says that its DUMP payload holds, or None if `data` is the string itself.
@@ -153,7 +153,7 @@ def _policy_word(value: object) -> bytes:
     return b"none" if value is None else to_bytes(str(value))
 
 
-def read_entry(fields: dict[str, Any]) -> Entry:
+def read_entry(fields: dict[str, Any]) -> ExportedEntry:
     _check_names(fields, _ENTRY_FIELDS)
     key = _read_named(fields, "key")
     if key is None:
@@ -166,7 +166,7 @@ def read_entry(fields: dict[str, Any]) -> Entry:
     if not isinstance(kind, str) or (kind != "string" and not is_dump):
         raise ValueError('"type" must be "string", or else the type of the value in "dump"')
     options = [b"DUMP"] * is_dump + _read_ttl(fields) + _read_note(fields)
-    return Entry(key, _read_value(fields, forms[0]), kind if is_dump else None, options)
+    return ExportedEntry(key, _read_value(fields, forms[0]), kind if is_dump else None, options)
 
 
 def _read_value(fields: dict[str, Any], form: str) -> bytes:

@@ -16,7 +16,7 @@ def bad_line(number: int, reason: object) -> TransferError:
     return TransferError(f"line {number}: {reason}")
 
 
-class Reader:
+class ExportReader:
     def __init__(self, text: IO[str], size: int) -> None:
         self._text = text
         self._size = size
@@ -34,7 +34,7 @@ class Reader:
         """It errs low for text that is not ASCII."""
         return self._characters_read / self._size
 
-    def entries(self) -> Iterator[lines.Entry]:
+    def entries(self) -> Iterator[lines.ExportedEntry]:
         try:
             while (fields := self._next_fields()) is not None:
                 if lines.is_end(fields):
@@ -58,14 +58,14 @@ class Reader:
 
 
 @contextmanager
-def reading(file: IO[bytes]) -> Iterator[Reader]:
+def reading(file: IO[bytes]) -> Iterator[ExportReader]:
     """Read a seekable file from its start, and leave it open."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     # Bytes that are not UTF-8 get through here, so that the line which holds them can be named.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
     try:
-        yield Reader(text, size)
+        yield ExportReader(text, size)
     finally:
         if not file.closed:
             text.detach()

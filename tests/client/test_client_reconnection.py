@@ -213,7 +213,7 @@ def test_the_servers_doubt_is_passed_on_for_writes_only(server, store):
 
 
 def test_a_client_with_no_timeout_gets_one(monkeypatch):
-    monkeypatch.setattr("respstore.client.runtime._DEFAULT_TIMEOUT_S", 0.05)
+    monkeypatch.setattr("respstore.client.driver._DEFAULT_TIMEOUT_S", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         client = redis.Redis("127.0.0.1", silent.getsockname()[1], socket_timeout=None)
         with pytest.raises(StoreNotAvailable, match="Timeout"):

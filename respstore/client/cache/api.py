@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar
 from respstore.client.settings import Duration
 
 Params = ParamSpec("Params")
-Result = TypeVar("Result", covariant=True)
+Returned = TypeVar("Returned", covariant=True)
 
 
 class CacheOptions(TypedDict, total=False):
@@ -48,12 +48,12 @@ class CacheInfo:
     """Times that the cache could not be read or written."""
 
 
-class CachedFunction(Protocol[Params, Result]):
-    def __call__(self, *args: Params.args, **kwargs: Params.kwargs) -> Result: ...
+class CachedFunction(Protocol[Params, Returned]):
+    def __call__(self, *args: Params.args, **kwargs: Params.kwargs) -> Returned: ...
 
     def __get__(
         self, instance: object, owner: type | None = None
-    ) -> "CachedFunction[..., Result]": ...
+    ) -> "CachedFunction[..., Returned]": ...
 
     def invalidate(self, *args: Params.args, **kwargs: Params.kwargs) -> None:
         """Forget the answer to this call, and cancel its fill if one is running."""
@@ -65,14 +65,14 @@ class CachedFunction(Protocol[Params, Result]):
         """The counts so far."""
 
 
-class AsyncCachedFunction(Protocol[Params, Result]):
+class AsyncCachedFunction(Protocol[Params, Returned]):
     def __call__(
         self, *args: Params.args, **kwargs: Params.kwargs
-    ) -> Coroutine[Any, Any, Result]: ...
+    ) -> Coroutine[Any, Any, Returned]: ...
 
     def __get__(
         self, instance: object, owner: type | None = None
-    ) -> "AsyncCachedFunction[..., Result]": ...
+    ) -> "AsyncCachedFunction[..., Returned]": ...
 
     async def invalidate(self, *args: Params.args, **kwargs: Params.kwargs) -> None:
         """Forget the answer to this call, and cancel its fill if one is running."""

@@ -8,17 +8,17 @@ worst an uncached run.
 import json
 from typing import Final
 
-from respstore.client.link import Effect, Link
+from respstore.client.courier import Courier, Effect
 
 CHECK_INTERVAL_MS: Final = 500
 _NOTE_TTL_MS: Final = 4 * CHECK_INTERVAL_MS
 
 
-def fill_name(link: Link, key: bytes) -> str:
-    return ascii((link.name, key))
+def fill_name(courier: Courier, key: bytes) -> str:
+    return ascii((courier.name, key))
 
 
-async def closes_a_circle(notes: Link, held: frozenset[str], wanted: str) -> bool:
+async def closes_a_circle(notes: Courier, held: frozenset[str], wanted: str) -> bool:
     """Whether the wanted fill is itself waiting, however indirectly, for one that we hold."""
     stuck = set(held)
     for name in held:
@@ -31,7 +31,7 @@ async def closes_a_circle(notes: Link, held: frozenset[str], wanted: str) -> boo
     return False
 
 
-async def _stuck_behind(notes: Link, name: str) -> set[str]:
+async def _stuck_behind(notes: Courier, name: str) -> set[str]:
     arguments = (_note_key(name), b"DEFAULT", b"[]")
     return set(json.loads(await notes.call(Effect.READ, b"OS.RETRIEVE", *arguments, patient=False)))
 

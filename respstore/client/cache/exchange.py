@@ -8,12 +8,12 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from respstore.client.cache.keys import Call
+from respstore.client.courier import FAILURES, Courier, Effect
+from respstore.client.driver import RequestWords, Signal
 from respstore.client.lease import Lease, claim_options
-from respstore.client.link import FAILURES, Effect, Link
-from respstore.client.runtime import Command, Signal
 
 
-class Reply(NamedTuple):
+class CacheReply(NamedTuple):
     is_hit: bool
     value: bytes | None
     """The fresh answer of a hit. Otherwise a stale one, if there is one."""
@@ -30,14 +30,19 @@ class _Request:
 
     def __init__(self) -> None:
         self.done: Signal | None = None  # made by the first caller who needs it
-        self.outcome: Reply | Exception | None = None  # None if its sender was cancelled
+        self.outcome: CacheReply | Exception | None = None  # None if its sender was cancelled
 
 
 async def ask(
-    link: Link, call: Call, options: Command, lease_ms: int, wait_ms: int, group: Hashable
-) -> Reply | None:
+    courier: Courier,
+    call: Call,
+    options: RequestWords,
+    lease_ms: int,
+    wait_ms: int,
+    group: Hashable,
+) -> CacheReply | None:
     """The reply, or None if `wait_ms` passed without one. Only callers of one `group` share."""
-    local = link.runtime.local()
+    local = courier.driver.local()
     subject = (call, options, bool(wait_ms), group)
     # A request that waits is answered after the end of a run which this caller has seen going on.
     is_recent = bool(wait_ms)
@@ -47,17 +52,17 @@ async def ask(
             if request is None:
                 request = local.requests[subject] = _Request()
                 break
-            done = request.done = request.done or link.runtime.new_signal()
+            done = request.done = request.done or courier.driver.new_signal()
         if not await done.wait(wait_ms / 1000 or None):
             return None
-        outcome: Reply | Exception | None = request.outcome
+        outcome: CacheReply | Exception | None = request.outcome
         if isinstance(outcome, Exception):
             raise outcome.with_traceback(None)
         if outcome is not None and is_recent:
             return outcome
         is_recent = True  # The next request is sent after this one has ended.
     try:
-        reply = await _send(link, call, (*options, *claim_options(lease_ms, wait_ms)), lease_ms)
+        reply = await _send(courier, call, (*options, *claim_options(lease_ms, wait_ms)), lease_ms)
         request.outcome = reply if reply.lease is None else reply._replace(lease=None)
         return reply
     except FAILURES as error:
@@ -70,18 +75,18 @@ async def ask(
             request.done.set()
 
 
-async def peek(link: Link, call: Call) -> Reply:
+async def peek(courier: Courier, call: Call) -> CacheReply:
     """What there is for a call, without waiting for a run or starting one."""
-    return await _send(link, call, (b"PEEK",), 0)
+    return await _send(courier, call, (b"PEEK",), 0)
 
 
-async def _send(link: Link, call: Call, options: Command, lease_ms: int) -> Reply:
+async def _send(courier: Courier, call: Call, options: RequestWords, lease_ms: int) -> CacheReply:
     arguments = (call.key, b"VERSION", call.version, *options)
-    (outcome, token, value, fresh_ms, fill), connection = await link.call_and_hold(
+    (outcome, token, value, fresh_ms, fill), connection = await courier.call_and_hold(
         Effect.READ, b"OS.CACHEGET", arguments, patient=False
     )
     if isinstance(token, bytes):
-        lease = Lease(link, connection, token, lease_ms)
-        return Reply(outcome == b"hit", value, fresh_ms, fill, lease)
-    await link.give_back(connection)
-    return Reply(outcome == b"hit", value, fresh_ms, fill)
+        lease = Lease(courier, connection, token, lease_ms)
+        return CacheReply(outcome == b"hit", value, fresh_ms, fill, lease)
+    await courier.give_back(connection)
+    return CacheReply(outcome == b"hit", value, fresh_ms, fill)

@@ -17,8 +17,8 @@ from typing import Any, Final, NamedTuple
 from weakref import WeakValueDictionary
 
 from respstore.client.cache.keys import Call
-from respstore.client.link import FAILURES, Link, logger
-from respstore.client.runtime import Connection, Signal
+from respstore.client.courier import FAILURES, Courier, logger
+from respstore.client.driver import RedisConnection, Signal
 
 TRUST_S: Final = 1.0
 MOST_ENTRIES: Final = 10_000
@@ -35,7 +35,7 @@ _MOST_PREFIXES: Final = 256
 _CHANNEL: Final = b"__redis__:invalidate"
 
 
-class Entry(NamedTuple):
+class LocalEntry(NamedTuple):
     version: bytes
     copy: Callable[[], Any]
     expires_s: float
@@ -43,10 +43,10 @@ class Entry(NamedTuple):
 
 
 class LocalTier:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, courier: Courier) -> None:
+        self._courier = courier
         self._mutex = threading.Lock()  # guards all changes; a hit only reads
-        self._entries: OrderedDict[bytes, Entry] = OrderedDict()
+        self._entries: OrderedDict[bytes, LocalEntry] = OrderedDict()
         self._bytes = 0
         # For each key that is being fetched, a ticket that a change of that key takes away.
         self._tickets: dict[bytes, object] = {}
@@ -60,7 +60,7 @@ class LocalTier:
         self._stopped: Signal | None = None  # None while there is no listener
         _tiers[id(self)] = self
 
-    def find(self, call: Call) -> Entry | None:
+    def find(self, call: Call) -> LocalEntry | None:
         # The trust is read first: had it been renewed since, the entry might have been dropped.
         trusted_until_s = self._trusted_until_s
         entry = self._entries.get(call[0])
@@ -83,11 +83,11 @@ class LocalTier:
                 self._wanted = (prefix, *(p for p in self._wanted if not p.startswith(prefix)))
             if self._stopped is not None or time.monotonic() < self._retry_at_s:
                 return None
-            self._stopped = self._link.runtime.new_signal()
-        self._link.runtime.later(0, self._listen)
+            self._stopped = self._courier.driver.new_signal()
+        self._courier.driver.later(0, self._listen)
         return None
 
-    def keep(self, key: bytes, ticket: object, entry: Entry) -> None:
+    def keep(self, key: bytes, ticket: object, entry: LocalEntry) -> None:
         with self._mutex:
             if self._tickets.get(key) is not ticket or entry.size > _LARGEST_ENTRY:
                 return
@@ -126,19 +126,19 @@ class LocalTier:
         return time.monotonic() < self._used_s + _IDLE_S
 
     async def _listen(self) -> None:
-        runtime = self._link.runtime
+        driver = self._courier.driver
         try:
             while self._is_in_use():
-                connection = await runtime.connect(is_listener=True)
+                connection = await driver.connect(is_listener=True)
                 try:
                     await self._follow(connection)
                 finally:
                     self.doubt()
-                    await runtime.disconnect(connection)
+                    await driver.disconnect(connection)
         except FAILURES as error:
             self._retry_at_s = time.monotonic() + _RETRY_S
             if not self._has_warned:
-                logger.warning("%s: no answers are kept locally: %s", self._link, error)
+                logger.warning("%s: no answers are kept locally: %s", self._courier, error)
             self._has_warned = True
         finally:
             with self._mutex:
@@ -146,31 +146,31 @@ class LocalTier:
             if stopped is not None:
                 stopped.set()
 
-    async def _follow(self, connection: Connection) -> None:
+    async def _follow(self, connection: RedisConnection) -> None:
         """Hear of changes until the tier is idle, is in doubt, or is wanted for another prefix."""
-        runtime = self._link.runtime
+        driver = self._courier.driver
         prefixes = self._wanted
-        own_id = await runtime.exchange(connection, (b"CLIENT", b"ID"))
+        own_id = await driver.exchange(connection, (b"CLIENT", b"ID"))
         words = [word for prefix in prefixes for word in (b"PREFIX", prefix)]
         tracking = (b"CLIENT", b"TRACKING", b"ON", b"REDIRECT", own_id, b"BCAST", *words)
-        await runtime.exchange(connection, tracking)
+        await driver.exchange(connection, tracking)
         asked_s = time.monotonic()
-        await runtime.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
+        await driver.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
         self._tracked = prefixes
         self._has_warned = False
         while self._tracked is self._wanted and self._is_in_use():
             self._trusted_until_s = asked_s + TRUST_S
             await self._hear(connection, _PING_INTERVAL_S)
             asked_s = time.monotonic()
-            await runtime.send(connection, (b"PING",))
-            if not await self._hear(connection, runtime.socket_timeout_s):
+            await driver.send(connection, (b"PING",))
+            if not await self._hear(connection, driver.socket_timeout_s):
                 raise TimeoutError("the server did not answer a PING")
 
-    async def _hear(self, connection: Connection, seconds: float) -> bool:
+    async def _hear(self, connection: RedisConnection, seconds: float) -> bool:
         """Act on invalidations for a time. True as soon as a PING is answered."""
         until_s = time.monotonic() + seconds
         while (left_s := until_s - time.monotonic()) > 0:
-            message = await self._link.runtime.receive(connection, left_s)
+            message = await self._courier.driver.receive(connection, left_s)
             if message is None:
                 break
             if message[0] == b"pong":

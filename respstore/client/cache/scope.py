@@ -19,21 +19,21 @@ from respstore.client.cache.answers import Answers, OneShotError
 from respstore.client.cache.api import CacheInfo, CacheOptions
 from respstore.client.cache.backend import Cache
 from respstore.client.cache.circles import CHECK_INTERVAL_MS, closes_a_circle, fill_name
-from respstore.client.cache.exchange import Reply, ask, peek
+from respstore.client.cache.exchange import CacheReply, ask, peek
 from respstore.client.cache.keys import Call, KeyMaker
-from respstore.client.cache.local_tier import Entry, forget_everywhere
+from respstore.client.cache.local_tier import LocalEntry, forget_everywhere
+from respstore.client.courier import FAILURES, Effect, logger
+from respstore.client.driver import RequestWords
 from respstore.client.errors import InvalidKey, KeyNotFound, LockLost
 from respstore.client.lease import DEFAULT_LEASE_S, Lease, Patience
-from respstore.client.link import FAILURES, Effect, logger
 from respstore.client.operations import ttl_option
-from respstore.client.runtime import Command
 from respstore.client.settings import Duration, positive_ms, to_ms
 
 NO_ANSWER: Final = object()
 
 _DEFAULT_WAIT_S: Final = 300.0
 _MOST_RUNS_AWAITED: Final = 2
-_NOTHING: Final = Reply(False, None, 0, 0)
+_NOTHING: Final = CacheReply(False, None, 0, 0)
 
 _enclosing_fills: Final[ContextVar[tuple["Miss", ...]]] = ContextVar("fills", default=())
 
@@ -46,7 +46,7 @@ class CacheScope:
             if option not in CacheOptions.__annotations__:
                 raise TypeError(f"cached() got an unexpected keyword argument {option!r}")
         self.cache = cache
-        self.link = cache.link
+        self.courier = cache.courier
         self.keys = KeyMaker(function, options, cache.codec)
         self.answers = Answers(function, cache.codec)
         self.counts = CacheInfo()
@@ -57,7 +57,7 @@ class CacheScope:
         has_fixed_ttl = self.ttl is not None and not callable(self.ttl)
         if has_fixed_ttl and positive_ms("ttl", self.ttl) <= self._ahead_ms:  # type: ignore[arg-type]
             raise ValueError("refresh_ahead must be shorter than ttl")
-        self._options: Command = (b"AHEAD", self._ahead_ms) if self._ahead_ms else ()
+        self._options: RequestWords = (b"AHEAD", self._ahead_ms) if self._ahead_ms else ()
         self._function = function
         self._when = options.get("when")
         self._respond = options.get("respond")
@@ -101,7 +101,7 @@ class CacheScope:
         self._failing = False
         if reply.lease is not None:
             miss = Miss(self, call, reply.lease)
-            self.link.runtime.spawn(lambda: self._refresh(miss, call, args, kwargs))
+            self.courier.driver.spawn(lambda: self._refresh(miss, call, args, kwargs))
         return self.respond(answer, args, kwargs)
 
     def respond(self, answer: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -118,7 +118,7 @@ class CacheScope:
     async def invalidate(self, /, *args: Any, **kwargs: Any) -> None:
         key = self.keys.call_for(args, kwargs).key
         try:
-            await self.link.call(Effect.WRITE, b"OS.REMOVE", key)
+            await self.courier.call(Effect.WRITE, b"OS.REMOVE", key)
         except KeyNotFound:
             pass
         finally:
@@ -126,7 +126,7 @@ class CacheScope:
 
     async def invalidate_all(self) -> None:
         try:
-            await self.link.call(Effect.WRITE, b"OS.CLEAR", b"PREFIX", self.keys.prefix())
+            await self.courier.call(Effect.WRITE, b"OS.CLEAR", b"PREFIX", self.keys.prefix())
         finally:
             forget_everywhere(None)
 
@@ -139,7 +139,7 @@ class CacheScope:
                 logger.warning("%s runs uncached: %s", self.keys.name, error)
         self._failing = error is not None
 
-    async def _fetch(self, call: Call) -> tuple[Any, Reply]:
+    async def _fetch(self, call: Call) -> tuple[Any, CacheReply]:
         """The answer or NO_ANSWER, and the server's last reply."""
         ticket, asked_s = None, 0.0
         if self._is_local:
@@ -147,7 +147,7 @@ class CacheScope:
             asked_s = time.monotonic()
         turn: _Turn | None = None
         options = self._options
-        reply = await ask(self.link, call, options, self._lease_ms, 0, None)
+        reply = await ask(self.courier, call, options, self._lease_ms, 0, None)
         while reply is not None:
             if reply.is_hit:
                 answer = self.decode(reply.value)
@@ -162,7 +162,7 @@ class CacheScope:
                 if options is not self._options:
                     break  # Someone keeps writing what this process cannot read.
                 options = (*options, b"REJECT", zlib.crc32(reply.value or b""))
-                reply = await ask(self.link, call, options, self._lease_ms, 0, None)
+                reply = await ask(self.courier, call, options, self._lease_ms, 0, None)
                 continue
             turn = turn or _Turn(self, call, self._wait)
             turn.saw(reply.fill)
@@ -175,18 +175,24 @@ class CacheScope:
             if not wait_ms:
                 break
             behind = (*options, b"BEHIND", reply.fill)
-            newer = await ask(self.link, call, behind, self._lease_ms, wait_ms, turn.held)
+            newer = await ask(self.courier, call, behind, self._lease_ms, wait_ms, turn.held)
             reply = newer or reply._replace(value=None)
         return NO_ANSWER, reply or _NOTHING
 
     def _keep_locally(
-        self, call: Call, ticket: object, asked_s: float, reply: Reply, data: bytes, answer: object
+        self,
+        call: Call,
+        ticket: object,
+        asked_s: float,
+        reply: CacheReply,
+        data: bytes,
+        answer: object,
     ) -> None:
         # It leaves when its renewal is due, so that a call goes to the server and starts that.
         life_s = math.inf if reply.fresh_ms < 0 else (reply.fresh_ms - self._ahead_ms) / 1000
         if life_s > 0:
             copy = self.answers.copier(data, answer)
-            entry = Entry(call.version, copy, asked_s + life_s, len(call.key) + len(data))
+            entry = LocalEntry(call.version, copy, asked_s + life_s, len(call.key) + len(data))
             self.cache.local_tier().keep(call.key, ticket, entry)
 
     async def _refresh(
@@ -214,7 +220,7 @@ class _Turn:
         self.held = frozenset(each.fill_name for each in _enclosing_fills.get() if each.is_filling)
         self.runs_ended = 0
         self._scope = scope
-        self._wanted = fill_name(scope.link, call.key)
+        self._wanted = fill_name(scope.courier, call.key)
         self._patience = Patience(wait)
         self._fill = 0
         self._has_waited = False
@@ -229,10 +235,10 @@ class _Turn:
         scope = self._scope
         if self.runs_ended >= _MOST_RUNS_AWAITED or self._wanted in self.held:
             return 0
-        longest_ms = scope.link.longest_wait_ms
+        longest_ms = scope.courier.longest_wait_ms
         if self.held:
             longest_ms = min(longest_ms, CHECK_INTERVAL_MS)
-            notes = scope.cache.shared_link
+            notes = scope.cache.shared_courier
             if self._has_waited and await closes_a_circle(notes, self.held, self._wanted):
                 return 0
         wait_ms = self._patience.next_wait_ms(longest_ms)
@@ -257,7 +263,7 @@ class Miss:
         self._scope = scope
         self._call = call
         self._lease = lease
-        self.fill_name = "" if call is None else fill_name(scope.link, call.key)
+        self.fill_name = "" if call is None else fill_name(scope.courier, call.key)
 
     @property
     def is_filling(self) -> bool:
@@ -287,7 +293,7 @@ class Miss:
         await self.abandon()
         try:
             # It is read after the run, as it may have been invalidated during it.
-            answer = scope.decode((await peek(scope.link, self._call)).value)
+            answer = scope.decode((await peek(scope.courier, self._call)).value)
         except FAILURES as failure:
             scope.report(failure)
             return NO_ANSWER
@@ -319,7 +325,7 @@ class Miss:
         try:
             await lease.end_with(
                 Effect.WRITE,
-                (b"OS.CACHEPUT", scope.link.name, call.key, lease.token, data, *options),
+                (b"OS.CACHEPUT", scope.courier.name, call.key, lease.token, data, *options),
             )
         except LockLost:
             pass  # invalidated while it ran

@@ -10,7 +10,7 @@ from respstore.client.cache.api import CacheOptions
 from respstore.client.cache.backend import Cache
 from respstore.client.cache.keys import Call
 from respstore.client.cache.scope import NO_ANSWER, CacheScope, Miss, resolved
-from respstore.client.runtime import run
+from respstore.client.driver import run
 
 _NEVER_AWAITABLE = frozenset({dict, list, str, int, float, bool, bytes, tuple, type(None)})
 

@@ -36,7 +36,7 @@ from respstore.services.replication.state import (
     NO_FAILOVER,
     ONLINE,
     STORES_CAPABILITY,
-    Address,
+    HostAndPort,
     Replica,
     Replication,
 )
@@ -155,7 +155,7 @@ def failover(session: Session, words: list[bytes]) -> Reply:
     return OK
 
 
-def _read_failover(words: list[bytes]) -> tuple[Address | None, int, bool]:
+def _read_failover(words: list[bytes]) -> tuple[HostAndPort | None, int, bool]:
     target, timeout_ms, force = None, 0, False
     options = OptionCursor(words)
     while options.more():
@@ -172,7 +172,7 @@ def _read_failover(words: list[bytes]) -> tuple[Address | None, int, bool]:
     return target, timeout_ms, force
 
 
-def _find_target(replication: Replication, address: Address, force: bool) -> Address:
+def _find_target(replication: Replication, address: HostAndPort, force: bool) -> HostAndPort:
     for replica in replication.replicas.values():
         if _is_same((replica.host, replica.port), address):
             if replica.state != ONLINE:
@@ -183,7 +183,7 @@ def _find_target(replication: Replication, address: Address, force: bool) -> Add
     raise ReplyError("ERR FAILOVER target HOST and PORT is not a replica.")
 
 
-def _is_same(one: Address, other: Address) -> bool:
+def _is_same(one: HostAndPort, other: HostAndPort) -> bool:
     return (one[0].lower(), one[1]) == (other[0].lower(), other[1])
 
 

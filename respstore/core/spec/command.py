@@ -12,7 +12,7 @@ from typing import Final, TypeVar, final
 
 from respstore.core.spec import flags as flag
 from respstore.core.spec.keys import KeySpec, derive_key_specs
-from respstore.core.spec.usage import SEQUENCE, TOKEN, Part, parse_usage
+from respstore.core.spec.usage import SEQUENCE, TOKEN, UsagePart, parse_usage
 from respstore.keyspace.waiters import Result
 
 Handler = Callable[..., Result]
@@ -40,11 +40,11 @@ _GROUP_CATEGORY: Final = {
 }
 
 
-def _first_word(part: Part) -> Part:
+def _first_word(part: UsagePart) -> UsagePart:
     return _first_word(part.parts[0]) if part.parts else part
 
 
-def _valued_options(parts: list[Part]) -> set[bytes]:
+def _valued_options(parts: list[UsagePart]) -> set[bytes]:
     found: set[bytes] = set()
     for part in parts:
         found |= _valued_options(part.parts)
@@ -65,7 +65,7 @@ class Signature:
     """What a usage line says about the words of a request."""
 
     def __init__(self, arguments: str, name_words: int, arity: int) -> None:
-        self.parts: list[Part] = parse_usage(arguments)
+        self.parts: list[UsagePart] = parse_usage(arguments)
         self.name_words = name_words
         least = name_words + sum([part.least_words() for part in self.parts])
         is_fixed = all([part.has_fixed_width() for part in self.parts])

@@ -9,7 +9,7 @@ from typing import Final
 from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.flags import FLAG_NAMES
 from respstore.core.spec.keys import KEY_KINDS, KeySpec
-from respstore.core.spec.usage import CHOICE, SEQUENCE, TOKEN, Part
+from respstore.core.spec.usage import CHOICE, SEQUENCE, TOKEN, UsagePart
 from respstore.resp.replies import MapReply, Reply, SetReply, Status
 
 _ARGUMENT_TYPES: Final = {
@@ -116,7 +116,7 @@ def _describe_keys(spec: KeySpec) -> dict[str, Reply]:
 class _Argument:
     """A part as Redis documents it, where a token belongs to the value that it introduces."""
 
-    def __init__(self, part: Part, children: "list[_Argument]") -> None:
+    def __init__(self, part: UsagePart, children: "list[_Argument]") -> None:
         self.kind = _ARGUMENT_TYPES.get(part.kind, "string")
         self.name: str = part.name.lower() or "-".join([child.name for child in children])
         self.token = part.name if part.kind == TOKEN else ""
@@ -136,7 +136,7 @@ class _Argument:
         return fields
 
 
-def _arguments(parts: list[Part]) -> list[_Argument]:
+def _arguments(parts: list[UsagePart]) -> list[_Argument]:
     arguments: list[_Argument] = []
     for argument in map(_argument, parts):
         follows_token = arguments and arguments[-1].kind == "pure-token" and not arguments[-1].flags
@@ -146,7 +146,7 @@ def _arguments(parts: list[Part]) -> list[_Argument]:
     return arguments
 
 
-def _argument(part: Part) -> _Argument:
+def _argument(part: UsagePart) -> _Argument:
     children = list(map(_argument, part.parts)) if part.kind == CHOICE else _arguments(part.parts)
     is_alone = len(children) == 1 and not (part.repeated and children[0].flags)
     argument = children[0] if is_alone else _Argument(part, children)

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from respstore.base.numbers import parse_int
-from respstore.core.spec.usage import Part
+from respstore.core.spec.usage import UsagePart
 
 # The kinds of key in a usage line, with Redis's key-spec flags for each.
 KEY_KINDS: Final = {
@@ -76,7 +76,7 @@ class KeySpec:
         return 0
 
 
-def derive_key_specs(parts: list[Part], position: int) -> list[KeySpec]:
+def derive_key_specs(parts: list[UsagePart], position: int) -> list[KeySpec]:
     """The keys that stand before the first part of varying width, and those of that part."""
     specs: list[KeySpec] = []
     for index, part in enumerate(parts):

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from respstore.core.spec.command import Command, Family
 from respstore.core.spec.flags import ANY_TIME
-from respstore.core.spec.usage import CHOICE, Part
+from respstore.core.spec.usage import CHOICE, UsagePart
 from respstore.resp.replies import Status
 
 
@@ -31,7 +31,7 @@ def syntax_of(command: Command) -> str:
     return " ".join([name, *[_spell(part, False) for part in command.signature().parts]])
 
 
-def _spell(part: Part, enclosed: bool) -> str:
+def _spell(part: UsagePart, enclosed: bool) -> str:
     if not part.parts:
         text = part.name
     else:

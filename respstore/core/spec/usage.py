@@ -21,10 +21,10 @@ _PIECE: Final = re.compile(r"\.\.\.|[][()|]|(?:[^][()|\s.]|\.(?!\.\.))+")
 
 
 @final
-class Part:
+class UsagePart:
     """A token, a value, a sequence of parts, or a choice between parts."""
 
-    def __init__(self, kind: str, name: str, parts: "list[Part]") -> None:
+    def __init__(self, kind: str, name: str, parts: "list[UsagePart]") -> None:
         self.kind = kind
         self.name = name
         self.parts = parts
@@ -48,7 +48,7 @@ class Part:
         return all([part.has_fixed_width() for part in self.parts])
 
 
-def parse_usage(arguments: str) -> list[Part]:
+def parse_usage(arguments: str) -> list[UsagePart]:
     """The parts of a usage line, given without the command's name."""
     pieces: list[str] = _PIECE.findall(arguments)
     pieces.reverse()
@@ -58,8 +58,8 @@ def parse_usage(arguments: str) -> list[Part]:
     return parts
 
 
-def _read_sequence(pieces: list[str]) -> list[Part]:
-    parts: list[Part] = []
+def _read_sequence(pieces: list[str]) -> list[UsagePart]:
+    parts: list[UsagePart] = []
     while pieces and pieces[-1] not in ("]", ")", "|"):
         piece = pieces.pop()
         if piece == "...":
@@ -69,16 +69,16 @@ def _read_sequence(pieces: list[str]) -> list[Part]:
             parts[-1].optional = parts[-1].optional or piece == "["
         elif piece[0].islower():
             name, _, kind = piece.partition(":")
-            parts.append(Part(kind or "string", name, []))
+            parts.append(UsagePart(kind or "string", name, []))
         else:
-            parts.append(Part(TOKEN, piece, []))
+            parts.append(UsagePart(TOKEN, piece, []))
     return parts
 
 
-def _read_group(pieces: list[str]) -> Part:
-    choices: list[Part] = []
+def _read_group(pieces: list[str]) -> UsagePart:
+    choices: list[UsagePart] = []
     while True:
         parts = _read_sequence(pieces)
-        choices.append(parts[0] if len(parts) == 1 else Part(SEQUENCE, "", parts))
+        choices.append(parts[0] if len(parts) == 1 else UsagePart(SEQUENCE, "", parts))
         if pieces.pop() != "|":
-            return choices[0] if len(choices) == 1 else Part(CHOICE, "", choices)
+            return choices[0] if len(choices) == 1 else UsagePart(CHOICE, "", choices)

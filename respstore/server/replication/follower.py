@@ -31,7 +31,7 @@ from respstore.services.replication.state import (
     LINKED,
     SYNCING,
     UNLINKED,
-    Address,
+    HostAndPort,
     LinkStatus,
     Replication,
 )
@@ -57,7 +57,7 @@ class Follower:
         engine: Engine,
         loop: asyncio.AbstractEventLoop,
         broadcast: Broadcast,
-        address: Address,
+        address: HostAndPort,
     ) -> None:
         self.address = address
         # In a FAILOVER, this is told why the new primary refused, or None if it did not.

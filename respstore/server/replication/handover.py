@@ -11,7 +11,7 @@ from respstore.services.replication.state import (
     HANDING_OVER,
     NO_FAILOVER,
     SHUTDOWN_WAIT,
-    Address,
+    HostAndPort,
     Replication,
 )
 
@@ -21,15 +21,15 @@ _FAILOVER = "failover"
 class Failover:
     """`hand_over` makes this server a replica that asks its new primary to take over."""
 
-    def __init__(self, instance: Instance, hand_over: Callable[[Address], None]) -> None:
+    def __init__(self, instance: Instance, hand_over: Callable[[HostAndPort], None]) -> None:
         self._instance = instance
         self._replication = instance.service(Replication)
         self._hand_over = hand_over
-        self._target: Address | None = None
+        self._target: HostAndPort | None = None
         self._deadline_ms: int | None = None
         self._force = False
 
-    def start(self, target: Address | None, timeout_ms: int, force: bool) -> None:
+    def start(self, target: HostAndPort | None, timeout_ms: int, force: bool) -> None:
         self._target, self._force = target, force
         self._deadline_ms = self._instance.clock.monotonic_ms() + timeout_ms if timeout_ms else None
         self._replication.failover_state = AWAITING_TARGET
@@ -58,7 +58,7 @@ class Failover:
         outcome = "succeeded" if failure is None else f"was given up: {failure}"
         self._instance.host.log("notice", f"FAILOVER {outcome}")
 
-    def _find_level_replica(self) -> Address | None:
+    def _find_level_replica(self) -> HostAndPort | None:
         for replica in self._replication.online_replicas():
             address = replica.host, replica.port
             is_level = replica.applied_offset >= self._replication.offset()

@@ -18,7 +18,7 @@ from respstore.server.replication.handover import Failover, LateShutdown
 from respstore.server.replication.local_expiry import LocalExpiry
 from respstore.services.replication.confirmations import CONFIRMATION_WAIT
 from respstore.services.replication.history import new_id
-from respstore.services.replication.state import AWAITING_TARGET, Address, Replica, Replication
+from respstore.services.replication.state import AWAITING_TARGET, HostAndPort, Replica, Replication
 from respstore.services.replication.store_writes import StoreWrites
 
 _ROLE_CHANGED = (
@@ -90,7 +90,7 @@ class Node(Service):
     def _is_writable_replica(self) -> bool:
         return self._follower is not None and not self.instance.config.replica_read_only
 
-    def _follow(self, address: Address) -> None:
+    def _follow(self, address: HostAndPort) -> None:
         self._follower = Follower(self._engine, self._loop, self._broadcast, address)
         self.instance.set_drain(self, True)
         self.instance.host.log("notice", f"Now a replica of {address[0]!r} port {address[1]}")
@@ -143,7 +143,7 @@ class Node(Service):
             except ReplyError as error:
                 instance.host.log("warning", f"store {to_text(words[0])!r}: {error.message}")
 
-    def _hand_over(self, target: Address) -> None:
+    def _hand_over(self, target: HostAndPort) -> None:
         self._replication.set_primary(target)
         assert self._follower is not None
         self._follower.on_handover = self._failover.end
@@ -171,7 +171,7 @@ class Node(Service):
         if self._follower is not None and self._follower.progress is not None:
             self._follower.progress.is_asked = True
 
-    def start_failover(self, target: Address | None, timeout_ms: int, force: bool) -> None:
+    def start_failover(self, target: HostAndPort | None, timeout_ms: int, force: bool) -> None:
         self._failover.start(target, timeout_ms, force)
         self.ask_for_acknowledgements()
 

@@ -11,7 +11,7 @@ from respstore.core.instance import Instance
 from respstore.resp.line_replies import LineReply, parse_line_reply
 from respstore.resp.writer import encode_request
 from respstore.server.net.sockets import address_text, keep_alive
-from respstore.services.replication.state import STORES_CAPABILITY, Address, Replication
+from respstore.services.replication.state import STORES_CAPABILITY, HostAndPort, Replication
 
 _READ_BYTES = 1 << 18
 _MARK_BYTES = 40
@@ -41,7 +41,7 @@ class Uplink(Link):
         self.heard()
 
     @classmethod
-    async def open(cls, instance: Instance, address: Address) -> Self:
+    async def open(cls, instance: Instance, address: HostAndPort) -> Self:
         config = instance.config
         context = None
         if config.tls_replication:

@@ -15,7 +15,7 @@ from respstore.core.session import Session
 from respstore.services.replication.gate import ReplicationGate
 from respstore.services.replication.history import History, Position
 
-Address = tuple[str, int]
+HostAndPort = tuple[str, int]
 
 # The states of a replica on its primary, as INFO names them.
 PREPARING = "wait_bgsave"
@@ -107,7 +107,7 @@ class Links(Protocol):
     def acknowledge_soon(self) -> None:
         """The primary has asked how far this replica is."""
 
-    def start_failover(self, target: Address | None, timeout_ms: int, force: bool) -> None: ...
+    def start_failover(self, target: HostAndPort | None, timeout_ms: int, force: bool) -> None: ...
 
     def abort_failover(self, reason: str) -> None: ...
 
@@ -168,7 +168,7 @@ class Replication(Service):
     def is_replica(self) -> bool:
         return self.instance.config.replicaof is not None
 
-    def set_primary(self, address: Address | None) -> None:
+    def set_primary(self, address: HostAndPort | None) -> None:
         links = self.links()
         self.instance.config.replicaof = address
         links.follow_config()

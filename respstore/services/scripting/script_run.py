@@ -13,7 +13,7 @@ from respstore.core.session import IN_SCRIPT, NO_WORDS, Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import GROWS, MAY_REPLICATE, NO_SCRIPT, WHILE_STALE, WRITE
 from respstore.core.stats import CommandStats
-from respstore.lua.interpreter import Caller, Interpreter, Program
+from respstore.lua.interpreter import Interpreter, Program, ScriptHost
 from respstore.lua.shebang import ALLOW_STALE, NO_CLUSTER, NO_WRITES, UNDECLARED
 from respstore.resp.replies import Reply
 
@@ -22,7 +22,7 @@ _NO_PROGRAM: Final = Program(b"", None, 0, is_function=False)
 
 
 @final
-class ScriptRun(Caller):
+class ScriptRun(ScriptHost):
     """One for each instance, since scripts neither nest nor overlap."""
 
     def __init__(self, instance: Instance, busy_gate: Service) -> None:

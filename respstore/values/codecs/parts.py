@@ -25,7 +25,7 @@ class Part:
 
 
 @final
-class Encoded(Part):
+class EncodedPart(Part):
     def __init__(self, data: bytes) -> None:
         self._data = data
 
@@ -37,7 +37,7 @@ class Encoded(Part):
 def encoded_length(length: int) -> Part:
     out = BytesWriter()
     write_length(out, length)
-    return Encoded(out.getvalue())
+    return EncodedPart(out.getvalue())
 
 
 @final

@@ -15,7 +15,7 @@ from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import read_listpack, read_ziplist, read_zipmap
 from respstore.values.codecs.parts import (
     PART_ELEMENTS,
-    Encoded,
+    EncodedPart,
     Fields,
     Part,
     Strings,
@@ -112,7 +112,7 @@ def _hash_parts(value: HashValue) -> Iterator[Part]:
             earliest_ms = min(earliest_ms, min(_deadlines(value, next_strings(names))))
         head = BytesWriter()
         write_i64_le(head, earliest_ms)
-        yield Encoded(head.getvalue())
+        yield EncodedPart(head.getvalue())
     yield encoded_length(size)
     names = iter(value.walk())
     values = value.walk_values()

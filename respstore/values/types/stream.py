@@ -16,7 +16,7 @@ from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import ListpackWriter, read_listpack
-from respstore.values.codecs.parts import PART_ELEMENTS, Encoded, Part, encoded_length
+from respstore.values.codecs.parts import PART_ELEMENTS, EncodedPart, Part, encoded_length
 from respstore.values.stream import StreamNode, StreamValue, fields_of
 from respstore.values.stream_groups import (
     NEVER_ACTIVE,
@@ -45,9 +45,9 @@ def _stream_parts(stream: StreamValue) -> Iterator[Part]:
     out = BytesWriter()
     for _ in _write_after_nodes(out, stream):
         if len(out) >= _GROUP_PART_BYTES:
-            yield Encoded(out.getvalue())
+            yield EncodedPart(out.getvalue())
             out.truncate(0)
-    yield Encoded(out.getvalue())
+    yield EncodedPart(out.getvalue())
 
 
 @final

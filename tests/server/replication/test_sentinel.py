@@ -136,7 +136,7 @@ def test_a_frozen_sentinel_is_passed_over_by_a_client_with_no_timeout(fleet, mon
         async with AsyncObjectStore(finder.master_for("respstore"), reconnect=patient) as store:
             await store.store("async", 1)
 
-    monkeypatch.setattr("respstore.client.runtime._DEFAULT_TIMEOUT_S", 0.3)
+    monkeypatch.setattr("respstore.client.driver._DEFAULT_TIMEOUT_S", 0.3)
     patient = Reconnect(0.05, count=50)
     primary = fleet.embedded()
     sentinel = fleet.sentinel(f"sentinel monitor respstore 127.0.0.1 {primary.port} 1\n")

@@ -1,9 +1,9 @@
 """The only code that differs between the sync and the async client: sockets, sleep and timers.
 
-The client's logic is written once, as coroutines that await nothing but a Runtime. The blocking
-runtime's methods never suspend, so `run` finishes such a coroutine in one step, with no event loop.
+The client's logic is written once, as coroutines that await nothing but a Driver. The blocking
+driver's methods never suspend, so `run` finishes such a coroutine in one step, with no event loop.
 
-A runtime opens connections with the class and settings of a redis-py pool, but keeps them itself.
+A driver opens connections with the class and settings of a redis-py pool, but keeps them itself.
 redis-py's retries would send a call twice, and its pool limit would let the waiters for a lock
 starve its holder of a connection.
 """
@@ -32,11 +32,11 @@ from respstore.resp.packer import pack
 
 _T = TypeVar("_T")
 
-Connection: TypeAlias = Any
-"""A redis-py connection, sync or async according to the runtime that made it."""
+RedisConnection: TypeAlias = Any
+"""A redis-py connection, sync or async according to the driver that made it."""
 
-Command: TypeAlias = Sequence[bytes | int]
-Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+RequestWords: TypeAlias = Sequence[bytes | int]
+BackgroundJob: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 # redis-py 8's default. Before 8 it has none, and a silent server would hang a call for ever.
 _DEFAULT_TIMEOUT_S: Final = 5
@@ -52,7 +52,7 @@ def run(coroutine: Coroutine[Any, Any, _T]) -> _T:
     raise RuntimeError("a blocking call tried to wait on an event loop")
 
 
-class Timer(Protocol):
+class Cancellable(Protocol):
     def cancel(self) -> None: ...
 
 
@@ -69,17 +69,17 @@ class Local:
     """The state that is good in one process or on one event loop only."""
 
     def __init__(self) -> None:
-        self.idle: list[Connection] = []
+        self.idle: list[RedisConnection] = []
         self.mutex = threading.Lock()  # guards what follows; never held over I/O
-        self.reconnection: Timer | None = None
-        self.renewals: dict[int, tuple[Timer, set[Any]]] = {}  # by the leases' length in ms
+        self.reconnection: Cancellable | None = None
+        self.renewals: dict[int, tuple[Cancellable, set[Any]]] = {}  # by the leases' length in ms
         # For `cached`: its requests under way, its local tier, and whether it probes the server.
         self.requests: dict[Hashable, Any] = {}
         self.tier: Any = None
         self.is_probing = False
 
 
-class Runtime(ABC):
+class Driver(ABC):
     def __init__(self, pool: Any, no_retry: object) -> None:
         self._pool, self._own_sentinels = with_timed_sentinels(pool, _DEFAULT_TIMEOUT_S)
         given = pool.connection_kwargs
@@ -96,7 +96,7 @@ class Runtime(ABC):
         self._reset()
 
     def twin(self) -> Self:
-        """A runtime for the same server that shares no connection with this one."""
+        """A driver for the same server that shares no connection with this one."""
         twin = copy.copy(self)
         twin._reset()
         return twin
@@ -104,7 +104,7 @@ class Runtime(ABC):
     @abstractmethod
     def _reset(self) -> None: ...
 
-    def _unconnected(self, is_listener: bool) -> Connection:
+    def _unconnected(self, is_listener: bool) -> RedisConnection:
         settings = self._pool.connection_kwargs | self._overrides
         if is_listener:
             # In RESP3, each release of redis-py has its own way of taking pushes for itself.
@@ -126,36 +126,36 @@ class Runtime(ABC):
     def new_signal(self) -> Signal: ...
 
     @abstractmethod
-    async def connect(self, is_listener: bool = False) -> Connection:
+    async def connect(self, is_listener: bool = False) -> RedisConnection:
         """A listener's connection is for `send` and `receive`."""
 
     @abstractmethod
-    async def send(self, connection: Connection, command: Command) -> None: ...
+    async def send(self, connection: RedisConnection, command: RequestWords) -> None: ...
 
     @abstractmethod
-    async def receive(self, connection: Connection, seconds: float) -> Any:
+    async def receive(self, connection: RedisConnection, seconds: float) -> Any:
         """The next message, or None if none begins in time."""
 
     @abstractmethod
-    async def exchange(self, connection: Connection, command: Command) -> Any:
+    async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
         """Send a command, once, and return its reply with strings as bytes."""
 
     @abstractmethod
-    async def has_input(self, connection: Connection) -> bool:
+    async def has_input(self, connection: RedisConnection) -> bool:
         """Whether something is waiting to be read. Raises if the peer has closed."""
 
     @abstractmethod
-    async def disconnect(self, connection: Connection) -> None: ...
+    async def disconnect(self, connection: RedisConnection) -> None: ...
 
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
-    def later(self, seconds: float, job: Job) -> Timer:
+    def later(self, seconds: float, job: BackgroundJob) -> Cancellable:
         """Run the job in the background after a delay."""
 
     @abstractmethod
-    def spawn(self, job: Job) -> None:
+    def spawn(self, job: BackgroundJob) -> None:
         """Run the job in the background, in a copy of the caller's context."""
 
     async def drop_idle(self, local: Local) -> None:
@@ -207,7 +207,7 @@ class _TaskSignal:
         return self._event.is_set()
 
 
-class BlockingRuntime(Runtime):
+class BlockingDriver(Driver):
     def __init__(self, server: str | redis.Redis) -> None:
         if isinstance(server, str):
             pool = redis.ConnectionPool.from_url(server)
@@ -219,8 +219,8 @@ class BlockingRuntime(Runtime):
 
     def _reset(self) -> None:
         self._local = Local()
-        self._opened: weakref.WeakSet[Connection] = weakref.WeakSet()
-        _blocking_runtimes.add(self)
+        self._opened: weakref.WeakSet[RedisConnection] = weakref.WeakSet()
+        _blocking_drivers.add(self)
 
     def local(self) -> Local:
         return self._local
@@ -234,21 +234,21 @@ class BlockingRuntime(Runtime):
     def new_signal(self) -> Signal:
         return _ThreadSignal()
 
-    async def send(self, connection: Connection, command: Command) -> None:
+    async def send(self, connection: RedisConnection, command: RequestWords) -> None:
         connection.send_command(*command, check_health=False)
 
-    async def receive(self, connection: Connection, seconds: float) -> Any:
+    async def receive(self, connection: RedisConnection, seconds: float) -> Any:
         if not connection.can_read(seconds):
             return None
         return connection.read_response(disable_decoding=True)
 
-    async def connect(self, is_listener: bool = False) -> Connection:
+    async def connect(self, is_listener: bool = False) -> RedisConnection:
         connection = self._unconnected(is_listener)
         self._opened.add(connection)
         connection.connect()
         return connection
 
-    async def exchange(self, connection: Connection, command: Command) -> Any:
+    async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
         # redis-py's packing takes a quarter of a short call. A subclass may want to see it, though.
         is_stock = type(connection).send_command is redis.Connection.send_command
         request = pack(command, connection.encoder.encoding) if is_stock else None
@@ -258,23 +258,23 @@ class BlockingRuntime(Runtime):
             connection.send_packed_command((request,), False)
         return connection.read_response(disable_decoding=True)
 
-    async def has_input(self, connection: Connection) -> bool:
+    async def has_input(self, connection: RedisConnection) -> bool:
         return bool(connection.can_read())
 
-    async def disconnect(self, connection: Connection) -> None:
+    async def disconnect(self, connection: RedisConnection) -> None:
         connection.disconnect()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def later(self, seconds: float, job: Job) -> Timer:
+    def later(self, seconds: float, job: BackgroundJob) -> Cancellable:
         timer = threading.Timer(seconds, lambda: run(job()))
         timer.name = "respstore-client"
         timer.daemon = True
         timer.start()
         return timer
 
-    def spawn(self, job: Job) -> None:
+    def spawn(self, job: BackgroundJob) -> None:
         context = contextvars.copy_context()
 
         async def in_context() -> None:
@@ -294,19 +294,19 @@ class BlockingRuntime(Runtime):
         self._reset()
 
 
-_blocking_runtimes: Final[weakref.WeakSet[BlockingRuntime]] = weakref.WeakSet()
+_blocking_drivers: Final[weakref.WeakSet[BlockingDriver]] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
-    for runtime in list(_blocking_runtimes):
-        runtime.leave_parent()
+    for driver in list(_blocking_drivers):
+        driver.leave_parent()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-class AsyncRuntime(Runtime):
+class AsyncDriver(Driver):
     def __init__(self, server: str | redis.asyncio.Redis) -> None:
         if isinstance(server, str):
             pool = redis.asyncio.ConnectionPool.from_url(server)
@@ -343,13 +343,13 @@ class AsyncRuntime(Runtime):
     def new_signal(self) -> Signal:
         return _TaskSignal()
 
-    async def send(self, connection: Connection, command: Command) -> None:
+    async def send(self, connection: RedisConnection, command: RequestWords) -> None:
         await _cancellably(connection, connection.send_command(*command, check_health=False))
 
-    async def receive(self, connection: Connection, seconds: float) -> Any:
+    async def receive(self, connection: RedisConnection, seconds: float) -> Any:
         return await connection.read_response(disable_decoding=True, timeout=seconds)
 
-    async def connect(self, is_listener: bool = False) -> Connection:
+    async def connect(self, is_listener: bool = False) -> RedisConnection:
         connection = self._unconnected(is_listener)
         try:
             await _cancellably(connection, connection.connect())
@@ -362,34 +362,34 @@ class AsyncRuntime(Runtime):
                 await sentinel.connection_pool.disconnect(inuse_connections=False)
         return connection
 
-    async def exchange(self, connection: Connection, command: Command) -> Any:
+    async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
         await self.send(connection, command)
         return await connection.read_response(disable_decoding=True)
 
-    async def has_input(self, connection: Connection) -> bool:
+    async def has_input(self, connection: RedisConnection) -> bool:
         # A stream learns that its peer has closed from the loop: one turn to poll, one to tell.
         await asyncio.sleep(0)
         await asyncio.sleep(0)
         can_read = getattr(connection, "can_read", None) or connection.can_read_destructive
         return bool(await can_read())
 
-    async def disconnect(self, connection: Connection) -> None:
+    async def disconnect(self, connection: RedisConnection) -> None:
         await connection.disconnect(nowait=True)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    def later(self, seconds: float, job: Job) -> Timer:
+    def later(self, seconds: float, job: BackgroundJob) -> Cancellable:
         loop = asyncio.get_running_loop()
         return loop.call_later(seconds, self.spawn, job, context=contextvars.Context())
 
-    def spawn(self, job: Job) -> None:
+    def spawn(self, job: BackgroundJob) -> None:
         task = asyncio.get_running_loop().create_task(job())
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
 
 
-async def _cancellably(connection: Connection, step: Awaitable[object]) -> None:
+async def _cancellably(connection: RedisConnection, step: Awaitable[object]) -> None:
     """Await a step in which redis-py sends, and raise any cancellation that it swallowed.
 
     It sends under `asyncio.wait_for`, which in Python 3.11 drops a cancellation that arrives as the

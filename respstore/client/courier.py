@@ -16,6 +16,7 @@ from typing import Any, Final, get_args
 from redis import exceptions
 
 from respstore.base.errors import to_bytes, to_text
+from respstore.client.driver import Driver, Local, RedisConnection, RequestWords, pop_or_none
 from respstore.client.errors import (
     ERRORS_BY_CODE,
     Locked,
@@ -26,7 +27,6 @@ from respstore.client.errors import (
     StoreExists,
     StoreNotAvailable,
 )
-from respstore.client.runtime import Command, Connection, Local, Runtime, pop_or_none
 from respstore.client.settings import OnConflict, Reconnect, Replicas, to_ms, with_the_rest_cleared
 
 logger: Final = logging.getLogger("respstore.client")
@@ -73,10 +73,10 @@ class Effect(enum.Enum):
 _WRITES: Final = (Effect.WRITE, Effect.WRITE_ONCE)
 
 
-class Link:
+class Courier:
     def __init__(
         self,
-        runtime: Runtime,
+        driver: Driver,
         name: str,
         fields: dict[str, str],
         on_conflict: OnConflict | None,
@@ -88,7 +88,7 @@ class Link:
             raise ValueError(f"on_conflict is 'keep', 'alter' or 'raise', not {on_conflict!r}")
         if replicas != "all" and not (isinstance(replicas, int) and replicas >= 0):
             raise ValueError(f"replicas must be 0 or more, or 'all', not {replicas!r}")
-        self.runtime = runtime
+        self.driver = driver
         self.name = to_bytes(name)
         self.reconnect = reconnect
         self.replicas = replicas
@@ -100,7 +100,7 @@ class Link:
             self.name = b"private-" + secrets.token_hex(16).encode()
         # A private store with an alias is defined as `*`, and the server says what its name is.
         self._defined_as = self.name
-        self.longest_wait_ms = min(_LONGEST_WAIT_MS, max(1, int(runtime.socket_timeout_s * 800)))
+        self.longest_wait_ms = min(_LONGEST_WAIT_MS, max(1, int(driver.socket_timeout_s * 800)))
         """How long the server may be asked to hold a reply, safely under the socket timeout."""
 
     async def start(self) -> None:
@@ -117,15 +117,15 @@ class Link:
                 if not _is_away(error):
                     raise
                 if retries_left:
-                    await self.runtime.sleep(self._pause_s())
+                    await self.driver.sleep(self._pause_s())
                 elif insist:
                     raise self._unreachable(error) from error
                 else:
                     logger.warning("%s; it will be defined on first use", self._unreachable(error))
 
     async def close(self) -> None:
-        """Close idle connections and stop idle timers. The link connects again if it is used."""
-        local = self.runtime.local()
+        """Close idle connections and stop idle timers. The courier connects again if it is used."""
+        local = self.driver.local()
         with local.mutex:
             if local.reconnection is not None:
                 local.reconnection.cancel()
@@ -134,7 +134,7 @@ class Link:
                 if not leases:
                     timer.cancel()
                     del local.renewals[lease_ms]
-        await self.runtime.drop_idle(local)
+        await self.driver.drop_idle(local)
 
     async def call(
         self, effect: Effect, verb: bytes, *arguments: bytes | int, patient: bool = True
@@ -145,13 +145,13 @@ class Link:
         return reply
 
     async def call_and_hold(
-        self, effect: Effect, verb: bytes, arguments: Command, patient: bool = True
-    ) -> tuple[Any, Connection]:
+        self, effect: Effect, verb: bytes, arguments: RequestWords, patient: bool = True
+    ) -> tuple[Any, RedisConnection]:
         """The reply and its connection, which the caller must give back or close.
 
         Unless `patient`, it does not wait for a server that is away.
         """
-        local = self.runtime.local()
+        local = self.driver.local()
         retries = 0
         # Set once any attempt at a write has ended without the server's word on it.
         in_doubt = False
@@ -167,7 +167,7 @@ class Link:
             try:
                 if not reused:
                     connection = await self._connect()
-                elif effect in _WRITES and await self.runtime.has_input(connection):
+                elif effect in _WRITES and await self.driver.has_input(connection):
                     raise ConnectionError("the server closed the connection")
                 sent = True
                 reply = await self.exchange(connection, effect, (verb, self.name, *arguments))
@@ -194,38 +194,42 @@ class Link:
                 if not retries:
                     logger.warning("%s; trying again", self._unreachable(error))
             retries += 1
-            await self.runtime.sleep(self._pause_s())
+            await self.driver.sleep(self._pause_s())
 
-    async def exchange(self, connection: Connection, effect: Effect, command: Command) -> Any:
+    async def exchange(
+        self, connection: RedisConnection, effect: Effect, command: RequestWords
+    ) -> Any:
         """One attempt on one connection."""
         reply = await self._ask(connection, command)
         if self.replicas and effect is not Effect.READ:
             await self._confirm(connection, effect)
         return reply
 
-    async def give_back(self, connection: Connection) -> None:
-        idle = self.runtime.local().idle
+    async def give_back(self, connection: RedisConnection) -> None:
+        idle = self.driver.local().idle
         if len(idle) < MAX_IDLE_CONNECTIONS:
             idle.append(connection)
         else:
-            await self.runtime.disconnect(connection)
+            await self.driver.disconnect(connection)
 
     def __str__(self) -> str:
         return f"store {to_text(self.name)!r}"
 
-    async def _put_away(self, connection: Connection, error: BaseException, sent: bool) -> None:
+    async def _put_away(
+        self, connection: RedisConnection, error: BaseException, sent: bool
+    ) -> None:
         """Deal with the connection, if any, of an attempt that failed."""
         # After an unknown outcome the connection may hold a lock, which closing it ends.
         if sent and isinstance(error, ObjectStoreError) and not isinstance(error, OutcomeUnknown):
             await self.give_back(connection)
         elif connection is not None:
-            await self.runtime.disconnect(connection)
+            await self.driver.disconnect(connection)
         if _is_away(error) or isinstance(error, NotReplicated):
-            await self.runtime.drop_idle(self.runtime.local())  # they lead to the same place
+            await self.driver.drop_idle(self.driver.local())  # they lead to the same place
 
-    async def _ask(self, connection: Connection, command: Command) -> Any:
+    async def _ask(self, connection: RedisConnection, command: RequestWords) -> Any:
         try:
-            return await self.runtime.exchange(connection, command)
+            return await self.driver.exchange(connection, command)
         except exceptions.ResponseError as error:
             code, _, message = str(error).partition(" ")
             if code in ERRORS_BY_CODE:
@@ -234,7 +238,7 @@ class Link:
                 raise _NotPrimaryError(message) from None
             raise
 
-    async def _confirm(self, connection: Connection, effect: Effect) -> None:
+    async def _confirm(self, connection: RedisConnection, effect: Effect) -> None:
         wanted, wait_ms = self.replicas, self.longest_wait_ms
         try:
             # A lock is not replicated, so WAIT would find nothing to wait for.
@@ -254,17 +258,17 @@ class Link:
                 f"{self}: {confirmed} of {wanted} replicas confirmed the {what} within {wait_ms} ms"
             )
 
-    async def _connect(self) -> Connection:
-        connection = await self.runtime.connect()
+    async def _connect(self) -> RedisConnection:
+        connection = await self.driver.connect()
         try:
             if self._defines:
                 await self._define(connection)
         except BaseException:
-            await self.runtime.disconnect(connection)
+            await self.driver.disconnect(connection)
             raise
         return connection
 
-    async def _define(self, connection: Connection) -> None:
+    async def _define(self, connection: RedisConnection) -> None:
         definition = (b"OS.DEFINE", self._defined_as, *_words(self._fields))
         try:
             name = await self._ask(connection, definition)
@@ -304,13 +308,13 @@ class Link:
                 with local.mutex:
                     if local.reconnection is timer:  # else `close` has called it off
                         local.reconnection = (
-                            self.runtime.later(self._pause_s(), attempt) if again else None
+                            self.driver.later(self._pause_s(), attempt) if again else None
                         )
 
         with local.mutex:
             if local.reconnection is None and self._may_retry(0):
                 logger.warning("%s: reconnecting in the background", self)
-                local.reconnection = self.runtime.later(self._pause_s(), attempt)
+                local.reconnection = self.driver.later(self._pause_s(), attempt)
 
     def _may_retry(self, retries: int) -> bool:
         return self.reconnect.count is None or retries < self.reconnect.count
