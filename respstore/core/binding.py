@@ -9,7 +9,8 @@ from respstore.core.spec.command import Command
 from respstore.core.stats import CommandStats
 from respstore.keyspace.waiters import Result
 
-# Spellings of names that are remembered, as clients use few and an attacker could use many.
+# How many spellings of command names (GET, get, Get) are cached. Clients use few, and the limit
+# keeps an attacker from filling memory with more.
 _REMEMBERED_SPELLINGS: Final = 2000
 
 

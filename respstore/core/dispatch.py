@@ -41,7 +41,7 @@ _TIME_STEP_SECONDS: Final = 0.0005
 # many requests may overrun a share by this long, which covers a pause that the system causes.
 _SHORT_PIPELINE_REQUESTS: Final = 8
 _SHORT_PIPELINE_GRACE_SECONDS: Final = 0.015
-# Refusals of EXEC that keep their own code.
+# A refused EXEC is answered with EXECABORT, unless the error begins with one of these.
 _NOT_WRAPPED: Final = ("OS:", "CROSSSLOT")
 _HTTP_WORDS: Final = (b"post", b"host:")
 
@@ -287,7 +287,8 @@ class Dispatcher(Caller):
             if keyspace.unsettled is not None and not self._execution.interrupted:
                 keyspace.settle()
         except Exception as failure:
-            # If this went on up, a script could catch it and carry on.
+            # The log would lack a write that was made, and a script could catch the exception and
+            # carry on. So the server stops here.
             halt(self._instance, "journalling a write", failure)
         return reply
 
@@ -392,7 +393,8 @@ class Dispatcher(Caller):
     def _park(self, session: Session, binding: Binding, wait: Wait, args: list[bytes]) -> None:
         waiters = self._keyspace.waiters
         now_ms = self._clock.monotonic_ms()
-        # A timeout would tell that there was nothing, which may rest on an unsynced write.
+        # A timeout tells the client that the key was empty. An unsynced write may have emptied it,
+        # so that reply too must wait for the disk.
         output = session.output
         output.needed_batch = max(output.needed_batch, self._execution.needed_batch)
         if session.waiter is not None:

@@ -71,7 +71,8 @@ def _left_no_trace(session: Session, command: Command, args: list[bytes]) -> boo
     # To skip an effect of the log or of a primary would be to lose a write.
     if keyspace.journal.is_unit_open or keyspace.execution.replaying or command.flags & ADMIN:
         return False
-    # A unit opens when a key is about to change, which tells nothing of a write that names none.
+    # The journal opens a unit before a key changes, so a closed unit proves that no key changed.
+    # That proves nothing about a write that names no key, such as FUNCTION LOAD.
     return not command.flags & WRITE or len(command.keys(args)) > 0
 
 

@@ -52,11 +52,11 @@ class _Held:
 class Output:
     def __init__(self, keyspace: Keyspace, stats: ServerStats, link: Link) -> None:
         self._keyspace = keyspace
-        # The instance's, which hands over the new ones after CONFIG RESETSTAT.
+        # CONFIG RESETSTAT replaces the statistics, and the instance then sets this again.
         self.stats = stats
         self.link = link
         self.buffer = BytesWriter()
-        # About what is in the buffer.
+        # The next attributes describe the replies that are in the buffer.
         self.replies = 0
         self.needed_batch = 0
         self.has_pushes = False
@@ -89,7 +89,7 @@ class Output:
         else:
             self.buffer.truncate(0)
         durability = self._keyspace.durability
-        # A push may tell of any write at all.
+        # A pushed message may reveal any key, so it waits for every write that is not yet synced.
         batch = durability.unsynced_batch if self.has_pushes else self.needed_batch
         if batch > durability.durable_batch or self.held:
             self.held.append(_Held(batch, data, self))

@@ -12,7 +12,8 @@ from respstore.core.binding import Bindings
 from respstore.core.session import Session
 from respstore.core.spec.flags import GROWS
 
-# A smaller table stays in the cache. The interpreter is too slow for any reads to overlap.
+# Prefetching pays only for a table too large for the processor's cache, and only in the compiled
+# build: the interpreter is too slow for memory reads to overlap.
 _FEWEST_KEYS: Final[int] = 5000 if build() == "compiled" else 1 << 60
 _MOST_KEYS: Final = 1024
 

@@ -34,7 +34,7 @@ REPLICA: Final = 2
 # The source of replayed effects: a primary, or the log.
 PRIMARY: Final = 3
 
-# Shared by all, so nothing may add to it.
+# One empty list that all requests share, so nothing may append to it.
 NO_WORDS: Final[list[bytes]] = []
 
 # Sent bytes after which the output limit is checked again, as asking the link costs a call.
@@ -284,7 +284,8 @@ class Session(Subscriber):
         self._drop("is over its output limit")
 
     def _drop(self, reason: str) -> None:
-        # Its subscriptions may be being walked, so the rest of it goes at the next flush.
+        # A PUBLISH may be iterating over this client's subscriptions right now, so the client is
+        # disconnected at the next flush and not here.
         self.output.discard()
         self.output.link.abort()
         self.close_after_reply()

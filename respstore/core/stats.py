@@ -13,7 +13,7 @@ class CommandStats:
         self.seconds = 0.0
         self.rejected_calls = 0
         self.failed_calls = 0
-        # Calls by the bit length of their microseconds. Those under 2 µs are the remainder.
+        # How many calls took 2 µs or more, by the bit length of their duration in microseconds.
         self.slower_calls: dict[int, int] = {}
 
     def reset(self) -> None:

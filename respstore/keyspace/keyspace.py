@@ -25,7 +25,7 @@ from respstore.keyspace.usage import FrequencyRule
 from respstore.keyspace.waiters import Waiters
 
 DEFAULT_STORE: Final = b"default"
-# With a number after it, the name by which OS.* commands reach what SELECT does.
+# OS.* commands reach numbered database N under this prefix, as `db:N`.
 _DATABASE: Final = b"db:"
 _BEFORE_ALL_DEADLINES: Final = -(1 << 61)
 
@@ -214,7 +214,7 @@ class Keyspace:
             self.with_quotas.add(name)
         else:
             self.with_quotas.discard(name)
-        # A private store's name is its only key, so notifications must not carry it.
+        # Anyone who learns a private store's name can use it, so notifications must not carry it.
         db.label = (policy.alias or b"*") if private else name
         if policy.db:
             db.label = format_int(policy.db)

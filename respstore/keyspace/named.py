@@ -140,7 +140,8 @@ class Store:
             self._restarting = self._also_restarting.pop() if self._also_restarting else None
             if key in self.db.data:
                 self._apply_ttl(key)
-        # A command pays for all that it wrote. The excess over a lowered bound is left to ticks.
+        # A command evicts as many entries as it wrote. If the bound was lowered, ticks evict the
+        # rest, so that no one command takes long.
         budget = self._write_count - self._settled_write_count + TIMERS_PER_TICK
         self._settled_write_count = self._write_count
         if not self.policy.sweep_interval_ms and self.trim(budget):

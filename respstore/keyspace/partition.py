@@ -140,11 +140,13 @@ class Partition:
     def _row_to_write(self, key: bytes) -> i64:
         keyspace = self.keyspace
         if self.logged:
-            # Its reply will most likely wait for the log anyway, so which keys it saw is not asked.
+            # A write's reply nearly always waits for the log, so it waits for all unsynced writes,
+            # which saves looking its keys up among them.
             keyspace.durability.saw_everything()
         if keyspace.observers:
             self.preserve(key)
-        # A write on a replica cannot build on a value that is only hidden.
+        # A replica hides an expired key without removing it. A write must not build on that value,
+        # so here it is really removed.
         removes_expired = keyspace.removes_expired
         keyspace.removes_expired = True
         row = self._live_row(key)

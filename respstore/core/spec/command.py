@@ -181,7 +181,7 @@ class Command:
     def only_key_position(self) -> int:
         """Where the key stands in a command that touches one key and nothing else, or 0."""
         specs = self.signature().key_specs
-        # An arity of -1 lets a request through without its key.
+        # With an arity of -1 the request may have no arguments, and so no key at that position.
         if len(specs) != 1 or self.reaches is not None or self.signature().arity == -1:
             return 0
         spec = specs[0]

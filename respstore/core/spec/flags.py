@@ -32,7 +32,7 @@ WHILE_SUBSCRIBED: Final = 1 << 20
 WHOLE_STORE: Final = 1 << 21
 # Takes `TOKEN n` among its options.
 FENCED: Final = 1 << 22
-# Deals with locks in its handler.
+# Takes or breaks locks in its own handler, so the lock gate lets it through.
 TAKES_LOCKS: Final = 1 << 23
 # With TAKES_LOCKS: takes none if its key exists.
 LOCKS_ON_MISS: Final = 1 << 24

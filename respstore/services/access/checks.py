@@ -11,7 +11,8 @@ from respstore.services.access.selectors import READS, WRITES, Selector
 from respstore.services.access.stores import allows_store, store_patterns, stores_reached
 from respstore.services.access.users import User
 
-# In the order of checking. Of the denials of several selectors, the one that got furthest is told.
+# The reasons for a denial, in the order in which they are checked. If several selectors deny a
+# request, the client is told the reason that comes last here.
 REASONS: Final = ("command", "store", "key", "channel")
 
 _KEY_ACCESS: Final = {

@@ -62,7 +62,7 @@ class AccessControl(Service):
         self.ignores_unknown_logins = False
         self._restricted: set[bytes] = set()
         self._applied_password = instance.config.requirepass
-        # Open transactions that have queued a change of partition.
+        # The open transactions that have queued a SELECT or an OS.USE.
         self._reselecting: dict[Session, Transaction] = {}
         # Stands for a deleted user, for the rest of the transaction in which it deleted itself.
         self._nobody = User(b"", instance.table, False)

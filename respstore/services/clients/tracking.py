@@ -187,7 +187,8 @@ class Tracking(Service):
             return
         else:
             readers.add(client_id)
-            # Or a key that never changes would collect the id of every client there ever was.
+            # Clients that have left are removed here. Otherwise a key that never changes would
+            # collect the id of every client that ever read it.
             if len(readers) > 2 * len(self.trackers) + _DEPARTED_READERS:
                 self._reader_count -= len(readers)
                 readers.intersection_update(self.trackers)

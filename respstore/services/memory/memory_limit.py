@@ -16,7 +16,7 @@ from respstore.keyspace.partition import Partition
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.fragmentation import Fragmentation
 
-# An idle connection.
+# The memory that is counted for each connection, beside its buffers.
 _CONNECTION_BYTES: Final = 2048
 _EVICTIONS_PER_TENACITY: Final = 10
 # Redis allows some commands that take memory past the limit, and a lock may be the first step to

@@ -88,7 +88,8 @@ class PrivateStores(Service):
                 keyspace.execution.end()
                 keyspace.journal.end_unit()
             else:
-                # A replica does not see the owners, who need time to come over if it is promoted.
+                # The owners are connected to the primary, so a replica counts every store as just
+                # used. If it is promoted, they then have the full time in which to reconnect.
                 for tenure in self._tenures.values():
                     tenure.last_use_ms = now_ms
         return False

@@ -92,7 +92,8 @@ class Confirmations(Service):
         if waiters is None:
             instance.set_drain(self, False)
         elif any(_is_over(waiter.wait) for waiter in waiters):
-            # A client that is let go may have more requests, and a drain is too late to run them.
+            # A client whose wait ends may have more requests buffered. Drains are called after the
+            # dispatcher has finished, which is too late to run those.
             instance.host.wake_in(0)
 
     def tick(self) -> bool:
