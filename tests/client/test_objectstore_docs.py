@@ -7,19 +7,11 @@ import pytest
 
 import respstore
 from respstore.mule.command import main as import_mule
-from tests.support.paths import ROOT
+from tests.docs.pages import blocks
 from tests.support.stores import Cli, orders_database
 from tests.support.wire import Error, parse
 
-DOCS = ROOT / "docs"
 TOKEN = re.compile(r"\d{16}")
-
-
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
-    chosen = [(language, text) for language, text in found if language in languages]
-    assert chosen
-    return chosen
 
 
 def as_redis_cli_shows(reply):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from respstore import ObjectStoreError
-from tests.client.test_objectstore_docs import blocks
+from tests.docs.pages import blocks
 from tests.support.stores import orders_database
 
 

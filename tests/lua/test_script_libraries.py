@@ -6,8 +6,8 @@ import random
 import msgpack
 import pytest
 
-from tests.commands.data.test_scripting import random_value
 from tests.support.processes import needs_reference
+from tests.support.random_values import random_value
 from tests.support.wire import Connection, Error
 
 ROUNDS = 300

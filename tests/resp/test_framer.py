@@ -158,3 +158,10 @@ def test_a_header_alone_allocates_nothing():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 100_000
+
+
+def test_the_largest_bulk_limit_still_refuses_a_length_that_would_overflow(rig):
+    client = rig.connect()
+    client("CONFIG SET proto-max-bulk-len 9223372036854775807")
+    client.write(b"*2\r\n$4\r\nECHO\r\n$9223372036854775807\r\n")
+    assert client.read() == "ERR Protocol error: invalid bulk length"

@@ -266,3 +266,22 @@ def test_a_script_has_only_its_users_permissions(rig):
     script = "return {redis.acl_check_cmd('get', 'k'), redis.acl_check_cmd('del', 'k')}"
     assert client("EVAL", script, 0) == [1, None]
     assert client("EVAL", "redis.call('del', 'k')", 0).startswith("ERR ACL failure in script")
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("local f = function() return x end setfenv(f, {x = 7}) return f()", 7),
+        ("local f = function() setfenv(1, {x = 8}) return x end return f()", 8),
+        ("local same = getfenv() == _G and getfenv(0) == _G return same", 1),
+        ("return getfenv(redis.call) == _G and getfenv(tostring) == _G", 1),
+        (
+            "for i=0,9 do local ok, e = pcall(getfenv, i) assert(not ok or e == _G) end return 1",
+            1,
+        ),
+        ("return (pcall(setfenv, redis.call, {}) or pcall(setfenv, 0, {})) and 1 or 0", 0),
+    ],
+)
+def test_the_deprecated_lua_api_stays_inside_the_sandbox(script, expected):
+    assert Rig(lua_enable_deprecated_api="yes").connect()("EVAL", script, 0) == expected
+    assert "nonexistent global" in Rig().connect()("EVAL", "return getfenv", 0)

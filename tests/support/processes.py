@@ -1,11 +1,13 @@
 """Real server processes on loopback: ours, and the reference Redis."""
 
 import contextlib
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -92,3 +94,12 @@ class ServerProcess:
 def redis_process(folder, *arguments, port=None):
     command = [reference_tool("redis-server"), "--save", ""]
     return ServerProcess(folder, *arguments, command=command, port=port)
+
+
+def in_a_forked_child(work):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0

@@ -79,3 +79,21 @@ class Rig:
     def advance(self, milliseconds):
         self.clock.advance(milliseconds)
         self.engine.catch_up()
+
+
+def clients_of(rig, count, database=1):
+    clients = [rig.connect() for _ in range(count)]
+    for client in clients:
+        client("SELECT", database)
+    return clients
+
+
+def restarted(log, stores):
+    rig = Rig()
+    config = load_mapping({"appendonly": False, "store": stores})
+    rig.engine = Engine(config, rig.clock, rig.host)
+    replayer = rig.engine.replayer()
+    for effect in effects_in(log):
+        assert replayer.apply(effect) is None
+    rig.engine.start()
+    return rig

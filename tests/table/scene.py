@@ -152,3 +152,7 @@ def explore(name):
         if has_changed or reply is WAITING or command.group == "objectstore":
             del scenes[case.database]
     return changing, failing
+
+
+# They count as writes so that only a primary takes them.
+ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")

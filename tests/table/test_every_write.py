@@ -14,7 +14,9 @@ from tests.support.recount import assert_sizes_hold, measured_afresh
 from tests.support.rig import WAITING, Rig, effects_in
 from tests.support.state import state_of
 from tests.support.wire import Connection, Error
+from tests.table.busy_scene import busy_scene
 from tests.table.scene import (
+    ONLY_LOCK,
     STORE,
     STORE_TTL_MS,
     Scene,
@@ -23,8 +25,6 @@ from tests.table.scene import (
     state_in,
 )
 
-# They count as writes so that only a primary takes them.
-ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
 # Redis hides these from WATCH, and a store does not count them as writing an entry.
 BOOKKEEPING = ("xgroup", "xreadgroup", "xack", "xclaim", "xautoclaim", "xsetid", "pfdebug")
 # Nor does a store count these, which only change a field's TTL.
@@ -248,17 +248,6 @@ def test_no_other_command_changes_data():
                 scene.rig.advance(1)
                 scene.client.received.clear()
         assert scene.state() == before, command.name
-
-
-def busy_scene(seed):
-    """After a long run of requests that build on each other while keys expire."""
-    scene = Scene(seed % 2, "max-entries 12 rolling-window 3000")
-    for index, request in enumerate(Generator(seed, repeatable=False).sequence(300)):
-        scene.client(request)
-        scene.rig.advance(7_000)
-        scene.client.received.clear()
-        if index % 25 == 0:
-            yield scene
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -6,8 +6,7 @@ from respstore.keyspace.keyspace import Observer
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
 from tests.fuzz.generator import WRITES
 from tests.support.rig import Rig, effects_in
-from tests.table.scene import STORE_TTL_MS, Scene, content_of, explore
-from tests.table.test_every_write import ONLY_LOCK
+from tests.table.scene import ONLY_LOCK, STORE_TTL_MS, Scene, content_of, explore
 
 
 class Mirror(Observer):

@@ -1,7 +1,5 @@
 import asyncio
-import multiprocessing
 import os
-import warnings
 from concurrent.futures import wait
 from unittest import mock
 
@@ -12,7 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 import respstore
-from tests.support.processes import wait_until
+from tests.support.processes import in_a_forked_child, wait_until
 from tests.support.systems import needs_unix
 from tests.support.wire import Connection
 
@@ -143,15 +141,6 @@ def test_stopping_ends_scripts_and_waits(threads):
     wait([waiting, script])
     assert isinstance(waiting.exception(), redis.ConnectionError)
     assert isinstance(script.exception(), redis.RedisError)
-
-
-def in_a_forked_child(work):
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = multiprocessing.get_context("fork").Process(target=work)
-        child.start()
-    child.join(30)
-    child.kill()
-    assert child.exitcode == 0
 
 
 @needs_unix

@@ -18,9 +18,9 @@ import valkey
 import valkey.asyncio
 
 import respstore.fakeredis
+from tests.support.processes import in_a_forked_child
 from tests.support.systems import needs_unix
 from tests.support.wire import Connection
-from tests.testing.test_clients import in_a_forked_child
 
 
 @pytest.fixture(params=["fakeredis", "respstore.fakeredis"])

@@ -9,8 +9,8 @@ from respstore.keyspace.journal import Feed
 from respstore.transfer.conversation import TransferError
 from tests.support.paths import ROOT
 from tests.support.rig import Rig, effects_in
+from tests.table.busy_scene import busy_scene
 from tests.table.scene import STORE, Scene, state_in
-from tests.table.test_every_write import busy_scene
 from tests.transfer.support import END, HEADER, export, import_
 
 

@@ -167,3 +167,89 @@ def test_a_tick_expires_a_bounded_share(rig):
     assert 0 < len(rig.engine.keyspace.database(0).data) < 2500
     rig.engine.catch_up()
     assert not rig.engine.keyspace.database(0).data
+
+
+IN_2100 = 4102444800
+
+
+def test_only_some_commands_take_a_ttl_away(same_as_redis):
+    """https://github.com/cunla/fakeredis-py/pull/511"""
+    requests = [
+        "GETEX k",
+        "GETEX k PERSIST",
+        "GETSET k 2",
+        "SET k 2",
+        "SET k 2 KEEPTTL",
+        "SET k 2 NX",
+        "SET k 2 XX GET",
+        "MSET k 2",
+        "APPEND k 2",
+        "SETRANGE k 1 2",
+        "SETBIT k 1 1",
+        "BITFIELD k INCRBY u4 0 1",
+        "INCR k",
+        "INCRBYFLOAT k 0.5",
+        "RENAME k k",
+    ]
+    same_as_redis(
+        [line for each in requests for line in (f"SET k 1 EXAT {IN_2100}", each, "EXPIRETIME k")]
+    )
+
+
+def test_storing_a_result_drops_the_ttl_of_its_destination(same_as_redis):
+    """https://github.com/dragonflydb/dragonfly/issues/6418"""
+    requests = [
+        "SUNIONSTORE out early late",
+        "SINTERSTORE out early early",
+        "SDIFFSTORE out early late",
+        "SINTERSTORE out early late",
+        "ZUNIONSTORE out 2 early late",
+        "ZINTERSTORE out 1 early",
+        "ZDIFFSTORE out 2 early late",
+        "ZRANGESTORE out places 0 -1",
+        "GEOSEARCHSTORE out places FROMMEMBER home BYRADIUS 1 km",
+        "GEORADIUS places 2 48 1 km STORE out",
+        "SORT early ALPHA STORE out",
+        "BITOP NOT out out",
+        "COPY early out REPLACE",
+    ]
+    same_as_redis(
+        ["SADD early ana", "SADD late bo", "GEOADD places 2 48 home"]
+        + [
+            line
+            for each in requests
+            for line in (f"SET out stale EXAT {IN_2100}", each, "EXPIRETIME out", "TYPE out")
+        ]
+    )
+
+
+def test_a_scan_misses_nothing_when_each_page_is_deleted(same_as_redis):
+    """https://github.com/alicebob/miniredis/issues/413"""
+    for add, scan, remove, width in [
+        ("'SET', name, 1", "'SCAN'", "'DEL'", 1),
+        ("'SADD', 'k', name", "'SSCAN', 'k'", "'SREM', 'k'", 1),
+        ("'HSET', 'k', name, 1", "'HSCAN', 'k'", "'HDEL', 'k'", 2),
+        ("'ZADD', 'k', 1, name", "'ZSCAN', 'k'", "'ZREM', 'k'", 2),
+    ]:
+        for size in (40, 700):
+            fill = f"for n = 1, {size} do local name = 'item' .. n redis.call({add}) end"
+            sweep = (
+                f"local cursor, removed = '0', 0 repeat "
+                f"local page = redis.call({scan}, cursor, 'MATCH', 'item*', 'COUNT', 3) "
+                f"for n = 1, #page[2], {width} do "
+                f"removed = removed + redis.call({remove}, page[2][n]) end "
+                f"cursor = page[1] until cursor == '0' return removed"
+            )
+            same_as_redis([f'EVAL "{fill}" 0', f'EVAL "{sweep}" 0', "KEYS *"])
+
+
+def test_patterns_are_redis_globs_and_not_the_shells(same_as_redis):
+    """https://github.com/jamesls/fakeredis/issues/182"""
+    patterns = ["bin:[^a]", "bin:[!a]", "bin:[m-c]", r"tag:\*", "BIN:k", r"tag:[\]]", "tag:[z"]
+    names = "bin:k 1 bin:! 1 tag:* 1 tag:z 1 tag:] 1"
+    same_as_redis(
+        [f"MSET {names}"]
+        + [f"~ KEYS '{pattern}'" for pattern in patterns]
+        + [f"HSET fields {names}"]
+        + [f"HSCAN fields 0 MATCH '{pattern}' NOVALUES" for pattern in patterns]
+    )

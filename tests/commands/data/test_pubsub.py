@@ -74,3 +74,19 @@ def test_messages_reach_replicas_but_not_the_log(rig):
     assert replicas.take().endswith(
         encode_request([b"PUBLISH", b"a", b"one"]) + encode_request([b"SPUBLISH", b"a", b"two"])
     )
+
+
+def test_what_a_subscribed_connection_may_send(same_as_redis):
+    """https://github.com/microsoft/garnet/issues/179"""
+    same_as_redis(
+        line
+        for prefix in ("", "P", "S")
+        for line in (
+            f"{prefix}SUBSCRIBE alerts",
+            "PING",
+            "PING knock",
+            "GET alerts",
+            f"{prefix}UNSUBSCRIBE alerts",
+            "PING",
+        )
+    )

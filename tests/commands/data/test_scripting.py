@@ -8,6 +8,7 @@ import pytest
 
 from respstore.base.words import quote
 from tests.support.paths import TEST_DATA
+from tests.support.random_values import random_value
 
 CASES = TEST_DATA / "lua"
 
@@ -167,21 +168,6 @@ def test_restore_is_all_or_nothing(rig):
     assert client("FCALL g 0 a") == [[], [b"a"]]
 
 
-def random_value(chance, depth=0):
-    kind = chance.randrange(7 if depth < 3 else 5)
-    if kind == 5:
-        return [random_value(chance, depth + 1) for _ in range(chance.choice([1, 2, 17]))]
-    if kind == 6:
-        return {f"k{n}\n": random_value(chance, depth + 1) for n in range(chance.choice([1, 17]))}
-    return [
-        "".join(chance.choices('ab"\\/\n\0\x7fé😀', k=chance.choice([0, 3, 40, 300]))),
-        chance.choice([1, -1]) * 2 ** chance.randrange(44) + chance.randrange(-1, 2),
-        float(f"{chance.uniform(1, 9):.9f}e{chance.randrange(-300, 0)}"),
-        chance.randrange(1000) + 0.5,
-        chance.random() < 0.5,
-    ][kind]
-
-
 def test_json_and_msgpack_agree_with_pythons(rig):
     client = rig.connect()
     chance = random.Random(5)
@@ -207,3 +193,29 @@ def test_bit_agrees_with_pythons_operators(rig):
         a, b = (chance.randrange(-(2**31), 2**31) for _ in range(2))
         expected = [a & b, a | b, a ^ b, a << b % 32, a >> b % 32]
         assert client("EVAL", script, 0, a, b) == [(n + 2**31) % 2**32 - 2**31 for n in expected]
+
+
+def test_lua_numbers_are_cut_to_integers_in_replies(same_as_redis):
+    """https://github.com/dragonflydb/dragonfly/issues/2664"""
+    same_as_redis(
+        f'EVAL "return {expression}" 0'
+        for expression in [
+            "8.75",
+            "{-2.5, 9 / 2, {0.99}}",
+            "'n' .. 12 / 4",
+            "2 ^ 53",
+            "{double = 8.75}",
+            "redis.call('ECHO', 8.75)",
+            "redis.call('ECHO', 12 / 4)",
+        ]
+    )
+
+
+def test_scripts_have_redis_libraries(same_as_redis):
+    """https://github.com/stipsan/ioredis-mock/issues/1143"""
+    same_as_redis("""
+        EVAL "local packed = cmsgpack.pack({5, 'hi'}) return {#packed, cmsgpack.unpack(packed)}" 0
+        EVAL "return cjson.decode(cjson.encode({5, 'hi'}))" 0
+        EVAL "return {struct.unpack('>Hs', struct.pack('>Hs', 5, 'hi'))}" 0
+        EVAL "return bit.tohex(bit.bxor(5, 255))" 0
+    """)

@@ -170,3 +170,43 @@ def test_losing_the_group_wakes_consumers_only(rig, writer, request_line, code):
     writer(request_line)
     assert consumer.read().startswith(code)
     assert reader.read() is WAITING
+
+
+def test_a_consumers_history_is_its_own_pending_entries(same_as_redis):
+    """https://github.com/cunla/fakeredis-py/issues/469"""
+    same_as_redis("""
+        XADD orders 1-1 sku a
+        XADD orders 2-1 sku b
+        XGROUP CREATE orders packers 0
+        XREADGROUP GROUP packers ann COUNT 1 STREAMS orders >
+        XREADGROUP GROUP packers ann STREAMS orders 0
+        XREADGROUP GROUP packers bob STREAMS orders 0
+        XREADGROUP GROUP packers ann STREAMS orders 1-1
+        XCLAIM orders packers bob 0 1-1 JUSTID
+        XREADGROUP GROUP packers ann STREAMS orders 0
+        XDEL orders 1-1
+        XREADGROUP GROUP packers bob STREAMS orders 0
+        XACK orders packers 1-1
+        XREADGROUP GROUP packers bob STREAMS orders 0
+    """)
+
+
+def test_a_missing_stream_or_group_is_an_error_and_creates_nothing(same_as_redis):
+    """https://github.com/cunla/fakeredis-py/issues/531"""
+    requests = [
+        "XINFO GROUPS ghost",
+        "XINFO CONSUMERS ghost team",
+        "XPENDING ghost team",
+        "XPENDING ghost team - + 1",
+        "XREADGROUP GROUP team ann STREAMS ghost >",
+        "XACK ghost team 1-1",
+        "XCLAIM ghost team ann 0 1-1",
+        "XAUTOCLAIM ghost team ann 0 0",
+        "XGROUP SETID ghost team 0",
+        "XGROUP CREATECONSUMER ghost team ann",
+        "XGROUP DELCONSUMER ghost team ann",
+        "XGROUP DESTROY ghost team",
+        "XSETID ghost 5-5",
+        "EXISTS ghost",
+    ]
+    same_as_redis([*requests, "XADD ghost 1-1 f v", *requests])

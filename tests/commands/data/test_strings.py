@@ -153,3 +153,18 @@ def test_longest_common_subsequence(same_as_redis):
         steps += [f"MSET a {a} b {b}", "LCS a b", "LCS a b LEN"]
         steps.append(f"LCS a b IDX WITHMATCHLEN MINMATCHLEN {chance.randrange(-1, 3)}")
     same_as_redis([*steps, "SETRANGE a 20000 x", "LCS a a"])
+
+
+def test_a_float_is_stored_as_it_is_shown(same_as_redis):
+    """https://github.com/apache/kvrocks/pull/3427"""
+    same_as_redis(
+        line
+        for step in ("7.25", "0.75", "0.1", "0.2", "-8.3", "1e3", "5e-5", "1e16")
+        for line in (
+            f"INCRBYFLOAT level {step}",
+            "GET level",
+            f"HINCRBYFLOAT tank depth {step}",
+            "HGET tank depth",
+            f"ZINCRBY gauges {step} tank",
+        )
+    )

@@ -57,3 +57,34 @@ def test_a_disconnection_leaves_no_watch(rig):
     client("WATCH a b a")
     client.disconnect()
     assert not rig.engine.keyspace.database(0).watches
+
+
+def test_which_requests_end_a_watch(same_as_redis):
+    """https://github.com/apache/kvrocks/pull/1562"""
+    for between in [
+        ["EXEC", "DISCARD"],
+        ["UNWATCH"],
+        ["MULTI", "DISCARD"],
+        ["MULTI", "EXEC"],
+        ["MULTI", "NO-SUCH-COMMAND", "EXEC"],
+        ["WATCH seat"],
+    ]:
+        last = ["MULTI", "SET seat mine", "EXEC", "GET seat"]
+        same_as_redis(["WATCH seat", "SET seat taken", *between, *last])
+
+
+def test_a_reply_keeps_its_shape_inside_a_transaction(same_as_redis):
+    """https://github.com/dragonflydb/dragonfly/issues/4389"""
+    reads = [
+        "ZRANGE laps 0 -1 WITHSCORES",
+        "ZUNION 1 laps WITHSCORES",
+        "ZRANK laps lee WITHSCORE",
+        "ZMSCORE laps kim nobody",
+        "HGETALL car",
+        "HRANDFIELD car 1 WITHVALUES",
+        "SMEMBERS teams",
+        "XREAD STREAMS pits 0",
+        "LPOP absent 1",
+    ]
+    data = ["ZADD laps 61.5 kim 64 lee", "HSET car a 1", "SADD teams a", "XADD pits 1-1 a 1"]
+    same_as_redis([*data, *reads, "MULTI", *reads, "ZPOPMIN laps", "ZPOPMIN laps 1", "EXEC"])

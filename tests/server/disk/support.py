@@ -163,3 +163,20 @@ def describe_value(send, key):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def log_of(folder):
+    return max((folder / "respstore-data").glob("log-*.log"))
+
+
+def flip(path, text):
+    data = bytearray(path.read_bytes())
+    data[data.index(text)] ^= 1
+    path.write_bytes(data)
+
+
+def write_three(folder, **directives):
+    send = DiskRig(folder, **directives)
+    for word in ("first", "second", "third"):
+        assert send("SET", word, word) == "OK"
+    return send

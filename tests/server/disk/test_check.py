@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from respstore.server.disk.check import main
-from tests.server.disk.support import DATA, DiskRig, contents
-from tests.server.disk.test_log import flip, log_of, write_three
+from tests.server.disk.support import DATA, DiskRig, contents, flip, log_of, write_three
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
 

@@ -8,26 +8,18 @@ from respstore.base.clock import Clock
 from respstore.resp.writer import encode_request
 from respstore.server.disk import DiskError, log_writer
 from respstore.server.disk.files import File
-from tests.server.disk.support import DiskRig, contents, describe, fill, fill_stores
+from tests.server.disk.support import (
+    DiskRig,
+    contents,
+    describe,
+    fill,
+    fill_stores,
+    flip,
+    log_of,
+    write_three,
+)
 from tests.support.rig import WAITING, RigClient
 from tests.support.systems import needs_unix
-
-
-def log_of(folder):
-    return max((folder / "respstore-data").glob("log-*.log"))
-
-
-def flip(path, text):
-    data = bytearray(path.read_bytes())
-    data[data.index(text)] ^= 1
-    path.write_bytes(data)
-
-
-def write_three(folder, **directives):
-    send = DiskRig(folder, **directives)
-    for word in ("first", "second", "third"):
-        assert send("SET", word, word) == "OK"
-    return send
 
 
 @pytest.mark.parametrize("compacted", [False, True])
