@@ -17,6 +17,8 @@ from tests.fuzz.vocabulary import LIBRARY, STARTING_DATA
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Error
 
+# They count as writes so that only a primary takes them.
+ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
 # Database 1 is this store, so that MOVE and COPY reach it too.
 STORE = b"kept"
 STORE_TTL_MS = 3_600_000
@@ -152,7 +154,3 @@ def explore(name):
         if has_changed or reply is WAITING or command.group == "objectstore":
             del scenes[case.database]
     return changing, failing
-
-
-# They count as writes so that only a primary takes them.
-ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")

@@ -169,9 +169,6 @@ def test_a_tick_expires_a_bounded_share(rig):
     assert not rig.engine.keyspace.database(0).data
 
 
-IN_2100 = 4102444800
-
-
 def test_only_some_commands_take_a_ttl_away(same_as_redis):
     """https://github.com/cunla/fakeredis-py/pull/511"""
     requests = [
@@ -192,7 +189,7 @@ def test_only_some_commands_take_a_ttl_away(same_as_redis):
         "RENAME k k",
     ]
     same_as_redis(
-        [line for each in requests for line in (f"SET k 1 EXAT {IN_2100}", each, "EXPIRETIME k")]
+        [line for each in requests for line in (f"SET k 1 EXAT {FAR}", each, "EXPIRETIME k")]
     )
 
 
@@ -218,7 +215,7 @@ def test_storing_a_result_drops_the_ttl_of_its_destination(same_as_redis):
         + [
             line
             for each in requests
-            for line in (f"SET out stale EXAT {IN_2100}", each, "EXPIRETIME out", "TYPE out")
+            for line in (f"SET out stale EXAT {FAR}", each, "EXPIRETIME out", "TYPE out")
         ]
     )
 
