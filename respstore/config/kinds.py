@@ -220,6 +220,20 @@ class Addresses(Kind[list[str]]):
         return value
 
 
+class Hostnames(Kind[list[str]]):
+    takes_many_words = True
+
+    def parse(self, words: list[str], current: list[str]) -> list[str]:
+        names = " ".join(words).lower().split()
+        for name in names:
+            # Containers' names may have underscores, though DNS's rules for hosts forbid them.
+            Hostname().parse_word(name.replace("_", "-"))
+        return [name.removesuffix(".") for name in names]
+
+    def words(self, value: list[str]) -> list[str]:
+        return value
+
+
 class Primary(Kind[tuple[str, int] | None]):
     takes_many_words = True
 

@@ -36,6 +36,7 @@ from respstore.config.kinds import (
     FileMode,
     FolderPath,
     Hostname,
+    Hostnames,
     Integer,
     Only,
     OomScores,
@@ -105,6 +106,11 @@ class Config:
     tls_session_caching = setting(True, YES_NO, followers=LISTENERS)
     tls_session_cache_size = setting(20480, SMALL_COUNT, inert=True)
     tls_session_cache_timeout = setting(300, SMALL_COUNT, followers=LISTENERS)
+
+    # HTTP
+    http_port = setting(0, PORT, followers=LISTENERS)
+    http_hosts: list[str] = setting([], Hostnames())
+    http_timeout = setting(20, POSITIVE)
 
     # The process
     daemonize = setting(False, YES_NO, IMMUTABLE)

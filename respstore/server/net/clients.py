@@ -4,7 +4,7 @@ import asyncio
 import socket
 from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from respstore.core.hooks import Service
 from respstore.core.session import NORMAL, Session
@@ -31,11 +31,16 @@ def is_loopback(address: str) -> bool:
     return address.startswith(("127.", "[::1]:"))
 
 
+class Droppable(Protocol):
+    def hang_up(self) -> None: ...
+
+
 class Clients(Service):
     def __init__(self, engine: Engine, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(engine.instance)
         self.connections: set[Connection] = set()
-        self._engine = engine
+        self.http_connections: set[Droppable] = set()
+        self.engine = engine
         self._reads = Reads(engine, loop)
         self._loop = loop
         self._adoptions: set[asyncio.Task[Any]] = set()
@@ -72,7 +77,7 @@ class Clients(Service):
 
             tls = TlsLayer(tls_context)
         connection = Connection(self._reads, client, tls, self.connections)
-        session = connection.session = self._engine.connect(connection)
+        session = connection.session = self.engine.connect(connection)
         session.address = address
         session.local_address = local_address
         session.descriptor = client.fileno()
@@ -98,11 +103,13 @@ class Clients(Service):
             session.kill()
         for connection in self.connections:
             connection.abort()
+        for each in self.http_connections:
+            each.hang_up()
 
     async def wait_closed(self) -> None:
         if self._adoptions:
             await asyncio.wait(self._adoptions)
-        while self.connections:
+        while self.connections or self.http_connections:
             await sleep(0)
 
     def tick(self) -> bool:

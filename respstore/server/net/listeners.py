@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from respstore.config import ConfigError
@@ -16,7 +17,11 @@ from respstore.server.net.sockets import listen_tcp, listen_unix
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+    from respstore.server.http.site import Site
+
 _ACCEPTS_PER_TURN = 100
+# An HTTP connection takes far longer to set up, above all with TLS.
+_HTTP_ACCEPTS_PER_TURN = 2
 
 
 class Listeners(Service):
@@ -33,7 +38,7 @@ class Listeners(Service):
         self.may_be_none = False
         self._loop = loop
         self._clients = clients
-        # By kind: tcp, tls or unix.
+        # By kind: tcp, tls, unix or http.
         self._sockets: dict[str, list[socket.socket]] = {}
         self._bound_to: dict[str, tuple[list[str], int]] = {}
         # Those that could not accept, for want of descriptors, and rest until the next tick.
@@ -41,6 +46,7 @@ class Listeners(Service):
         self._is_starved = False
         self._tls_context: SSLContext | None = None
         self._tls_settings: list[object] = []
+        self._site: Site | None = None
         instance.provide(Listeners, self)
 
     def open(self, any_port: bool = False) -> None:
@@ -73,7 +79,7 @@ class Listeners(Service):
         return [(each, kind) for kind, listeners in self._sockets.items() for each in listeners]
 
     def accept(self, listener: socket.socket, kind: str) -> None:
-        for _ in range(_ACCEPTS_PER_TURN):
+        for _ in range(_HTTP_ACCEPTS_PER_TURN if kind == "http" else _ACCEPTS_PER_TURN):
             try:
                 client, _address = listener.accept()
             except (BlockingIOError, ConnectionError):
@@ -82,7 +88,11 @@ class Listeners(Service):
                 self._rest(listener, error)
                 return
             self._is_starved = False
-            self._clients.welcome(client, self._tls_context if kind == "tls" else None)
+            if kind == "http":
+                is_secure = bool(self.instance.config.tls_port)
+                self._http_site().welcome(client, self._tls_context if is_secure else None)
+            else:
+                self._clients.welcome(client, self._tls_context if kind == "tls" else None)
 
     def configure(self) -> None:
         if not self.is_open:
@@ -124,6 +134,9 @@ class Listeners(Service):
     def _bind(self) -> None:
         config = self.instance.config
         wanted = {"tcp": (config.bind, config.port), "tls": (config.bind, config.tls_port)}
+        wanted["http"] = (config.bind, config.http_port)
+        if config.http_port:
+            self._http_site()
         changed = [kind for kind in wanted if wanted[kind] != self._bound_to.get(kind)]
         for kind in changed:
             self._close(kind)
@@ -131,6 +144,15 @@ class Listeners(Service):
             addresses, port = wanted[kind]
             self._serve(kind, listen_tcp(addresses, port, config.tcp_backlog) if port else [])
             self._bound_to[kind] = wanted[kind]
+
+    def _http_site(self) -> "Site":
+        if self._site is None:
+            if find_spec("aiohttp") is None:
+                raise ConfigError("http-port needs the http extra: pip install 'respstore[http]'")
+            from respstore.server.http.site import Site
+
+            self._site = Site(self._loop, self._clients)
+        return self._site
 
     def _serve(self, kind: str, listeners: list[socket.socket]) -> None:
         self._sockets[kind] = listeners
