@@ -1,12 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := pyproject.toml setup.py $(shell find respstore -name '*.py' -o -name '*.lua')
+SOURCES := pyproject.toml setup.py $(shell find respstore -type f ! -name '*.pyc')
 
 .PHONY: run example test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
 
-# Start the compiled server. Pass directives as in: make run ARGS="--port 6380"
+# Prints the given port if it is free. Port 0 stands for any.
+FREE_PORT = $(BIN)/python -c "import socket, sys; \
+	print(socket.create_server(('127.0.0.1', int(sys.argv[1]))).getsockname()[1])"
+HTTP_PORT ?= $(shell $(FREE_PORT) 8080 2>/dev/null || $(FREE_PORT) 0)
+
+# Start the compiled server with its console. Pass directives as in: make run ARGS="--port 6380"
 run: .venv/installed
-	$(BIN)/respstore $(ARGS)
+	$(BIN)/respstore $(ARGS) $(if $(findstring --http-port,$(ARGS)),,--http-port $(HTTP_PORT))
 
 # Start the FastAPI service in examples/shop, beside a throwaway server.
 example: .venv/installed
@@ -75,7 +80,7 @@ $(BIN)/pip:
 
 .venv/installed: $(SOURCES) | $(BIN)/pip
 	rm -rf build/lib*
-	$(BIN)/pip install .
+	$(BIN)/pip install ".[http]"
 	touch $@
 
 # The dependencies alone, so that testing the source does not wait for the compiler.

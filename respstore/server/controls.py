@@ -91,8 +91,9 @@ class ServerControls(Controls):
         instance.service(Saving).data_replaced()
         # The role changes only by REPLICAOF, which also moves the link.
         kept: dict[str, object] = {"replicaof": instance.config.replicaof}
-        # An embedded server gets its port only once someone asks for it.
+        # An embedded server gets its ports only once someone asks for them.
         kept["port"] = self._first_config.port or instance.config.port
+        kept["http_port"] = self._first_config.http_port or instance.config.http_port
         vars(instance.config).update(vars(self._first_config.copy()) | kept)
         instance.configure()
         instance.reset_stats()

@@ -24,6 +24,7 @@ from respstore.server.disposable import mark_folder, real_data
 from respstore.server.net.clients import Clients
 from respstore.server.net.listeners import Listeners
 from respstore.server.net.peers import SocketPeers
+from respstore.server.net.sockets import console_url
 from respstore.server.process.log import Log
 from respstore.server.side_servers import SideServers
 from respstore.services.replication.state import Links, Replication
@@ -110,6 +111,8 @@ class Runtime(Host):
         self.wake_in(0)
         for kind in self.listeners.kinds():
             self.log("notice", f"Ready to accept connections {kind}")
+        if self.config.http_port:
+            self.log("notice", f"The console and the REST API are at {console_url(self.config)}")
 
     def close(self) -> None:
         """Free the ports and files, and drop every client. A second call does nothing."""

@@ -54,7 +54,7 @@ class SideServers(Service):
 
 def _without_files(settings: Config) -> Config:
     config = settings.copy()
-    config.port = config.tls_port = 0
+    config.port = config.tls_port = config.http_port = 0
     config.unixsocket = ""
     config.appendonly, config.save = False, []
     config.replicaof = config.file = None

@@ -12,7 +12,7 @@ from respstore.base.clock import Clock
 from respstore.config import ConfigError
 from respstore.core.spec.flags import FOLLOWS_PRIMARY
 from respstore.engine import TABLE
-from respstore.server.net.sockets import listen_tcp, reachable_host, server_url
+from respstore.server.net.sockets import console_url, reachable_host, server_url, unused_port
 from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
 from respstore.testing.recorder import Recorder, Tape
@@ -52,7 +52,7 @@ class Embedded:
         self._is_stand_in = is_stand_in
         self._sandbox = Sandbox()
         # The free port that was chosen once someone asked for the address.
-        self._usual_port = 0
+        self._usual_port = self._usual_http_port = 0
         self._loop: SharedLoop | None = None
         self._runtime: EmbeddedRuntime | None = None
         # The end of the task that runs a runtime with a disk.
@@ -65,6 +65,7 @@ class Embedded:
         config = self._sandbox.settings(directives)
         if "port" not in config.given:
             config.port = self._usual_port
+        config.http_port = config.http_port or self._usual_http_port
         self.halt()
         self.config = config
 
@@ -92,15 +93,20 @@ class Embedded:
     def url(self) -> str:
         return server_url(self.host(), self.port(), self.config.requirepass)
 
+    def console_url(self) -> str:
+        """From now on the server serves HTTP there."""
+        with self.borrowed() as runtime:
+            if not runtime.config.http_port:
+                runtime.listeners.open_http()
+                self._usual_http_port = self.config.http_port = runtime.config.http_port
+            return console_url(runtime.config)
+
     def _listen(self) -> None:
         if self.is_parents:
             return
         if not self.is_running():
             if not self.config.port:
-                placeholders = listen_tcp(self.config.bind, 0, 1)
-                self._remember_port(placeholders[0].getsockname()[1])
-                for each in placeholders:
-                    each.close()
+                self._remember_port(unused_port(self.config.bind))
         elif self._runtime is not None and not self._runtime.config.port:
             with self.borrowed() as runtime:
                 if not runtime.config.port:
@@ -187,7 +193,8 @@ class Embedded:
     def _stop_if_unused(self, loop: SharedLoop) -> None:
         runtime = self._runtime
         if runtime is not None and not runtime.stopping:
-            if runtime.clients.connections or runtime.channels:
+            clients = runtime.clients
+            if clients.connections or clients.http_connections or runtime.channels:
                 loop.call_later(_ORPHAN_CHECK_SECONDS, self._stop_if_unused, loop)
                 return
             runtime.shut_down(None, now=True, force=True)

@@ -17,7 +17,7 @@ from respstore.testing.server import Server
 
 VARIABLE = "RESPSTORE_RUN"
 # A second server cannot have these too.
-_EXCLUSIVE = ("port", "tls-port", "unixsocket", "dir", "appendonly")
+_EXCLUSIVE = ("port", "tls-port", "http-port", "unixsocket", "dir", "appendonly")
 _LONGEST_SECRET = 100
 
 

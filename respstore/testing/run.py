@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from typing import Any
 
 from respstore.config import ConfigError
@@ -16,7 +17,8 @@ _USAGE = """\
 Usage: respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
 
 Runs COMMAND with REDIS_URL, REDIS_HOST and REDIS_PORT naming a new, empty server
-that has the TEST.* commands, and exits with COMMAND's status."""
+that has the TEST.* commands, and exits with COMMAND's status. With
+--http-port [PORT] it also serves the console, and prints its address."""
 
 _REPEATABLE = ("store", "user", "rename-command", "include")
 _PASSED_ON = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -40,14 +42,29 @@ def main(arguments: list[str]) -> int:
         print(_USAGE, file=sys.stderr)
         return _MISUSED
     try:
+        options, wants_any_http_port = _without_bare_http_port(options)
         directives = _directives(options)
         server = Server(**directives)
         names = environment_for(server)
+        if wants_any_http_port or directives.get("http-port", ["0"]) != ["0"]:
+            names["RESPSTORE_HTTP_URL"] = url = server.console_url
+            directives["http-port"] = url.rpartition(":")[2]
+            print(f"respstore: the console is at {url}", file=sys.stderr)
     except (ConfigError, DiskError) as error:
         print(f"respstore: {error}", file=sys.stderr)
         return _NO_SERVER
     with server:
         return _run(command, os.environ | names | {VARIABLE: Lender(server, directives).offer})
+
+
+def _without_bare_http_port(options: list[str]) -> tuple[list[str], bool]:
+    """`--http-port` with no number asks for any free port."""
+    kept = [
+        option
+        for option, following in pairwise([*options, "--"])
+        if not (option == "--http-port" and following.startswith("--"))
+    ]
+    return kept, len(kept) < len(options)
 
 
 def _directives(options: list[str]) -> dict[str, Any]:

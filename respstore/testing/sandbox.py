@@ -19,7 +19,7 @@ from respstore.server.disk.files import explaining
 from respstore.server.disposable import real_data
 
 _PROCESS_DIRECTIVES = ("daemonize", "pidfile")
-_NOT_FROM_FILES = (*_PROCESS_DIRECTIVES, "logfile", "replicaof", "syslog-enabled")
+_NOT_FROM_FILES = (*_PROCESS_DIRECTIVES, "http-port", "logfile", "replicaof", "syslog-enabled")
 
 
 class Sandbox:

@@ -64,6 +64,11 @@ class Server:
         """As `redis://127.0.0.1:40123`, with any `requirepass`, for clients in any process."""
         return self._embedded.url()
 
+    @property
+    def console_url(self) -> str:
+        """As `http://127.0.0.1:40124`: the console and the REST API. It needs the `http` extra."""
+        return self._embedded.console_url()
+
     def client(self, **options: Any) -> "redis.Redis":
         """A `redis.Redis` with these options. Any address among them is ignored."""
         from respstore.testing.sync_client import LIBRARY, InProcessRedis

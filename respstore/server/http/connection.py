@@ -29,7 +29,7 @@ class HttpConnection(web.RequestHandler):
         super().__init__(
             server,
             loop=loop,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             tcp_keepalive=False,
             auto_decompress=False,
             lingering_time=_LINGER_SECONDS,

@@ -12,7 +12,7 @@ from respstore.config.directive import LISTENERS
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.server.net.clients import Clients
-from respstore.server.net.sockets import listen_tcp, listen_unix
+from respstore.server.net.sockets import listen_tcp, listen_unix, unused_port
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -66,6 +66,17 @@ class Listeners(Service):
             self._serve("unix", [listen_unix(path, config.unixsocketperm, config.tcp_backlog)])
         if not (self.all() or self.may_be_none):
             raise ConfigError("Configured to not listen anywhere: set port, tls-port or unixsocket")
+
+    def open_http(self) -> None:
+        """Serve HTTP on a free port, which becomes the `http-port` setting."""
+        config = self.instance.config
+        self._http_site()
+        if not self.is_open:
+            config.http_port = unused_port(config.bind)
+        elif chosen := listen_tcp(config.bind, 0, config.tcp_backlog):
+            config.http_port = chosen[0].getsockname()[1]
+            self._bound_to["http"] = (config.bind, config.http_port)
+            self._serve("http", chosen)
 
     def close(self) -> None:
         self.is_open = False

@@ -101,6 +101,19 @@ def reachable_host(config: Config) -> str:
     return _LOOPBACK.get(address, address)
 
 
+def console_url(config: Config) -> str:
+    scheme = "https" if config.tls_port else "http"
+    return f"{scheme}://{address_text((reachable_host(config), config.http_port))}"
+
+
+def unused_port(addresses: list[str]) -> int:
+    placeholders = listen_tcp(addresses, 0, 1)
+    port: int = placeholders[0].getsockname()[1]
+    for each in placeholders:
+        each.close()
+    return port
+
+
 def server_url(host: str, port: int, password: str) -> str:
     login = f"default:{quote(to_bytes(password), safe='')}@" if password else ""
     return f"redis://{login}{address_text((host, port))}"

@@ -4,6 +4,7 @@ import os
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from respstore.config import Config, ConfigError
 
@@ -24,9 +25,7 @@ class TlsLayer:
     def __init__(self, context: ssl.SSLContext) -> None:
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
-        first = context if context.num_tickets else _with_empty_session_cache(context)
-        self._stream = first.wrap_bio(self._incoming, self._outgoing, server_side=True)
-        self._stream.context = context
+        self._stream = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
         # The client has said goodbye, or has broken the protocol.
         self.ended = False
         self.failure: str | None = None
@@ -61,6 +60,17 @@ class TlsLayer:
         return self._outgoing.read()
 
 
+class _ServerContext(ssl.SSLContext):
+    """With session tickets turned off, it resumes no session from its cache either."""
+
+    def wrap_bio(self, *args: Any, **options: Any) -> ssl.SSLObject:
+        if self.num_tickets:
+            return super().wrap_bio(*args, **options)
+        stream = _with_empty_session_cache(self).wrap_bio(*args, **options)
+        stream.context = self
+        return stream
+
+
 def _with_empty_session_cache(context: ssl.SSLContext) -> ssl.SSLContext:
     """A context to begin one connection with, so that it cannot resume a TLS 1.2 session.
 
@@ -82,7 +92,7 @@ def server_context(config: Config) -> ssl.SSLContext:
             "TLS needs tls-ca-cert-file or tls-ca-cert-dir to verify clients, "
             "or else tls-auth-clients no"
         )
-    context = _context(ssl.PROTOCOL_TLS_SERVER, config)
+    context = _configured(_ServerContext(ssl.PROTOCOL_TLS_SERVER), config)
     _load_identity(context, config, "tls")
     context.verify_mode = _CLIENT_CERTIFICATES[config.tls_auth_clients]
     if not config.tls_prefer_server_ciphers:
@@ -102,7 +112,7 @@ def server_context(config: Config) -> ssl.SSLContext:
 
 def client_context(config: Config) -> ssl.SSLContext:
     """For links to other servers, which, as in Redis, are known by their CA and not by name."""
-    context = _context(ssl.PROTOCOL_TLS_CLIENT, config)
+    context = _configured(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), config)
     context.check_hostname = False
     if config.tls_client_cert_file:
         _load_identity(context, config, "tls-client")
@@ -120,8 +130,7 @@ def _blaming(directive: str) -> Iterator[None]:
         raise ConfigError(f"{directive}: {reason}") from None
 
 
-def _context(side: ssl._SSLMethod, config: Config) -> ssl.SSLContext:
-    context = ssl.SSLContext(side)
+def _configured(context: ssl.SSLContext, config: Config) -> ssl.SSLContext:
     context.options |= ssl.OP_NO_RENEGOTIATION
     names = config.tls_protocols.lower().split() or list(_PROTOCOLS)
     if not set(names) <= _PROTOCOLS.keys():
