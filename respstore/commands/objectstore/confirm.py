@@ -93,7 +93,7 @@ def confirm(session: Session, replicas: bytes, timeout: bytes) -> Result:
         feed.end_unit()
     wait = _CountingWait(instance, wanted, timeout_ms)
     # The census leaves out replicas that are Redis, so none may answer for one that it counted.
-    wait.is_about_stores = wants_all
+    wait.is_about_stores |= wants_all
     return instance.service(Confirmations).await_(session, wait)
 
 

@@ -19,7 +19,6 @@ from respstore.server.replication.local_expiry import LocalExpiry
 from respstore.services.replication.confirmations import CONFIRMATION_WAIT
 from respstore.services.replication.history import new_id
 from respstore.services.replication.state import AWAITING_TARGET, HostAndPort, Replica, Replication
-from respstore.services.replication.store_writes import StoreWrites
 
 _ROLE_CHANGED = (
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
@@ -155,8 +154,6 @@ class Node(Service):
         if replica.holds_stores() and not self._replication.is_replica():
             keyspace.locks.tokens.share(replica.token_ceiling)
             keyspace.journal.end_unit()
-        elif not replica.holds_stores() and history_id is not None:
-            self.instance.service(StoreWrites).watch()
         self._broadcast.serve(replica, history_id, next_byte)
 
     def acknowledged(self, replica: Replica) -> None:

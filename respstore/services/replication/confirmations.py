@@ -1,7 +1,8 @@
 """WAIT and WAITAOF: clients that wait until the writes so far are on replicas or on disks.
 
 They wait for every client's writes, not only their own, so that the answer also holds for a client
-whose commands went over several connections.
+whose commands went over several connections. For that reason a Redis replica, which never gets
+named stores, does not count while there are any.
 """
 
 from respstore.base.errors import ReplyError
@@ -13,7 +14,6 @@ from respstore.keyspace.waiters import FOREVER, Result, Wait
 from respstore.resp.replies import Reply
 from respstore.services.persistence.saving import Saving
 from respstore.services.replication.state import Replication
-from respstore.services.replication.store_writes import StoreWrites
 
 # A kind of wait, and its topic.
 CONFIRMATION_WAIT = "confirmation"
@@ -39,7 +39,7 @@ class ConfirmationWait(Wait):
         self._offset = instance.service(Replication).last_write_offset()
         self._batch = newest_batch(instance.keyspace.durability)
         # Whether only replicas that hold the named stores count.
-        self.is_about_stores = False
+        self.is_about_stores = bool(instance.keyspace.named)
 
     def lacks_replicas(self) -> bool:
         return self._count_replicas() < self._replicas
@@ -74,8 +74,6 @@ class ConfirmationWait(Wait):
 class Confirmations(Service):
     def await_(self, session: Session, wait: ConfirmationWait) -> Result:
         """The reply, or else the wait."""
-        if self.instance.service(StoreWrites).are_awaited_by(session):
-            wait.is_about_stores = True
         if wait.is_over() or session.context != TOP_LEVEL:
             return wait.timeout_reply()
         replication = self.instance.service(Replication)

@@ -55,34 +55,25 @@ def test_redis_follows_the_numbered_databases_only(fleet):
     follow_under_load(fleet, ours, redis, stores=True)
     assert contents(redis) == contents(ours)
     assert contents(redis, [9]) == {}
-    ours("WAIT 0 0")
     redis("CLIENT KILL TYPE master")
     ours("SET after 1")
-    assert (ours("WAIT 1 0"), redis("GET after"), ours.syncs()) == (1, b"1", (1, 1))
+    redis.catch_up(ours)
+    assert (redis("GET after"), ours.syncs()) == (b"1", (1, 1))
 
 
-@pytest.mark.parametrize(
-    "writes",
-    [
-        ["OS.STORE s k v"],
-        ["OS.STORE s k v", "SET k v"],
-        ["SELECT 9", "SET k v"],
-        ["SET k v", "MOVE k 9"],
-        ["EVAL \"redis.call('OS.STORE', 's', 'k', 'v')\" 0"],
-        ["OS.DROP s"],
-    ],
-    ids=" ".join,
-)
-def test_wait_does_not_count_redis_for_writes_to_named_stores(fleet, writes):
-    ours = fleet.embedded(store="s db 9")
+def test_wait_does_not_count_redis_while_there_are_named_stores(fleet):
+    ours = fleet.embedded(store="s")
+    ours("OS.STORE s early v")
     redis = fleet.redis().follow(ours)
     fleet.embedded().follow(ours)
-    for write in writes:
-        ours(write)
+    ours("OS.STORE s k v")
+    # A pooled client's WAIT may go over a connection that has made only plain writes.
+    pooled = fleet.connect(ours)
+    pooled("SET plain 1")
     redis.catch_up(ours)
-    assert (ours("WAIT 1 0"), ours("WAIT 2 50"), ours("WAIT 2 50")) == (1, 1, 1)
-    ours("SELECT 0")
-    ours("SET plain 1")
+    assert (pooled("WAIT 1 0"), pooled("WAIT 2 50")) == (1, 1)
+    assert pooled("OS.CONFIRM 2 50")[0] < 2
+    ours("OS.DROP s")
     assert ours("WAIT 2 0") == 2
 
 
