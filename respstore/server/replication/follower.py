@@ -206,9 +206,9 @@ class Follower:
         is_from_redis = codes.WRITER not in read_head(_reader_of(snapshot))
         had_data = has_data(instance)
         if had_data:
-            filled_stores = await rehearse(instance, _reader_of(snapshot))
+            new_sizes = await rehearse(instance, _reader_of(snapshot))
             if not is_from_redis:
-                await save_if_only_copy(self._engine, filled_stores)
+                await save_if_only_copy(self._engine, new_sizes)
         kept = set(own_stores(instance) if is_from_redis else ())
         if kept:
             self._log("warning", f"Keeping {len(kept)} named stores, which Redis does not have")

@@ -36,10 +36,10 @@ def own_stores(instance: Instance) -> list[Partition]:
     return [db for db in stores if db.data or not is_declared(instance, db)]
 
 
-async def rehearse(instance: Instance, reader: Reader) -> set[bytes]:
+async def rehearse(instance: Instance, reader: Reader) -> dict[bytes, int]:
     """Load a snapshot aside, to learn whether it can be loaded. Raises DamagedError.
 
-    Returns the names of the stores in which it has entries. Values are dropped as they come, so
+    Returns how many entries it has in each store, by name. Values are dropped as they come, so
     that the old data and the new are never both in memory.
     """
     stage = Instance(instance.config, instance.clock, Host(), instance.table)
@@ -58,23 +58,26 @@ async def rehearse(instance: Instance, reader: Reader) -> set[bytes]:
         if perf_counter() > turn_ends:
             await sleep(0)
             turn_ends = perf_counter() + SHARE_SECONDS
+    sizes = {db.name: len(keys) for db, keys in seen.items()}
     for keys in seen.values():
         for shard in keys.dicts():
             shard.clear()  # Freeing millions of keys in one step would hold up clients.
             await sleep(0)
-    return {db.name for db in seen}
+    return sizes
 
 
-async def save_if_only_copy(engine: Engine, filled_stores: set[bytes]) -> None:
-    """Save the old data beside `dump.rdb` if the primary lacks a store. Raises OSError.
+async def save_if_only_copy(engine: Engine, new_sizes: dict[bytes, int]) -> None:
+    """Save the old data beside `dump.rdb` if the primary lacks much of a store. Raises OSError.
 
     The store may have been emptied or dropped on purpose while the link was down, or the primary
-    may have lost it. Nothing tells which.
+    may have lost it. Nothing tells which. A primary that lost it need not have it empty, because
+    its clients may come back sooner than its replicas.
     """
     instance = engine.instance
     config = instance.config
     stores = instance.keyspace.named.values()
-    lacking = [db for db in stores if db.persistent and db.data and db.name not in filled_stores]
+    filled = [db for db in stores if db.persistent and db.data]
+    lacking = [db for db in filled if 2 * new_sizes.get(db.name, 0) <= len(db.data)]
     has_files = instance.keyspace.journal.disk is not None or bool(config.save)
     if not (lacking and has_files and isinstance(instance.service(Saving), Disk)):
         return
@@ -98,5 +101,5 @@ async def save_if_only_copy(engine: Engine, filled_stores: set[bytes]) -> None:
         draft.discard()
         raise
     names = ", ".join(repr(shown(db.label)) for db in lacking[:10])
-    message = f"The primary has no entries in the stores {names}. The old data is saved in {path}"
+    message = f"The primary lacks half or more of the stores {names}. The old data is in {path}"
     instance.host.log("warning", message)

@@ -247,6 +247,15 @@ def test_a_store_that_the_primary_lacks_is_saved_before_a_full_sync(fleet, tmp_p
     assert fleet.embedded(dir=tmp_path / "b")("OS.RETRIEVE s k") == b"only"
 
 
+@pytest.mark.parametrize(("new_entries", "saves"), [("1 x 1", 1), ("4 w x y z 1 2 3 4", 0)])
+def test_a_primary_that_lost_a_store_may_have_begun_to_fill_it(fleet, tmp_path, new_entries, saves):
+    primary, replica = fleet.embedded(store="s"), fleet.embedded(dir=tmp_path / "a", store="s")
+    replica("OS.MSTORE s 4 a b c d 1 2 3 4")
+    primary(f"OS.MSTORE s {new_entries}")
+    replica.follow(primary)
+    assert len(list((tmp_path / "a").glob("*before-sync*"))) == saves
+
+
 def test_a_number_that_the_primary_bound_to_another_store_does_not_stop_a_start(fleet):
     primary, replica = fleet.embedded(store="theirs db 3"), fleet.process(config="store own db 3\n")
     primary("OS.STORE theirs k v")
