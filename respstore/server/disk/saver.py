@@ -349,7 +349,8 @@ class Saver:
 
         if self._log is not None:
             self._log.sync_soon()
-        self._run({REPLACES: replaced}, draft, publish, done)
+        # A file without this field is known to be a backup, and not the working data.
+        self._run({} if has_log else {REPLACES: replaced}, draft, publish, done)
 
     def _copy_to_dump(self, existing: Dump | None, snapshot: Path) -> None:
         self._keep_if_foreign(existing)

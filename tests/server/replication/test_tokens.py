@@ -102,7 +102,8 @@ def test_restoring_a_lone_server_does_not_lower_its_tokens(fleet, tmp_path, what
         assert token_of(server) > before
 
 
-def test_a_backup_from_before_failovers_does_not_lower_tokens(fleet, tmp_path):
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_a_backup_from_before_failovers_does_not_lower_tokens(fleet, tmp_path, appendonly):
     one = fleet.embedded(dir=tmp_path / "one")
     other = fleet.embedded().follow(one)
     one("SAVE")
@@ -112,7 +113,7 @@ def test_a_backup_from_before_failovers_does_not_lower_tokens(fleet, tmp_path):
     before = token_of(one)
     (tmp_path / "new").mkdir()
     shutil.copy(tmp_path / "one" / "dump.rdb", tmp_path / "new")
-    assert token_of(fleet.embedded(dir=tmp_path / "new")) > before
+    assert token_of(fleet.embedded(dir=tmp_path / "new", appendonly=appendonly)) > before
 
 
 def test_servers_whose_clocks_are_frozen_alike_issue_different_tokens():
