@@ -46,10 +46,20 @@ def _without_keep(words: list[bytes]) -> list[bytes]:
 def _define_flags(session: Session, args: list[bytes]) -> int:
     """Meeting a store that exists writes nothing, so workers may send it to a replica too."""
     try:
-        existing = find_defined(session.db.keyspace, args[1], Policy(_without_keep(args[2:])))
+        policy = Policy(_without_keep(args[2:]))
+        existing = find_defined(session.db.keyspace, args[1], policy)
+        writes = existing is None or _asks_for_disk(session, existing, policy)
     except ReplyError:
-        existing = None
-    return WRITE | GROWS if existing is None or session.transaction is not None else 0
+        writes = True
+    return WRITE | GROWS if writes or session.transaction is not None else 0
+
+
+def _asks_for_disk(session: Session, db: Partition, policy: Policy) -> bool:
+    """Whether a definition spells out `persistent yes` for a store that is so in name only."""
+    has_log = db.keyspace.journal.disk is not None
+    if has_log or db.store is None or session.instance.config.replicaof is not None:
+        return False
+    return policy.insists and db.persistent and not db.store.policy.insists
 
 
 def _stores_defined(db: Partition, args: list[bytes]) -> list[bytes]:
@@ -83,6 +93,8 @@ def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
     elif len(fields) == len(words) and not policy.same_as(policy_of(db)):
         shown_name = name if name == db.name else policy.alias or name
         raise store_error("STORE_EXISTS", shown_name, "is defined with another policy")
+    elif _asks_for_disk(session, db, policy):
+        alter_store(instance, db, Policy([*policy_of(db).words(), b"persistent", b"yes"]))
     instance.service(PrivateStores).add_owner(db.name, session)
     return db.name
 

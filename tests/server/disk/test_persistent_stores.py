@@ -67,6 +67,17 @@ def test_persistent_yes_asks_for_the_disk_for_the_stores_alone(tmp_path):
         assert (server("OS.RETRIEVE kept k"), server("DBSIZE")) == (b"v", 0)
 
 
+@pytest.mark.parametrize("fields", ["max-entries 5 persistent yes", "persistent yes KEEP"])
+def test_persistent_yes_asks_for_the_disk_for_a_store_that_exists(tmp_path, fields):
+    server = DiskRig(tmp_path, **NO_DISK)
+    server("OS.DEFINE kept max-entries 5")
+    server("OS.STORE kept k v")
+    assert server(f"OS.DEFINE kept {fields}") == b"kept"
+    with killed_and_restarted(server, tmp_path, NO_DISK) as server:
+        assert server("OS.RETRIEVE kept k") == b"v"
+        assert server("OS.DEFINE kept max-entries 5") == b"kept"
+
+
 def test_databases_come_back_as_they_were_saved(tmp_path):
     server = DiskRig(tmp_path, store="kept", **STOCK)
     for request in [
