@@ -97,7 +97,9 @@ def declare_store(instance: Instance, words: list[bytes]) -> None:
     if db is None or policy_of(db).db != policy.db:
         _take_back_number(instance, policy.db)
         holder = keyspace.numbered.get(policy.db) if policy.db else None
-        if holder is not None and _is_inherited(instance, holder, db):
+        if holder is not None and (
+            _is_inherited(instance, holder, db) or _may_take_over(holder, db, policy)
+        ):
             _declare_despite(instance, words, holder)
             return
     if db is None:
@@ -120,6 +122,21 @@ def _is_inherited(instance: Instance, holder: Partition, claimant: Partition | N
         return is_copy and holder.size() > 0
     was_left_unbound = claimant is not None and not policy_of(claimant).db
     return (is_copy or was_left_unbound) and not is_declared(instance, holder)
+
+
+def _may_take_over(holder: Partition, claimant: Partition | None, policy: Policy) -> bool:
+    """Whether a numbered database has keys for a store to take. Raises if any could be lost."""
+    if holder.store is not None or not holder.size():
+        return False
+    subject = f"ERR db {policy.db} holds keys"
+    if claimant is not None and claimant.size():
+        raise ReplyError(f"{subject}, and so does the store. Empty one of them, or take `db` out")
+    if not policy.persistent or policy.max_entries or policy.ttl_ms:
+        raise ReplyError(
+            f"{subject} that this policy could remove. To move them into the store, start once"
+            " with no field but `db` in its line. To leave them, give it another number"
+        )
+    return True
 
 
 def _declare_despite(instance: Instance, words: list[bytes], holder: Partition) -> None:

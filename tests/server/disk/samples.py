@@ -1,7 +1,7 @@
 """Writes the sample folders under tests/data. They are kept as written, so add and never replace.
 
 python -m tests.server.disk.samples redis-7.0 /path/to/redis-server
-python -m tests.server.disk.samples respstore-0.1
+python -m tests.server.disk.samples respstore-0.2 /path/to/respstore
 """
 
 import shutil
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.server.disk.support import DATA, DiskRig, fill, fill_stores
+from tests.server.disk.support import DATA, fill, fill_stores
 from tests.support.processes import ServerProcess, wait_until
 
 
@@ -41,16 +41,19 @@ def write_redis_6_folder(folder, program):
     (folder / "output.txt").unlink()
 
 
-def write_our_folder(folder):
-    with DiskRig(folder) as send:
+def write_our_folder(folder, program):
+    options = ["--appendonly", "yes"]
+    with ServerProcess(folder, *options, command=[program]) as server, server.connect() as send:
         fill(send)
         fill_stores(send)
         send("OS.LOCK bounded k")
         send("BGREWRITEAOF")
+        wait_until(lambda: b"aof_rewrite_in_progress:0" in send("INFO persistence"))
         write_after_compaction(send)
         send("OS.STORE bounded late v")
         send("OS.DEFINE later max-entries 7")
     (folder / "respstore-data" / "lock").unlink()
+    (folder / "output.txt").unlink()
 
 
 if __name__ == "__main__":
@@ -61,5 +64,5 @@ if __name__ == "__main__":
         elif name.startswith("redis"):
             write_redis_folder(Path(scratch), sys.argv[2], name >= "redis-7.4")
         else:
-            write_our_folder(Path(scratch))
+            write_our_folder(Path(scratch), sys.argv[2])
         shutil.copytree(scratch, DATA / name)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from respstore.config import ConfigError
 from respstore.server.disk import DiskError
 from respstore.values.codecs.encoding import crc64
 from tests.server.disk.samples import write_after_compaction
@@ -59,8 +60,36 @@ def test_the_files_of_redis_6(tmp_path, without):
     assert found == wanted
 
 
-def test_every_version_opens_the_folder_of_the_first(tmp_path):
-    copy_sample("respstore-0.1", tmp_path)
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_a_store_line_takes_over_the_keys_of_its_database(tmp_path, appendonly):
+    copy_sample("redis-8.0", tmp_path)
+    for _ in range(2):
+        send = DiskRig(tmp_path, appendonly=appendonly, store="taker db 5")
+        assert describe(send) == expected()
+        taken = {key[1] for key in expected() if key[0] == 5}
+        assert taken and set(send("OS.RETRIEVEALLKEYS taker")) == taken
+        send.kill()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "new db 5 persistent no",
+        "new db 5 max-entries 1",
+        "new db 5 entry-ttl 1",
+        "new db 5 mode v2",
+        "bounded db 5",
+    ],
+)
+def test_a_store_line_that_could_lose_keys_stops_the_start(tmp_path, line):
+    copy_sample("respstore-0.2", tmp_path)
+    with pytest.raises(ConfigError, match="db 5 holds keys"):
+        DiskRig(tmp_path, store=line)
+
+
+@pytest.mark.parametrize("sample", ["respstore-0.1", "respstore-0.2"])
+def test_every_version_opens_the_folders_of_earlier_ones(tmp_path, sample):
+    copy_sample(sample, tmp_path)
     with DiskRig(tmp_path) as send:
         assert describe(send) == expected()
         assert send.engine.keyspace.named[b"bounded"].store.oldest_first() == [
