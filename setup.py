@@ -32,7 +32,6 @@ COMPILED = [
     "server/net/connection.py",
     "server/replication/inflow.py",
     "server/replication/local_expiry.py",
-    "testing/recorder.py",
     "testing/shortcuts.py",
     "testing/signals.py",
     "testing/turns.py",
@@ -61,6 +60,7 @@ INTERPRETED = [
     "services/monitoring/catalogue.py",
     "services/objectstore/private_stores.py",
     "services/persistence/snapshots.py",
+    "values/types/view.py",
 ]
 
 UNIX_FLAGS = [

@@ -80,6 +80,8 @@ class Session(Subscriber):
         self.subscribed = False
         self.no_touch = False
         self.no_evict = False
+        # The console, which a test server keeps out of its faults and its record of commands.
+        self.is_onlooker = False
         self.replies_off = False
         # How many of the next replies to leave out (CLIENT REPLY SKIP).
         self.replies_to_skip = 0

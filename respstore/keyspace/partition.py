@@ -98,11 +98,8 @@ class Partition:
             return None
         self.hits += 1
         keyspace.stats.hits += 1
-        if is_use:
-            if keyspace.execution.touching:
-                self.data.usage.touch(
-                    self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule
-                )
+        if is_use and keyspace.execution.touching:
+            self.data.usage.touch(self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule)
             if self.store is not None:
                 self.store.was_read(key)
         return value

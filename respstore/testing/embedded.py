@@ -13,9 +13,9 @@ from respstore.config import ConfigError
 from respstore.core.spec.flags import FOLLOWS_PRIMARY
 from respstore.engine import TABLE
 from respstore.server.net.sockets import console_url, reachable_host, server_url, unused_port
+from respstore.services.faults.recorder import Recorder, Tape
 from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
-from respstore.testing.recorder import Recorder, Tape
 from respstore.testing.runtime import EmbeddedRuntime, python_time
 from respstore.testing.sandbox import Sandbox
 from respstore.testing.signals import SIGNALS

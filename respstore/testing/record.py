@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, overload
 
 from respstore.base.words import quote
-from respstore.testing.recorder import Tape, TapeEntry
+from respstore.services.faults.recorder import Tape, TapeEntry
 
 _SHOWN_WORDS = 12
 _SHOWN_BYTES = 80

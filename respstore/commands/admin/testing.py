@@ -3,9 +3,10 @@
 They exist only with `enable-test-commands yes`.
 """
 
+from itertools import islice
 from typing import Final
 
-from respstore.base.errors import SYNTAX, ReplyError, to_text
+from respstore.base.errors import SYNTAX, ReplyError, to_bytes, to_text
 from respstore.base.numbers import INT32_MAX, to_count, to_int, to_int_between
 from respstore.base.words import keyword
 from respstore.core.session import Session
@@ -15,11 +16,16 @@ from respstore.keyspace.waiters import Result
 from respstore.resp.replies import OK, Reply
 from respstore.services.faults.controls import Controls
 from respstore.services.faults.faults import DELAY, DROP_AFTER, DROP_BEFORE, FAIL, Fault, FaultGate
+from respstore.services.faults.recorder import Recorder
 
 testing = Family("testing")
 
 _FLAGS: Final = ADMIN | NO_MULTI | NO_SCRIPT | WHILE_STALE
 _MATCH: Final = "[COMMAND name] [KEY pattern] [TIMES count:int]"
+# A page of TEST.COMMANDS, and how much it shows of each command.
+_PAGE_COMMANDS: Final = 100
+_SHOWN_WORDS: Final = 16
+_SHOWN_BYTES: Final = 128
 
 testing.container("TEST.CLOCK", "Control the server's time.")
 testing.container("TEST.FAULT", "Make commands fail.")
@@ -45,6 +51,12 @@ def freeze(session: Session) -> Reply:
 def resume(session: Session) -> Reply:
     session.instance.clock.resume()
     return OK
+
+
+@testing.command("TEST.CLOCK|GET", _FLAGS, "Give the time, and whether it is frozen.")
+def get_time(session: Session) -> Reply:
+    instance = session.instance
+    return {"unix-time-ms": instance.now_us // 1000, "frozen": int(instance.clock.frozen)}
 
 
 def _add_fault(
@@ -93,10 +105,64 @@ def down(session: Session, duration: bytes) -> Result:
     return session.instance.service(Controls).go_down_for(session, duration_ms)
 
 
+@testing.command("TEST.FAULT|LIST", _FLAGS, "List the faults that are in force, oldest first.")
+def list_faults(session: Session) -> Reply:
+    return [_describe(fault) for fault in session.instance.service(FaultGate).faults]
+
+
+def _describe(fault: Fault) -> Reply:
+    return {
+        "id": fault.id,
+        "effect": fault.effect.encode(),
+        "error": to_bytes(fault.error) if fault.effect == FAIL else None,
+        "delay-ms": fault.delay_ms if fault.effect == DELAY else None,
+        "command": None if fault.command is None else to_bytes(fault.command),
+        "key": fault.key_pattern,
+        "times": fault.times,
+        "hits": fault.hits,
+    }
+
+
+@testing.command("TEST.FAULT|REMOVE id:int", _FLAGS, "Remove one fault, and say if it was there.")
+def remove_fault(session: Session, id_word: bytes) -> int:
+    gate = session.instance.service(FaultGate)
+    fault_id = to_int(id_word)
+    for fault in gate.faults:
+        if fault.id == fault_id:
+            gate.remove(fault)
+            return 1
+    return 0
+
+
 @testing.command("TEST.FAULT|CLEAR", _FLAGS, "Remove every fault.")
 def clear(session: Session) -> Reply:
     session.instance.service(FaultGate).clear()
     return OK
+
+
+@testing.command(
+    "TEST.COMMANDS after:int", _FLAGS, "Give the next page of the commands that were received."
+)
+def received_commands(session: Session, after: bytes) -> Reply:
+    recorders = [each for each in session.instance.services if isinstance(each, Recorder)]
+    if not recorders:
+        raise ReplyError("ERR only the test kit's servers record the commands that they receive")
+    tape = recorders[0].tape
+    oldest = tape.last_number - len(tape.entries) + 1
+    first = min(max(to_count(after), oldest - 1), tape.last_number) + 1
+    entries = islice(tape.entries, first - oldest, first - oldest + _PAGE_COMMANDS)
+    page: list[Reply] = []
+    for number, (command, args, client_id, _) in enumerate(entries, first):
+        words: list[Reply] = [_shortened(word) for word in command.redacted(args)[:_SHOWN_WORDS]]
+        if len(args) > _SHOWN_WORDS:
+            words.append(b"... (%d more arguments)" % (len(args) - _SHOWN_WORDS))
+        page.append([number, client_id, words])
+    return [oldest, tape.last_number, page]
+
+
+def _shortened(word: bytes) -> bytes:
+    excess = len(word) - _SHOWN_BYTES
+    return word[:_SHOWN_BYTES] + b"... (%d more bytes)" % excess if excess > 0 else word
 
 
 @testing.command("TEST.SEED seed:int", _FLAGS, "Make random replies repeatable.")

@@ -1,7 +1,7 @@
 """Finding out who holds a lock or a fill, and ending one whose holder has hung."""
 
 from respstore.base.errors import SYNTAX, ReplyError, to_bytes
-from respstore.base.numbers import format_int
+from respstore.base.numbers import INT64_MAX, format_int, to_count
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, READ, TAKES_LOCKS
@@ -13,9 +13,14 @@ lock_admin = Family("objectstore")
 
 
 @lock_admin.command(
-    "OS.LOCKS [store]", READ, "List the locks and fills, with their holders and waiters."
+    "OS.LOCKS [store] [COUNT count:int]",
+    READ,
+    "List the locks and fills, with their holders and waiters.",
 )
 def list_locks(session: Session, words: list[bytes]) -> Reply:
+    most = INT64_MAX
+    if len(words) > 1 and words[-2].upper() == b"COUNT":
+        most, words = to_count(words[-1]), words[:-2]
     if len(words) > 1:
         raise ReplyError(SYNTAX)
     keyspace = session.db.keyspace
@@ -24,8 +29,10 @@ def list_locks(session: Session, words: list[bytes]) -> Reply:
         raise ReplyError(f"NOPERM No permissions to access the store '{shown(words[0])}'")
     only = keyspace.store(words[0]) if words else None
     is_admin = permissions.is_admin(session)
-    entries = []
+    entries: list[Reply] = []
     for lock in keyspace.locks.by_token.values():
+        if len(entries) == most:
+            break
         db = lock.db
         if (only is not None and db is not only) or not _may_see(session, lock):
             continue

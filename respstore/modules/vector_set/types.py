@@ -6,6 +6,7 @@ from respstore.modules.vector_set.rdb import TYPE_NAME, read_vector_set, vector_
 from respstore.modules.vector_set.value import VectorSetValue
 from respstore.values.codecs import codes
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 
 def _content(value: VectorSetValue) -> list[bytes]:
@@ -27,5 +28,18 @@ VECTOR_SET: Final = ValueType(
     redis_encoding=lambda value, config: "raw",
     may_be_empty=False,
     copyable=False,
+    view=View(
+        table=Table(
+            row_name="element",
+            columns=("element",),
+            page="VRANDMEMBER {key} {count}",
+            exists="VISMEMBER {key} {element}",
+            cells=(("attributes", "VGETATTR {key} {element}"), ("vector", "VEMB {key} {element}")),
+            add="VADD {key} VALUES {dimensions} {vector...} {element}",
+            edit="VSETATTR {key} {element} {attributes}",
+            remove="VREM {key} {element}",
+        ),
+        facts="VINFO {key}",
+    ),
 )
 TYPES: Final = [VECTOR_SET]

@@ -39,16 +39,19 @@ class Fault:
         self.effect = effect
         self.error = error
         self.delay_ms = delay_ms
+        # It is given when the fault is added.
+        self.id = 0
         self.hits = 0
         self.times = times
-        self._command = command
+        self.command = command
+        self.key_pattern = key_pattern
         self._keys = None if key_pattern is None else Glob(key_pattern)
 
     def matches(self, command: Command, args: list[bytes]) -> bool:
-        if self._command is None:
+        if self.command is None:
             if command.flags & HANDSHAKE:
                 return False
-        elif self._command not in (command.name, command.top_name):
+        elif self.command not in (command.name, command.top_name):
             return False
         if self._keys is None:
             return True
@@ -96,7 +99,8 @@ class _SlowLink(Link):
 class FaultGate(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self._faults: list[Fault] = []
+        self.faults: list[Fault] = []
+        self._last_id = 0
         self._slowed: dict[Session, _SlowLink] = {}
         # The request after which each of these sessions is dropped.
         self._doomed: dict[Session, list[bytes]] = {}
@@ -107,10 +111,12 @@ class FaultGate(Service):
         return None if command is None else command.name
 
     def add(self, fault: Fault) -> None:
-        self._set_faults([*self._faults, fault])
+        self._last_id += 1
+        fault.id = self._last_id
+        self._set_faults([*self.faults, fault])
 
     def remove(self, fault: Fault) -> None:
-        self._set_faults([each for each in self._faults if each is not fault])
+        self._set_faults([each for each in self.faults if each is not fault])
 
     def clear(self) -> None:
         """Remove every fault, and send the replies that are late."""
@@ -120,9 +126,9 @@ class FaultGate(Service):
         self._release(max([link.due_ms for link in self._slowed.values()], default=0))
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
-        if session.waiter is not None or command.group == "testing":
+        if session.waiter is not None or session.is_onlooker or command.group == "testing":
             return None
-        for fault in self._faults:
+        for fault in self.faults:
             if fault.matches(command, args):
                 fault.hits += 1
                 if fault.hits == fault.times:
@@ -146,7 +152,7 @@ class FaultGate(Service):
         return False
 
     def _set_faults(self, faults: list[Fault]) -> None:
-        self._faults = faults
+        self.faults = faults
         self.instance.set_gate(self, bool(faults), FAULT_RANK)
 
     def _strike(self, fault: Fault, session: Session, args: list[bytes]) -> ReplyError | None:

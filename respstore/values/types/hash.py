@@ -31,6 +31,7 @@ from respstore.values.types.collections import (
     whole_groups,
 )
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 _LATEST_FIELD_DEADLINE_MS: Final = (1 << 48) - 1
 
@@ -166,4 +167,16 @@ HASH: Final = ValueType(
     content=_content,
     redis_encoding=_redis_encoding,
     may_be_empty=False,
+    view=View(
+        table=Table(
+            row_name="field",
+            columns=("field", "value"),
+            page="HSCAN {key} {cursor} MATCH {pattern} COUNT {count}",
+            exists="HEXISTS {key} {field}",
+            cells=(("value", "HGET {key} {field}"),),
+            add="HSET {key} {field} {value}",
+            edit="HSETEX {key} KEEPTTL FIELDS 1 {field} {value}",
+            remove="HDEL {key} {field}",
+        )
+    ),
 )

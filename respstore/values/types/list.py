@@ -14,6 +14,7 @@ from respstore.values.codecs.parts import PART_ELEMENTS, Part, Strings, encoded_
 from respstore.values.list import ListValue
 from respstore.values.types.collections import MOST_AT_ONCE
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 _PLAIN_NODE: Final = 1
 _PACKED_NODE: Final = 2
@@ -93,4 +94,17 @@ LIST: Final = ValueType(
     content=lambda value: value.elements(),
     redis_encoding=_redis_encoding,
     may_be_empty=False,
+    view=View(
+        table=Table(
+            row_name="element",
+            columns=("index", "element"),
+            page="LRANGE {key} {start} {stop}",
+            numbered=True,
+            cells=(("element", "LINDEX {key} {index}"),),
+            add="RPUSH {key} {element}",
+            edit="LSET {key} {index} {element}",
+            remove="LSET {key} {index} {unique}; LREM {key} 1 {unique}",
+        ),
+        actions=(("Add at the head", "LPUSH {key} {element}"),),
+    ),
 )

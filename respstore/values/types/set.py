@@ -15,6 +15,7 @@ from respstore.values.codecs.parts import PART_ELEMENTS, Part, Strings, encoded_
 from respstore.values.set import SetValue, set_of
 from respstore.values.types.collections import MOST_AT_ONCE, check_no_repeat, longest, next_strings
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 
 def _read(reader: Reader, code: int) -> object:
@@ -74,4 +75,14 @@ SET: Final = ValueType(
     content=lambda value: sorted(value.walk()),
     redis_encoding=_redis_encoding,
     may_be_empty=False,
+    view=View(
+        table=Table(
+            row_name="member",
+            columns=("member",),
+            page="SSCAN {key} {cursor} MATCH {pattern} COUNT {count}",
+            exists="SISMEMBER {key} {member}",
+            add="SADD {key} {member}",
+            remove="SREM {key} {member}",
+        )
+    ),
 )

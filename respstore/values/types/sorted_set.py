@@ -27,6 +27,7 @@ from respstore.values.types.collections import (
     whole_groups,
 )
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 _SPECIAL_SCORES: Final = {253: b"nan", 254: b"inf", 255: b"-inf"}
 
@@ -133,4 +134,16 @@ SORTED_SET: Final = ValueType(
     content=_content,
     redis_encoding=_redis_encoding,
     may_be_empty=False,
+    view=View(
+        table=Table(
+            row_name="member",
+            columns=("member", "score"),
+            page="ZRANGE {key} {start} {stop} WITHSCORES",
+            exists="ZSCORE {key} {member}",
+            cells=(("score", "ZSCORE {key} {member}"),),
+            add="ZADD {key} {score} {member}",
+            edit="ZADD {key} {score} {member}",
+            remove="ZREM {key} {member}",
+        )
+    ),
 )

@@ -26,6 +26,7 @@ from respstore.values.stream_groups import (
 )
 from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Table, View
 
 # One for each layout that Redis has written, oldest first.
 _CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3)
@@ -309,4 +310,16 @@ STREAM: Final = ValueType(
     content=lambda value: value.between(0, value.last_id, value.size()),
     redis_encoding=lambda value, config: "stream",
     may_be_empty=True,
+    view=View(
+        table=Table(
+            row_name="entry",
+            columns=("id", "fields"),
+            page="XREVRANGE {key} {from} - COUNT {count}",
+            first="+",
+            exists="XRANGE {key} {id} {id}",
+            add="XADD {key} * {fields-and-values...}",
+            remove="XDEL {key} {id}",
+        ),
+        facts="XINFO STREAM {key}",
+    ),
 )

@@ -13,6 +13,7 @@ from respstore.values.codecs.parts import (
     encoded_length,
 )
 from respstore.values.types.value_type import ValueType
+from respstore.values.types.view import Document, View
 
 _EMBEDDED_STRING_BYTES: Final = 44
 _SHARED_INTEGERS: Final = 10_000
@@ -48,4 +49,11 @@ STRING: Final = ValueType(
     content=lambda value: [bytes(value)],
     redis_encoding=_redis_encoding,
     may_be_empty=True,
+    view=View(
+        Document(
+            read="GET {key}",
+            write="SET {key} {value} KEEPTTL",
+            part="GETRANGE {key} {start} {stop}",
+        )
+    ),
 )

@@ -5,6 +5,7 @@ from typing import Any, final
 
 from respstore.values.codecs.encoding import Reader
 from respstore.values.codecs.parts import Part
+from respstore.values.types.view import View
 
 
 @final
@@ -28,6 +29,7 @@ class ValueType:
                     written afresh. Our own layout has no bearing on it.
     may_be_empty    Whether a key can hold a value with no elements.
     copyable        Whether COPY accepts it. Some of Redis's modules refuse.
+    view            How the console shows and edits it.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class ValueType:
         redis_encoding: Callable[[Any, Any], str],
         may_be_empty: bool,
         copyable: bool = True,
+        view: View | None = None,
     ) -> None:
         self.name = name
         self.classes = classes
@@ -60,3 +63,4 @@ class ValueType:
         self.redis_encoding = redis_encoding
         self.may_be_empty = may_be_empty
         self.copyable = copyable
+        self.view = View() if view is None else view

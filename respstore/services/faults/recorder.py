@@ -1,4 +1,4 @@
-"""Notes each command as it arrives, for `Server.commands`."""
+"""Notes each command as it arrives, for `Server.commands` and TEST.COMMANDS."""
 
 from collections import deque
 from typing import Final, TypeAlias, final
@@ -23,6 +23,8 @@ class Tape:
 
     def __init__(self) -> None:
         self.entries: deque[TapeEntry] = deque()
+        # The number of the newest entry. Clearing does not start the numbers again.
+        self.last_number = 0
         self._held_bytes = 0
 
     def clear(self) -> None:
@@ -37,6 +39,7 @@ class Tape:
         entries = self.entries
         while entries and (len(entries) >= MOST_COMMANDS or self._held_bytes > MOST_BYTES):
             self._held_bytes -= entries.popleft()[3]
+        self.last_number += 1
         entries.append((command, args, client_id, size))
 
 
@@ -46,10 +49,11 @@ class Recorder(Service):
 
     def __init__(self, instance: Instance, tape: Tape) -> None:
         super().__init__(instance)
-        self._tape = tape
+        self.tape = tape
+        instance.provide(Recorder, self)
         instance.set_gate(self, True, 0)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
-        if session.waiter is None and not command.flags & GREETING:
-            self._tape.add(command, args, session.id)
+        if session.waiter is None and not session.is_onlooker and not command.flags & GREETING:
+            self.tape.add(command, args, session.id)
         return None
