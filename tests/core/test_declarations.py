@@ -19,6 +19,9 @@ OTHER_MEANINGS = {
     "core/replay.py": {"multi", "exec"},
     "server/disk/redis_files.py": {"multi", "exec"},
     "server/disk/recovery.py": {"function"},
+    # HTTP's method.
+    "server/http/origins.py": {"get"},
+    "server/http/routing.py": {"get"},
     # Kinds of wait.
     "core/dispatch.py": {"keys"},
     "core/instance.py": {"keys"},
