@@ -57,6 +57,7 @@ class Tokens:
         # The newest token, or 0 until the count has begun.
         self._last = 0
         self._issued = 0
+        self._has_leapt = False
 
     def issue(self) -> int:
         durability = self._durability
@@ -102,6 +103,16 @@ class Tokens:
         """Whether the data was last a replica's, and nothing has been issued from it since."""
         return self._origin == _REPLICA
 
+    def take_leap(self) -> bool:
+        """Whether the count has jumped since the last True, on a server that issues tokens.
+
+        A start from an older snapshot would not make the same jump, so a server with no log saves.
+        """
+        has_leapt = self._has_leapt and self._issued > 0
+        if has_leapt:
+            self._has_leapt = False
+        return has_leapt
+
     # Roles
 
     def set_following(self, is_following: bool) -> None:
@@ -134,6 +145,8 @@ class Tokens:
         return max(drifted, now_us) + lead
 
     def _count_from(self, last: int) -> None:
+        if self._origin != _ALONE and last > self.ceiling:
+            self._has_leapt = True
         self._last = last
         self.ceiling = last + min(max(self._issued, _LEAST_ROOM), _MOST_ROOM)
         self._raised_at_ms = int(self.system_seconds() * 1000)

@@ -292,6 +292,9 @@ class Disk(Saving):
             self._next_second = now + 1
             self._loop.call_soon(self.each_second)
         if self._in_service and not self._is_in_script():
+            has_only_saves = self._log is None and bool(self._config.save)
+            if has_only_saves and self.instance.keyspace.locks.tokens.take_leap():
+                self._saver.save_soon()
             self._saver.start_what_is_due()
         return False
 

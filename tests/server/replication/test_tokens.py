@@ -9,6 +9,7 @@ from respstore.keyspace.durability import Durability
 from respstore.keyspace.execution import Execution
 from respstore.keyspace.journal import Journal
 from respstore.keyspace.tokens import Tokens
+from tests.support.processes import wait_until
 from tests.support.rig import Rig
 
 DAY = 86400
@@ -114,6 +115,18 @@ def test_a_backup_from_before_failovers_does_not_lower_tokens(fleet, tmp_path, a
     (tmp_path / "new").mkdir()
     shutil.copy(tmp_path / "one" / "dump.rdb", tmp_path / "new")
     assert token_of(fleet.embedded(dir=tmp_path / "new", appendonly=appendonly)) > before
+
+
+def test_a_promoted_server_with_no_log_saves_its_lead(fleet, tmp_path):
+    promoted = fleet.embedded(dir=tmp_path / "one", appendonly="no", save="3600 1")
+    promoted.follow(fleet.embedded())("REPLICAOF NO ONE")
+    before = token_of(promoted)
+    dump = tmp_path / "one" / "dump.rdb"
+    wait_until(lambda: dump.exists() and b" primary " in dump.read_bytes())
+    (tmp_path / "crashed").mkdir()
+    shutil.copy(dump, tmp_path / "crashed")
+    after = token_of(fleet.embedded(dir=tmp_path / "crashed", appendonly="no"))
+    assert before < after < before + 10**7
 
 
 def test_servers_whose_clocks_are_frozen_alike_issue_different_tokens():
