@@ -34,10 +34,8 @@ def claim_options(lease_ms: int, wait_ms: int) -> RequestWords:
 class Patience:
     """Cuts a long wait into ones that the socket timeout allows. None waits for ever."""
 
-    def __init__(self, wait: Duration | None, spent_ms: int = 0) -> None:
-        self._deadline_s = (
-            None if wait is None else time.monotonic() + (to_ms(wait) - spent_ms) / 1000
-        )
+    def __init__(self, wait: Duration | None) -> None:
+        self._deadline_s = None if wait is None else time.monotonic() + to_ms(wait) / 1000
 
     def next_wait_ms(self, longest_ms: int) -> int:
         if self._deadline_s is None:

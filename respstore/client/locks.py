@@ -118,6 +118,10 @@ class OnceBlock:
         self._key = key
         self._record = (key, codec.dumps(True), *ttl_option(ttl))
 
+    def __bool__(self) -> NoReturn:
+        # Any object is true, so `if store.once(id):` would let every duplicate through.
+        raise TypeError("once() is a block: write `with store.once(id) as first:` and test `first`")
+
     async def __aenter__(self) -> bool:
         held = await self._lock.__aenter__()
         try:

@@ -60,7 +60,7 @@ def parse(data: bytes, like: Mark, codec: Codec) -> Any:
     items = stored if isinstance(stored, list | tuple) else [stored]
     if len(items) > len(like):
         raise ValueError(f"the stored watermark {to_text(data)!r} has more items than {like!r}")
-    return (*map(_converted, items, like), *like[len(items) :])
+    return (*map(_converted_item, items, like), *like[len(items) :])
 
 
 def moved_back(mark: Mark, distance: LookBack, default: Mark) -> Any:
@@ -120,6 +120,11 @@ def _is_bare(data: bytes, like: object) -> bool:
 
 def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
+
+
+def _converted_item(stored: object, like: object) -> Any:
+    """A tuple's JSON tells a float from a Decimal, and some drivers cannot bind the latter."""
+    return stored if type(stored) is float and type(like) is int else _converted(stored, like)
 
 
 def _converted(stored: object, like: object) -> Any:

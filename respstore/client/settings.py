@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from numbers import Number
 from typing import Final, Literal, TypeAlias, TypedDict
 from uuid import UUID
 
@@ -69,6 +70,8 @@ def to_ms(duration: Duration) -> int:
     """Whole milliseconds, rounded away from zero so that no time turns into 0, which means none."""
     if isinstance(duration, timedelta):
         span, sign = abs(duration), duration.total_seconds()
+    elif not isinstance(duration, Number):
+        raise TypeError(f"a time is a timedelta or a number of seconds, not {duration!r}")
     elif duration % 1 == 0:
         return int(duration) * 1000
     else:

@@ -36,6 +36,9 @@ class _Block(Generic[_Result]):
         self._block = block
         self._face = face
 
+    def __bool__(self) -> bool:
+        return bool(self._block)
+
     def __enter__(self) -> _Result:
         return self._face(run(self._block.__aenter__()))
 

@@ -7,8 +7,22 @@ import pytest
 import redis
 
 from respstore import Server
-from respstore.client import Locked, LockLost, ObjectStore
+from respstore.client import AsyncObjectStore, Locked, LockLost, ObjectStore
 from tests.support.stores import wait_for_blocked, wait_for_renewal
+
+
+def test_once_cannot_be_mistaken_for_a_condition(store, url):
+    for each in (store, AsyncObjectStore(url)):
+        with pytest.raises(TypeError, match="is a block"):
+            bool(each.once("m1"))
+
+
+def test_a_time_given_as_text_is_refused_by_name(store):
+    for mistake in (lambda: store.lock("k", lease="60"), lambda: store.cached(max, ttl="60")):
+        with pytest.raises(TypeError, match="number of seconds, not '60'"):
+            mistake()
+    with pytest.raises(TypeError, match="ttl=60"):
+        store.cached(60)
 
 
 def test_a_lock_ends_with_its_block_and_tokens_rise(store):

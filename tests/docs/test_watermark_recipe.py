@@ -57,6 +57,16 @@ def test_ties_beyond_a_batch_are_all_handled_once(server):
     assert handled == list(range(1, 1001))
 
 
+def test_timestamps_may_have_fractions_of_a_second(server):
+    shop, handled = Shop(random.Random(0)), []
+    sync_orders = recipe(server.client(), shop, lambda row: handled.append(row["id"]))
+    for _ in range(3):
+        shop.wait(0.25)
+        shop.place(150, 0)
+        sync_orders()
+    assert handled == list(range(1, 451))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_every_row_is_handled_despite_late_commits_slow_runs_and_crashes(server, seed):
     chance = random.Random(seed)

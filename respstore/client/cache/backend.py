@@ -37,7 +37,7 @@ class Cache:
         tier: LocalTier | None = local.tier
         if tier is None:
             with local.mutex:
-                tier = local.tier = local.tier or LocalTier(self.courier)
+                tier = local.tier = local.tier or LocalTier(self.courier, self)
         return tier
 
     def failed(self, error: BaseException) -> None:

@@ -3,6 +3,7 @@
 import dis
 import enum
 import functools
+import itertools
 import re
 from types import CodeType
 from typing import Final
@@ -11,6 +12,7 @@ from respstore.client.cache.spelling import Speller, digest, is_constant
 
 _LOADS: Final = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "LOAD_GLOBAL")
 _STORES: Final = ("STORE_DEREF", "STORE_GLOBAL")
+_ATTRIBUTE_LOADS: Final = ("LOAD_ATTR", "LOAD_METHOD")
 _OPERAND: Final = r"LOAD_(CONST|SMALL_INT|FAST|FAST_BORROW|DEREF):\S*"
 # These match the three instructions after the one that loads a variable `x`.
 _ADDS_TO_IT: Final = re.compile(
@@ -49,6 +51,30 @@ def outside_uses(code: CodeType) -> dict[str, Use]:
             for name, use in outside_uses(inner).items():
                 uses[name] = uses.get(name, use) | use
     return {name: use for name, use in uses.items() if name not in code.co_cellvars}
+
+
+@functools.lru_cache(maxsize=1024)
+def attribute_paths(code: CodeType, variable: str) -> frozenset[tuple[str, ...]]:
+    """Each run of attributes that the code reads from a variable: `x.a.b` gives `("a", "b")`.
+
+    A run stops before an attribute that the code assigns, as that changes with each call.
+    """
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    assigned = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    paths = set()
+    for place, step in enumerate(steps):
+        # From Python 3.13, one instruction may handle two variables, and loads the second last.
+        name = step.argval[-1] if "_LOAD_FAST" in step.opname else step.argval
+        if name == variable and (step.opname in _LOADS or "LOAD_FAST" in step.opname):
+            reads = itertools.takewhile(
+                lambda each: each.opname in _ATTRIBUTE_LOADS and each.argval not in assigned,
+                steps[place + 1 :],
+            )
+            paths.add(tuple(each.argval for each in reads))
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType) and variable in inner.co_freevars:
+            paths |= attribute_paths(inner, variable)
+    return frozenset(paths)
 
 
 def code_digest(code: CodeType) -> str:

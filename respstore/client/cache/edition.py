@@ -1,24 +1,23 @@
 """A function's edition: a digest that changes when its code does.
 
-It covers the function and what that uses from the top level of its own file, however indirectly:
-helpers, classes, constants and imports. Those are read from the source, because their values in a
-running process may differ from one worker to the next.
+It covers the function and what that uses, however indirectly, from the top level of its own file
+and of its application's other files: helpers, classes, constants and imports. Those are read from
+the source, because their values in a running process may differ from one worker to the next.
 """
 
-import ast
 import functools
-import linecache
 import os
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import PurePath
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from respstore.client.cache.bytecode import Use, code_digest, outside_uses
+from respstore.client.cache.sources import Application, statements_behind
 from respstore.client.cache.spelling import Speller, UnspellableError, digest
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LIBRARY_FOLDERS: Final = ("site-packages", "dist-packages")
+_STANDARD_LIBRARY: Final = os.path.dirname(functools.__file__)
 
 
 class Edition(NamedTuple):
@@ -27,61 +26,33 @@ class Edition(NamedTuple):
     """Of the function's file. Two applications may have the same code and different settings."""
 
 
-def edition_of(function: FunctionType) -> Edition:
+def edition_of(function: FunctionType, cached_module: str) -> Edition:
+    """`cached_module` names the module of the cached function, which is or carries this one."""
     code = function.__code__
-    return _from_source(code, id(code)) or Edition(_from_values(function, set()), code.co_filename)
+    package = function.__globals__.get("__package__") or ""
+    from_source = _from_source(code, id(code), package, cached_module.partition(".")[0])
+    return from_source or Edition(_from_values(function, set()), code.co_filename)
 
 
 @functools.lru_cache(maxsize=4096)
-def _from_source(code: CodeType, code_id: int) -> Edition | None:
+def _from_source(code: CodeType, code_id: int, package: str, cached_package: str) -> Edition | None:
     """`code_id` is in the cache's key because equal code may come from different files."""
-    linecache.checkcache(code.co_filename)
-    binders = _binders("".join(linecache.getlines(code.co_filename)))
-    if not binders:
-        return None
-    names = {code.co_qualname.partition(".")[0], *outside_uses(code)} - {*code.co_freevars}
-    unvisited = list(names)
-    used: set[ast.stmt] = set()
-    while unvisited:
-        for statement in binders.get(unvisited.pop(), ()):
-            if statement not in used:
-                used.add(statement)
-                mentioned = _summary(statement)[1]
-                unvisited += mentioned - names
-                names |= mentioned
-    in_order = sorted(used, key=lambda statement: (statement.lineno, statement.col_offset))
-    text = "\n".join([code_digest(code), *(_summary(each)[0] for each in in_order)])
-    return Edition(digest(text), os.path.realpath(code.co_filename))
+    path = code.co_filename
+    # The statement that defines a function mentions all that it uses, but a lambda has no name.
+    outermost = code.co_qualname.partition(".")[0]
+    names = {*outside_uses(code)} - {*code.co_freevars} if "<" in outermost else {outermost}
+    used = statements_behind(path, names, _application(path, package, cached_package))
+    return Edition(digest(code_digest(code) + used), os.path.realpath(path)) if used else None
 
 
-@functools.lru_cache(maxsize=256)
-def _summary(statement: ast.stmt) -> tuple[str, set[str]]:
-    """A statement's digest, and the names that it mentions."""
-    names = {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)}
-    return digest(ast.dump(statement)), names
-
-
-@functools.lru_cache(maxsize=16)
-def _binders(source: str) -> dict[str, list[ast.stmt]]:
-    """For each global name, the top-level statements that give it a value or change its parts."""
-    binders = defaultdict(list)
-    with suppress(SyntaxError, ValueError):
-        for statement in ast.parse(source).body:
-            for name in set(_bound_by(statement)):
-                binders[name].append(statement)
-    return binders
-
-
-def _bound_by(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, _DEFINITIONS):
-        yield node.name
-    elif isinstance(node, ast.alias):
-        yield (node.asname or node.name).partition(".")[0]
-    elif isinstance(getattr(node, "ctx", None), ast.Store):
-        yield from (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _bound_by(child)
+def _application(path: str, package: str, cached_package: str) -> Application | None:
+    """That of a file, or None if the file is a library's."""
+    packages = package.split(".") if package else []
+    root = os.path.abspath(os.path.join(path, *[os.pardir] * (1 + len(packages))))
+    top = packages[0] if packages else PurePath(path).stem
+    if os.path.basename(root) in _LIBRARY_FOLDERS:
+        return Application(root, top) if top == cached_package else None
+    return None if root == _STANDARD_LIBRARY else Application(root, None)
 
 
 def _from_values(function: FunctionType, seen: set[FunctionType]) -> str:

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from types import (
     BuiltinFunctionType,
     CellType,
+    CodeType,
     FunctionType,
     MethodDescriptorType,
     MethodType,
@@ -26,6 +27,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from respstore.client.cache.bytecode import Use, code_digest, outside_uses
 from respstore.client.cache.edition import Edition, edition_of
+from respstore.client.cache.glimpse import glimpse
 from respstore.client.cache.spelling import (
     Speller,
     UnspellableError,
@@ -38,6 +40,8 @@ from respstore.client.cache.spelling import (
 _MARK: Final = "_respstore_identity"
 _UNASSIGNED: Final = object()
 _SHORT: Final = 16
+# Stands for a value with no spelling, which a key allows.
+_PASSED_OVER: Final = digest("?")
 
 # What a function may count or log its runs in, without that bearing on its answer.
 _TALLIES: Final = (int, float, list, set, dict, deque, Counter, defaultdict)
@@ -65,17 +69,23 @@ class Label(NamedTuple):
     state: str
     """A digest of the mutable values that it carries, or empty."""
     edition: str
+    glimpses: tuple[str, ...]
+    """What it reads from the carried objects that have no spelling, and that no key covers."""
 
 
 class Identity:
-    def __init__(self, function: Callable[..., Any], name: str | None, has_key: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, key: Callable[..., object] | None
+    ) -> None:
         if name is not None and (not name or ":" in name):
             raise ValueError(
                 f"a cached function's name cannot be empty or hold ':', as {name!r} does"
             )
         self.function = function
         self.given_name = name
-        self.has_key = has_key
+        self.has_key = key is not None
+        self._key = key
+        self._glimpses: tuple[str, ...] | None = None
         self.own_name = _own_name(function)
         self._first_spellings: _FirstSpellings = {}
         self._is_global: bool | None = None
@@ -99,6 +109,10 @@ class Identity:
         if self._is_global is None:
             self._is_global = _is_global(self.function)
         label, survey = self._survey(self._is_global, self._first_spellings)
+        if self._glimpses is None:
+            passed_over = survey.passed_over if _sees_only_arguments(self._key) else []
+            self._glimpses = tuple(seen for each in passed_over for seen in glimpse(*each))
+        label = label._replace(glimpses=self._glimpses)
         self._settled = (label, survey)
         return label
 
@@ -111,7 +125,8 @@ class Identity:
             reason = error if isinstance(error, UnspellableError) else "a value contains itself"
             raise TypeError(
                 f"cannot tell {self.own_name} from others of its name, as it carries data and"
-                f" {reason}: pass name= or key=, which must then tell them apart"
+                f" {reason}: pass name= or key=, which must then tell them apart. If the answer"
+                " depends on that data, put it in: name=f'profile-{user.id}'"
             ) from None
         name = self.given_name or self.own_name
         if not is_named and traits != f"{name}()":
@@ -120,7 +135,7 @@ class Identity:
         editions = [each.digest if self.given_name else each for each in survey.editions]
         # A definition at the top level keeps its name when its decorators' arguments change.
         edition = digest(ascii((editions, "" if self.given_name else traits)))
-        return Label(name, state, edition[:_SHORT]), survey
+        return Label(name, state, edition[:_SHORT], ()), survey
 
 
 class _Survey(Speller):
@@ -133,6 +148,8 @@ class _Survey(Speller):
         """The variables whose reassignment would change the outcome, with their values."""
         self.state: list[str] = []
         """The spellings of the mutable values."""
+        self.passed_over: list[tuple[object, CodeType, str]] = []
+        """The values with no spelling, each with the code that has it and its variable there."""
         self._mutable: list[tuple[object, str, list[str]]] = []  # with spelling and details
         self._root = root
         self._first_spellings = first_spellings
@@ -190,7 +207,11 @@ class _Survey(Speller):
         if isinstance(value, FunctionType):
             return self._function_parts(value)
         if isinstance(value, MethodType):
-            return [self.spell(value.__func__), self._carried(value, value.__self__)]
+            parts = [self.spell(value.__func__), self._carried(value, value.__self__)]
+            code = getattr(inspect.unwrap(value.__func__), "__code__", None)
+            if parts[-1] == _PASSED_OVER and code is not None and code.co_argcount:
+                self.passed_over.append((value.__self__, code, code.co_varnames[0]))
+            return parts
         if isinstance(value, functools.partial):
             named = [f"{name}={self._carried(None, each)}" for name, each in value.keywords.items()]
             return [self._carried(None, each) for each in (value.func, *value.args)] + named
@@ -207,7 +228,7 @@ class _Survey(Speller):
 
     def _function_parts(self, function: FunctionType) -> list[str]:
         code = function.__code__
-        self.editions.append(edition_of(function))
+        self.editions.append(edition_of(function, self._root.own_name.rpartition("@")[2]))
         parts = [code_digest(code)] if code.co_name == "<lambda>" else []
         if code.co_qualname != function.__qualname__:
             parts.append(code.co_qualname)  # a wrapper, which goes by the name of what it wraps
@@ -227,6 +248,8 @@ class _Survey(Speller):
                 parts.append(self._carried(cell, value))
                 if not self._is_named:
                     self.cells.append((cell, value))
+            if parts[-1] == _PASSED_OVER:
+                self.passed_over.append((value, code, name))
         return parts
 
     def _carried(self, holder: object, value: object, as_data: bool = False) -> str:
@@ -272,6 +295,13 @@ def _contents(cell: CellType) -> object:
         return cell.cell_contents
     except ValueError:
         return _UNASSIGNED  # like the name by which a function calls itself, until it is decorated
+
+
+def _sees_only_arguments(key: object) -> bool:
+    """Whether a key function carries nothing, and so cannot speak for what its function carries."""
+    if isinstance(key, FunctionType):
+        return not key.__closure__
+    return not isinstance(key, functools.partial | MethodType)
 
 
 def _own_name(function: Any) -> str:

@@ -32,10 +32,14 @@ class Call(NamedTuple):
 
 class KeyMaker:
     def __init__(
-        self, function: Callable[..., Any], options: CacheOptions, codec: Codec | None
+        self,
+        function: Callable[..., Any],
+        options: CacheOptions,
+        codec: Codec | None,
+        database: int,
     ) -> None:
         self._key = options.get("key")
-        self.identity = Identity(function, options.get("name"), self._key is not None)
+        self.identity = Identity(function, options.get("name"), self._key)
         self.name = self.identity.given_name or self.identity.own_name
         version = options.get("version")
         if version is not None and type(version) not in (str, int):
@@ -44,7 +48,10 @@ class KeyMaker:
         # Functions that are given one name share answers, though each has its own editions.
         self._writer = digest(self.identity.own_name)[:8]
         # One codec may read another's bytes as a different value.
-        self._codec = "" if codec is None else getattr(codec, "__name__", type(codec).__name__)
+        codec_name = "" if codec is None else getattr(codec, "__name__", type(codec).__name__)
+        # Applications and environments are often kept apart by database number alone, though a
+        # named store is the same from all of them.
+        self._setting = codec_name[:64] + (f"@{database}" if database else "")
         self._signature = _signature_of(function) if self._key is None else None
         parameters = self._signature.parameters.values() if self._signature else None
         is_simple = parameters and all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
@@ -80,6 +87,17 @@ class KeyMaker:
                 calls[arguments] = call
         return call
 
+    def key_to_invalidate(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
+        """Arguments that no call could have had are refused, since they would remove nothing."""
+        if self._signature is not None and not _may_change_arguments(self.identity.function):
+            try:
+                self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(
+                    f"invalidate takes the arguments of {self.name}, a method's self too: {error}"
+                ) from None
+        return self.call_for(args, kwargs).key
+
     def _make(self, label: Label, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         speller = Speller()
         if self._key is None:
@@ -90,7 +108,8 @@ class KeyMaker:
         else:
             # The doubled mark keeps text apart from the digests above.
             tail = "#" + args[0] if args[0].startswith("#") else args[0]
-        edition = label.edition + self._codec[:64] if self._version is None else self._version
+        speller.details += label.glimpses
+        edition = label.edition + self._setting if self._version is None else self._version
         if speller.details:
             version = digest(ascii((edition, speller.details)))[:24]
         elif self._version is None:
@@ -111,7 +130,7 @@ class KeyMaker:
             return [args, kwargs]
         passed = list(bound.arguments)
         bound.apply_defaults()
-        if len(passed) < len(bound.arguments) and _may_change_defaults(self.identity.function):
+        if len(passed) < len(bound.arguments) and _may_change_arguments(self.identity.function):
             speller.details += passed or ["no arguments"]
         return tuple(bound.arguments.values())
 
@@ -130,8 +149,8 @@ def _takes_anything(function: Any) -> bool:
     return code is None or bool(code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
 
 
-def _may_change_defaults(function: Any) -> bool:
-    """A wrapper that passes its arguments on may fill in a missing one with a value of its own."""
+def _may_change_arguments(function: Any) -> bool:
+    """A wrapper that passes its arguments on may add some, or fill in a missing one."""
     return hasattr(function, "__wrapped__") and _takes_anything(function)
 
 

@@ -14,7 +14,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 from respstore.client.cache.keys import Call
 from respstore.client.courier import FAILURES, Courier, logger
@@ -43,7 +43,9 @@ class LocalEntry(NamedTuple):
 
 
 class LocalTier:
-    def __init__(self, courier: Courier) -> None:
+    def __init__(self, courier: Courier, owner: object) -> None:
+        # The listener keeps the tier alive, so it must notice when nobody else could use it.
+        self._owner = ref(owner)
         self._courier = courier
         self._mutex = threading.Lock()  # guards all changes; a hit only reads
         self._entries: OrderedDict[bytes, LocalEntry] = OrderedDict()
@@ -123,7 +125,7 @@ class LocalTier:
             self._bytes -= entry.size
 
     def _is_in_use(self) -> bool:
-        return time.monotonic() < self._used_s + _IDLE_S
+        return self._owner() is not None and time.monotonic() < self._used_s + _IDLE_S
 
     async def _listen(self) -> None:
         driver = self._courier.driver

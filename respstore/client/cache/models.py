@@ -22,9 +22,15 @@ class Shape:
     """Converts the instances of one class to plain containers and back."""
 
     def __init__(self, annotation: Any) -> None:
-        from pydantic import TypeAdapter
+        from pydantic import PydanticSchemaGenerationError, TypeAdapter
 
-        self._adapter = TypeAdapter(annotation)
+        try:
+            self._adapter = TypeAdapter(annotation)
+        except PydanticSchemaGenerationError:
+            # Pydantic's own advice is about its models, and would not help here.
+            raise TypeError(
+                f"{annotation!r} cannot be rebuilt: return a dataclass, a model or plain data"
+            ) from None
         kinds = [kind for kind, _ in classes_in(annotation, []) if has_fields(kind)]
         self._layout = sum(map(layout_of, kinds))
 

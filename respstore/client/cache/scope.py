@@ -42,12 +42,16 @@ class CacheScope:
     """One cached function."""
 
     def __init__(self, cache: Cache, function: Callable[..., Any], options: CacheOptions) -> None:
+        if not callable(function):
+            raise TypeError(
+                f"cached takes a function, not {function!r}; options go by name: ttl=60"
+            )
         for option in options:
             if option not in CacheOptions.__annotations__:
                 raise TypeError(f"cached() got an unexpected keyword argument {option!r}")
         self.cache = cache
         self.courier = cache.courier
-        self.keys = KeyMaker(function, options, cache.codec)
+        self.keys = KeyMaker(function, options, cache.codec, cache.courier.driver.database)
         self.answers = Answers(function, cache.codec)
         self.counts = CacheInfo()
         self.unless = options.get("unless")
@@ -116,7 +120,7 @@ class CacheScope:
             return NO_ANSWER
 
     async def invalidate(self, /, *args: Any, **kwargs: Any) -> None:
-        key = self.keys.call_for(args, kwargs).key
+        key = self.keys.key_to_invalidate(args, kwargs)
         try:
             await self.courier.call(Effect.WRITE, b"OS.REMOVE", key)
         except KeyNotFound:

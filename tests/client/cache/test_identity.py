@@ -150,6 +150,84 @@ def test_what_cannot_be_spelled_needs_a_name_or_a_key(store, make):
     assert store.info()["entries"] == 4
 
 
+class Request:
+    """Like Django's, it finds its user when asked."""
+
+    def __init__(self, name):
+        self._name = name
+        self.database = Opaque(object())
+        self.queries = 0
+
+    @property
+    def user(self):
+        user = Opaque(self._name)
+        user.pk = ord(self._name[0])
+        return user
+
+    @property
+    def body(self):
+        raise OSError("already read")
+
+    def page(self, number):
+        self.queries += 1
+        return self.user.name if self.queries else self.body
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda request: lambda page: request.user.name,
+        lambda request: lambda page: request.user.greet(),
+        lambda request: lambda page: Opaque.greet(request.user),
+        lambda request: lambda page: request.database.greet() and request.user.name,
+        lambda request: lambda page: "".join(request.user.name for _ in range(page)),
+        lambda request: suffixed(lambda page: request.user.name, ""),
+        lambda request: request.page,
+    ],
+)
+def test_a_key_of_the_arguments_alone_does_not_mix_users_up(store, make):
+    def handler(name):
+        return store.cached(make(Request(name)), key=lambda page: page)
+
+    cached = [handler(name) for name in ("ann", "bob", "ann")]
+    assert [each(1) for each in cached] == ["ann", "bob", "ann"]
+    assert [each.cache_info().hits for each in cached] == [0, 0, 1]
+    handler("admin").invalidate(1)
+    assert store.info()["entries"] == 0
+
+
+def test_a_key_that_captures_speaks_for_what_the_function_captures(store):
+    def handler(request):
+        return store.cached(lambda: request.queries, key=lambda: request.user.pk)
+
+    first, second = Request("ann"), Request("ann")
+    second.queries = 5
+    assert [handler(each)() for each in (first, second)] == [0, 0]
+
+
+def test_invalidate_refuses_arguments_that_no_call_has(store):
+    @dataclasses.dataclass
+    class Shop:
+        @store.cached
+        def price(self, product):
+            return 1
+
+    shop = Shop()
+    shop.price("p1")
+    for args, kwargs in [(["p1"], {}), ([], {}), ([shop], {"produce": "p1"})]:
+        with pytest.raises(TypeError, match="a method's self too"):
+            shop.price.invalidate(*args, **kwargs)
+    shop.price.invalidate(shop, "p1")
+    assert store.info()["entries"] == 0
+
+
+def test_database_numbers_have_their_own_answers_in_a_named_store(server, store):
+    cached = [ObjectStore(f"{server.url}/{number}", "s").cached(echo) for number in (1, 2, 1)]
+    assert [(each(7), each.cache_info().hits) for each in cached] == [(7, 0), (7, 0), (7, 1)]
+    cached[1].invalidate(7)
+    assert store.info()["entries"] == 0
+
+
 def test_a_captured_variable_counts_as_it_is_at_each_call(store):
     @store.cached
     def who():

@@ -1,6 +1,7 @@
 """`cached(local=True)`: hits that stay in the process, and all that ends them."""
 
 import asyncio
+import gc
 import time
 from types import SimpleNamespace
 
@@ -180,3 +181,13 @@ def test_through_sentinel(server, plain):
     asyncio.run(main())
     with ObjectStore(Scripted([]).master_for("main")) as store:
         warm(counter(store))
+
+
+def test_a_store_that_is_thrown_away_stops_listening(url, store, plain):
+    warm(counter(ObjectStore(url, "s")))
+
+    def has_gone():
+        gc.collect()
+        return not plain.client_list("pubsub")
+
+    wait_until(has_gone)
