@@ -129,7 +129,9 @@ def note_on(element: Element, declared_names: set[str]) -> str | None:
         return "uses Mule's default store in memory: declare one with `persistent no`"
     if reference is not None:
         is_known = reference in declared_names or reference in _BUILT_IN_TRANSIENT
-        return None if is_known else f"uses the store {reference!r}, which no file here declares"
+        if is_known:
+            return _note_on_overridden(element, reference)
+        return f"uses the store {reference!r}, which no file here declares"
     if _has_store(element) or declaration_in(element) is not None:
         return None
     if _is_strategy(element) or (
@@ -145,6 +147,15 @@ def note_on(element: Element, declared_names: set[str]) -> str | None:
     if is_operation or (namespace, tag) in ((CORE, "watermark"), (_MULE3_CONNECTOR, "config")):
         return _USES_DEFAULT
     return None
+
+
+def _note_on_overridden(element: Element, reference: str) -> str | None:
+    if element.kind != (_MULE3_CONNECTOR, "config"):
+        return None
+    unused = [
+        name for name in ("partition", "persistent", *_ALL_LIMITS) if name in element.attributes
+    ]
+    return f"uses the store {reference!r}, in place of its {', '.join(unused)}" if unused else None
 
 
 def store_names(elements: list[Element]) -> set[str]:

@@ -306,6 +306,11 @@ def test_a_mule_3_store_whose_meaning_is_in_doubt_is_a_complaint(run, body, caus
         ('<os:store key="k"/><os:retrieve key="k"/>', "default store"),
         ('<os:store objectStore="far"/><os:clear objectStore="far"/>', "'far', which no file"),
         ('<until-successful objectStore-ref="far"/>', "'far', which no file"),
+        (
+            f'<spring:bean id="b" {IN_MEMORY}/>'
+            '<objectstore:config name="C" objectStore-ref="b" partition="p" persistent="true"/>',
+            "'b', in place of its partition, persistent",
+        ),
         ('<import file="absent.xml"/>', "'absent.xml' is not read"),
     ],
 )
