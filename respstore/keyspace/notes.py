@@ -3,20 +3,32 @@
 - A watermark is exempt from its store's TTL and from every kind of eviction.
 - A request id names the `FAILIFPRESENT` that created the key, so that its retry can be told from
   another's attempt, after a restart or a failover too.
+- A label is whatever a client wants kept beside a value, such as the REST API's metadata.
 
-The journal and snapshots spell a note as `mark`, or as `id:` and the request id.
+The journal and snapshots spell a note as `mark`, as `id:` and the request id, or as `label:` and
+the label.
 """
 
 from typing import Final, final
 
 MARK: Final = b"mark"
 _REQUEST: Final = b"id:"
+_LABEL: Final = b"label:"
+LABEL_BYTES: Final = 8192
 # A note's object and its place in a dict, for `maxmemory`.
 _OVERHEAD_BYTES: Final = 150
 
 
 def request_note(request_id: bytes) -> bytes:
     return _REQUEST + request_id
+
+
+def label_note(label: bytes) -> bytes:
+    return _LABEL + label
+
+
+def label_in(note: bytes | None) -> bytes | None:
+    return note[len(_LABEL) :] if note is not None and note.startswith(_LABEL) else None
 
 
 @final
@@ -29,6 +41,10 @@ class Notes:
 
     def get(self, key: bytes) -> bytes | None:
         return self.by_key.get(key) if self.by_key else None
+
+    def label(self, key: bytes) -> bytes:
+        """Empty for a key that has none."""
+        return label_in(self.get(key)) or b""
 
     def is_mark(self, key: bytes) -> bool:
         return self.mark_count > 0 and self.by_key.get(key) == MARK

@@ -8,6 +8,7 @@ from typing import Any, Final, NamedTuple
 from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.base.limits import REQUEST_ID_BYTES
 from respstore.base.numbers import INT64_MAX, parse_int
+from respstore.keyspace.notes import LABEL_BYTES
 from respstore.keyspace.policy import Policy
 from respstore.transfer import strict_json
 
@@ -18,7 +19,7 @@ _HEADER_FIELDS: Final = ("respstore_export", "store", "store_base64", "policy")
 _VALUE_FIELDS: Final = ("json", "text", "base64", "dump")
 _ENTRY_FIELDS: Final = frozenset(
     ("key", "key_base64", "type", "ttl", "expires_at_ms", "watermark")
-    + ("request_id", "request_id_base64", *_VALUE_FIELDS)
+    + ("request_id", "request_id_base64", "label", "label_base64", *_VALUE_FIELDS)
 )
 # Whose TTL an entry has, and the option of OS.IMPORT that says the same.
 _TTL_OPTIONS: Final = {"own": b"PXAT", "store": b"STOREPXAT", "none": b"NOTTL"}
@@ -72,6 +73,8 @@ def write_entry(words: list[bytes], store_has_ttl: bool) -> str:
             fields["watermark"] = True
         elif option == b"ID":
             fields |= _named("request_id", next(options))
+        elif option == b"LABEL":
+            fields |= _named("label", next(options))
         elif option != b"NOTTL":
             fields |= {"ttl": _TTL_OWNERS[option], "expires_at_ms": int(next(options))}
         elif store_has_ttl and b"WATERMARK" not in rest[:2]:
@@ -200,6 +203,12 @@ def _read_note(fields: dict[str, Any]) -> list[bytes]:
     if not isinstance(is_mark, bool):
         raise ValueError('"watermark" must be true or false')
     request_id = _read_named(fields, "request_id")
+    if label := _read_named(fields, "label"):
+        if is_mark or request_id is not None:
+            raise ValueError('an entry with a "label" cannot be a watermark or have a "request_id"')
+        if len(label) > LABEL_BYTES:
+            raise ValueError(f'"label" must have at most {LABEL_BYTES} bytes')
+        return [b"LABEL", label]
     if request_id is None:
         return [b"WATERMARK"] * is_mark
     if is_mark:

@@ -10,6 +10,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.keyspace.locks import LOCK_LOST, Lock
 from respstore.keyspace.named import is_blank, shown, store_error
+from respstore.keyspace.notes import LABEL_BYTES
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 
 _LONGEST_TIME_MS: Final = 1 << 50
@@ -56,6 +57,12 @@ class Options:
         if request_id is not None and not 0 < len(request_id) <= REQUEST_ID_BYTES:
             raise ReplyError(f"ERR ID must have 1 to {REQUEST_ID_BYTES} bytes")
         return request_id
+
+    def label(self) -> bytes | None:
+        label = self.get(b"LABEL")
+        if label is not None and len(label) > LABEL_BYTES:
+            raise ReplyError(f"ERR LABEL must have at most {LABEL_BYTES} bytes")
+        return label
 
     def deadline_ms(self, session: Session, command_name: str) -> int:
         ttl = self.get(b"PX")

@@ -19,7 +19,7 @@ from respstore.values.base import Value
 store_entries = Family("objectstore")
 
 _PX: Final = [b"PX"]
-_NOVALUES: Final = [b"NOVALUES"]
+_SCAN_SWITCHES: Final = [b"NOVALUES", b"WITHLABELS"]
 _SCAN_OPTIONS: Final = [b"MATCH", b"COUNT"]
 
 # A page ends at either of these, whatever COUNT asks for.
@@ -31,15 +31,16 @@ _STAMPS: Final = 1 << 20
 
 
 @store_entries.command(
-    "OS.SCAN store:store cursor:int [MATCH pattern:pattern] [COUNT count:int] [NOVALUES] "
-    "[TOKEN token]",
+    "OS.SCAN store:store cursor:int [MATCH pattern:pattern] [COUNT count:int] "
+    "[NOVALUES|WITHLABELS] [TOKEN token]",
     READ | FENCED | WHOLE_STORE | SCANS_STORE,
     "Read the next page of an object store's entries.",
     tips="nondeterministic_output",
 )
 def scan(session: Session, name: bytes, cursor: bytes, words: list[bytes]) -> Reply:
-    options = read_options(words, _NOVALUES, _SCAN_OPTIONS)
+    options = read_options(words, _SCAN_SWITCHES, _SCAN_OPTIONS)
     wanted = ScanOptions(options.words_of(_SCAN_OPTIONS))
+    with_labels = options.one_of(_SCAN_SWITCHES) == b"WITHLABELS"
     with_values = not options.has(b"NOVALUES")
     db = open_store(session, name, options)
     row = _row_of_cursor(db, cursor)
@@ -56,6 +57,10 @@ def scan(session: Session, name: bytes, cursor: bytes, words: list[bytes]) -> Re
                 continue
             else:
                 value = as_string(db.read(key)) or b""
+                if with_labels:
+                    label = db.data.notes.label(key)
+                    page.append(label)
+                    page_bytes += len(label)
                 page.append(value)
                 page_bytes += len(value)
             page.append(key)

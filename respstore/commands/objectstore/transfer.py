@@ -23,7 +23,7 @@ from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.frozen_table import Entry
 from respstore.keyspace.keyspace import Keyspace
-from respstore.keyspace.notes import MARK, request_note
+from respstore.keyspace.notes import MARK, label_in, label_note, request_note
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.policy import Policy
 from respstore.resp.replies import Reply
@@ -40,9 +40,9 @@ _MOST_PAGE_BYTES: Final = 1 << 16
 
 _DUMP: Final = [b"DUMP"]
 _IMPORT_SWITCHES: Final = [b"DUMP", b"NOTTL", b"WATERMARK"]
-_IMPORT_VALUED: Final = [b"PXAT", b"STOREPXAT", b"ID"]
+_IMPORT_VALUED: Final = [b"PXAT", b"STOREPXAT", b"ID", b"LABEL"]
 _TTL_OPTIONS: Final = [b"PXAT", b"STOREPXAT", b"NOTTL"]
-_NOTE_OPTIONS: Final = [b"WATERMARK", b"ID"]
+_NOTE_OPTIONS: Final = [b"WATERMARK", b"ID", b"LABEL"]
 
 
 @store_transfer.command(
@@ -108,6 +108,8 @@ def _describe(entry: Entry, data: bytes) -> list[bytes]:
         words += [b"STOREPXAT" if entry.inherited else b"PXAT", format_int(entry.deadline_ms)]
     if entry.note == MARK:
         words.append(b"WATERMARK")
+    elif (label := label_in(entry.note)) is not None:
+        words += [b"LABEL", label] if label else []
     elif entry.note is not None:
         words += [b"ID", entry.note.removeprefix(request_note(b""))]
     return words
@@ -130,7 +132,8 @@ def _value_of(session: Session, data: bytes, options: Options) -> object:
 
 @store_transfer.command(
     "OS.IMPORT store:store key:overwrite value [DUMP] [PXAT unix-time-milliseconds:time|"
-    "STOREPXAT unix-time-milliseconds:time|NOTTL] [WATERMARK|ID request-id] [TOKEN token]",
+    "STOREPXAT unix-time-milliseconds:time|NOTTL] [WATERMARK|ID request-id|LABEL label] "
+    "[TOKEN token]",
     WRITE | GROWS | FENCED | MANAGES_STORE,
     "Write an entry as OS.EXPORT described it. Replies 0, and does nothing, if it has expired.",
     categories="dangerous",
@@ -178,6 +181,8 @@ def _deadline_in(options: Options, ttl_option: bytes | None) -> int:
 def _note_in(options: Options) -> bytes | None:
     if options.one_of(_NOTE_OPTIONS) == b"WATERMARK":
         return MARK
+    if label := options.label():
+        return label_note(label)
     request_id = options.request_id()
     return None if request_id is None else request_note(request_id)
 
