@@ -89,4 +89,6 @@ server.stop()
 def test_a_program_that_mocks(mocked):
     command = [sys.executable, "-W", "ignore", "-c", PROGRAMS[mocked]]
     result = subprocess.run(command, env=CHILD_ENVIRONMENT, capture_output=True, timeout=100)
-    assert (result.returncode, result.stderr.decode()) == (0, "")
+    # On Python 3.15, eventlet says this of any program.
+    complaints = [line for line in result.stderr.splitlines() if b"were not greened" not in line]
+    assert (result.returncode, complaints) == (0, [])

@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from respstore.base.words import quote
+from respstore.values.codecs.compression import HAS_LZF
 from tests.server.disk.payloads import (
     FROM_OLD_REDIS,
     FROM_REDIS_8,
@@ -25,6 +26,7 @@ TOO_NEW = quote(seal(b"\x00\x01v", 13)).decode()
 UNKNOWN_TYPE = quote(seal(b"\x63")).decode()
 
 
+@pytest.mark.skipif(not HAS_LZF, reason="without python-neo-lzf, nothing is compressed")
 def test_strings_dump_to_redis_bytes(same_as_redis):
     values = [
         "''",
