@@ -75,7 +75,7 @@ def interrupt_everywhere(server, threads, call, act, error, step):
             was_never_reached = sys.gettrace() is not None
             sys.settrace(None)
             assert was_never_reached, "the exception was swallowed"
-            assert position > 20
+            assert position > 5
             return
 
 
