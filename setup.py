@@ -32,6 +32,8 @@ COMPILED = [
     "server/net/connection.py",
     "server/replication/inflow.py",
     "server/replication/local_expiry.py",
+    "testing/channel.py",
+    "testing/direct.py",
     "testing/shortcuts.py",
     "testing/signals.py",
     "testing/turns.py",

@@ -117,9 +117,10 @@ class Heap:
 
 
 def _new_lua() -> Any:
-    import lupa.lua51
+    # Compiled, a plain `import` fails once a test, as with pyfakefs, has pruned `sys.modules`.
+    from lupa import lua51
 
-    return lupa.lua51.LuaRuntime(
+    return lua51.LuaRuntime(
         encoding=None,
         max_memory=0,
         unpack_returned_tuples=True,
@@ -134,15 +135,15 @@ def _refuse_attribute(owner: object, name: object, is_setting: bool) -> object:
 
 
 def is_lua_error(error: BaseException) -> bool:
-    import lupa.lua51
+    from lupa import lua51
 
-    return isinstance(error, lupa.lua51.LuaError)
+    return isinstance(error, lua51.LuaError)
 
 
 def is_memory_error(error: BaseException) -> bool:
-    import lupa.lua51
+    from lupa import lua51
 
-    return isinstance(error, (lupa.lua51.LuaMemoryError, tokens.TooLargeError))
+    return isinstance(error, (lua51.LuaMemoryError, tokens.TooLargeError))
 
 
 @functools.cache

@@ -88,9 +88,9 @@ class Program:
 
 @functools.cache
 def _sha1() -> Any:
-    import hashlib
+    from hashlib import sha1
 
-    return hashlib.sha1(usedforsecurity=False)
+    return sha1(usedforsecurity=False)
 
 
 def sha1_hex(data: bytes) -> bytes:

@@ -49,18 +49,18 @@ class _Block:
     """Consecutive sketches, laid out for the kernels."""
 
     def __init__(self, sketches: list[bytes], quantization: int) -> None:
-        import numkong
+        from numkong import dots_pack, dots_packed, hammings_pack, hammings_packed
 
         rows = _as_matrix(sketches, quantization)
         self.error = 0.0
         self._matrix: Any
         self._kernel: Any
         if quantization == BINARY:
-            self._matrix = numkong.hammings_pack(rows, dtype="uint1")
-            self._kernel = numkong.hammings_packed
+            self._matrix = hammings_pack(rows, dtype="uint1")
+            self._kernel = hammings_packed
         else:
-            self._matrix = numkong.dots_pack(rows, dtype="int8")
-            self._kernel = numkong.dots_packed
+            self._matrix = dots_pack(rows, dtype="int8")
+            self._kernel = dots_packed
         weights = BytesWriter()
         for sketch in sketches:
             write_f32_le(weights, 1.0 if quantization == BINARY else vectors.step_of(sketch))

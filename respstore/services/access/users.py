@@ -53,11 +53,11 @@ class User:
 
     def accepts(self, password_hash: bytes) -> bool:
         """The time this takes does not depend on how much of a password is right."""
-        import hmac
+        from hmac import compare_digest
 
         is_accepted = self.needs_no_password
         for each in self.password_hashes:
-            is_accepted |= hmac.compare_digest(password_hash, each)
+            is_accepted |= compare_digest(password_hash, each)
         return self.enabled and is_accepted
 
     def flags(self) -> list[bytes]:
@@ -117,9 +117,9 @@ def check_user_name(name: bytes) -> None:
 
 
 def hash_password(password: bytes) -> bytes:
-    import hashlib
+    from hashlib import sha256
 
-    return hashlib.sha256(password).hexdigest().encode()
+    return sha256(password).hexdigest().encode()
 
 
 def join_selectors(words: list[bytes]) -> list[bytes]:
