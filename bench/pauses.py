@@ -1,6 +1,6 @@
 """The longest that another client waits while one client, or a background job, does much work.
 
-python bench/pauses.py [--server KIND] [--scale 0.1] [--maxmemory] [--replica] [JOB...]
+python bench/pauses.py [--server KIND] [--scale 0.1] [--maxmemory 200mb] [--replica] [JOB...]
 """
 
 import argparse
@@ -74,18 +74,22 @@ class Stage:
     def add_elements(self, head, each, count):
         """Fill a value, many elements to a request."""
         words = head.split() + each.split() * PER_REQUEST
-        self.pipe(_numbered(words, each.count("#"), count))
+        self.pipe(numbered(words, each.count("#"), count))
 
     def repeat(self, request, count):
         """Many requests, each with its own number."""
-        self.pipe(_numbered(request.split(), 1, count, PER_REQUEST))
+        self.pipe(numbered(request.split(), 1, count, PER_REQUEST))
 
     def wait_for(self, condition):
         while not condition():
             time.sleep(0.05)
 
+    def save(self):
+        self.watched.client.bgsave()
+        self.wait_for(lambda: not self.watched.client.info("persistence")["rdb_bgsave_in_progress"])
 
-def _numbered(words, uses_of_a_number, count, copies=1):
+
+def numbered(words, uses_of_a_number, count, copies=1):
     request = encode_request([word.replace("#", "#" * 9).encode() for word in words])
     template = request.replace(b"#" * 9, b"%09d") * copies
     for start in range(1, count + 1, PER_REQUEST):
@@ -192,7 +196,7 @@ def locks(stage):
 
 def tracking(stage):
     with stage.watching("a client that tracks keys reads many, and leaves"):
-        reads = _numbered(["GET", "key:#"], 1, stage.elements, PER_REQUEST)
+        reads = numbered(["GET", "key:#"], 1, stage.elements, PER_REQUEST)
         stage.pipe([b"HELLO 3\r\nCLIENT TRACKING on\r\n", *reads])
         time.sleep(FREEING_SECONDS)
 
@@ -207,20 +211,20 @@ def saving(stage):
 
 BIG_DATA = (values, stream, fields, keys, store)
 BACKGROUND_JOBS = (expiry, eviction, trimming, locks, tracking, saving)
-JOBS = {job.__name__: job for job in (pipeline, *BIG_DATA, *BACKGROUND_JOBS)}
 
 
-def main():
+def main(functions, directives=()):
+    jobs = {job.__name__: job for job in functions}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser.add_argument("jobs", nargs="*", default=list(jobs), help=", ".join(jobs))
     parser.add_argument(
         "--server", default="respstore", help="also pure, redis or a program's path"
     )
     parser.add_argument("--scale", type=float, default=1, help="of 3M elements and 10M keys")
-    parser.add_argument("--maxmemory", action="store_true", help="set a limit that is not reached")
+    parser.add_argument("--maxmemory", default="0", help="a limit, under allkeys-lru")
     parser.add_argument("--replica", action="store_true", help="watch a replica's clients")
     options = parser.parse_args()
-    arguments = ["--maxmemory", "100gb"] * options.maxmemory
+    arguments = ["--maxmemory", options.maxmemory, "--maxmemory-policy", "allkeys-lru", *directives]
     for name in options.jobs:
         with contextlib.ExitStack() as servers:
             watched = server = servers.enter_context(Server(options.server, arguments=arguments))
@@ -229,8 +233,8 @@ def main():
                 watched = servers.enter_context(Server(options.server, arguments=follow))
                 while watched.client.info()["master_link_status"] != "up":
                     time.sleep(0.05)
-            JOBS[name](Stage(server, watched, options.scale))
+            jobs[name](Stage(server, watched, options.scale))
 
 
 if __name__ == "__main__":
-    main()
+    main((pipeline, *BIG_DATA, *BACKGROUND_JOBS))

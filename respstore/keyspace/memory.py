@@ -26,6 +26,9 @@ _WRITE_ORDER: Final = 8
 BOOKKEEPING_BYTES: Final = 16
 
 _SAMPLED_KEYS: Final = 1024
+# How many rows a new ledger reads at once, and then at each tick.
+FIRST_READ_ROWS: Final = 100_000
+ROWS_PER_READ: Final = 10_000
 
 
 def entry_bytes(table: KeyTable, row: i64) -> int:
@@ -53,7 +56,7 @@ def entry_bytes(table: KeyTable, row: i64) -> int:
 def partition_bytes(db: Partition) -> int:
     """All its entries: the ledger's figure once that has been read, or else one from a sample."""
     table = db.data
-    if table.sizes is not None:
+    if table.sizes is not None and not table.sizes.unread_rows:
         return table.sizes.total_bytes
     return _sampled_bytes(table, _SAMPLED_KEYS) if table.count else 0
 
@@ -114,6 +117,9 @@ class Ledger(Observer):
     It also keeps the candidates for eviction: the keys that are not pinned and, if
     `only_volatile`, have a deadline. Those of a persistent named store, or of a store that is
     locked as a whole, get no tickets in the lottery.
+
+    The keys that were there before it are read in slices. Until `is_reading` is false, its total is
+    too low and it lacks candidates.
     """
 
     def __init__(self, keyspace: Keyspace, only_volatile: bool) -> None:
@@ -131,6 +137,25 @@ class Ledger(Observer):
         self._written_db: Partition | None = None
         self._written_key = b""
         keyspace.set_observer(self, True)
+        for db in self._unsettled:
+            db.data.keep_sizes().unread_rows = db.data.rows
+        self.is_reading = True
+        self.read_rows(FIRST_READ_ROWS)
+
+    def read_rows(self, budget: i64) -> None:
+        """It walks down each table, because keys only ever move down."""
+        self.is_reading = False
+        for db in self.keyspace.partitions():
+            sizes = db.data.sizes
+            if sizes is not None and sizes.unread_rows:
+                lowest = sizes.unread_rows - min(budget, sizes.unread_rows)
+                self._measure_rows(db, sizes, lowest, sizes.unread_rows)
+                budget -= sizes.unread_rows - lowest
+                sizes.unread_rows = lowest
+                self._unsettled.add(db)
+                if lowest:
+                    self.is_reading = True
+                    return
 
     def close(self) -> None:
         self.keyspace.set_observer(self, False)
@@ -187,15 +212,20 @@ class Ledger(Observer):
         for key in sizes.written:
             self._measure(db, sizes, db.data.row_of(key), key)
         sizes.written.clear()
+        if sizes.unread_rows:
+            self.is_reading = True
         self._post(db, sizes)
 
     def _measure_all(self, db: Partition) -> Sizes:
+        sizes = db.data.keep_sizes()
+        self._measure_rows(db, sizes, 0, db.data.rows)
+        return sizes
+
+    def _measure_rows(self, db: Partition, sizes: Sizes, start: i64, stop: i64) -> None:
         table = db.data
-        sizes = table.keep_sizes()
-        for row in range(table.rows):
+        for row in range(start, stop):
             if table.is_live(row):
                 self._measure(db, sizes, row, table.key_at(row))
-        return sizes
 
     def _measure(self, db: Partition, sizes: Sizes, row: i64, key: bytes) -> None:
         if row != NO_ROW:

@@ -19,6 +19,8 @@ class Sizes(Column):
         self.total_bytes: i64 = 0
         # Keys that may have changed since they were measured.
         self.written: set[bytes] = set()
+        # The rows below this one may hold keys that have never been measured.
+        self.unread_rows: i64 = 0
         self.candidate_count: i64 = 0
         # Two arrays share these numbers. The upper halves list the rows that may be evicted, with
         # no gaps, so that a random draw never misses. The lower half for a row is one more than its

@@ -7,7 +7,7 @@ from respstore.base.numbers import to_int
 from respstore.commands.arguments.deadlines import CONDITIONS, condition_holds, to_deadline_ms
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 
@@ -47,7 +47,7 @@ def _read_conditions(words: list[bytes]) -> list[bytes]:
 
 @expiry.command(
     f"EXPIRE key:edit seconds:int {_CONDITION_USAGE}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Set a TTL in seconds.",
 )
 def expire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
@@ -56,7 +56,7 @@ def expire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> i
 
 @expiry.command(
     f"PEXPIRE key:edit milliseconds:int {_CONDITION_USAGE}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Set a TTL in milliseconds.",
 )
 def pexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
@@ -65,7 +65,7 @@ def pexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> 
 
 @expiry.command(
     f"EXPIREAT key:edit unix-time-seconds:time {_CONDITION_USAGE}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Set when a key expires, in Unix seconds.",
 )
 def expireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
@@ -74,7 +74,7 @@ def expireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) ->
 
 @expiry.command(
     f"PEXPIREAT key:edit unix-time-milliseconds:time {_CONDITION_USAGE}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Set when a key expires, in Unix milliseconds.",
 )
 def pexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:

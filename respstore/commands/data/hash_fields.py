@@ -22,7 +22,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_assignments, has_quota
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import HASH
 from respstore.resp.replies import Reply
@@ -155,7 +155,7 @@ def _expire(
 
 @family.command(
     f"HEXPIRE key:edit seconds:int [NX|XX|GT|LT] {_FIELDS}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Give fields a TTL in seconds.",
 )
 def hexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> list[int]:
@@ -164,7 +164,7 @@ def hexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> 
 
 @family.command(
     f"HPEXPIRE key:edit milliseconds:int [NX|XX|GT|LT] {_FIELDS}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Give fields a TTL in milliseconds.",
 )
 def hpexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> list[int]:
@@ -173,7 +173,7 @@ def hpexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) ->
 
 @family.command(
     f"HEXPIREAT key:edit unix-time-seconds:time [NX|XX|GT|LT] {_FIELDS}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Make fields expire at a Unix time in seconds.",
 )
 def hexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> list[int]:
@@ -182,7 +182,7 @@ def hexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -
 
 @family.command(
     f"HPEXPIREAT key:edit unix-time-milliseconds:time [NX|XX|GT|LT] {_FIELDS}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Make fields expire at a Unix time in milliseconds.",
 )
 def hpexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> list[int]:
@@ -300,7 +300,7 @@ def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: li
 
 @family.command(
     f"HGETEX key:update [{EXPIRY_USAGE}|PERSIST] {_FIELDS}",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Get fields, and set or drop their TTLs.",
 )
 def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:

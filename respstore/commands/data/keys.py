@@ -11,7 +11,7 @@ from respstore.commands.arguments.scan import ScanOptions, scan_reply
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.store_definitions import restore_effect
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import Partition
@@ -137,7 +137,7 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
     return True
 
 
-@keys_family.command("RENAME key:pop newkey:overwrite", WRITE | GROWS_A_LITTLE, "Rename a key.")
+@keys_family.command("RENAME key:pop newkey:overwrite", WRITE, "Rename a key.")
 def rename(session: Session, key: bytes, new_key: bytes) -> Reply:
     _rename(session.db, key, new_key, False)
     return OK
@@ -145,7 +145,7 @@ def rename(session: Session, key: bytes, new_key: bytes) -> Reply:
 
 @keys_family.command(
     "RENAMENX key:pop newkey:create",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Rename a key unless the new name is taken.",
 )
 def renamenx(session: Session, key: bytes, new_key: bytes) -> int:

@@ -16,7 +16,7 @@ from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.scan import ScanOptions, scan_reply
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import ANY_ORDER, VARIES
 from respstore.keyspace.events import SET
 from respstore.keyspace.partition import Partition
@@ -75,7 +75,7 @@ def srem(session: Session, key: bytes, members: list[bytes]) -> int:
 
 @family.command(
     "SMOVE source:pop destination:insert member",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Move a member to another set.",
 )
 def smove(session: Session, source: bytes, destination: bytes, member: bytes) -> bool:

@@ -21,7 +21,7 @@ from respstore.commands.arguments.streams import (
 )
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values.stream import StreamValue, id_text_of
@@ -197,7 +197,7 @@ def _read_claim_options(session: Session, claim: _Claim, words: list[bytes]) -> 
 @pending.command(
     "XCLAIM key:edit group consumer min-idle-time:int id... [IDLE ms:int] "
     "[TIME unix-time-milliseconds:time] [RETRYCOUNT count:int] [FORCE] [JUSTID] [LASTID lastid]",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Hand pending entries to another consumer.",
     tips=VARIES,
 )
@@ -228,7 +228,7 @@ def xclaim(
 
 @pending.command(
     "XAUTOCLAIM key:trim group consumer min-idle-time:int start [COUNT count:int] [JUSTID]",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Find entries that have been pending too long, and hand them to another consumer.",
     tips=VARIES,
 )

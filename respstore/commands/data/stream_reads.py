@@ -21,7 +21,7 @@ from respstore.commands.arguments.streams import (
 )
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import BLOCKS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import BLOCKS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.waiters import Result
@@ -252,7 +252,7 @@ def _check_quota(group_reads: list[_GroupRead]) -> None:
 
 @reads.command(
     f"XREADGROUP GROUP group consumer {_OPTIONS} [NOACK] STREAMS key:read... id...",
-    WRITE | BLOCKS | GROWS_A_LITTLE,
+    WRITE | BLOCKS,
     "Get a group's undelivered entries, or wait for some; or get a consumer's pending entries.",
     key_specs=[KeySpec("read", 4, -1, keyword=b"STREAMS", share=2)],
     find_keys=_key_uses,

@@ -18,7 +18,7 @@ from respstore.commands.arguments.deadlines import EXPIRY_USAGE, to_positive_dea
 from respstore.commands.arguments.strings import as_buffer, as_string, make_editable, set_string
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.resp.replies import OK, Reply
@@ -165,7 +165,7 @@ def getdel(session: Session, key: bytes) -> Reply:
 
 @strings.command(
     f"GETEX key:update [{EXPIRY_USAGE}|PERSIST]",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Read a string and change its TTL.",
 )
 def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:

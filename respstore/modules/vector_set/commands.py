@@ -18,7 +18,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import FAST, GROWS, GROWS_A_LITTLE, READ, WRITE
+from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import MODULE
 from respstore.keyspace.partition import Partition
 from respstore.modules.vector_set import vectors
@@ -351,7 +351,7 @@ def vgetattr(session: Session, words: list[bytes]) -> bytes | None:
 
 @family.command(
     "VSETATTR key:edit element attributes",
-    WRITE | FAST | GROWS_A_LITTLE,
+    WRITE | FAST,
     "Set an element's attributes, or with an empty string remove them.",
     arity=-1,
 )

@@ -5,8 +5,12 @@ that one kind leaves is of no use to the other. The C library can be told to giv
 A block goes back only when its last object has gone, and only eviction can bring that about. So
 while writes make the process grow well past the limit, part of the limit is held back from the
 data. It is handed back as the process shrinks, or as far as the data can use the room within it.
+
+A process also grows for reasons that eviction cannot cure, such as a slow replica or a script's
+heap. So nothing is held back unless the average size of an entry has lately changed.
 """
 
+from collections import deque
 from collections.abc import Callable
 from typing import Final, final
 
@@ -21,6 +25,8 @@ _LOOKS_PER_LIMIT: Final = 64
 _LEAST_STEP_BYTES: Final = 256 << 10
 _HELD_BACK_PER_ADDED_BYTE: Final = 8
 _MOST_HELD_BACK_PERCENT: Final = 66
+# How much the average entry must have changed while the data was last replaced.
+_RESHAPED_PERCENT: Final = 20
 
 
 @final
@@ -29,9 +35,12 @@ class Fragmentation:
 
     def __init__(
         self,
+        average_entry_bytes: Callable[[], int],
         resident_bytes: Callable[[], int] = process.resident_bytes,
         release_free_pages: Callable[[], None] = process.release_free_pages,
     ) -> None:
+        self._average_entry_bytes = average_entry_bytes
+        self._recent_averages: deque[int] = deque(maxlen=_LOOKS_PER_LIMIT)
         self._resident_bytes = resident_bytes
         self._release_free_pages = release_free_pages
         self._idle_bytes = self._resident_bytes()
@@ -59,7 +68,8 @@ class Fragmentation:
         self._added_bytes += added_bytes
         if self._added_bytes >= self._step_bytes:
             self._added_bytes = 0
-            self._is_growing = self.look()
+            self._recent_averages.append(self._average_entry_bytes())
+            self._is_growing = self.look() and self._is_reshaping()
             self._hand_back_if_steady()
         if self._is_growing:
             more_bytes = _HELD_BACK_PER_ADDED_BYTE * added_bytes
@@ -85,6 +95,10 @@ class Fragmentation:
             self._needed_bytes = 0
             self.held_back_bytes = max(self.held_back_bytes - (bound_bytes - resident_bytes), 0)
         return False
+
+    def _is_reshaping(self) -> bool:
+        averages = self._recent_averages
+        return max(averages) * 100 > min(averages) * (100 + _RESHAPED_PERCENT)
 
     def _hand_back_if_steady(self) -> None:
         least_bytes = max(self.held_back_bytes - self._step_bytes, self._needed_bytes)

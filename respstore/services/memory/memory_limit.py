@@ -9,9 +9,9 @@ from respstore.core.instance import Instance
 from respstore.core.requests import flags_of, partition_of, steps_of
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import GROWS, GROWS_A_LITTLE, LOCKS_ON_MISS, TAKES_LOCKS
+from respstore.core.spec.flags import ADMIN, GROWS, LOCKS_ON_MISS, TAKES_LOCKS
 from respstore.keyspace.eviction import Evictor
-from respstore.keyspace.memory import Ledger, Sampler, partition_bytes
+from respstore.keyspace.memory import ROWS_PER_READ, Ledger, Sampler, partition_bytes
 from respstore.keyspace.partition import Partition
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.fragmentation import Fragmentation
@@ -19,8 +19,8 @@ from respstore.services.memory.fragmentation import Fragmentation
 # The memory that is counted for each connection, beside its buffers.
 _CONNECTION_BYTES: Final = 2048
 _EVICTIONS_PER_TENACITY: Final = 10
-# Redis allows some commands that take memory past the limit, and a lock may be the first step to
-# making room. Both are refused too once they have used up a margin.
+# A lock may be the first step to making room, so a full server grants locks until they take up a
+# margin of their own.
 _LIMITS_PER_MARGIN: Final = 8
 _LEAST_MARGIN_BYTES: Final = 1 << 20
 
@@ -39,21 +39,21 @@ class MemoryLimit(Service):
         self._sampler = Sampler(instance.keyspace)
         self._ledger: Ledger | None = None
         self._evictor: Evictor | None = None
+        # Whether any key may go. Otherwise evicting early could take every key that has a TTL.
+        self._is_cache = False
         self._fragmentation: Fragmentation | None = None
         # Above the limit while a lowered one is being reached in steps.
         self._reached_bytes = 0
-        # While the limit is exceeded, the least that has been in use: where the margin starts.
-        self._margin_start_bytes = 0
 
     def follow_process(self) -> None:
-        self._fragmentation = Fragmentation()
+        self._fragmentation = Fragmentation(self._average_entry_bytes)
         self._fragmentation.set_limit(self._limit_bytes)
 
     def held_back_bytes(self) -> int:
         return 0 if self._fragmentation is None else self._fragmentation.held_back_bytes
 
     def dataset_bytes(self) -> int:
-        if self._ledger is None:
+        if self._ledger is None or self._ledger.is_reading:
             return self._sampler.used_bytes()
         return self._ledger.used_bytes()
 
@@ -93,9 +93,12 @@ class MemoryLimit(Service):
             self._ledger = Ledger(self.instance.keyspace, only_volatile)
         ledger = self._ledger
         self._evictor = None
+        self._is_cache = policy.startswith("allkeys-")
         if ledger is not None and policy != "noeviction":
             self._evictor = Evictor(ledger, policy, config.maxmemory_samples)
             self._reached_bytes = self.used_bytes()
+        elif ledger is not None and ledger.is_reading:
+            self.is_exceeded = self.used_bytes() > self._limit_bytes
         self.instance.set_gate(self, ledger is not None, MEMORY_RANK)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
@@ -110,6 +113,9 @@ class MemoryLimit(Service):
         if self._ledger is None:
             self._follow_peak()
             return False
+        if self._ledger.is_reading:
+            self._read_on(self._ledger)
+            return True
         if self._fragmentation is not None:
             self._fragmentation.look()
         return self._make_room()
@@ -121,13 +127,25 @@ class MemoryLimit(Service):
         if flags_of(session, command, args) & GROWS:
             return True
         margin_bytes = max(self._limit_bytes // _LIMITS_PER_MARGIN, _LEAST_MARGIN_BYTES)
-        if self._reached_bytes <= self._margin_start_bytes + margin_bytes:
+        if self.instance.keyspace.locks.memory_bytes <= margin_bytes:
             return False
         for db, step, words in steps_of(session, command, args):
-            takes_lock = step.flags & TAKES_LOCKS != 0 and not _is_cache_hit(db, step, words)
-            if takes_lock or step.flags & GROWS_A_LITTLE:
+            # An administrator's command only breaks locks.
+            if step.flags & (TAKES_LOCKS | ADMIN) == TAKES_LOCKS and not _is_cache_hit(
+                db, step, words
+            ):
                 return True
         return False
+
+    def _read_on(self, ledger: Ledger) -> None:
+        """Until the ledger has read every key, refusals go by a sample and nothing is evicted."""
+        ledger.read_rows(ROWS_PER_READ)
+        ledger.used_bytes()
+        self._reached_bytes = self.used_bytes()
+        self.is_exceeded = self._evictor is None and self._reached_bytes > self._limit_bytes
+
+    def _average_entry_bytes(self) -> int:
+        return self.dataset_bytes() // max(self.instance.keyspace.key_count(), 1)
 
     def _follow_peak(self) -> None:
         """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
@@ -139,6 +157,9 @@ class MemoryLimit(Service):
     def _make_room(self) -> bool:
         """Evict what was added since the last call, and a bounded amount more. True if not done."""
         keyspace = self.instance.keyspace
+        if self._ledger is not None and self._ledger.is_reading:
+            self.is_exceeded = self.is_exceeded and self.used_bytes() > self._limit_bytes
+            return True
         used = self.used_bytes()
         target = self._limit_bytes - self.held_back_bytes()
         if used <= target:
@@ -148,13 +169,12 @@ class MemoryLimit(Service):
         if self.clients.backlog_bytes:
             self.clients.recount_backlogs()
             used = self.used_bytes()
-        if self._fragmentation is not None and self._evictor is not None:
+        if self._fragmentation is not None and self._is_cache:
             self._fragmentation.count_write(max(used - max(self._reached_bytes, target), 0))
             lowered_bytes = target - (self._limit_bytes - self.held_back_bytes())
             target -= lowered_bytes
             self._reached_bytes -= lowered_bytes
         budget = _EVICTIONS_PER_TENACITY * self.instance.config.maxmemory_eviction_tenacity
-        was_exceeded = self.is_exceeded
         has_work_left = self.is_exceeded = False
         # On a replica and in a pause, data changes only as it is told to.
         while used > target and keyspace.removes_expired:
@@ -169,8 +189,6 @@ class MemoryLimit(Service):
             budget -= 1
             used = self.used_bytes()
         self._reached_bytes = used
-        if not was_exceeded or used < self._margin_start_bytes:
-            self._margin_start_bytes = used
         return has_work_left
 
     def _may_evict(self) -> bool:

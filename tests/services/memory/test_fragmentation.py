@@ -1,5 +1,7 @@
 """How much of `maxmemory` is held back, for a process whose size the test decides."""
 
+from itertools import cycle
+
 import pytest
 
 from respstore.services.memory.fragmentation import Fragmentation
@@ -9,9 +11,11 @@ LIMIT = 64 * MB
 
 
 class Process:
-    def __init__(self):
+    def __init__(self, entry_sizes=(100, 200)):
         self.size = 0
-        self.fragmentation = Fragmentation(lambda: self.size, lambda: None)
+        self.fragmentation = Fragmentation(
+            cycle(entry_sizes).__next__, lambda: self.size, lambda: None
+        )
         self.fragmentation.set_limit(LIMIT)
 
     def write(self, megabytes, growth=0):
@@ -27,6 +31,12 @@ def test_a_process_that_does_not_grow_keeps_the_whole_limit(size):
     server.size = size
     server.fragmentation.set_limit(LIMIT)
     assert server.write(1) == server.write(100) == 0
+
+
+def test_growth_that_is_not_from_a_change_in_the_data_holds_nothing_back():
+    server = Process(entry_sizes=(100, 110))
+    server.size = LIMIT
+    assert server.write(200, growth=1) == 0
 
 
 def test_growth_holds_back_a_bounded_share_until_it_stops():

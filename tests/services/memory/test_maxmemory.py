@@ -4,6 +4,7 @@ import tracemalloc
 import pytest
 
 from respstore.keyspace.lottery import Lottery
+from respstore.keyspace.memory import FIRST_READ_ROWS, ROWS_PER_READ
 from respstore.services.memory.memory_limit import MemoryLimit
 from tests.support.processes import ServerProcess, wait_until
 from tests.support.recount import measured_afresh
@@ -207,16 +208,62 @@ def test_waiters_count_while_they_wait():
     assert used(rig) == before
 
 
-@pytest.mark.parametrize("grow", ["OS.LOCK default {}", "OS.CACHEGET default {}", "RENAME {n} {}"])
-def test_what_is_allowed_past_the_limit_is_allowed_within_a_margin(grow):
+@pytest.mark.parametrize("grow", ["OS.LOCK default {}", "OS.CACHEGET default {}"])
+def test_locks_are_allowed_past_the_limit_within_a_margin(grow):
     rig, client = limited("noeviction")
-    client("MSET", *[word for number in range(100) for word in (number, "v")])
     assert fill(client, "k", 300)[-1].startswith("OOM")
-    replies = [client(grow.format(str(n).ljust(50_000, "k"), n=n)) for n in range(100)]
+    replies = [client(grow.format(str(n).ljust(50_000, "k"))) for n in range(100)]
     assert not isinstance(replies[0], Error) and replies[-1].startswith("OOM")
     assert used(rig) < 200_000 + 1_200_000
     assert client("OS.CACHEGET default k0")[0] == b"hit"
     assert client("DEL k0") == 1
+
+
+def test_what_redis_allows_on_a_full_server_is_allowed_however_full_it_gets():
+    rig, client = limited("noeviction")
+    for request in ("XADD s * f v", "XGROUP CREATE s g 0", "HSET h f v", "SADD a m", "SET old v"):
+        client(request)
+    assert fill(client, "k", 300)[-1].startswith("OOM")
+    assert client("RENAME", "old", "long" * 500_000) == "OK"
+    assert used(rig) > 2_000_000
+    for request in (
+        *("EXPIRE k0 100", "GETEX k1 EX 100", "RENAME k2 new", "HEXPIRE h 100 FIELDS 1 f"),
+        *("SMOVE a b m", "XREADGROUP GROUP g c STREAMS s >", "XAUTOCLAIM s g d 0 0"),
+        "OS.LOCK default k3",
+    ):
+        assert not isinstance(client(request), Error), request
+
+
+def with_many_keys():
+    rig = Rig()
+    client = rig.connect()
+    table = rig.engine.keyspace.database(0).data
+    for number in range(FIRST_READ_ROWS + 3 * ROWS_PER_READ):
+        table.add(b"%d" % number, b"v", rig.engine.keyspace.now_ms)
+    return rig, client, table
+
+
+def test_a_new_limit_reads_the_keys_in_slices_while_they_change():
+    rig, client, table = with_many_keys()
+    client("CONFIG SET maxmemory 1gb maxmemory-policy allkeys-lru")
+    assert table.sizes.candidate_count == FIRST_READ_ROWS
+    assert used(rig) == pytest.approx(measured_afresh(rig.engine.keyspace), rel=0.2)
+    for request in ("DEL 1 129999", "APPEND 2 more", "SET new v", "SWAPDB 0 1", "SET other v"):
+        client(request)
+    rig.engine.tick()
+    assert table.sizes.unread_rows == 2 * ROWS_PER_READ
+    rig.advance(1)
+    limit = rig.engine.instance.service(MemoryLimit)
+    assert limit.dataset_bytes() == measured_afresh(rig.engine.keyspace)
+    assert table.sizes.candidate_count == len(table)
+
+
+def test_a_new_limit_refuses_writes_before_every_key_is_read_and_until_there_is_room():
+    _, client, _ = with_many_keys()
+    client("CONFIG SET maxmemory 1mb")
+    assert client("SET k v").startswith("OOM")
+    client("FLUSHALL")
+    assert client("SET k v") == "OK"
 
 
 def test_a_lottery_gives_each_ticket_to_its_holder():
