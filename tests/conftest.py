@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.differential import Differential
+from tests.support.differential import Differential, ReleaseDifferential
 from tests.support.processes import HAS_REFERENCE, ServerProcess, redis_process
 from tests.support.rig import Rig
 
@@ -25,6 +25,12 @@ def _module_server(tmp_path_factory):
 def same_as_redis(request, _module_server, reference_port):
     """Call it with a script: see tests/support/differential.py."""
     return Differential(request.node, _module_server.port, reference_port)
+
+
+@pytest.fixture
+def same_as(request, _module_server, tmp_path):
+    """As `same_as_redis`, for other releases: `same_as("8.6 valkey-9.1", script)`."""
+    return ReleaseDifferential(request.node, _module_server.port, tmp_path)
 
 
 @pytest.fixture

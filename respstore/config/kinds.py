@@ -9,6 +9,7 @@ from typing import Final, Generic, TypeVar
 
 from respstore.base.errors import to_bytes
 from respstore.base.numbers import INT32_MAX, INT64_MAX, UINT64_MAX, parse_float, parse_int
+from respstore.base.releases import Release
 
 T = TypeVar("T")
 
@@ -64,6 +65,12 @@ class Only(YesNo):
         if super().parse_word(word) != self.supported:
             raise ValueError(f"{word.lower()!r} is not supported")
         return self.supported
+
+
+class ReleaseName(Kind[str]):
+    def parse_word(self, word: str) -> str:
+        Release(word)
+        return word.lower()
 
 
 class Integer(Kind[int]):

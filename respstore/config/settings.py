@@ -43,6 +43,7 @@ from respstore.config.kinds import (
     OptionalFileName,
     Percentiles,
     Primary,
+    ReleaseName,
     SavePoints,
     ShutdownOptions,
     Size,
@@ -72,6 +73,7 @@ class Config:
     timeout = setting(0, SMALL_COUNT)
     bind_source_addr = setting("", TEXT, followers=LISTENERS)
     socket_mark_id = setting(0, Integer(0, 2**32 - 1), IMMUTABLE)
+    answer_as = setting("8.0", ReleaseName(), followers=INSTANCE)
 
     # Security
     protected_mode = setting(True, YES_NO)

@@ -66,14 +66,17 @@ class Binding:
 
 @final
 class Bindings:
-    def __init__(self, instance: Instance, renamed: dict[bytes, bytes]) -> None:
+    def __init__(self, instance: Instance, for_clients: bool) -> None:
+        """`rename-command` and `answer-as` hold for clients, but not for replayed effects."""
         self._instance = instance
+        self._for_clients = for_clients
+        renamed = instance.config.renamed_commands if for_clients else {}
         self._by_spelling: dict[bytes, Binding] = {}
         self._by_command: dict[Command, Binding] = {}
         # The names that `rename-command` gave another meaning, or none.
         self._renamed: dict[bytes, Command | None] = {}
         for old_name, new_name in renamed.items():
-            command = self._named(old_name)
+            command = self._declared(old_name)
             self._renamed[old_name.lower()] = None
             if command is not None and new_name:
                 self._renamed[new_name.lower()] = command
@@ -97,8 +100,13 @@ class Bindings:
             self._last = binding
         if binding is not None and binding.is_container and len(args) > 1:
             command = binding.command.subcommands.get(args[1].lower())
-            return None if command is None else self._bind(command)
+            return self._bind(command) if command is not None and self._offers(command) else None
         return binding
+
+    def forget_spellings(self) -> None:
+        self._by_spelling.clear()
+        self._last_spelling = b""
+        self._last = None
 
     def with_real_name(self, binding: Binding, args: list[bytes]) -> list[bytes]:
         """The request as the journal must hold it, whatever `rename-command` says."""
@@ -123,7 +131,14 @@ class Bindings:
             f"ERR unknown command '{_shown(args[0], 128)}', with args beginning with: {beginning}"
         )
 
+    def _offers(self, command: Command) -> bool:
+        return not self._for_clients or self._instance.release.has(command.since)
+
     def _named(self, spelling: bytes) -> Command | None:
+        command = self._declared(spelling)
+        return command if command is not None and self._offers(command) else None
+
+    def _declared(self, spelling: bytes) -> Command | None:
         name = spelling.lower()
         return self._renamed[name] if name in self._renamed else self._instance.table.get(name)
 

@@ -53,7 +53,7 @@ class Dispatcher(Caller):
         self._keyspace = instance.keyspace
         self._execution = instance.keyspace.execution
         self._clock = instance.clock
-        self._bindings = Bindings(instance, instance.config.renamed_commands)
+        self._bindings = Bindings(instance, for_clients=True)
         # The end of one command is the start of the next, which saves a reading of the clock.
         self._stopwatch = 0.0
         self._time_read_at = 0.0
@@ -170,11 +170,15 @@ class Dispatcher(Caller):
         waiter = session.waiter
         assert waiter is not None
         binding = self._bindings.find(waiter.args)
-        assert binding is not None
-        if is_exec(session, binding.command):
-            session.end_transaction()
-        self._count(session, binding, waiter.args, reply, 0.0)
+        # There is none if `answer-as` took the command away during the wait.
+        if binding is not None:
+            if is_exec(session, binding.command):
+                session.end_transaction()
+            self._count(session, binding, waiter.args, reply, 0.0)
         self._answer(session, reply)
+
+    def release_changed(self) -> None:
+        self._bindings.forget_spellings()
 
     def serve_while_busy(self) -> None:
         instance = self._instance

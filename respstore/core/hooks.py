@@ -158,6 +158,9 @@ class Caller:
         """End a session's wait with this reply."""
         raise NotImplementedError
 
+    def release_changed(self) -> None:
+        """After `answer-as` changed, and with it the commands that clients may call."""
+
     def serve_while_busy(self) -> None:
         """From a long script: let other clients in, to be refused or to kill it."""
         raise NotImplementedError

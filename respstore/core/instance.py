@@ -3,6 +3,7 @@
 from typing import Final, TypeVar, cast, final
 
 from respstore.base.clock import Clock
+from respstore.base.releases import Release
 from respstore.config import Config
 from respstore.config.directive import EVERY_FOLLOWER, INSTANCE
 from respstore.config.settings import BY_NAME
@@ -39,6 +40,8 @@ class Instance:
         self.clock = clock
         self.host = host
         self.table = table
+        # The Redis or Valkey that clients are to take this server for.
+        self.release = Release(config.answer_as)
         self.caller = Caller()
         self.permissions = Permissions()
         self.keyspace = Keyspace(clock, config.databases)
@@ -162,6 +165,8 @@ class Instance:
             )
         self.max_request_bytes = config.client_query_buffer_limit
         self.output_limits.configure(config)
+        self.release = Release(config.answer_as)
+        self.caller.release_changed()
 
     def stores_changed(self) -> None:
         """After `Keyspace.define` or `drop`, which may change what a number or name means."""

@@ -40,7 +40,7 @@ class Replayer:
         session.set_authenticated(True)
         self._dispatcher = dispatcher
         self._instance = session.instance
-        self._bindings = Bindings(session.instance, {})
+        self._bindings = Bindings(session.instance, for_clients=False)
         self._transaction: list[list[bytes]] | None = None
         # The name of the effect that gave the last error which `apply` returned.
         self.failed_name = b""

@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError
 from respstore.base.limits import UNAUTHENTICATED_OUTPUT_BYTES
+from respstore.base.releases import Since
 from respstore.core.host import Link
 from respstore.core.output import LARGE_OUTPUT_BYTES, Output
 from respstore.core.output_limits import NO_LIMIT, UNCOUNTED_OUTPUT_BYTES
@@ -115,6 +116,13 @@ class Session(Subscriber):
 
     def set_authenticated(self, authenticated: bool) -> None:
         self.authenticated = self.framer.trusted = authenticated
+
+    def has(self, feature: Since) -> bool:
+        """Whether the release that the server answers as has an option or a behaviour.
+
+        Effects from the log or from a primary may use everything, so that data always loads.
+        """
+        return self.role == PRIMARY or self.instance.release.has(feature)
 
     def reaches(self, store_name: bytes) -> bool:
         return self.instance.permissions.reaches(self, store_name)

@@ -1,8 +1,10 @@
 """Real server processes on loopback: ours, and the reference Redis."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -28,6 +30,23 @@ CHILD_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(respstore.__file__).par
 
 def reference_tool(name):
     return str(REFERENCE / "bin" / name)
+
+
+@functools.cache
+def reference_programs():
+    """The path of each real server on this machine, by the `answer-as` that matches it.
+
+    They are those that tools/reference-redis unpacked, and any that REFERENCE_SERVERS lists in the
+    manner of PATH.
+    """
+    programs = [*CACHE.glob("reference-redis*/bin/*-server"), *REFERENCE.glob("bin/*-server")]
+    programs += filter(None, os.environ.get("REFERENCE_SERVERS", "").split(os.pathsep))
+    found = {}
+    for program in programs:
+        banner = subprocess.check_output([program, "--version"], text=True)
+        series = re.search(r"v=(\d+\.\d+)", banner)[1]
+        found[series if banner.startswith("Redis") else f"valkey-{series}"] = str(program)
+    return found
 
 
 def free_port():
@@ -94,6 +113,13 @@ class ServerProcess:
 def redis_process(folder, *arguments, port=None):
     command = [reference_tool("redis-server"), "--save", ""]
     return ServerProcess(folder, *arguments, command=command, port=port)
+
+
+def release_process(release, folder, *arguments):
+    """A real server of this release, such as "8.6" or "valkey-9.1". Skips the test without one."""
+    if release not in reference_programs():
+        pytest.skip(f"needs a real {release}: see tools/reference-redis")
+    return ServerProcess(folder, *arguments, command=[reference_programs()[release], "--save", ""])
 
 
 def in_a_forked_child(work):

@@ -11,6 +11,7 @@ from tests.support.wire import parse, read_reply, split_replies, words_of
 
 # What a request gives when it has no reply yet.
 WAITING = object()
+NEWEST_REDIS = "8.10"
 
 
 class RecordingHost(Host):
@@ -69,7 +70,7 @@ class Rig:
         self.clock = Clock()
         self.clock.freeze()
         self.host = RecordingHost()
-        config = load_mapping({"appendonly": False, **directives})
+        config = load_mapping({"appendonly": False, "answer_as": NEWEST_REDIS, **directives})
         self.engine = Engine(config, self.clock, self.host)
         self.engine.start()
 
@@ -90,7 +91,7 @@ def clients_of(rig, count, database=1):
 
 def restarted(log, stores):
     rig = Rig()
-    config = load_mapping({"appendonly": False, "store": stores})
+    config = load_mapping({"appendonly": False, "answer_as": NEWEST_REDIS, "store": stores})
     rig.engine = Engine(config, rig.clock, rig.host)
     replayer = rig.engine.replayer()
     for effect in effects_in(log):

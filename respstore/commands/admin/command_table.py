@@ -38,7 +38,10 @@ def count(session: Session) -> int:
     tips=ANY_ORDER,
 )
 def info(session: Session, names: list[bytes]) -> Reply:
-    return [None if each is None else command_info(each) for each in _chosen(session, names)]
+    release = session.instance.release
+    return [
+        None if each is None else command_info(each, release) for each in _chosen(session, names)
+    ]
 
 
 @command_table.command(
@@ -49,7 +52,12 @@ def info(session: Session, names: list[bytes]) -> Reply:
     tips=ANY_ORDER,
 )
 def docs(session: Session, names: list[bytes]) -> Reply:
-    return {each.name: command_docs(each) for each in _chosen(session, names) if each is not None}
+    release = session.instance.release
+    return {
+        each.name: command_docs(each, release)
+        for each in _chosen(session, names)
+        if each is not None
+    }
 
 
 @command_table.command(
@@ -116,4 +124,5 @@ def _keys_of(session: Session, args: list[bytes]) -> list[tuple[bytes, str]]:
 def _chosen(session: Session, names: list[bytes]) -> list[Command | None]:
     if not names:
         return list(session.instance.service(Catalogue).offered)
-    return [session.instance.table.find_named(name) for name in names]
+    named = [session.instance.table.find_named(name) for name in names]
+    return [each if each is not None and session.has(each.since) else None for each in named]

@@ -10,6 +10,7 @@ Declaring is cheap: a usage line is parsed when the command is first used.
 from collections.abc import Callable
 from typing import Final, TypeVar, final
 
+from respstore.base.releases import ALWAYS, Release, Since
 from respstore.core.spec import flags as flag
 from respstore.core.spec.keys import KeySpec, derive_key_specs
 from respstore.core.spec.usage import SEQUENCE, TOKEN, UsagePart, parse_usage
@@ -124,6 +125,7 @@ class Command:
         self.is_subcommand = self.name != self.top_name
         self._arguments = arguments
         self.handler: Handler | None = None
+        self.since = ALWAYS
         self.subcommands: dict[bytes, Command] = {}
         self.extra_categories = ""
         self.tips = ""
@@ -149,6 +151,9 @@ class Command:
                 signature.key_specs = self.key_specs_override
             self._signature = signature
         return self._signature
+
+    def subcommands_in(self, release: Release) -> "list[Command]":
+        return [each for each in self.subcommands.values() if release.has(each.since)]
 
     def categories(self) -> list[str]:
         """ACL categories, without the @, in no particular order."""
@@ -218,6 +223,7 @@ class Family:
         flags: int,
         summary: str,
         *,
+        since: str = "",
         categories: str = "",
         tips: str = "",
         arity: int = 0,
@@ -233,6 +239,8 @@ class Family:
     ) -> Callable[[H], H]:
         """Declare a command. Below, `db` is the selected partition and `args` the whole request.
 
+        - `since` names the first releases with the command, in the form that `Since` describes.
+          While the server answers as any other, clients are told that there is no such command.
         - `arity`, `key_specs` and `find_keys(args)` override what the usage line implies.
         - `reaches(db, args)` lists the (partition, key) pairs that the command touches beside its
           own keys, with None for a whole partition. Locks, quotas and ACL read it.
@@ -245,6 +253,7 @@ class Family:
         - `cluster_refusal(args)` gives the error with which cluster mode refuses the request.
         """
         command = Command(self.group, self.category, usage, flags, summary)
+        command.since = Since(since) if since else ALWAYS
         command.extra_categories = categories
         command.tips = tips
         command.arity_override = arity
@@ -265,9 +274,12 @@ class Family:
 
         return bind
 
-    def container(self, name: str, summary: str, subcommand_flags: int = 0) -> None:
+    def container(
+        self, name: str, summary: str, subcommand_flags: int = 0, *, since: str = ""
+    ) -> None:
         """Declare a command that only has subcommands. It gets a HELP that lists them."""
         container = Command(self.group, self.category, name, 0, summary)
+        container.since = Since(since)
         container.arity_override = -2
         container.subcommand_flags = subcommand_flags
         container.extra_categories = "-" + self.category

@@ -3,15 +3,18 @@
 A declaration never changes, so each reply is built once and shared: nobody may alter one.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Final
 
+from respstore.base.releases import Release
 from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.flags import FLAG_NAMES
 from respstore.core.spec.keys import KEY_KINDS, KeySpec
 from respstore.core.spec.usage import CHOICE, SEQUENCE, TOKEN, UsagePart
 from respstore.resp.replies import MapReply, Reply, SetReply, Status
 
+# Enough for every command of a few releases.
+_REMEMBERED_REPLIES: Final = 4096
 _ARGUMENT_TYPES: Final = {
     TOKEN: "pure-token",
     SEQUENCE: "block",
@@ -23,15 +26,15 @@ _ARGUMENT_TYPES: Final = {
 } | {kind: "key" for kind in KEY_KINDS if kind != "shard"}
 
 
-@cache
-def command_info(command: Command) -> Reply:
+@lru_cache(_REMEMBERED_REPLIES)
+def command_info(command: Command, release: Release) -> Reply:
     signature = command.signature()
     first, last, step, is_complete = _key_range(signature.key_specs)
     flags = [name for bit, name in FLAG_NAMES.items() if command.flags & bit]
     categories = command.categories()
     ordered = [name for name in CATEGORIES if name in categories]
     ordered += [name for name in categories if name not in CATEGORIES]
-    subcommands = [command_info(each) for each in command.subcommands.values()]
+    subcommands = [command_info(each, release) for each in command.subcommands_in(release)]
     info: list[Reply] = [
         command.name,
         signature.arity,
@@ -52,15 +55,19 @@ def key_flags(kind: str) -> SetReply:
     return _status_set(KEY_KINDS[kind].split())
 
 
-@cache
-def command_docs(command: Command) -> Reply:
-    docs: dict[str, Reply] = {"summary": command.summary, "group": command.group}
+@lru_cache(_REMEMBERED_REPLIES)
+def command_docs(command: Command, release: Release) -> Reply:
+    docs: dict[str, Reply] = {"summary": command.summary}
+    since = release.first_with(command.since)
+    if since:
+        docs["since"] = since
+    docs["group"] = command.group
     arguments = _arguments(command.signature().parts)
     if arguments:
         docs["arguments"] = [each.describe() for each in arguments]
     if command.subcommands:
         docs["subcommands"] = {
-            each.name: command_docs(each) for each in command.subcommands.values()
+            each.name: command_docs(each, release) for each in command.subcommands_in(release)
         }
     return _ready_to_write(docs)
 

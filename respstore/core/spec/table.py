@@ -22,6 +22,8 @@ def index_commands(families: list[Family]) -> dict[bytes, Command]:
             command.subcommands[b"help"] = _help_command(command)
         for subcommand in command.subcommands.values():
             subcommand.flags |= command.subcommand_flags
+            if not subcommand.since.text:
+                subcommand.since = command.since
     return table
 
 

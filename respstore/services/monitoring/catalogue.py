@@ -1,30 +1,43 @@
-"""Lists of an instance's commands. Its table never changes, so each is drawn up once, on demand."""
+"""Lists of an instance's commands. Each is made on demand, and kept until `answer-as` changes."""
 
 from functools import cached_property
 
+from respstore.config.directive import INSTANCE
 from respstore.core.hooks import Service
+from respstore.core.instance import Instance
 from respstore.core.spec.command import Command
 from respstore.core.spec.lookup import with_subcommands
 
 
 class Catalogue(Service):
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.follows = INSTANCE
+
+    def configure(self) -> None:
+        for name in ("offered", "names", "names_by_category"):
+            vars(self).pop(name, None)
+
     @cached_property
     def offered(self) -> list[Command]:
-        """The top-level commands, but for those that `rename-command` removed."""
+        """The release's top-level commands, but for those that `rename-command` removed."""
         renamed = self.instance.config.renamed_commands
-        commands = self.instance.table.commands()
+        commands = self._in_release(self.instance.table.commands())
         return [each for each in commands if renamed.get(each.name.encode()) != b""]
 
     @cached_property
     def names(self) -> list[bytes]:
         """Of the offered commands and their subcommands."""
-        return [each.name.encode() for each in with_subcommands(self.offered)]
+        return [each.name.encode() for each in self._in_release(with_subcommands(self.offered))]
 
     @cached_property
     def names_by_category(self) -> dict[bytes, list[bytes]]:
         categories = self.instance.table.categories
         names: dict[bytes, list[bytes]] = {category.encode(): [] for category in categories}
-        for command in with_subcommands(self.offered):
+        for command in self._in_release(with_subcommands(self.offered)):
             for category in command.categories():
                 names[category.encode()].append(command.name.encode())
         return names
+
+    def _in_release(self, commands: list[Command]) -> list[Command]:
+        return [each for each in commands if self.instance.release.has(each.since)]
