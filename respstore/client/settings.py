@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Number
-from typing import Final, Literal, TypeAlias, TypedDict
+from typing import Final, Literal, TypeAlias, TypedDict, cast
 from uuid import UUID
 
 from respstore.base.errors import to_bytes
@@ -66,12 +66,12 @@ class Reconnect:
             raise ValueError(f"count must be 0 or more, or None for ever, not {self.count}")
 
 
-def to_ms(duration: Duration) -> int:
+def to_ms(duration: Duration, name: str = "a time") -> int:
     """Whole milliseconds, rounded away from zero so that no time turns into 0, which means none."""
     if isinstance(duration, timedelta):
         span, sign = abs(duration), duration.total_seconds()
     elif not isinstance(duration, Number):
-        raise TypeError(f"a time is a timedelta or a number of seconds, not {duration!r}")
+        raise TypeError(f"{name} is a timedelta or a number of seconds, not {duration!r}")
     elif duration % 1 == 0:
         return int(duration) * 1000
     else:
@@ -83,7 +83,7 @@ def to_ms(duration: Duration) -> int:
 
 
 def positive_ms(name: str, duration: Duration) -> int:
-    ms = to_ms(duration)
+    ms = to_ms(duration, name)
     if ms <= 0:
         raise ValueError(f"{name} must be a positive time, not {duration!r}")
     return ms
@@ -109,7 +109,9 @@ def policy_fields(policy: PolicyFields) -> dict[str, str]:
     if isinstance(given.get("persistent"), bool):
         given["persistent"] = "yes" if given["persistent"] else "no"
     for unit_field, timed in _TIMED_FIELDS.items():
-        times_ms = {name: _field_ms(name, given[name]) for name in timed if name in given}
+        times_ms = {
+            name: to_ms(cast(Duration, given[name]), name) for name in timed if name in given
+        }
         if times_ms:
             unit = next(
                 unit
@@ -125,9 +127,3 @@ def with_the_rest_cleared(fields: dict[str, str]) -> dict[str, str]:
     """What OS.ALTER needs to make a store's policy exactly `fields`."""
     names = [name.replace("_", "-") for name in PolicyFields.__annotations__]
     return dict.fromkeys([*names, *_TIMED_FIELDS], "none") | fields
-
-
-def _field_ms(name: str, value: object) -> int:
-    if not isinstance(value, timedelta | int | float):
-        raise TypeError(f"{name} is a timedelta or a number of seconds, not {value!r}")
-    return to_ms(value)

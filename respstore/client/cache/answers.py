@@ -28,6 +28,7 @@ from respstore.client.cache.copies import copier_of, copier_of_json
 from respstore.client.cache.models import (
     Shape,
     classes_in,
+    follows_from_state,
     from_state,
     has_fields,
     is_same,
@@ -234,7 +235,7 @@ class _Writer:
         name = self._answers.learn(kind)
         if isinstance(value, enum.Enum):
             return tagged("enum", [name, self.to_json(value.value)])
-        if self._by_state and has_fields(kind):
+        if self._by_state and follows_from_state(value):
             already = len(self.objects)
             tree = tagged("state", [name, layout_of(kind), self.to_json(state_of(value))])
             del self.objects[already:], self.object_trees[already:]  # They are checked with it.

@@ -5,7 +5,7 @@ import marshal
 from collections.abc import Callable
 from typing import Any
 
-from respstore.client.cache.models import from_state, has_fields, state_of
+from respstore.client.cache.models import follows_from_state, from_state, state_of
 from respstore.client.cache.spelling import is_constant
 
 
@@ -29,7 +29,7 @@ def copier_of(value: Any) -> Callable[[], Any]:
         return lambda: kind([copy() for copy in copiers])
     if kind is dict and all(map(is_constant, value)):
         return _dict_copier(value)
-    if has_fields(kind):
+    if follows_from_state(value):
         copy_state = copier_of(state_of(value))
         return lambda: from_state(kind, copy_state())
     raise TypeError(f"a {kind.__qualname__} has no quick copy")

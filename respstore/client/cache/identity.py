@@ -110,8 +110,10 @@ class Identity:
             self._is_global = _is_global(self.function)
         label, survey = self._survey(self._is_global, self._first_spellings)
         if self._glimpses is None:
-            passed_over = survey.passed_over if _sees_only_arguments(self._key) else []
-            self._glimpses = tuple(seen for each in passed_over for seen in glimpse(*each))
+            objects = survey.with_attributes
+            if _sees_only_arguments(self._key):
+                objects = objects + survey.passed_over
+            self._glimpses = tuple(seen for each in objects for seen in glimpse(*each))
         label = label._replace(glimpses=self._glimpses)
         self._settled = (label, survey)
         return label
@@ -150,6 +152,8 @@ class _Survey(Speller):
         """The spellings of the mutable values."""
         self.passed_over: list[tuple[object, CodeType, str]] = []
         """The values with no spelling, each with the code that has it and its variable there."""
+        self.with_attributes: list[tuple[object, CodeType, str]] = []
+        """Likewise the captured functions, whose spelling leaves out attributes put on them."""
         self._mutable: list[tuple[object, str, list[str]]] = []  # with spelling and details
         self._root = root
         self._first_spellings = first_spellings
@@ -250,6 +254,8 @@ class _Survey(Speller):
                     self.cells.append((cell, value))
             if parts[-1] == _PASSED_OVER:
                 self.passed_over.append((value, code, name))
+            elif isinstance(value, FunctionType) and not self._is_named:
+                self.with_attributes.append((value, code, name))
         return parts
 
     def _carried(self, holder: object, value: object, as_data: bool = False) -> str:

@@ -87,6 +87,10 @@ class KeyMaker:
                 calls[arguments] = call
         return call
 
+    def still_fits(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether the arguments are as they were. A user's key function is asked only once."""
+        return self._key is not None or self.call_for(args, kwargs) == call
+
     def key_to_invalidate(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
         """Arguments that no call could have had are refused, since they would remove nothing."""
         if self._signature is not None and not _may_change_arguments(self.identity.function):

@@ -15,6 +15,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 
@@ -49,30 +50,65 @@ class Shape:
 
 
 def has_fields(kind: type) -> bool:
-    return is_model(kind) or dataclasses.is_dataclass(kind) or _is_named_tuple(kind)
+    return is_model(kind) or is_plain_dataclass(kind) or is_named_tuple(kind)
+
+
+def is_plain_dataclass(kind: type) -> bool:
+    """One that is also a dict or an exception, say, holds more than its attributes show."""
+    return dataclasses.is_dataclass(kind) and not any(
+        isinstance(vars(base).get("__new__"), BuiltinFunctionType) for base in kind.__mro__[:-1]
+    )
+
+
+def is_named_tuple(kind: type) -> bool:
+    return issubclass(kind, tuple) and hasattr(kind, "_fields")
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The declared fields of an instance of a class with fields."""
+    kind: type = type(value)
+    if isinstance(value, tuple):
+        return dict(zip(_field_names(kind), value, strict=True))
+    return {name: getattr(value, name) for name in _field_names(kind)}
+
+
+def other_attributes(value: object) -> dict[str, Any]:
+    """What an instance has been given besides its fields, by name.
+
+    A cached property is left out: it follows from the rest, and comes and goes.
+    """
+    kind: type = type(value)
+    fields, slots = _field_names(kind), () if is_model(kind) else _slot_names(kind)
+    attributes = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return {
+        name: item
+        for name, item in sorted((attributes | getattr(value, "__dict__", {})).items())
+        if name not in fields
+        and name != "__orig_class__"
+        and not isinstance(getattr(kind, name, None), functools.cached_property)
+    }
 
 
 def state_of(value: Any) -> dict[str, Any]:
-    """All that an instance of a class with fields holds."""
-    kind = type(value)
-    if is_model(kind):
+    """All that makes up the value of an instance of a class with fields."""
+    if is_model(type(value)):
         state: dict[str, Any] = value.__getstate__()
-        return state | {"__dict__": {name: getattr(value, name) for name in kind.model_fields}}
-    if _is_named_tuple(kind):
-        return dict(value._asdict())
-    names = [field.name for field in dataclasses.fields(value)]
-    # A name that the class has too is a cached property, which follows from the rest.
-    others = [name for name in getattr(value, "__dict__", ()) if not hasattr(kind, name)]
-    return {name: getattr(value, name) for name in names + others if name != "__orig_class__"}
+        return state | {"__dict__": fields_of(value)}
+    return fields_of(value) | other_attributes(value)
+
+
+def follows_from_state(value: object) -> bool:
+    """Whether `from_state` can copy it. An ORM's model has more, which only its class can make."""
+    return has_fields(type(value)) and not (is_model(type(value)) and other_attributes(value))
 
 
 def from_state(kind: Any, state: dict[str, Any]) -> object:
     """An instance, made without running its constructor or validators."""
-    if issubclass(kind, tuple):
-        return tuple.__new__(kind, state.values())
-    value = object.__new__(kind)
+    items = _field_names(kind) if issubclass(kind, tuple) else None
+    value = object.__new__(kind) if items is None else tuple.__new__(kind, map(state.get, items))
     for name, item in state.items():
-        object.__setattr__(value, name, item)
+        if items is None or name not in items:
+            object.__setattr__(value, name, item)
     return value
 
 
@@ -130,6 +166,8 @@ def is_same(one: Any, other: Any, trusts_objects: bool) -> bool:
     """
     if type(one) is not type(other):
         return False
+    if dataclasses.is_dataclass(one) and not (trusts_objects or has_fields(type(one))):
+        return False  # Its `==` and its contents each show only a part of it.
     ours, theirs = _contents(one), _contents(other)
     if ours is not None and theirs is not None:
         pairs = zip(ours, theirs, strict=False)
@@ -141,29 +179,45 @@ def is_same(one: Any, other: Any, trusts_objects: bool) -> bool:
     return bool(one == other) or (one != one and other != other)  # NaN is unequal to itself
 
 
-def _is_named_tuple(kind: type) -> bool:
-    return issubclass(kind, tuple) and hasattr(kind, "_fields")
+@functools.lru_cache(maxsize=1024)
+def _field_names(kind: Any) -> tuple[str, ...]:
+    if is_model(kind):
+        return tuple(kind.model_fields)
+    if dataclasses.is_dataclass(kind):
+        return tuple(field.name for field in dataclasses.fields(kind))
+    return tuple(getattr(kind, "_fields", ()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _slot_names(kind: Any) -> tuple[str, ...]:
+    return tuple(
+        name
+        for base in kind.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, MemberDescriptorType) and name != "__dict__"
+    )
 
 
 def _field_types(kind: Any) -> dict[str, Any]:
     if is_model(kind):
         kind.model_rebuild(raise_errors=False)  # in case it refers to a class defined after it
         return {name: field.annotation for name, field in kind.model_fields.items()}
-    names = kind._fields if _is_named_tuple(kind) else [f.name for f in dataclasses.fields(kind)]
     hints = {}
     with suppress(NameError):
         hints = get_type_hints(kind)
-    return {name: hints.get(name) for name in names}
+    return {name: hints.get(name) for name in _field_names(kind)}
 
 
 def _contents(value: Any) -> list[object] | None:
+    if has_fields(type(value)):
+        return [state_of(value)]
     if isinstance(value, dict):
         return [part for pair in value.items() for part in pair]
     if isinstance(value, list | tuple | deque):
         return list(value)
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
-    return [state_of(value)] if has_fields(type(value)) else None
+    return None
 
 
 def _models_in(value: object) -> Iterator[Any]:

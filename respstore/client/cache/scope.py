@@ -12,6 +12,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Final
 
@@ -101,7 +102,8 @@ class CacheScope:
             answer, reply = NO_ANSWER, _NOTHING
         if answer is NO_ANSWER:
             self.counts.misses += 1
-            return Miss(self, None if reply is _NOTHING else call, reply.lease)
+            miss = Miss(self, None if reply is _NOTHING else call, reply.lease)
+            return await self._unless_changed(miss, call, args, kwargs)
         self._failing = False
         if reply.lease is not None:
             miss = Miss(self, call, reply.lease)
@@ -182,6 +184,16 @@ class CacheScope:
             newer = await ask(self.courier, call, behind, self._lease_ms, wait_ms, turn.held)
             reply = newer or reply._replace(value=None)
         return NO_ANSWER, reply or _NOTHING
+
+    async def _unless_changed(
+        self, miss: "Miss", call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> "Miss":
+        """Another task or thread may have changed an argument while the server was being asked."""
+        with suppress(TypeError):  # It may have become something that has no spelling.
+            if self.keys.still_fits(call, args, kwargs):
+                return miss
+        await miss.abandon()
+        return Miss(self)
 
     def _keep_locally(
         self,

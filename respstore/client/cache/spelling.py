@@ -4,9 +4,7 @@ Equal values are spelled alike in every process, and different ones never are. S
 each value's type, marks where it ends, and never depends on `hash`, `id` or an object's `repr`.
 """
 
-import dataclasses
 import enum
-import functools
 import hashlib
 import ipaddress
 import sys
@@ -21,7 +19,14 @@ from typing import Any, Final
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
-from respstore.client.cache.models import is_model, is_pydantic_text
+from respstore.client.cache.models import (
+    fields_of,
+    is_model,
+    is_named_tuple,
+    is_plain_dataclass,
+    is_pydantic_text,
+    other_attributes,
+)
 
 # Types whose `repr` is exact, names the type, and is the same everywhere.
 _PLAIN: Final = frozenset(
@@ -67,16 +72,13 @@ class Speller:
             parts = sorted(self.spell(item) for item in tuple(value))
         elif isinstance(value, type):
             return self.spell_class(value)
-        elif dataclasses.is_dataclass(kind):
-            names = [field.name for field in dataclasses.fields(value)]
-            parts = [self.spell(getattr(value, name)) for name in names]
-            parts += self._attributes(value, names)
-        elif isinstance(value, tuple) and hasattr(value, "_fields"):
-            parts = [self.spell(item) for item in value] + self._attributes(value, [])
+        elif is_plain_dataclass(kind) or is_named_tuple(kind):
+            parts = [self.spell(item) for item in fields_of(value).values()]
+            parts += self._named(other_attributes(value))
         elif kind is SimpleNamespace:
-            parts = self._attributes(value, [])
+            parts = self._named(vars(value))
         elif is_model(kind):
-            parts = self._attributes(value, [])
+            parts = self._named(fields_of(value) | other_attributes(value))
             parts += [self.spell(value.model_extra), self.spell(value.__pydantic_private__)]
             self.details.append(ascii(sorted(value.model_fields_set)))
         elif is_pydantic_text(kind):
@@ -111,15 +113,8 @@ class Speller:
             pairs.append(self.spell(mapping.default_factory))
         return pairs
 
-    def _attributes(self, value: object, left_out: list[str]) -> list[str]:
-        """Those of an instance. A cached property follows from the rest, and comes and goes."""
-        return [
-            f"{name}={self.spell(item)}"
-            for name, item in sorted(getattr(value, "__dict__", {}).items())
-            if name not in left_out
-            and name != "__orig_class__"
-            and not isinstance(getattr(type(value), name, None), functools.cached_property)
-        ]
+    def _named(self, attributes: dict[str, Any]) -> list[str]:
+        return [f"{name}={self.spell(item)}" for name, item in sorted(attributes.items())]
 
 
 class _AttributeSpeller(Speller):

@@ -77,6 +77,14 @@ def over(value, read):
     return lambda: read(value)
 
 
+def with_attribute(name):
+    def greet():
+        return greet.name
+
+    greet.name = name
+    return greet
+
+
 def class_with(given):
     class Local:
         name = given
@@ -112,6 +120,7 @@ CARRIERS = {
     "wrapper's default": lambda name: with_default(echo, name),
     "wrapper of a wrapper": lambda name: suffixed(suffixed(echo, name), ""),
     "lru_cache": lambda name: functools.cache(lambda: name),
+    "function's attribute": with_attribute,
     "class made by a function": lambda name: class_with(name).greet,
 }
 
@@ -258,6 +267,23 @@ def test_an_answer_is_not_stored_if_a_captured_variable_changed_meanwhile(url):
         assert await call == "bob"
         user = "ann"
         assert await who() == "ann"
+
+    asyncio.run(main())
+
+
+def test_an_answer_is_not_stored_if_an_argument_changed_before_the_run(url):
+    async def main():
+        @AsyncObjectStore(url).cached
+        async def who(query):
+            return query.pop("user")
+
+        query = {"user": "ann"}
+        call = asyncio.create_task(who(query))
+        await asyncio.sleep(0)
+        query["user"] = "bob"
+        assert await call == "bob"
+        assert [await who({"user": "ann"}) for _ in range(2)] == ["ann", "ann"]
+        assert who.cache_info().hits == 1
 
     asyncio.run(main())
 
