@@ -90,6 +90,8 @@ class _Run:
             server.reset_gently()
         else:
             server.reset(**directives)
+        if isinstance(server, StandIn):
+            server.check_logins(self.item.get_closest_marker("respstore_unpatched") is not None)
         self.in_use, self._was_ever_reset = server, True
 
     @pytest.hookimpl(hookwrapper=True)

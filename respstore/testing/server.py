@@ -209,6 +209,11 @@ class StandIn(Server):
     no other server, there is no REPLICAOF, and SAVE succeeds even with no `dir`.
     """
 
+    def check_logins(self, is_strict: bool) -> None:
+        """While strict, it refuses an unknown user or a needless password, as Redis does."""
+        with self._embedded.borrowed() as runtime:
+            runtime.instance.service(AccessControl).ignores_unknown_logins = not is_strict
+
     def reset_gently(self) -> None:
         """As `reset`, but where it can, it keeps connections, as a real server would between tests.
 

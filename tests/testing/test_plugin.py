@@ -157,13 +157,17 @@ def test_it(respstore_server, round):
 
 def test_a_marker_lifts_the_patch_for_one_test(tmp_path, server):
     source = f"""
-import pytest, redis
+import os, pytest, redis
+from contextlib import nullcontext
 lifted = pytest.param("b", marks=pytest.mark.respstore_unpatched)
 
 @pytest.mark.parametrize("key", ["a", lifted, "c"])
 def test_it(key):
     with redis.from_url("{server.url}") as client:
         client.set(key, 1)
+    with redis.from_url(os.environ["REDIS_URL"], username="stranger", password="x") as client:
+        with pytest.raises(redis.AuthenticationError) if key == "b" else nullcontext():
+            client.ping()
 """
     assert " 3 passed" in run_pytest(tmp_path, source, "--respstore")
     assert server.client().keys() == [b"b"]
