@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import multiprocessing
 import os
 import re
@@ -22,6 +23,10 @@ REFERENCE = Path(os.environ.get("REFERENCE_REDIS", CACHE / "reference-redis"))
 HAS_REFERENCE = (REFERENCE / "ready").exists()
 
 needs_reference = pytest.mark.skipif(not HAS_REFERENCE, reason="run tools/reference-redis first")
+
+# Each of pytest's workers goes round a range of its own, from a place that differs between runs.
+_FIRST_PORT = 10_000 + 2500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8)
+_PORTS = (_FIRST_PORT + step % 2500 for step in itertools.count(os.getpid() * 331))
 
 RESPSTORE = [sys.executable, "-m", "respstore"]
 # Children run in folders of their own, and must import the same build as the tests.
@@ -50,9 +55,11 @@ def reference_programs():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below those that the system gives to outgoing connections, which could take it first."""
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_until(condition, seconds=30):
