@@ -11,7 +11,7 @@ from aiohttp.http import HttpProcessingError
 
 from respstore.base.errors import ReplyError
 from respstore.server.http import limits
-from respstore.server.http.answers import all_headers
+from respstore.server.http.answers import JSON, all_headers, answer
 from respstore.server.http.client import Client
 from respstore.server.http.errors import HttpError
 from respstore.server.http.turns import Turns
@@ -109,6 +109,24 @@ class Call:
         return json_object(await self.body(most_bytes))
 
     # The answer
+
+    async def send(
+        self, pieces: list[bytes], content_type: str, headers: dict[str, str] | None = None
+    ) -> web.StreamResponse:
+        """A 200. A long body is written a piece at a time, and is never joined."""
+        size = sum(map(len, pieces))
+        if size <= limits.SLICE_BYTES or self.request.method == "HEAD":
+            return answer(b"".join(pieces), content_type, headers=headers)
+        response = await self.stream(content_type, {"Content-Length": str(size), **(headers or {})})
+        for piece in pieces:
+            await self.give_way()
+            await response.write(piece)
+        return response
+
+    async def send_json(
+        self, pieces: list[bytes], headers: dict[str, str] | None = None
+    ) -> web.StreamResponse:
+        return await self.send(pieces, JSON, headers)
 
     async def stream(
         self, content_type: str, headers: dict[str, str] | None = None

@@ -52,6 +52,10 @@ class HttpError(Exception):
         self.headers = headers or {}
 
 
+def is_missing_store(error: ReplyError) -> bool:
+    return error.message.startswith("OS:STORE_NOT_AVAILABLE") and from_reply(error).status == 404
+
+
 def from_reply(error: ReplyError) -> HttpError:
     code, _, message = error.message.partition(" ")
     status = _STATUS_OF_CODE.get(code, 400)

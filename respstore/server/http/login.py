@@ -8,7 +8,7 @@ from base64 import b64decode
 from collections import deque
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
-from urllib.parse import parse_qsl, unquote_plus
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 from aiohttp import web
 
@@ -21,7 +21,7 @@ from respstore.server.http.call import Call, json_object
 from respstore.server.http.errors import HttpError
 from respstore.server.http.routing import Routes
 from respstore.services.access.control import AccessControl
-from respstore.services.access.users import DEFAULT_USER, User
+from respstore.services.access.users import DEFAULT_USER, User, hash_password
 
 routes = Routes()
 
@@ -95,18 +95,20 @@ async def log_in(call: Call) -> None:
         raise HttpError(401, message, "NOAUTH")
 
 
-@routes.on("POST", TOKEN_PATH, public=True)
+@routes.on("POST", TOKEN_PATH, "/accounts/oauth2/token", public=True)
 async def client_credentials(call: Call) -> web.Response:
     fields = await _login_fields(call)
     if fields.get("grant_type") != "client_credentials":
         raise HttpError(400, "grant_type must be client_credentials", "unsupported_grant_type")
     scheme, credentials = _authorization(call)
     if scheme == "basic" and "client_secret" not in fields:
-        # OAuth 2 has the two form-encoded before they are joined.
-        name, password = (
-            to_bytes(unquote_plus(to_text(each), errors="surrogateescape"))
-            for each in _basic_credentials(credentials)
-        )
+        name, password = _basic_credentials(credentials)
+        # OAuth 2 has the two form-encoded before they are joined, which `curl -u` does not do.
+        user = call.instance.service(AccessControl).users.get(name or DEFAULT_USER)
+        if user is None or not user.accepts(hash_password(password)):
+            name, password = (
+                unquote_to_bytes(each.replace(b"+", b" ")) for each in (name, password)
+            )
         return await _grant(call, name, password)
     return await _grant(call, _text(fields, "client_id"), _text(fields, "client_secret"))
 

@@ -9,7 +9,7 @@ known to be ours. An IP address needs no such check, because nobody can point it
 import re
 from typing import Final
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from respstore.server.http.errors import HttpError
 
@@ -43,7 +43,7 @@ def check_origin(request: web.BaseRequest, may_be_linked: bool) -> None:
         if not any(origin.lower() == f"{scheme}://{host}" for scheme in schemes):
             raise _from_another_site()
     if headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
-        is_visit = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
+        is_visit = request.method == hdrs.METH_GET and headers.get("Sec-Fetch-Dest") == "document"
         if not (may_be_linked and is_visit):
             raise _from_another_site()
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote_to_bytes
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from respstore.base.errors import to_bytes
 from respstore.server.http.call import Call
@@ -39,6 +39,13 @@ class Routes(list[Route]):
         return declare
 
 
+def _refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Route:
+    async def refuse(call: Call) -> web.StreamResponse:
+        raise HttpError(status, message, headers=headers)
+
+    return Route("", "", refuse, is_public=False)
+
+
 class _Node:
     def __init__(self) -> None:
         self.fixed: dict[str, _Node] = {}
@@ -48,7 +55,9 @@ class _Node:
 
 
 class Router:
-    def __init__(self, routes: Iterable[Route]) -> None:
+    def __init__(self, routes: Iterable[Route], partly_served: tuple[str, ...]) -> None:
+        """An unknown path that begins with one of `partly_served` is a 501, and not a 404."""
+        self._partly_served = partly_served
         self._root = _Node()
         for route in routes:
             self._add(route)
@@ -64,19 +73,22 @@ class Router:
             else:
                 node = node.fixed.setdefault(part, _Node())
         node.routes[route.method] = (route, places)
-        if route.method == "GET":
+        if route.method == hdrs.METH_GET:
             node.routes.setdefault("HEAD", (route, places))
 
     def find(self, method: str, raw_path: str) -> tuple[Route, dict[str, bytes]]:
+        """Where there is no route, this gives one that refuses, after the usual login."""
         parts = raw_path.split("/")
         node: _Node | None = self._root
         for part in parts:
             if node is not None:
                 node = node.fixed.get(part) or (node.variable if part else None)
         if node is None or not node.routes:
-            raise HttpError(404, "nothing is served at this path", "NO_SUCH_ROUTE")
+            if raw_path.startswith(self._partly_served):
+                return _refusal(501, "this part of the API is not supported"), {}
+            return _refusal(404, "nothing is served at this path"), {}
         if method not in node.routes:
             allowed = ", ".join(sorted(node.routes))
-            raise HttpError(405, f"this path takes only {allowed}", headers={"Allow": allowed})
+            return _refusal(405, f"this path takes only {allowed}", {"Allow": allowed}), {}
         route, places = node.routes[method]
         return route, {name: unquote_to_bytes(to_bytes(parts[at])) for name, at in places.items()}

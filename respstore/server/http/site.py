@@ -9,7 +9,7 @@ from typing import Final, cast
 from aiohttp import web
 
 from respstore.base.errors import ReplyError
-from respstore.server.http import console, limits, login, origins
+from respstore.server.http import console, limits, login, monitoring, origins, rest
 from respstore.server.http.answers import error_answer
 from respstore.server.http.call import Call
 from respstore.server.http.client import Client
@@ -21,7 +21,8 @@ from respstore.server.net.clients import TOO_MANY_CLIENTS, Clients, is_loopback
 from respstore.server.net.sockets import address_text
 from respstore.transfer.conversation import TransferError
 
-_ROUTER: Final = Router([*login.routes, *console.routes])
+ROUTES: Final = [*login.routes, *rest.routes, *monitoring.routes, *console.routes]
+_ROUTER: Final = Router(ROUTES, partly_served=("/api/", "/accounts/"))
 
 
 class Site:

@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 from typing import Final
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from respstore.server.http.answers import answer, empty_answer
 from respstore.server.http.call import Call
@@ -32,7 +32,7 @@ def file_routes(folder: Path, prefix: str) -> list[Route]:
 
 
 def file_route(path: Path, pattern: str) -> Route:
-    return Route("GET", pattern, _sender(path), is_public=True)
+    return Route(hdrs.METH_GET, pattern, _sender(path), is_public=True)
 
 
 def _sender(path: Path) -> Handler:
