@@ -177,6 +177,7 @@ class Instance:
                 self._follow_selection(session)
         for service in self.services:
             service.stores_changed()
+        self.keyspace.redefined = set()
 
     def reselect(self, session: Session) -> None:
         if session.store_name is None:

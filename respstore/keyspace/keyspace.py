@@ -124,6 +124,8 @@ class Keyspace:
         self.named: dict[bytes, Partition] = {}
         # The stores that limit their rate, their values or their keys.
         self.with_quotas: set[bytes] = set()
+        # The stores that were defined, altered or dropped since services last heard of it.
+        self.redefined: set[bytes] = set()
         self.definition_bytes = 0
         self.garbage = Garbage(clock)
         self._sweeps: Wheel[bytes] = Wheel()
@@ -207,6 +209,7 @@ class Keyspace:
             if store.policy.db != policy.db:
                 self._unbind(store)
         store.policy = policy
+        self.redefined.add(name)
         self.definition_bytes += store.definition_bytes()
         db.reconsider(None)
         db.persistent = db.logged = policy.persistent
@@ -236,10 +239,12 @@ class Keyspace:
         self._unbind(store)
         self._sweeps.cancel(store.db.name)
         del self.named[db.name]
+        self.redefined.add(db.name)
         self.definition_bytes -= store.definition_bytes()
         self.with_quotas.discard(db.name)
-        for lock in [lock for lock in self.locks.by_token.values() if lock.db is db]:
-            self.locks.release(lock)
+        for lock in [db.store_lock, *db.locks.values(), *db.fills.values()]:
+            if lock is not None:
+                self.locks.release(lock)
         self._record_definition([UNDEFINE, db.name])
 
     def settle(self) -> None:
@@ -251,6 +256,7 @@ class Keyspace:
         """Do a bounded share of the expiry, sweeps and freeing that is due. True if more is."""
         partitions = self.partitions()
         busy = self.garbage.free_some()
+        busy = self.locks.release_left_behind() or busy
         for db in partitions:
             if db.data.compact(TIMERS_PER_TICK):
                 busy = True

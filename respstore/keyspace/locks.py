@@ -9,6 +9,7 @@ from typing import Final, final
 
 from respstore.base.clock import Clock
 from respstore.base.errors import ReplyError
+from respstore.base.limits import TIMERS_PER_TICK
 from respstore.base.numbers import format_int, parse_int
 from respstore.base.wheel import Wheel
 from respstore.keyspace.named import shown, store_error
@@ -154,6 +155,8 @@ class Locks:
         self._waiters = waiters
         self.by_token: dict[int, Lock] = {}
         self.by_client: dict[int, set[Lock]] = {}
+        # The locks that are yet to be looked at, by the id of a connection that has closed.
+        self._left_behind: dict[int, list[Lock]] = {}
         self.leases: Wheel[int] = Wheel()
         # Locks only: fills hold up no plain command.
         self.held = 0
@@ -166,6 +169,8 @@ class Locks:
         number = parse_int(token)
         lock = None if number is None else self.by_token.get(number)
         if lock is None or lock.user != user:
+            return None
+        if lock.ends_with_client and lock.client_id in self._left_behind:
             return None
         # When many leases end at once, some are released a tick late. Their tokens are void now.
         is_backlog = self.leases.next_ms <= self.checked_ms
@@ -267,9 +272,25 @@ class Locks:
             waiters.signal(db)
 
     def release_bound_to(self, client_id: int) -> None:
-        for lock in list(self.by_client.get(client_id, ())):
-            if lock.ends_with_client:
+        """A great many are released by ticks. Their tokens are void at once."""
+        if client_id in self.by_client:
+            self._left_behind[client_id] = list(self.by_client[client_id])
+            self._release_slice_of(client_id)
+
+    def release_left_behind(self) -> bool:
+        """One slice. True if there is more to do."""
+        if self._left_behind:
+            self._release_slice_of(next(iter(self._left_behind)))
+        return len(self._left_behind) > 0
+
+    def _release_slice_of(self, client_id: int) -> None:
+        locks = self._left_behind[client_id]
+        for lock in locks[-TIMERS_PER_TICK:]:
+            if lock.is_bound_to(client_id) and lock.token in self.by_token:
                 self.release(lock)
+        del locks[-TIMERS_PER_TICK:]
+        if not locks:
+            del self._left_behind[client_id]
 
     def release_all(self) -> None:
         for lock in list(self.by_token.values()):

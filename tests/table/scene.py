@@ -110,7 +110,7 @@ def content_of(value):
     if isinstance(value, VectorSetValue):
         # Its payload holds a graph, which is slow to build.
         shape = value.dimensions, value.quantization, value.links, value.projection
-        return shape, dict(value.entries.items()), dict(value.attributes)
+        return shape, dict(value.entries.items()), dict(value.attributes.items())
     if isinstance(value, StreamValue):
         # When a consumer was last seen is not journalled, by Redis either.
         value = value.copy()

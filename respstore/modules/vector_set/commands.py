@@ -158,7 +158,7 @@ class _Addition:
 
 
 def _attribute_growth(value: VectorSetValue, element: bytes, text: bytes) -> int:
-    return len(text) - len(value.attributes.get(element, b""))
+    return len(text) - len(value.attributes.get(element) or b"")
 
 
 @family.command(

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, Final, final
 from librt.strings import BytesWriter, read_f32_le, write_f32_le
 from mypy_extensions import i64
 
+from respstore.base.sharded_dict import ShardedDict
 from respstore.modules.vector_set import vectors
 from respstore.modules.vector_set.vectors import BINARY, FLOAT32, INT8, TRAILER_BYTES
 from respstore.values.footprint import EMPTY_DICT, NUMBER, OBJECT, STRING, container_bytes
@@ -41,7 +42,7 @@ _UNREAD: Final = object()
 # A row's number as an object, and its weight in a block.
 _ROW_BYTES: Final = 36
 _EMPTY_BLOCK_BYTES: Final = 512
-_INDEX_BYTES: Final[int] = 2 * OBJECT + NUMBER + 2 * EMPTY_DICT
+_INDEX_BYTES: Final[int] = 4 * OBJECT + NUMBER + 2 * EMPTY_DICT
 
 
 @final
@@ -106,7 +107,9 @@ def _bytes_of_reading(value: object) -> int:
 
 @final
 class VectorIndex:
-    def __init__(self, dimensions: int, quantization: int, attributes: dict[bytes, bytes]) -> None:
+    def __init__(
+        self, dimensions: int, quantization: int, attributes: ShardedDict[bytes, bytes]
+    ) -> None:
         """`attributes` is the set's own dict, which is only read here."""
         self._dimensions = dimensions
         self._quantization = quantization
@@ -116,7 +119,7 @@ class VectorIndex:
             BINARY if quantization == BINARY else INT8, dimensions
         )
         self._block_rows = max(1, min(_BLOCK_BYTES // self._sketch_bytes, _MOST_BLOCK_ROWS))
-        self._rows: dict[bytes, int] = {}
+        self._rows: ShardedDict[bytes, int] = ShardedDict({})
         self._names: list[bytes] = []
         self._sketches: list[bytes] = []
         self._blocks: dict[int, _Block] = {}
@@ -137,16 +140,23 @@ class VectorIndex:
                 row_bytes += STRING + self._sketch_bytes + TRAILER_BYTES
         size = _INDEX_BYTES + row_bytes * len(self._names)
         size += _EMPTY_BLOCK_BYTES * (len(self._names) // self._block_rows + 1)
-        size += container_bytes(self._rows) + 2 * container_bytes(self._names)
+        size += self._rows.dict_bytes() + 2 * container_bytes(self._names)
         for readings in self._readings.values():
             size += container_bytes(readings.by_row) + readings.values_bytes
         return size
 
+    def containers(self) -> list[object]:
+        """As `Value.containers`."""
+        readings = [each.by_row for each in self._readings.values()]
+        return [*self._rows.dicts(), self._names, self._sketches, *readings]
+
     def put(self, name: bytes, packed: bytes) -> None:
-        row = self._rows.setdefault(name, len(self._names))
-        if row < len(self._names):
+        row = self._rows.get(name)
+        if row is not None:
             self._sketches[row] = self._sketch(packed)
         else:
+            row = len(self._names)
+            self._rows.put(name, row)
             self._names.append(name)
             self._sketches.append(self._sketch(packed))
             for readings in self._readings.values():
@@ -155,8 +165,8 @@ class VectorIndex:
 
     def remove(self, name: bytes) -> None:
         row = self._rows[name]
-        self._rows[self._names[-1]] = row
-        del self._rows[name]
+        self._rows.put(self._names[-1], row)
+        self._rows.pop(name)
         _fill_with_last(self._names, row)
         _fill_with_last(self._sketches, row)
         for readings in self._readings.values():

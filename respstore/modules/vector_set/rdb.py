@@ -109,7 +109,7 @@ def vector_set_parts(value: VectorSetValue) -> Iterator[Part]:
         whole.names.extend(taken)
         whole.vectors.extend(islice(vectors, PART_ELEMENTS))
         if value.attributes:
-            whole.attributes.extend([value.attributes.get(name, b"") for name in taken])
+            whole.attributes.extend([value.attributes.get(name) or b"" for name in taken])
     yield whole
 
 

@@ -12,7 +12,7 @@ from respstore.values.types.view import Table, View
 def _content(value: VectorSetValue) -> list[bytes]:
     words = [b"%d %d %d" % (value.dimensions, value.quantization, value.links), value.projection]
     for name, packed in sorted(value.entries.items()):
-        words += [name, packed, value.attributes.get(name, b"")]
+        words += [name, packed, value.attributes.get(name) or b""]
     return words
 
 

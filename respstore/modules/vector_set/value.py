@@ -8,9 +8,10 @@ import math
 from itertools import count
 from typing import TYPE_CHECKING, Final, final
 
+from respstore.base.sharded_dict import ShardedDict
 from respstore.modules.vector_set.index import VectorIndex
 from respstore.modules.vector_set.vectors import distance
-from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, OBJECT, SLOT, STRING, container_bytes
+from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, OBJECT, SLOT, STRING
 from respstore.values.table import Table
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class VectorSetValue(Table):
         self.quantization = quantization
         self.links = links
         self.projection = projection
-        self.attributes: dict[bytes, bytes] = {}
+        self.attributes: ShardedDict[bytes, bytes] = ShardedDict({})
         self._attribute_bytes = 0
         # An attribute's name is a copy, which came with the request that set it.
         self._attributed_name_bytes = 0
@@ -48,7 +49,8 @@ class VectorSetValue(Table):
         twin = VectorSetValue(self.dimensions, self.quantization, self.links, self.projection)
         self.copy_entries_to(twin)
         self.index.copy_rows_to(twin.index)
-        twin.attributes.update(self.attributes)
+        for name, text in self.attributes.items():
+            twin.attributes.put(name, text)
         twin._attribute_bytes = self._attribute_bytes
         twin._attributed_name_bytes = self._attributed_name_bytes
         twin.vectors_stored = self.vectors_stored
@@ -58,7 +60,7 @@ class VectorSetValue(Table):
         return super().payload_bytes() + self._attribute_bytes + len(self.projection)
 
     def memory_bytes(self) -> int:
-        attributes_bytes = container_bytes(self.attributes) + 2 * STRING * len(self.attributes)
+        attributes_bytes = self.attributes.dict_bytes() + 2 * STRING * len(self.attributes)
         attributes_bytes += self._attribute_bytes + self._attributed_name_bytes
         each_remembered_bytes = (
             DICT_ENTRY + STRING + EMPTY_LIST + SLOT * min(2 * self.links, self.size())
@@ -73,7 +75,7 @@ class VectorSetValue(Table):
         )
 
     def containers(self) -> list[object]:
-        return [*super().containers(), self.attributes]
+        return [*super().containers(), *self.attributes.dicts(), *self.index.containers()]
 
     def input_dimensions(self) -> int:
         """How many coordinates the projection takes, or 0 if there is none."""
@@ -96,13 +98,13 @@ class VectorSetValue(Table):
     def set_attributes(self, name: bytes, text: bytes) -> None:
         self._drop_attributes(name)
         if text:
-            self.attributes[name] = text
+            self.attributes.put(name, text)
             self._attribute_bytes += len(text)
             self._attributed_name_bytes += len(name)
         self.index.attributes_changed(name)
 
     def _drop_attributes(self, name: bytes) -> None:
-        text = self.attributes.pop(name, None)
+        text = self.attributes.pop(name)
         if text is not None:
             self._attribute_bytes -= len(text)
             self._attributed_name_bytes -= len(name)

@@ -267,7 +267,8 @@ class Disk(Saving):
             self._switch_log()
 
     def stores_changed(self) -> None:
-        if self._in_service and not self._is_log_meant_to_run() and self._wants_log():
+        redefined = self.instance.keyspace.redefined
+        if self._in_service and not self._is_log_meant_to_run() and self._wants_log(redefined):
             # Replies wait for the log from here on, and are errors if it cannot be started.
             durability = self.instance.keyspace.durability
             durability.strict = True
@@ -308,16 +309,17 @@ class Disk(Saving):
 
     # The log
 
-    def _wants_log(self) -> bool:
+    def _wants_log(self, only_stores: set[bytes] | None = None) -> bool:
         config = self._config
         if self._folder.locked or config.asks_for_disk():
             self._is_disk_wanted = True
         if not config.appendonly and not self._keeps_stores:
-            named = self.instance.keyspace.named.values()
+            named = self.instance.keyspace.named
+            names = named if only_stores is None else only_stores
             self._keeps_stores = any(
                 db.store.policy.persistent if self._is_disk_wanted else db.store.policy.insists
-                for db in named
-                if db.store is not None
+                for db in map(named.get, names)
+                if db is not None and db.store is not None
             )
         return config.appendonly or self._keeps_stores
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # A closed session's last replies are dropped once the client has taken none for this long.
 LINGER_MS = 60_000
 _ROUND_MS = 1000
+IDLE_CLOSED_PER_TICK = 250
 
 TOO_MANY_CLIENTS = b"-ERR max number of clients reached\r\n"
 _PROTECTED = (
@@ -47,6 +48,8 @@ class Clients(Service):
         # For each closed session with replies unsent: how many bytes, and since when.
         self._lingering: dict[Connection, tuple[int, int]] = {}
         self._next_round_ms = 0
+        # Sessions that were found idle and are yet to be closed.
+        self._idle: list[Session] = []
         engine.instance.provide(Clients, self)
 
     def welcome(self, client: socket.socket, tls_context: "SSLContext | None") -> None:
@@ -117,10 +120,14 @@ class Clients(Service):
         if now_ms >= self._next_round_ms:
             self._next_round_ms = now_ms + _ROUND_MS
             if self.instance.config.timeout:
-                for session in list(self.instance.sessions.values()):
-                    self._close_if_idle(session)
+                self._idle = list(filter(self._is_idle, self.instance.sessions.values()))
             self._watch_slow_readers(now_ms)
-        return False
+        for session in filter(self._is_idle, self._idle[-IDLE_CLOSED_PER_TICK:]):
+            self.instance.host.log("verbose", f"Closing idle client {session.address}")
+            self.instance.disconnect(session)
+            session.output.link.close()
+        del self._idle[-IDLE_CLOSED_PER_TICK:]
+        return len(self._idle) > 0
 
     async def _adopt(self, connection: Connection) -> None:
         protocol = cast(asyncio.Protocol, connection)
@@ -129,14 +136,11 @@ class Clients(Service):
         except OSError:
             connection.destroy()
 
-    def _close_if_idle(self, session: Session) -> None:
+    def _is_idle(self, session: Session) -> bool:
         if session.role != NORMAL or session.subscribed or session.waiter or session.output.held:
-            return
+            return False
         idle_ms = self.instance.keyspace.now_ms - session.active_ms
-        if idle_ms > self.instance.config.timeout * 1000:
-            self.instance.host.log("verbose", f"Closing idle client {session.address}")
-            self.instance.disconnect(session)
-            session.output.link.close()
+        return not session.closed and 0 < self.instance.config.timeout * 1000 < idle_ms
 
     def _watch_slow_readers(self, now_ms: int) -> None:
         lingering = {}

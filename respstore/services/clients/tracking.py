@@ -7,10 +7,10 @@ about a store that their user cannot reach, nor by prefix about a key that it ma
 Forgetting a key for want of room counts as a change.
 """
 
-from collections import OrderedDict
 from typing import Final, final
 
 from respstore.base.limits import TIMERS_PER_TICK
+from respstore.base.sharded_dict import ShardedDict
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import TOP_LEVEL, Session
@@ -64,8 +64,11 @@ class Tracking(Service):
         self.info_sections = ("clients", "stats")
         # By client id.
         self.trackers: dict[int, Tracker] = {}
-        # For each key, oldest first, the ids of its readers, some of whom may have left.
-        self._readers: OrderedDict[bytes, set[int]] = OrderedDict()
+        # For each key, the ids of its readers, some of whom may have left.
+        self._readers: ShardedDict[bytes, set[int]] = ShardedDict({})
+        # The keys to forget next for want of room, last first: those of one part of the table.
+        self._next_forgotten: list[bytes] = []
+        self._parts_forgotten = 0
         self._reader_count = 0
         self._listeners: dict[bytes, dict[int, Tracker]] = {}
         self._prefix_sizes: set[int] = set()
@@ -174,15 +177,25 @@ class Tracking(Service):
         limit = self.instance.config.tracking_table_max_keys
         excess = len(self._readers) - limit if limit else 0
         for _ in range(min(excess, most_keys)):
-            key = next(iter(self._readers))
+            key = self._key_to_forget()
             for tracker in self._take_readers(key):
                 self._send(tracker, [key])
         return excess > most_keys
 
+    def _key_to_forget(self) -> bytes:
+        while True:
+            while self._next_forgotten:
+                key = self._next_forgotten.pop()
+                if key in self._readers:
+                    return key
+            parts = self._readers.dicts()
+            self._next_forgotten = list(parts[self._parts_forgotten % len(parts)])[::-1]
+            self._parts_forgotten += 1
+
     def _add_reader(self, key: bytes, client_id: int) -> None:
         readers = self._readers.get(key)
         if readers is None:
-            self._readers[key] = {client_id}
+            self._readers.put(key, {client_id})
         elif client_id in readers:
             return
         else:
@@ -196,12 +209,15 @@ class Tracking(Service):
         self._reader_count += 1
 
     def _forget_readers(self) -> None:
-        self.instance.keyspace.garbage.take_container(self._readers)
-        self._readers = OrderedDict()
+        parts = self._readers.dicts()
+        self._readers = ShardedDict({})
+        self._next_forgotten = []
+        while parts:
+            self.instance.keyspace.garbage.take_container(parts.pop())
         self._reader_count = 0
 
     def _take_readers(self, key: bytes) -> list[Tracker]:
-        readers = self._readers.pop(key)
+        readers = self._readers.pop(key) or set()
         self._reader_count -= len(readers)
         trackers = [self.trackers.get(client_id) for client_id in readers]
         return [each for each in trackers if each is not None and not each.broadcast]

@@ -58,13 +58,14 @@ class PrivateStores(Service):
 
     def stores_changed(self) -> None:
         now_ms = self.instance.clock.monotonic_ms()
-        known, self._tenures = self._tenures, {}
-        for name, db in self.instance.keyspace.named.items():
-            store = db.store
-            if store is not None and store.private and not _can_be_found(store.policy):
-                tenure = known.get(name)
-                is_known = tenure is not None and tenure.store is store
-                self._tenures[name] = known[name] if is_known else _Tenure(store, now_ms)
+        keyspace = self.instance.keyspace
+        for name in keyspace.redefined:
+            db = keyspace.named.get(name)
+            store = None if db is None else db.store
+            if store is None or not store.private or _can_be_found(store.policy):
+                self._tenures.pop(name, None)
+            elif name not in self._tenures or self._tenures[name].store is not store:
+                self._tenures[name] = _Tenure(store, now_ms)
 
     def disconnected(self, session: Session) -> None:
         for name in self._owned.pop(session.id, ()):
