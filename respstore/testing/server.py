@@ -5,6 +5,7 @@ import weakref
 from typing import TYPE_CHECKING, Any, Self
 
 from respstore.base.clock import Clock
+from respstore.formats.rdb.snapshot_reader import is_header
 from respstore.services.access.control import AccessControl
 from respstore.services.clients.pause import Pause
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
@@ -173,7 +174,7 @@ class Server:
         """Replace all keys, stores and functions. A TTL keeps its deadline."""
         # Loading begins by discarding everything, so damage has to be found before.
         checksum = int.from_bytes(snapshot[-8:], "little")
-        if not snapshot.startswith(b"REDIS") or checksum != crc64(snapshot[:-8]):
+        if not is_header(snapshot) or checksum != crc64(snapshot[:-8]):
             raise ValueError("this is not a whole snapshot, as `Server.snapshot` returns")
         with self._embedded.borrowed() as runtime:
             runtime.controls.refuse_real_data()

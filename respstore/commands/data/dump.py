@@ -38,7 +38,12 @@ _DEFAULT_TIMEOUT_MS: Final = 1000
 @family.command("DUMP key:read", READ, "Give a key's value as a payload.", tips=VARIES)
 def dump(session: Session, key: bytes) -> bytes | None:
     value = session.db.read(key)
-    return None if value is None else dump_value(value, session.instance.config.rdbcompression)
+    return None if value is None else _payload(session, value)
+
+
+def _payload(session: Session, value: object) -> bytes:
+    instance = session.instance
+    return dump_value(value, instance.config.rdbcompression, instance.release.is_valkey)
 
 
 @final
@@ -218,7 +223,7 @@ def _restore_request(session: Session, key: bytes, replace: bool) -> list[bytes]
     deadline_ms = db.deadline_ms(key)
     ttl_ms = 0 if deadline_ms == NO_DEADLINE else max(deadline_ms - db.keyspace.now_ms, 1)
     name = b"RESTORE-ASKING" if config.cluster_enabled else b"RESTORE"
-    request = [name, key, format_int(ttl_ms), dump_value(db.find(key), config.rdbcompression)]
+    request = [name, key, format_int(ttl_ms), _payload(session, db.find(key))]
     return [*request, b"REPLACE"] if replace else request
 
 

@@ -9,19 +9,24 @@ from respstore.base.errors import ReplyError
 from respstore.formats.rdb.value_reader import read_value
 from respstore.formats.rdb.value_writer import type_code, write_value
 from respstore.values.codecs import codes
-from respstore.values.codecs.encoding import RDB_VERSION, DamagedError, Reader, crc64, write_string
+from respstore.values.codecs.encoding import DamagedError, Reader, crc64, write_string
 from respstore.values.types.registry import is_hollow
 
 _VERSION_BYTES: Final = 2
 _CHECKSUM_BYTES: Final = 8
 _BAD_FORMAT: Final = "ERR Bad data format"
+_BAD_SEAL: Final = "ERR DUMP payload version or checksum are wrong"
+# Redis 8.10 sends HIMPORT SET to its replicas as a RESTORE whose checksum is left at zero.
+_VERSION_WITH_OPTIONAL_CHECKSUM: Final = 15
 
 
-def dump_value(value: object, compress: bool = True) -> bytes:
+def dump_value(value: object, compress: bool = True, for_valkey: bool = False) -> bytes:
+    """The payload has the oldest version that holds the value."""
     out = BytesWriter()
-    out.append(type_code(value))
-    write_value(out, value, compress)
-    return _seal(out)
+    code = type_code(value, for_valkey)
+    out.append(code)
+    write_value(out, value, compress, for_valkey)
+    return _seal(out, codes.first_version(code))
 
 
 def load_value(payload: bytes, expansion_limit_bytes: int = 1 << 60) -> object:
@@ -42,7 +47,7 @@ def dump_functions(sources: list[bytes]) -> bytes:
     for source in sources:
         out.append(codes.FUNCTION)
         write_string(out, source, True)
-    return _seal(out)
+    return _seal(out, codes.VERSION_WITH_FUNCTIONS)
 
 
 def load_functions(payload: bytes) -> list[bytes]:
@@ -62,18 +67,21 @@ def load_functions(payload: bytes) -> list[bytes]:
     return sources
 
 
-def _seal(out: BytesWriter) -> bytes:
-    write_u16_le(out, RDB_VERSION)
+def _seal(out: BytesWriter, version: int) -> bytes:
+    write_u16_le(out, version)
     write_u64_le(out, u64(crc64(out.getvalue())))
     return out.getvalue()
 
 
 def _unseal(payload: bytes) -> Reader:
     body = payload[:-_CHECKSUM_BYTES]
-    if (
-        len(body) < _VERSION_BYTES
-        or read_u16_le(body, len(body) - _VERSION_BYTES) > RDB_VERSION
-        or read_u64_le(payload, len(body)) != u64(crc64(body))
-    ):
-        raise ReplyError("ERR DUMP payload version or checksum are wrong")
-    return Reader(body[:-_VERSION_BYTES])
+    if len(body) < _VERSION_BYTES:
+        raise ReplyError(_BAD_SEAL)
+    version = int(read_u16_le(body, len(body) - _VERSION_BYTES))
+    checksum = read_u64_le(payload, len(body))
+    is_unchecked = checksum == 0 and version == _VERSION_WITH_OPTIONAL_CHECKSUM
+    if not codes.is_readable(version) or not (is_unchecked or checksum == u64(crc64(body))):
+        raise ReplyError(_BAD_SEAL)
+    reader = Reader(body[:-_VERSION_BYTES])
+    reader.is_valkey = version == codes.VALKEY_VERSION
+    return reader

@@ -1,4 +1,4 @@
-"""Loads an RDB file, ours or Redis's, into a keyspace, in slices.
+"""Loads an RDB file, ours, Redis's or Valkey's, into a keyspace, in slices.
 
 Keys whose deadline has passed are loaded too: a log that follows the snapshot may have given them
 longer to live, and expiry removes the others.
@@ -15,25 +15,34 @@ from respstore.keyspace.named import shown
 from respstore.keyspace.partition import NO_DEADLINE
 from respstore.keyspace.policy import Policy
 from respstore.values.codecs import codes
-from respstore.values.codecs.encoding import RDB_VERSION, DamagedError, Reader, UnsupportedError
+from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.module_fields import name_in
 from respstore.values.types.registry import is_hollow
 
+HEADER_BYTES: Final = 9
 _SLICE_BYTES: Final = 32 * 1024
 _FIRST_VERSION_WITH_CHECKSUM: Final = 5
 # Records that are hints for Redis, with how many numbers each holds.
 _HINTS: Final = {codes.DATABASE_SIZES: 2, codes.SLOT_SIZES: 3, codes.IDLE_TIME: 1}
 
 
+def is_header(head: bytes) -> bool:
+    """Whether these bytes begin as an RDB file does."""
+    return head.startswith((codes.MAGIC, codes.VALKEY_MAGIC))
+
+
 def read_version(reader: Reader) -> int:
-    head = reader.raw(len(codes.MAGIC) + 4)
-    digits = head[len(codes.MAGIC) :]
-    if not head.startswith(codes.MAGIC) or not digits.isdigit():
+    head = reader.raw(HEADER_BYTES)
+    reader.is_valkey = head.startswith(codes.VALKEY_MAGIC)
+    digits = head.removeprefix(codes.VALKEY_MAGIC if reader.is_valkey else codes.MAGIC)
+    if not is_header(head) or not digits.isdigit():
         raise DamagedError("this is not an RDB file")
-    if int(digits) > RDB_VERSION:
-        raise UnsupportedError(f"RDB version {int(digits)}, from a Redis later than 8.0")
-    return int(digits)
+    version = int(digits)
+    if version > (codes.VALKEY_VERSION if reader.is_valkey else codes.NEWEST_REDIS_VERSION):
+        newest = "Valkey later than 9.1" if reader.is_valkey else "Redis later than 8.10"
+        raise UnsupportedError(f"RDB version {version}, from a {newest}")
+    return version
 
 
 def read_head(reader: Reader) -> dict[bytes, bytes]:
@@ -79,7 +88,7 @@ class SnapshotReader:
                 self._fill(self._filling, end)
                 continue
             code = reader.byte()
-            if code < codes.SLOT_SIZES:
+            if code < codes.HASH_TEMPLATE:
                 self._load_entry(code)
             elif code == codes.DEADLINE_MS:
                 self._deadline_ms = reader.int64()
@@ -135,6 +144,15 @@ class SnapshotReader:
         elif code in _HINTS:
             for _ in range(_HINTS[code]):
                 reader.number()
+        elif code == codes.HASH_TEMPLATE:
+            template_id = reader.number()
+            reader.hash_templates[template_id] = reader.strings(reader.count())
+        elif code == codes.KEY_METADATA:
+            raise UnsupportedError(
+                "slots whose migration had not finished"
+                if reader.is_valkey
+                else "metadata that a module attached to a key"
+            )
         elif code == codes.MODULE_DATA:
             raise UnsupportedError(f"data of the module '{name_in(reader.number())}'")
         elif code == codes.FUNCTION_PREVIEW:

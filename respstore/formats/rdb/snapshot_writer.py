@@ -5,6 +5,9 @@ table intact, and the writer carries on with that.
 
 A large value is read in place, a part at a time. If it is about to change before its last part has
 been written, the remaining parts are taken first: see `parts.py`.
+
+The file gets the oldest version that holds its data, so that older servers can load it. That number
+opens the file, so a survey of the values, also in slices, comes before the first byte.
 """
 
 from collections import deque
@@ -29,7 +32,6 @@ from respstore.keyspace.row_index import NO_ROW
 from respstore.values.base import copy_value
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import (
-    RDB_VERSION,
     crc64,
     write_length,
     write_plain,
@@ -38,13 +40,14 @@ from respstore.values.codecs.encoding import (
 
 _SLICE_BYTES: Final = 32 * 1024
 _PARTS_AT_ONCE: Final = 8
+_ROWS_SURVEYED_AT_ONCE: Final = 2048
 
 
 @final
 class _Contents:
     """One partition's entries at the start."""
 
-    def __init__(self, db: Partition, hides_stores: bool) -> None:
+    def __init__(self, db: Partition, hides_stores: bool, for_valkey: bool) -> None:
         store = db.store
         self.number = db.address.number if store is None else store.policy.db
         self.is_store = store is not None
@@ -52,6 +55,10 @@ class _Contents:
         # store at all, because it would not hear of their later changes.
         is_hidden = store is not None and (hides_stores or not self.number)
         self.store_name = db.name if is_hidden else None
+        # Other servers skip a hidden store, so it has no say in the file's version. The file may
+        # then lack the header that marks Valkey's forms, which is why the store never uses them.
+        self.for_valkey = for_valkey and not is_hidden
+        self.unsurveyed_rows: i64 = 0 if is_hidden else db.data.rows
         self.entries = FrozenTable(db.data)
         # By key, the writers that may still be reading a value that is in the table.
         self.readers_in_place: dict[bytes, ValueWriter] = {}
@@ -70,8 +77,9 @@ class SnapshotWriter(Observer):
         fields: dict[bytes, bytes],
         with_transient: bool,
         compress: bool,
+        for_valkey: bool = False,
     ) -> None:
-        """`fields` are further AUX fields for the head of the file."""
+        """`fields` are further AUX fields for the head. `type_code` explains `for_valkey`."""
         self._keyspace = keyspace
         self._compress = compress
         self._crc = 0
@@ -85,16 +93,20 @@ class SnapshotWriter(Observer):
         # What follows `_out`, a slice at a time.
         self._measured: deque[bytes] = deque()
         self._queue = [
-            _Contents(db, hides_stores=with_transient)
+            _Contents(db, hides_stores=with_transient, for_valkey=for_valkey)
             for db in reversed(keyspace.partitions())
             if db.data and (db.persistent or with_transient)
         ]
         self._by_table = {contents.entries.table: contents for contents in self._queue}
+        self._unsurveyed = self._queue.copy()
+        # It is settled once `next_slice` has returned any bytes.
+        self.version = codes.VERSION_WITH_FUNCTIONS if functions else codes.OLDEST_WRITTEN_VERSION
+        self._has_header = False
         self.finished = False
         self.keys_total = sum([len(table) for table in self._by_table])
         self.keys_written = 0
         self.keys_kept = 0
-        self._write_head(functions, fields)
+        self._write_fields(functions, fields)
         keyspace.set_observer(self, True)
 
     def leave_out_databases(self) -> None:
@@ -104,6 +116,7 @@ class SnapshotWriter(Observer):
                 self.keys_total -= len(contents.entries.table)
                 self._by_table.pop(contents.entries.table).entries.close()
         self._queue = [contents for contents in self._queue if contents.is_store]
+        self._unsurveyed = self._queue.copy()
 
     def will_change(self, db: Partition, key: bytes) -> None:
         writer = self._keep(db, key)
@@ -122,10 +135,12 @@ class SnapshotWriter(Observer):
         entry = contents.entries.keep(key)
         if entry is not None:
             self.keys_kept += 1
+            if contents.unsurveyed_rows:
+                self._make_room_for(contents, entry.value)
             if isinstance(entry.value, bytes) or is_small(entry.value):
                 entry.value = copy_value(entry.value)
             else:
-                writer = writer or ValueWriter(entry.value)
+                writer = writer or ValueWriter(entry.value, contents.for_valkey)
                 entry.value = writer
         return writer
 
@@ -141,12 +156,16 @@ class SnapshotWriter(Observer):
             value = db.data.value_at(row)
             if isinstance(value, bytes) or is_small(value):
                 return True
-            writer = ValueWriter(value)
+            writer = ValueWriter(value, contents.for_valkey)
             contents.readers_in_place[key] = writer
         return writer.take_parts(_PARTS_AT_ONCE)
 
     def next_slice(self) -> bytes:
         """The next bytes of the file, after a bounded amount of work. There may be none."""
+        if not self._has_header:
+            if not self._survey_some():
+                return b""
+            self._write_header()
         while self._queue and not self._measured and len(self._out) < _SLICE_BYTES:
             if not self._write_some(self._queue[-1]):
                 break
@@ -169,14 +188,46 @@ class SnapshotWriter(Observer):
         for contents in self._queue:
             contents.entries.close()
         self._queue = []
+        self._unsurveyed = []
         self._by_table = {}
         self._unfinished_value = None
         self._keyspace.set_observer(self, False)
 
-    def _write_head(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
+    def _survey_some(self) -> bool:
+        """True once the version allows for every value.
+
+        A value that changed before its turn was allowed for when it was kept.
+        """
+        rows_left: i64 = _ROWS_SURVEYED_AT_ONCE
+        while self._unsurveyed and rows_left:
+            contents = self._unsurveyed[-1]
+            table = contents.entries.table
+            while contents.unsurveyed_rows and rows_left:
+                contents.unsurveyed_rows -= 1
+                rows_left -= 1
+                value = table.collection_at(contents.unsurveyed_rows)
+                if value is not None:
+                    self._make_room_for(contents, value)
+            if not contents.unsurveyed_rows:
+                self._unsurveyed.pop()
+        return not self._unsurveyed
+
+    def _make_room_for(self, contents: _Contents, value: object) -> None:
+        self.version = max(self.version, codes.first_version(type_code(value, contents.for_valkey)))
+
+    def _write_header(self) -> None:
+        fields = self._out.getvalue()
+        self._out = BytesWriter()
+        if self.version == codes.VALKEY_VERSION:
+            self._out.write(codes.VALKEY_MAGIC + b"%03d" % self.version)
+        else:
+            self._out.write(codes.MAGIC + b"%04d" % self.version)
+        self._out.write(fields)
+        self._has_header = True
+
+    def _write_fields(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
         out = self._out
         keyspace = self._keyspace
-        out.write(codes.MAGIC + b"%04d" % RDB_VERSION)
         _write_field(out, b"redis-ver", REDIS_VERSION.encode())
         _write_field(out, b"ctime", format_int(keyspace.clock.wall_us() // 1_000_000))
         _write_field(out, codes.WRITER, VERSION.encode())
@@ -257,7 +308,9 @@ class SnapshotWriter(Observer):
         elif isinstance(value, bytes):
             writer = ValueWriter(value)
         else:
-            writer = contents.readers_in_place.get(entry.key) or ValueWriter(value)
+            writer = contents.readers_in_place.get(entry.key) or ValueWriter(
+                value, contents.for_valkey
+            )
             contents.readers_in_place[entry.key] = writer
         records.append(writer.type_code)
         write_string(records, entry.key, False)

@@ -1,4 +1,4 @@
-"""Reads a value of any type, in any encoding that Redis up to 8.0 writes.
+"""Reads a value of any type, in any encoding that Redis or Valkey writes.
 
 Emptiness is left to the caller (see `is_hollow`), as old files hold empty collections.
 """

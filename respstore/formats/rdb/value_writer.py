@@ -1,7 +1,7 @@
 """Writes values in RDB's plain encodings, which Redis converts to its compact ones as it loads."""
 
 from collections import deque
-from typing import Final, final
+from typing import Final, cast, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import i64
@@ -12,6 +12,8 @@ from respstore.values.codecs.encoding import write_length, write_string
 from respstore.values.codecs.parts import (
     Part,
 )
+from respstore.values.hash import HashValue
+from respstore.values.types.hash import valkey_parts
 from respstore.values.types.registry import type_of
 
 NO_LIMIT: Final = 1 << 60
@@ -19,8 +21,12 @@ NO_LIMIT: Final = 1 << 60
 _LONGEST_SMALL_STRING_BYTES: Final = 1 << 20
 
 
-def type_code(value: object) -> int:
-    return codes.STRING if isinstance(value, bytes) else type_of(value).rdb_code(value)
+def type_code(value: object, for_valkey: bool = False) -> int:
+    """`for_valkey` chooses Valkey 9's form of a hash with TTLs, which Redis cannot read."""
+    if isinstance(value, bytes):
+        return codes.STRING
+    code = type_of(value).rdb_code(value)
+    return codes.VALKEY_HASH_WITH_TTLS if for_valkey and code == codes.HASH_WITH_TTLS else code
 
 
 def is_small(value: object) -> bool:
@@ -31,7 +37,7 @@ def is_small(value: object) -> bool:
     return isinstance(value, Value) and value.is_packed() and not value.has_deadlines()
 
 
-def write_value(out: BytesWriter, value: object, compress: bool) -> None:
+def write_value(out: BytesWriter, value: object, compress: bool, for_valkey: bool = False) -> None:
     if isinstance(value, bytes):
         write_string(out, value, compress)
     elif isinstance(value, bytearray):
@@ -42,7 +48,7 @@ def write_value(out: BytesWriter, value: object, compress: bool) -> None:
         assert packed_part is not None
         packed_part(value).write_until(out, NO_LIMIT, compress)
     else:
-        writer = ValueWriter(value)
+        writer = ValueWriter(value, for_valkey)
         while not writer.write_until(out, NO_LIMIT, compress):
             pass
 
@@ -54,9 +60,12 @@ class ValueWriter:
     It reads the value in place, so that must not change until `take_parts` has returned True.
     """
 
-    def __init__(self, value: object) -> None:
-        self.type_code = type_code(value)
-        self._untaken = type_of(value).parts(value)
+    def __init__(self, value: object, for_valkey: bool = False) -> None:
+        self.type_code = type_code(value, for_valkey)
+        if self.type_code == codes.VALKEY_HASH_WITH_TTLS:
+            self._untaken = valkey_parts(cast(HashValue, value))
+        else:
+            self._untaken = type_of(value).parts(value)
         self._taken: deque[Part] = deque()
 
     def take_parts(self, count: i64) -> bool:

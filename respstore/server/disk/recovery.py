@@ -9,6 +9,7 @@ from respstore.base.errors import NO_SUCH_DATABASE, SYNTAX, ReplyError, to_text
 from respstore.core.replay import Replayer
 from respstore.engine import Engine
 from respstore.formats.log import LogHeader, LogReader
+from respstore.formats.rdb.snapshot_reader import HEADER_BYTES, is_header
 from respstore.keyspace.journal import IN_STORE
 from respstore.resp.framer import Framer, ProtocolError
 from respstore.server.disk.files import DiskError, reason
@@ -17,7 +18,6 @@ from respstore.server.disk.redis_files import CommandFile
 from respstore.server.disk.sources import REPLACES, Source
 from respstore.services.persistence.saving import Loading
 from respstore.services.persistence.snapshots import load_snapshot
-from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
 
 _EFFECTS_PER_SLICE = 500
@@ -153,7 +153,7 @@ class Recovery:
 
     def _load_append_only_file(self, path: Path, replayer: Replayer) -> Iterator[None]:
         with reading(self._folder.files, path) as head:
-            has_snapshot = head.raw(min(head.remaining(), len(codes.MAGIC))) == codes.MAGIC
+            has_snapshot = is_header(head.raw(min(head.remaining(), HEADER_BYTES)))
         with self._opened(path) as reader:
             if has_snapshot:
                 yield from load_snapshot(self._instance, reader)

@@ -17,6 +17,8 @@ from respstore.services.persistence.snapshots import start_snapshot
 from respstore.services.replication.history import new_id
 from respstore.services.replication.state import ONLINE, RECEIVING, Replica, Replication
 from respstore.services.scripting.scripts import Scripting
+from respstore.values.codecs import codes
+from respstore.values.codecs.encoding import UnsupportedError
 
 _PIECE_BYTES = 1 << 18
 _MOST_UNSENT_BYTES = 4 << 20
@@ -61,16 +63,32 @@ class FullSync:
         # The generator refers to this object, so its buffers would wait for the cycle collector.
         self._pieces = iter(())
 
+    def _first_slice(self) -> bytes:
+        """It is empty until the snapshot's version is known."""
+        head = self._writer.next_slice()
+        # A replica discards its data before it finds that it cannot load ours.
+        if head and not _can_load(self._replica, self._writer.version):
+            raise UnsupportedError(
+                f"the data needs RDB version {self._writer.version}, "
+                f"which Valkey {self._replica.valkey_major} cannot load"
+            )
+        return head
+
     def _marked_pieces(self) -> Iterator[bytes]:
+        while not (head := self._first_slice()):
+            yield b""
         mark = new_id().encode()
         self._replica.state = RECEIVING
         yield b"$EOF:%s\r\n" % mark
+        yield from _cut(head)
         while not self._writer.finished:
             yield from _cut(self._writer.next_slice())
         yield mark
 
     def _measured_pieces(self) -> Iterator[bytes]:
-        slices: deque[bytes] = deque()
+        while not (head := self._first_slice()):
+            yield b""
+        slices = deque([head])
         while not self._writer.finished:
             slices.append(self._writer.next_slice())
             yield b""
@@ -148,7 +166,18 @@ def _start_snapshot(instance: Instance, replica: Replica, stream_db: int) -> Sna
         return SnapshotWriter(nothing, functions * replica.wants_functions, {}, False, False)
     # Without the stream it is a backup, and transient entries belong in no file.
     fields = {b"repl-stream-db": b"%d" % stream_db}
-    return start_snapshot(instance, replica.wants_stream, fields)
+    return start_snapshot(instance, replica.wants_stream, fields, _reads_valkey_9(replica))
+
+
+def _reads_valkey_9(replica: Replica) -> bool:
+    """respstore also announces itself as a Valkey 9, but is better served by Redis's forms."""
+    return replica.valkey_major >= 9 and not replica.holds_stores()
+
+
+def _can_load(replica: Replica, version: int) -> bool:
+    if version <= codes.LAST_SHARED_VERSION or not replica.valkey_major or replica.holds_stores():
+        return True
+    return version == codes.VALKEY_VERSION
 
 
 def _cut(data: bytes) -> Iterator[bytes]:

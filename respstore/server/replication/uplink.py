@@ -15,6 +15,7 @@ from respstore.services.replication.state import STORES_CAPABILITY, HostAndPort,
 
 _READ_BYTES = 1 << 18
 _MARK_BYTES = 40
+_NEWEST_VALKEY_READ = b"9.1.0"
 # Refusals of PING that only say that a login comes first.
 _LOGIN_FIRST = ("NOAUTH", "NOPERM")
 
@@ -90,6 +91,8 @@ class Uplink(Link):
         if config.replica_announce_ip:
             await self.ask(b"REPLCONF", b"ip-address", to_bytes(config.replica_announce_ip))
         await self.ask(b"REPLCONF", b"capa", b"eof", b"capa", b"psync2", b"capa", STORES_CAPABILITY)
+        # Valkey 9 sends hashes with TTLs only to a replica that says it can read them.
+        await self.ask(b"REPLCONF", b"version", _NEWEST_VALKEY_READ)
         keyspace = self._instance.keyspace
         if keyspace.locks.tokens.ceiling or keyspace.named:
             ceiling = format_int(keyspace.locks.tokens.ceiling)

@@ -19,12 +19,22 @@ from respstore.values.codecs.encoding import Reader, UnsupportedError
 
 
 def start_snapshot(
-    instance: Instance, with_transient: bool, fields: dict[bytes, bytes] | None = None
+    instance: Instance,
+    with_transient: bool,
+    fields: dict[bytes, bytes] | None = None,
+    for_valkey: bool | None = None,
 ) -> SnapshotWriter:
-    """The data as it is now, as an RDB file with these further AUX fields."""
+    """The data as it is now, as an RDB file with these further AUX fields.
+
+    Where Redis and Valkey have different forms, `answer-as` chooses unless `for_valkey` is given.
+    """
+    if for_valkey is None:
+        for_valkey = instance.release.is_valkey
     functions = instance.service(Scripting).libraries.sources()
     compress = instance.config.rdbcompression
-    return SnapshotWriter(instance.keyspace, functions, fields or {}, with_transient, compress)
+    return SnapshotWriter(
+        instance.keyspace, functions, fields or {}, with_transient, compress, for_valkey
+    )
 
 
 def load_snapshot(

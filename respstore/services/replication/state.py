@@ -55,6 +55,8 @@ class Replica:
         self.port = 0
         self.capabilities: set[bytes] = set()
         self.token_ceiling = 0
+        # The major version of a Valkey, from 8 on. Redis does not give its version.
+        self.valkey_major = 0
         self.wants_stream = True
         self.wants_keys = True
         self.wants_functions = True

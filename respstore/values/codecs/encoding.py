@@ -21,8 +21,6 @@ from mypy_extensions import i8, i16, i32, i64
 from respstore.base.numbers import INT32_MAX, INT32_MIN, format_int, parse_int
 from respstore.values.codecs.compression import expand, shrink
 
-RDB_VERSION: Final = 12
-
 _LENGTH_14_BITS: Final = 0x40
 _LENGTH_32_BITS: Final = 0x80
 _LENGTH_64_BITS: Final = 0x81
@@ -132,6 +130,10 @@ class Reader:
         self._passed_crc = 0
         # What compressed strings may still expand to.
         self.expansion_left_bytes = 1 << 60
+        # Whether the codes of types are to be read as Valkey 9 means them.
+        self.is_valkey = False
+        # The field names that a file's hashes may refer to, by id.
+        self.hash_templates: dict[int, list[bytes]] = {}
 
     def offset(self) -> i64:
         return self._passed_bytes + self._position

@@ -6,7 +6,7 @@ quicker than writing it.
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_f64_le
+from librt.strings import BytesWriter, write_f64_le, write_i64_le
 from mypy_extensions import i64
 
 from respstore.values.codecs.encoding import write_length, write_string
@@ -55,12 +55,17 @@ class Strings(Part):
 
 @final
 class Fields(Part):
-    """A hash with TTLs has one for each field: 0 for none, else 1 + how far past the earliest."""
+    """A hash with TTLs has, for each field, either one of Redis's `ttls` or one of Valkey's
+    `deadlines`. The former is 0 for none, else 1 + how far past the earliest deadline it lies.
+    """
 
-    def __init__(self, names: list[bytes], values: list[bytes], ttls: list[int]) -> None:
+    def __init__(
+        self, names: list[bytes], values: list[bytes], ttls: list[int], deadlines: list[int]
+    ) -> None:
         self._names = names
         self._values = values
         self._ttls = ttls
+        self._deadlines = deadlines
         self._position: i64 = 0
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
@@ -69,6 +74,8 @@ class Fields(Part):
                 write_length(out, self._ttls[self._position])
             write_string(out, self._names[self._position], compress)
             write_string(out, self._values[self._position], compress)
+            if self._deadlines:
+                write_i64_le(out, self._deadlines[self._position])
             self._position += 1
         return self._position == len(self._names)
 

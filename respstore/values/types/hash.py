@@ -34,6 +34,7 @@ from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
 
 _LATEST_FIELD_DEADLINE_MS: Final = (1 << 48) - 1
+_VALKEY_NO_DEADLINE: Final = -1
 
 
 def _read(reader: Reader, code: int) -> object:
@@ -49,6 +50,11 @@ def _read(reader: Reader, code: int) -> object:
         return _hash(read_ziplist(reader.string()))
     if code == codes.HASH_ZIPMAP:
         return _hash(read_zipmap(reader.string()))
+    if code >= codes.HASH_LISTPACK_WITH_TEMPLATE:
+        return _read_with_template(reader, code)
+    if code == codes.VALKEY_HASH_WITH_TTLS and reader.is_valkey:
+        value = HashValue()
+        return Filling(value, _add_valkey_fields(reader, value))
     has_earliest = code in (codes.HASH_WITH_TTLS, codes.HASH_LISTPACK_WITH_TTLS)
     earliest_ms = reader.int64() if has_earliest else 1
     if code in (codes.HASH_LISTPACK_WITH_TTLS, codes.HASH_LISTPACK_WITH_TTLS_PREVIEW):
@@ -77,6 +83,56 @@ def _add_fields_with_ttls(reader: Reader, value: HashValue, earliest_ms: int) ->
         distance = reader.number()
         field = reader.string()
         _add_field(value, field, reader.string(), earliest_ms + distance - 1 if distance else 0)
+        yield
+
+
+def _add_valkey_fields(reader: Reader, value: HashValue) -> Iterator[None]:
+    for _ in range(reader.count()):
+        field = reader.string()
+        text = reader.string()
+        deadline_ms = reader.int64()
+        # Valkey allows later deadlines than Redis does. Redis's latest is in the year 10889.
+        deadline_ms = min(deadline_ms or 1, _LATEST_FIELD_DEADLINE_MS)
+        _add_field(value, field, text, 0 if deadline_ms == _VALKEY_NO_DEADLINE else deadline_ms)
+        yield
+
+
+def _read_with_template(reader: Reader, code: int) -> Filling:
+    """A listpack of values begins with the template's id, even where nothing needs it."""
+    packed: list[bytes] | None = None
+    if code == codes.HASH_BY_TEMPLATE_ID:
+        names = _template(reader, reader.number())
+    elif code == codes.HASH_LISTPACK_BY_TEMPLATE_ID:
+        packed = read_listpack(reader.string())
+        names = _template(reader, parse_int(packed[0]) if packed else None)
+    else:
+        names = _own_template(reader)
+        if code == codes.HASH_LISTPACK_WITH_TEMPLATE:
+            packed = read_listpack(reader.string())
+    if packed is not None and len(packed) != len(names) + 1:
+        raise DamagedError("a hash has not as many values as its template has fields")
+    value = HashValue()
+    return Filling(value, _add_template_fields(reader, value, names, packed))
+
+
+def _template(reader: Reader, template_id: int | None) -> list[bytes]:
+    if template_id is None or template_id not in reader.hash_templates:
+        raise DamagedError("a hash refers to a template that is not there")
+    return reader.hash_templates[template_id]
+
+
+def _own_template(reader: Reader) -> list[bytes]:
+    layout = reader.number()
+    if layout > 1:
+        raise DamagedError("a hash's template has an unknown layout")
+    return reader.strings(reader.count()) if layout else read_listpack(reader.string())
+
+
+def _add_template_fields(
+    reader: Reader, value: HashValue, names: list[bytes], packed: list[bytes] | None
+) -> Iterator[None]:
+    for index, name in enumerate(names):
+        _add_field(value, name, reader.string() if packed is None else packed[index + 1], 0)
         yield
 
 
@@ -121,7 +177,19 @@ def _hash_parts(value: HashValue) -> Iterator[Part]:
         fields = next_strings(names)
         deadlines = _deadlines(value, fields) if value.has_deadlines() else []
         ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
-        yield Fields(fields, next_strings(values), ttls)
+        yield Fields(fields, next_strings(values), ttls, [])
+
+
+def valkey_parts(value: HashValue) -> Iterator[Part]:
+    """A hash with TTLs as Valkey 9 writes it."""
+    size = value.size()
+    yield encoded_length(size)
+    names = iter(value.walk())
+    values = value.walk_values()
+    for _ in range(0, size, PART_ELEMENTS):
+        fields = next_strings(names)
+        deadlines = [_VALKEY_NO_DEADLINE if ms == NEVER else ms for ms in _deadlines(value, fields)]
+        yield Fields(fields, next_strings(values), [], deadlines)
 
 
 def _deadlines(value: HashValue, fields: list[bytes]) -> list[int]:
@@ -159,6 +227,10 @@ HASH: Final = ValueType(
         codes.HASH_WITH_TTLS_PREVIEW,
         codes.HASH_LISTPACK_WITH_TTLS,
         codes.HASH_LISTPACK_WITH_TTLS_PREVIEW,
+        codes.HASH_WITH_TEMPLATE,
+        codes.HASH_BY_TEMPLATE_ID,
+        codes.HASH_LISTPACK_WITH_TEMPLATE,
+        codes.HASH_LISTPACK_BY_TEMPLATE_ID,
     ),
     read=_read,
     rdb_code=_rdb_code,

@@ -22,12 +22,12 @@ from tests.support.processes import ServerProcess, needs_reference, redis_proces
 from tests.support.wire import Connection
 
 VALUE = quote(seal(b"\x00\x01v")).decode()
-TOO_NEW = quote(seal(b"\x00\x01v", 13)).decode()
+TOO_NEW = quote(seal(b"\x00\x01v", 16)).decode()
 UNKNOWN_TYPE = quote(seal(b"\x63")).decode()
 
 
 @pytest.mark.skipif(not HAS_LZF, reason="without python-neo-lzf, nothing is compressed")
-def test_strings_dump_to_redis_bytes(same_as_redis):
+def test_strings_dump_to_redis_bytes_but_for_the_version(same_as_redis):
     values = [
         "''",
         "v",
@@ -42,7 +42,8 @@ def test_strings_dump_to_redis_bytes(same_as_redis):
         "a" * 21,
         "ab" * 99,
     ]
-    steps = [step for value in values for step in (f"SET k {value}", "DUMP k")]
+    unsealed = """EVAL "return redis.call('DUMP', 'k'):sub(1, -11)" 0"""
+    steps = [step for value in values for step in (f"SET k {value}", unsealed)]
     same_as_redis([*steps, "DUMP missing"])
 
 

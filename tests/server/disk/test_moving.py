@@ -167,7 +167,11 @@ def module_id(name):
     [
         ("dump.rdb", rdb(b"\x07\x03doc" + module_id("ReJSON-RL")), "'ReJSON-RL', at the key 'doc'"),
         ("dump.rdb", rdb(b"\xf7" + module_id("scdtype00")), "module 'scdtype00'"),
-        ("dump.rdb", rdb(b"", 13), "RDB version 13"),
+        ("dump.rdb", rdb(b"", 16), "RDB version 16, from a Redis later than 8.10"),
+        ("dump.rdb", b"VALKEY081\xff" + bytes(8), "RDB version 81, from a Valkey later than 9.1"),
+        ("dump.rdb", rdb(b"\xf3\x01", 13), "metadata that a module attached"),
+        ("dump.rdb", b"VALKEY080\xf3" + bytes(8), "migration had not finished"),
+        ("dump.rdb", rdb(b"\x20\x01h\x05\x01v", 15), "template that is not there"),
         ("dump.rdb", rdb(b"\xfe\x20"), "database 32, but `databases` is 16"),
         ("dump.rdb", rdb(b"\x00\x01k\x01v")[:-3], "ends too soon"),
         ("dump.rdb", b"", "damaged at offset 0"),
