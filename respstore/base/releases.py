@@ -42,7 +42,6 @@ class Since:
     """
 
     def __init__(self, text: str) -> None:
-        self.text = text
         firsts = dict([_parse(word) for word in text.split()])
         self.redis = firsts.get("redis", _NEVER) if firsts else 0
         self.valkey = firsts.get("valkey", _NEVER)

@@ -19,7 +19,7 @@ from respstore.services.access.selectors import RuleError, Selector
 from respstore.services.access.users import DEFAULT_USER, check_user_name, join_selectors
 from respstore.services.monitoring.catalogue import Catalogue
 
-acl = Family("server")
+acl = Family("server", since="6.0")
 acl.container("ACL", "Manage users and what they may do.")
 acl.services.append(AccessControl)
 
@@ -131,6 +131,7 @@ def acl_log(session: Session, words: list[bytes]) -> Reply:
     "ACL|DRYRUN username command [arg...]",
     _ADMINISTERS,
     "Say whether a user could run a command on this connection's database.",
+    since="7.0",
     secrets=secret_from(4),
 )
 def acl_dryrun(session: Session, name: bytes, command_name: bytes, words: list[bytes]) -> Reply:

@@ -18,7 +18,7 @@ from respstore.core.spec.tips import VARIES
 from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.cluster.slots import SLOTS, Cluster, key_slot
 
-cluster = Family("cluster")
+cluster = Family("cluster", since="3.0")
 cluster.services.append(Cluster)
 cluster.container("CLUSTER", "Describe the cluster, which has this one node.")
 
@@ -99,7 +99,9 @@ def slots(session: Session) -> Reply:
     return [[0, SLOTS - 1, [_endpoint(session), port, node_id, other_names]]]
 
 
-@cluster.command("CLUSTER|SHARDS", ANY_TIME, "List shards with their nodes.", tips=VARIES)
+@cluster.command(
+    "CLUSTER|SHARDS", ANY_TIME, "List shards with their nodes.", since="7.0", tips=VARIES
+)
 def shards(session: Session) -> Reply:
     config = session.instance.config
     host, port = _address(session)
@@ -119,18 +121,24 @@ def my_id(session: Session) -> Reply:
     return _node(session).node_id
 
 
-@cluster.command("CLUSTER|MYSHARDID", WHILE_STALE, "Get this node's shard's id.", tips=VARIES)
+@cluster.command(
+    "CLUSTER|MYSHARDID", WHILE_STALE, "Get this node's shard's id.", since="7.2", tips=VARIES
+)
 def my_shard_id(session: Session) -> Reply:
     return _node(session).shard_id
 
 
-@cluster.command("CLUSTER|LINKS", WHILE_STALE, "List the links to other nodes.", tips=VARIES)
+@cluster.command(
+    "CLUSTER|LINKS", WHILE_STALE, "List the links to other nodes.", since="7.0", tips=VARIES
+)
 def links(session: Session) -> Reply:
     _node(session)
     return []
 
 
-@cluster.command("CLUSTER|REPLICAS node-id", ADMIN | WHILE_STALE, "List replicas.", tips=VARIES)
+@cluster.command(
+    "CLUSTER|REPLICAS node-id", ADMIN | WHILE_STALE, "List replicas.", since="5.0", tips=VARIES
+)
 @cluster.command("CLUSTER|SLAVES node-id", ADMIN | WHILE_STALE, "As REPLICAS.", tips=VARIES)
 def replicas(session: Session, node_id: bytes) -> Reply:
     return _about_node(session, node_id, [])

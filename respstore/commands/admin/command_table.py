@@ -10,7 +10,7 @@ from respstore.core.spec.tips import ANY_ORDER
 from respstore.resp.replies import Reply
 from respstore.services.monitoring.catalogue import Catalogue
 
-command_table = Family("server")
+command_table = Family("server", since="2.8.13")
 
 
 @command_table.command(
@@ -48,6 +48,7 @@ def info(session: Session, names: list[bytes]) -> Reply:
     "COMMAND|DOCS [command-name...]",
     ANY_TIME,
     "Give the summary and arguments of commands.",
+    since="7.0",
     categories="connection",
     tips=ANY_ORDER,
 )
@@ -64,6 +65,7 @@ def docs(session: Session, names: list[bytes]) -> Reply:
     "COMMAND|LIST [FILTERBY (MODULE module-name|ACLCAT category|PATTERN pattern:pattern)]",
     ANY_TIME,
     "Name the commands and their subcommands.",
+    since="7.0",
     categories="connection",
     tips=ANY_ORDER,
 )
@@ -94,6 +96,7 @@ def getkeys(session: Session, name: bytes, rest: list[bytes]) -> Reply:
     "COMMAND|GETKEYSANDFLAGS command [arg...]",
     ANY_TIME,
     "Find a request's keys, and what it does to each.",
+    since="7.0",
     categories="connection",
 )
 def getkeysandflags(session: Session, name: bytes, rest: list[bytes]) -> Reply:

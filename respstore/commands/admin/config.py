@@ -18,7 +18,7 @@ _FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _BY_WORD: Final = {name.encode(): directive for name, directive in BY_NAME.items()}
 _LISTED: Final = [word for word, directive in _BY_WORD.items() if not directive.hidden]
 
-settings = Family("server")
+settings = Family("server", since="2.0")
 settings.container("CONFIG", "Read and change the server's settings.")
 
 
@@ -73,7 +73,11 @@ def resetstat(session: Session) -> Reply:
 
 
 @settings.command(
-    "CONFIG|REWRITE", _FLAGS, "Save the running settings in the config file.", tips=ON_ALL_NODES
+    "CONFIG|REWRITE",
+    _FLAGS,
+    "Save the running settings in the config file.",
+    since="2.8",
+    tips=ON_ALL_NODES,
 )
 def rewrite_(session: Session) -> Reply:
     from respstore.config.rewrite import rewrite

@@ -70,7 +70,7 @@ class _Declared:
 # Redis's table shows DEBUG as one command, so its subcommands are kept here.
 _SUBCOMMANDS: Final[dict[bytes, _Declared]] = {}
 
-debug = Family("server")
+debug = Family("server", since="4.0")
 debug.container("MODULE", "Modules are not supported.")
 
 
@@ -78,6 +78,7 @@ debug.container("MODULE", "Modules are not supported.")
     "DEBUG subcommand [arg...]",
     ADMIN | NO_SCRIPT | ANY_TIME | ALL_STORES,
     "Aids to testing: see DEBUG HELP.",
+    since="1.0",
 )
 def debug_(session: Session, name: bytes, words: list[bytes]) -> Reply:
     if not _is_allowed(session, session.instance.config.enable_debug_command):
@@ -95,7 +96,10 @@ def module_list(session: Session) -> Reply:
 
 @debug.command("MODULE|LOAD path [arg...]", _MODULE_FLAGS, "Unsupported.")
 @debug.command(
-    "MODULE|LOADEX path [CONFIG name value]... [ARGS arg...]", _MODULE_FLAGS, "Unsupported."
+    "MODULE|LOADEX path [CONFIG name value]... [ARGS arg...]",
+    _MODULE_FLAGS,
+    "Unsupported.",
+    since="7.0",
 )
 def module_load(session: Session, path: bytes, words: list[bytes]) -> Reply:
     return _module_error(session, "ERR Error loading the extension: modules are not supported")

@@ -31,7 +31,7 @@ from respstore.services.monitoring.report import Report, ServiceReports, spell
 # Scripts can invent error codes, which must not read as the start of another line or field.
 _AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
 
-info_family = Family("server")
+info_family = Family("server", since="2.6")
 info_family.services += [Activity, MemoryLimit]
 
 
@@ -52,7 +52,9 @@ def time(session: Session) -> Reply:
     return [format_int(now_us // 1_000_000), format_int(now_us % 1_000_000)]
 
 
-@info_family.command("LOLWUT [VERSION version:int]", READ | FAST, "Give the server's version.")
+@info_family.command(
+    "LOLWUT [VERSION version:int]", READ | FAST, "Give the server's version.", since="5.0"
+)
 def lolwut(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 1 and words[0].upper() == b"VERSION":
         to_int(words[1])
@@ -63,6 +65,7 @@ def lolwut(session: Session, words: list[bytes]) -> Reply:
     "INFO [section...]",
     ANY_TIME,
     "Report on the server, as text.",
+    since="1.0",
     categories="dangerous",
     tips=SHARD_REPORT,
 )

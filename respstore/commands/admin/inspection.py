@@ -21,9 +21,9 @@ _SWITCHING_NOTE: Final = (
     "time to adjust."
 )
 
-objects = Family("generic")
+objects = Family("generic", since="2.2.3")
 objects.container("OBJECT", "Look at how a key is held and used.")
-memory = Family("server")
+memory = Family("server", since="4.0")
 memory.container("MEMORY", "Look at how memory is used.")
 
 
@@ -58,7 +58,11 @@ def idletime(session: Session, key: bytes) -> Reply:
 
 
 @objects.command(
-    "OBJECT|FREQ key:peek", READ, "Give a key's logarithmic count of uses.", tips=VARIES
+    "OBJECT|FREQ key:peek",
+    READ,
+    "Give a key's logarithmic count of uses.",
+    since="4.0",
+    tips=VARIES,
 )
 def freq(session: Session, key: bytes) -> Reply:
     db = session.db

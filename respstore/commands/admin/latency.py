@@ -18,9 +18,9 @@ from respstore.services.monitoring.slow_commands import SlowCommands, Spikes
 _LATENCY_FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _BAR_COLUMNS: Final = 60
 
-latency = Family("server")
+latency = Family("server", since="2.8.13")
 latency.services.append(SlowCommands)
-latency.container("SLOWLOG", "Read the log of slow commands.")
+latency.container("SLOWLOG", "Read the log of slow commands.", since="2.2.12")
 latency.container("LATENCY", "Read how long commands have taken.")
 
 
@@ -28,6 +28,7 @@ latency.container("LATENCY", "Read how long commands have taken.")
     "SLOWLOG|GET [count:int]",
     ADMIN | ANY_TIME | ALL_STORES,
     "Give the latest slow commands: 10 by default, or all for -1.",
+    since="2.2.12",
     tips="request_policy:all_nodes nondeterministic_output",
 )
 def slowlog_get(session: Session, words: list[bytes]) -> Reply:
@@ -41,6 +42,7 @@ def slowlog_get(session: Session, words: list[bytes]) -> Reply:
     "SLOWLOG|LEN",
     ADMIN | ANY_TIME,
     "Count the entries in the log.",
+    since="2.2.12",
     tips="request_policy:all_nodes response_policy:agg_sum nondeterministic_output",
 )
 def slowlog_len(session: Session) -> int:
@@ -51,6 +53,7 @@ def slowlog_len(session: Session) -> int:
     "SLOWLOG|RESET",
     ADMIN | ANY_TIME,
     "Empty the log.",
+    since="2.2.12",
     tips=ON_ALL_NODES,
 )
 def slowlog_reset(session: Session) -> Reply:
@@ -117,6 +120,7 @@ def doctor(session: Session) -> Reply:
     "LATENCY|HISTOGRAM [command...]",
     _LATENCY_FLAGS,
     "Count each command's calls by the time they took.",
+    since="7.0",
     tips=NODE_REPORT,
 )
 def histogram(session: Session, names: list[bytes]) -> Reply:

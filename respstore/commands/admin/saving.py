@@ -10,7 +10,7 @@ from respstore.core.spec.tips import VARIES
 from respstore.resp.replies import OK, Status
 from respstore.services.persistence.saving import Saving
 
-family: Final = Family("server")
+family: Final = Family("server", since="1.0")
 family.services.append(Saving)
 
 _SAVES: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING

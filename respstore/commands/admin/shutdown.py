@@ -8,7 +8,7 @@ from respstore.keyspace.waiters import FOREVER, Result, Wait
 from respstore.resp.replies import OK
 from respstore.services.replication.state import SHUTDOWN_WAIT, Replication
 
-lifetime = Family("server")
+lifetime = Family("server", since="1.0")
 
 _FLAGS = ADMIN | NO_SCRIPT | ANY_TIME | NO_MULTI
 

@@ -26,7 +26,7 @@ from respstore.keyspace.partition import Partition
 from respstore.resp.replies import Reply
 from respstore.values import bits
 
-family: Final = Family("bitmap")
+family: Final = Family("bitmap", since="2.2")
 
 _BAD_OFFSET: Final = "ERR bit offset is not an integer or out of range"
 _FIELD_GET: Final = "GET encoding offset:int"
@@ -103,7 +103,10 @@ def _to_bit_span(first: int, last: int, in_bytes: bool, size_bytes: int) -> tupl
 
 
 @family.command(
-    "BITCOUNT key:read [start:int end:int [BYTE|BIT]]", READ, "Count a string's set bits."
+    "BITCOUNT key:read [start:int end:int [BYTE|BIT]]",
+    READ,
+    "Count a string's set bits.",
+    since="2.6",
 )
 def bitcount(session: Session, key: bytes, words: list[bytes]) -> int:
     if len(words) == 1 or len(words) > 3:
@@ -122,6 +125,7 @@ def bitcount(session: Session, key: bytes, words: list[bytes]) -> int:
     "BITPOS key:read bit:int [start:int [end:int [BYTE|BIT]]]",
     READ,
     "Find a string's first set or clear bit.",
+    since="2.8.7",
 )
 def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     wanted = to_int(bit)
@@ -148,6 +152,7 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     "BITOP (AND|OR|XOR|NOT) destkey:overwrite key:read...",
     WRITE | GROWS,
     "Combine strings bit by bit and store the result.",
+    since="2.6",
 )
 def bitop(session: Session, operator: bytes, destination: bytes, keys: list[bytes]) -> int:
     operation = _OPERATIONS.get(keyword(operator))
@@ -295,6 +300,7 @@ def _bitfield_key(args: list[bytes]) -> list[tuple[int, str]]:
     "(SET encoding offset:int value:int|INCRBY encoding offset:int increment:int)]...",
     WRITE | GROWS,
     "Get, set and add to integers of any width inside a string.",
+    since="3.2",
     find_keys=_bitfield_key,
 )
 def bitfield(session: Session, key: bytes, words: list[bytes]) -> Reply:
@@ -324,6 +330,7 @@ def bitfield(session: Session, key: bytes, words: list[bytes]) -> Reply:
     f"BITFIELD_RO key:read [{_FIELD_GET}]...",
     READ | FAST,
     "Get integers of any width from inside a string.",
+    since="6.0",
 )
 def bitfield_ro(session: Session, key: bytes, words: list[bytes]) -> list[int]:
     steps = _to_steps(session.db, words)

@@ -13,8 +13,8 @@ from respstore.resp.replies import OK, Reply
 from respstore.services.access.stores import acl_names_of_databases
 from respstore.services.persistence.saving import Saving
 
-selection = Family("connection")
-databases = Family("server")
+selection = Family("connection", since="1.0")
+databases = Family("server", since="1.0")
 
 
 def _all(db: Partition, args: list[bytes]) -> list[Target]:
@@ -99,6 +99,7 @@ def flushall(session: Session, words: list[bytes]) -> Reply:
     "SWAPDB index1:int index2:int",
     WRITE | FAST,
     "Exchange the keys of two databases.",
+    since="4.0",
     categories="keyspace dangerous",
     reaches=_both,
 )

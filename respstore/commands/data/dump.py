@@ -19,7 +19,7 @@ from respstore.resp.line_replies import LineReply
 from respstore.resp.replies import OK, Status
 from respstore.services.cluster.peers import Peers
 
-family: Final = Family("generic")
+family: Final = Family("generic", since="2.6")
 
 # How many words follow each option.
 _LOGIN_WORDS: Final = {b"AUTH": 1, b"AUTH2": 2}
@@ -85,6 +85,7 @@ class _RestoreOptions:
     f"RESTORE-ASKING {_RESTORE_ARGUMENTS}",
     WRITE | GROWS | ASKING,
     "RESTORE, as the nodes of a cluster send it.",
+    since="3.0",
     categories="dangerous",
 )
 @family.command(

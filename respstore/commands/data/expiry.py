@@ -11,7 +11,7 @@ from respstore.core.spec.flags import FAST, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 
-expiry = Family("generic")
+expiry = Family("generic", since="2.6")
 
 _CONDITION_USAGE: Final = "[NX|XX|GT|LT]"
 
@@ -49,6 +49,7 @@ def _read_conditions(words: list[bytes]) -> list[bytes]:
     f"EXPIRE key:edit seconds:int {_CONDITION_USAGE}",
     WRITE | FAST,
     "Set a TTL in seconds.",
+    since="1.0",
 )
 def expire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"EX", words, "expire")
@@ -67,6 +68,7 @@ def pexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> 
     f"EXPIREAT key:edit unix-time-seconds:time {_CONDITION_USAGE}",
     WRITE | FAST,
     "Set when a key expires, in Unix seconds.",
+    since="1.2",
 )
 def expireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"EXAT", words, "expireat")
@@ -81,7 +83,7 @@ def pexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -
     return _expire(session, key, amount, b"PXAT", words, "pexpireat")
 
 
-@expiry.command("PERSIST key:edit", WRITE | FAST, "Take away a key's own TTL.")
+@expiry.command("PERSIST key:edit", WRITE | FAST, "Take away a key's own TTL.", since="2.2")
 def persist(session: Session, key: bytes) -> int:
     return 1 if session.db.persist(key) else 0
 
@@ -95,7 +97,9 @@ def _deadline_from(db: Partition, key: bytes, origin_ms: int, unit_ms: int) -> i
     return (max(deadline_ms - origin_ms, 0) + unit_ms // 2) // unit_ms
 
 
-@expiry.command("TTL key:read", READ | FAST, "Give the seconds a key has left.", tips=VARIES)
+@expiry.command(
+    "TTL key:read", READ | FAST, "Give the seconds a key has left.", since="1.0", tips=VARIES
+)
 def ttl(session: Session, key: bytes) -> int:
     return _deadline_from(session.db, key, session.db.keyspace.now_ms, 1000)
 
@@ -110,13 +114,18 @@ def pttl(session: Session, key: bytes) -> int:
     return _deadline_from(session.db, key, session.db.keyspace.now_ms, 1)
 
 
-@expiry.command("EXPIRETIME key:read", READ | FAST, "Give when a key expires, in Unix seconds.")
+@expiry.command(
+    "EXPIRETIME key:read", READ | FAST, "Give when a key expires, in Unix seconds.", since="7.0"
+)
 def expiretime(session: Session, key: bytes) -> int:
     return _deadline_from(session.db, key, 0, 1000)
 
 
 @expiry.command(
-    "PEXPIRETIME key:read", READ | FAST, "Give when a key expires, in Unix milliseconds."
+    "PEXPIRETIME key:read",
+    READ | FAST,
+    "Give when a key expires, in Unix milliseconds.",
+    since="7.0",
 )
 def pexpiretime(session: Session, key: bytes) -> int:
     return _deadline_from(session.db, key, 0, 1)

@@ -23,7 +23,7 @@ from respstore.lua.shebang import FLAGS
 from respstore.resp.replies import OK, Reply, SetReply, Status
 from respstore.services.scripting.scripts import Scripting
 
-functions = Family("scripting")
+functions = Family("scripting", since="7.0")
 functions.container("FUNCTION", "Manage libraries of Lua functions.")
 
 _ENGINE: Final = b"LUA"

@@ -28,7 +28,7 @@ from respstore.values import geohash
 from respstore.values.geohash import Search
 from respstore.values.scored import no_members, positions, sorted_positions
 
-geo = Family("geo")
+geo = Family("geo", since="3.2")
 
 _METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
 
@@ -367,7 +367,10 @@ def georadius(
 
 
 @geo.command(
-    f"GEORADIUS_RO key:read {_POSITION} {_RADIUS}", READ, "Find the places near a position."
+    f"GEORADIUS_RO key:read {_POSITION} {_RADIUS}",
+    READ,
+    "Find the places near a position.",
+    since="3.2.10",
 )
 def georadius_ro(
     session: Session,
@@ -397,7 +400,10 @@ def georadiusbymember(
 
 
 @geo.command(
-    f"GEORADIUSBYMEMBER_RO key:read member {_RADIUS}", READ, "Find the places near another."
+    f"GEORADIUSBYMEMBER_RO key:read member {_RADIUS}",
+    READ,
+    "Find the places near another.",
+    since="3.2.10",
 )
 def georadiusbymember_ro(
     session: Session, key: bytes, member: bytes, radius: bytes, unit: bytes, words: list[bytes]
@@ -406,7 +412,10 @@ def georadiusbymember_ro(
 
 
 @geo.command(
-    f"GEOSEARCH key:read {_SEARCH} {_DETAILS}", READ, "Find the places in a circle or a box."
+    f"GEOSEARCH key:read {_SEARCH} {_DETAILS}",
+    READ,
+    "Find the places in a circle or a box.",
+    since="6.2",
 )
 def geosearch(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _Request(session, key).run("GEOSEARCH", words, _SEARCH_OPTIONS)
@@ -416,6 +425,7 @@ def geosearch(session: Session, key: bytes, words: list[bytes]) -> Reply:
     f"GEOSEARCHSTORE destination:overwrite source:read {_SEARCH} [STOREDIST]",
     WRITE | GROWS,
     "Store the places in a circle or a box at another key.",
+    since="6.2",
 )
 def geosearchstore(session: Session, target: bytes, key: bytes, words: list[bytes]) -> Reply:
     return _Request(session, key, target).run("GEOSEARCHSTORE", words, _SEARCH_STORE_OPTIONS)

@@ -28,7 +28,7 @@ from respstore.keyspace.events import HASH
 from respstore.resp.replies import Reply
 from respstore.values.hash import HashValue
 
-family: Final = Family("hash")
+family: Final = Family("hash", since="7.4 valkey-9.0")
 
 _LATEST_DEADLINE_MS: Final = (1 << 46) - 1
 _UNITS: Final = (b"EX", b"PX", b"EXAT", b"PXAT")
@@ -289,7 +289,12 @@ def _pop_fields(
     return contents
 
 
-@family.command(f"HGETDEL key:pop {_FIELDS}", WRITE | FAST, "Get fields and remove them.")
+@family.command(
+    f"HGETDEL key:pop {_FIELDS}",
+    WRITE | FAST,
+    "Get fields and remove them.",
+    since="8.0 valkey-9.1",
+)
 def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]) -> Reply:
     value = as_hash(session.db.write(key))
     _check_fields(token, count, len(fields))
@@ -302,6 +307,7 @@ def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: li
     f"HGETEX key:update [{EXPIRY_USAGE}|PERSIST] {_FIELDS}",
     WRITE | FAST,
     "Get fields, and set or drop their TTLs.",
+    since="8.0 valkey-9.0",
 )
 def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
@@ -378,6 +384,7 @@ class _Assignment:
     f"HSETEX key:edit [FNX|FXX] [{EXPIRY_USAGE}|KEEPTTL] FIELDS numfields:int (field value)...",
     WRITE | GROWS | FAST,
     "Set fields and their TTLs, if all or none of them exist.",
+    since="8.0 valkey-9.0",
 )
 def hsetex(session: Session, key: bytes, words: list[bytes]) -> bool:
     request = _Assignment(session, words)

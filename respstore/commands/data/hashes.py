@@ -32,7 +32,7 @@ from respstore.resp.encoded import ARRAY, MAP, Encoded
 from respstore.resp.replies import OK, MapReply, Pairs, Reply
 from respstore.values.hash import HashValue
 
-family: Final = Family("hash")
+family: Final = Family("hash", since="2.0")
 
 
 def _get(value: HashValue | None, field: bytes) -> bytes | None:
@@ -123,6 +123,7 @@ def hincrby(session: Session, key: bytes, field: bytes, increment: bytes) -> int
     "HINCRBYFLOAT key:update field increment:float",
     WRITE | GROWS | FAST,
     "Add a decimal number to a field.",
+    since="2.6",
 )
 def hincrbyfloat(session: Session, key: bytes, field: bytes, increment: bytes) -> bytes:
     amount = parse_wide_float(increment)
@@ -167,7 +168,9 @@ def hexists(session: Session, key: bytes, field: bytes) -> bool:
     return value is not None and value.has(field)
 
 
-@family.command("HSTRLEN key:peek field", READ | FAST, "Get the length of a field's value.")
+@family.command(
+    "HSTRLEN key:peek field", READ | FAST, "Get the length of a field's value.", since="3.2"
+)
 def hstrlen(session: Session, key: bytes, field: bytes) -> int:
     content = _get(as_hash(session.db.read(key)), field)
     return 0 if content is None else len(content)
@@ -204,6 +207,7 @@ def hgetall(session: Session, key: bytes) -> Reply:
     "HSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int] [NOVALUES]",
     READ,
     "Walk a hash's fields and values.",
+    since="2.8",
     tips=VARIES,
 )
 def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Reply:
@@ -224,6 +228,7 @@ def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Re
     "HRANDFIELD key:read [count:int [WITHVALUES]]",
     READ,
     "Get random fields of a hash.",
+    since="6.2",
     tips=VARIES,
 )
 def hrandfield(session: Session, key: bytes, words: list[bytes]) -> Reply:

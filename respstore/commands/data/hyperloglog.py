@@ -16,7 +16,7 @@ from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
 from respstore.values import hyperloglog as hll
 
-counters = Family("hyperloglog")
+counters = Family("hyperloglog", since="2.8.9")
 
 _SELF_TEST_SIZES: Final = [1, 10, 100, 1000, 10_000]
 _SELF_TEST_TOLERANCE: Final = 6 * 1.04 / math.sqrt(hll.REGISTERS)

@@ -19,7 +19,7 @@ from respstore.resp.replies import OK, Reply, Status
 from respstore.values.base import copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
-keys_family = Family("generic")
+keys_family = Family("generic", since="1.0")
 
 _SUMS_OVER_SHARDS: Final = "request_policy:multi_shard response_policy:agg_sum"
 _SAME_KEY: Final = "ERR source and destination objects are the same"
@@ -30,7 +30,11 @@ _RANDOM_KEY_TRIES: Final = 100
 
 @keys_family.command("DEL key:remove...", WRITE, "Delete keys.", tips=_SUMS_OVER_SHARDS)
 @keys_family.command(
-    "UNLINK key:remove...", WRITE | FAST, "Delete keys, as DEL does.", tips=_SUMS_OVER_SHARDS
+    "UNLINK key:remove...",
+    WRITE | FAST,
+    "Delete keys, as DEL does.",
+    since="4.0",
+    tips=_SUMS_OVER_SHARDS,
 )
 def delete(session: Session, keys: list[bytes]) -> int:
     deleted = 0
@@ -52,7 +56,11 @@ def exists(session: Session, keys: list[bytes]) -> int:
 
 
 @keys_family.command(
-    "TOUCH key:peek...", READ | FAST, "Mark keys as just used.", tips=_SUMS_OVER_SHARDS
+    "TOUCH key:peek...",
+    READ | FAST,
+    "Mark keys as just used.",
+    since="3.2.1",
+    tips=_SUMS_OVER_SHARDS,
 )
 def touch(session: Session, keys: list[bytes]) -> int:
     keyspace = session.db.keyspace
@@ -88,6 +96,7 @@ def keys_(session: Session, pattern: bytes) -> Reply:
     "SCAN cursor:int [MATCH pattern:pattern] [COUNT count:int] [TYPE type]",
     READ,
     "List keys a few at a time.",
+    since="2.8",
     tips="nondeterministic_output request_policy:special response_policy:special",
 )
 def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
@@ -215,6 +224,7 @@ def _copy_reaches(db: Partition, args: list[bytes]) -> list[Target]:
     "COPY source:read destination:overwrite [DB destination-db:int] [REPLACE]",
     WRITE | GROWS,
     "Copy a key, to another database if asked.",
+    since="6.2",
     reaches=_copy_reaches,
 )
 def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> int:

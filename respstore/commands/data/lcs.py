@@ -16,7 +16,7 @@ from respstore.core.spec.keys import KeySpec
 from respstore.resp.replies import MapReply, Reply
 from respstore.values.base import Value
 
-lcs_family = Family("string")
+lcs_family = Family("string", since="7.0")
 
 # Few enough that a sum of two words fits a signed machine word.
 _WORD_BITS: Final = 62

@@ -25,7 +25,7 @@ from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.values.base import total_length
 from respstore.values.list import ListValue
 
-family: Final = Family("list")
+family: Final = Family("list", since="1.0")
 
 
 def _as_list(value: object) -> ListValue | None:
@@ -78,14 +78,20 @@ def rpush(session: Session, key: bytes, elements: list[bytes]) -> int:
 
 
 @family.command(
-    "LPUSHX key:insert element...", WRITE | GROWS | FAST, "Add to the head of a list that exists."
+    "LPUSHX key:insert element...",
+    WRITE | GROWS | FAST,
+    "Add to the head of a list that exists.",
+    since="2.2",
 )
 def lpushx(session: Session, key: bytes, elements: list[bytes]) -> int:
     return _push(session.db, key, elements, left=True, creates=False)
 
 
 @family.command(
-    "RPUSHX key:insert element...", WRITE | GROWS | FAST, "Add to the tail of a list that exists."
+    "RPUSHX key:insert element...",
+    WRITE | GROWS | FAST,
+    "Add to the tail of a list that exists.",
+    since="2.2",
 )
 def rpushx(session: Session, key: bytes, elements: list[bytes]) -> int:
     return _push(session.db, key, elements, left=False, creates=False)
@@ -142,6 +148,7 @@ def _pop_or_wait(session: Session, words: list[bytes], left: bool) -> Result:
     "BLPOP key:pop... timeout:float",
     WRITE | BLOCKS,
     "Take the head of the first list that has one, waiting if none does.",
+    since="2.0",
 )
 def blpop(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, left=True)
@@ -151,6 +158,7 @@ def blpop(session: Session, words: list[bytes]) -> Result:
     "BRPOP key:pop... timeout:float",
     WRITE | BLOCKS,
     "Take the tail of the first list that has one, waiting if none does.",
+    since="2.0",
 )
 def brpop(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, left=False)
@@ -174,6 +182,7 @@ def _pop_from_first_list(session: Session, request: MultiPop) -> Reply:
     "LMPOP numkeys:int key:pop... (LEFT|RIGHT) [COUNT count:int]",
     WRITE,
     "Take elements from the first list that has any.",
+    since="7.0",
 )
 def lmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     return _pop_from_first_list(session, MultiPop(numkeys, words, b"LEFT", b"RIGHT"))
@@ -183,6 +192,7 @@ def lmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     "BLMPOP timeout:float numkeys:int key:pop... (LEFT|RIGHT) [COUNT count:int]",
     WRITE | BLOCKS,
     "Take elements from the first list that has any, waiting if none does.",
+    since="7.0",
 )
 def blmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> Result:
     request = MultiPop(numkeys, words, b"LEFT", b"RIGHT")
@@ -228,6 +238,7 @@ def _move_or_wait(
     "LMOVE source:pop destination:insert (LEFT|RIGHT) (LEFT|RIGHT)",
     WRITE | GROWS,
     "Move an element from an end of one list to an end of another.",
+    since="6.2",
 )
 def lmove(
     session: Session, source: bytes, destination: bytes, from_end: bytes, to_end: bytes
@@ -239,6 +250,7 @@ def lmove(
     "RPOPLPUSH source:pop destination:insert",
     WRITE | GROWS,
     "Move one list's tail to another's head.",
+    since="1.2",
 )
 def rpoplpush(session: Session, source: bytes, destination: bytes) -> bytes | None:
     return _move(session.db, source, destination, from_left=False, to_left=True)
@@ -248,6 +260,7 @@ def rpoplpush(session: Session, source: bytes, destination: bytes) -> bytes | No
     "BLMOVE source:pop destination:insert (LEFT|RIGHT) (LEFT|RIGHT) timeout:float",
     WRITE | GROWS | BLOCKS,
     "Move an element between lists, waiting if there is none.",
+    since="6.2",
 )
 def blmove(
     session: Session,
@@ -265,6 +278,7 @@ def blmove(
     "BRPOPLPUSH source:pop destination:insert timeout:float",
     WRITE | GROWS | BLOCKS,
     "Move one list's tail to another's head, waiting if there is none.",
+    since="2.2",
 )
 def brpoplpush(session: Session, source: bytes, destination: bytes, timeout: bytes) -> Result:
     plain_request = [b"RPOPLPUSH", source, destination]
@@ -313,6 +327,7 @@ def lrange(session: Session, key: bytes, first: bytes, last: bytes) -> Reply:
     "LPOS key:read element [RANK rank:int] [COUNT num-matches:int] [MAXLEN len:int]",
     READ,
     "Find where an element stands in a list.",
+    since="6.0.6",
 )
 def lpos(session: Session, key: bytes, element: bytes, words: list[bytes]) -> Reply:
     rank = 1
@@ -371,6 +386,7 @@ def lset(session: Session, key: bytes, index: bytes, element: bytes) -> Reply:
     "LINSERT key:insert (BEFORE|AFTER) pivot element",
     WRITE | GROWS,
     "Add an element to a list beside another.",
+    since="2.2",
 )
 def linsert(session: Session, key: bytes, side: bytes, pivot: bytes, element: bytes) -> int:
     before = is_first_of(side, b"BEFORE", b"AFTER")

@@ -18,7 +18,7 @@ from respstore.lua.shebang import script_flags
 from respstore.resp.replies import OK, Reply
 from respstore.services.scripting.scripts import Scripting
 
-scripts = Family("scripting")
+scripts = Family("scripting", since="2.6")
 scripts.services.append(Scripting)
 scripts.container("SCRIPT", "Manage the cache of Lua scripts.")
 
@@ -76,6 +76,7 @@ def eval_(session: Session, source: bytes, key_count: bytes, args: list[bytes]) 
     "EVAL_RO script numkeys:int [key:read...] [arg...]",
     ONLY_READS,
     "Run a Lua script that may not write.",
+    since="7.0",
     flags_for=_flags_by_source,
 )
 def eval_ro(session: Session, source: bytes, key_count: bytes, args: list[bytes]) -> Reply:
@@ -96,6 +97,7 @@ def evalsha(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -
     "EVALSHA_RO sha1 numkeys:int [key:read...] [arg...]",
     ONLY_READS,
     "Run a cached script that may not write.",
+    since="7.0",
     flags_for=_flags_by_sha,
 )
 def evalsha_ro(session: Session, sha: bytes, key_count: bytes, args: list[bytes]) -> Reply:
@@ -140,7 +142,9 @@ def script_kill(session: Session) -> Reply:
     return session.instance.service(Scripting).kill(function=False)
 
 
-@scripts.command("SCRIPT|DEBUG (YES|SYNC|NO)", NO_SCRIPT, "Only NO: there is no Lua debugger.")
+@scripts.command(
+    "SCRIPT|DEBUG (YES|SYNC|NO)", NO_SCRIPT, "Only NO: there is no Lua debugger.", since="3.2"
+)
 def script_debug(session: Session, mode: bytes) -> Reply:
     if mode.upper() in (b"YES", b"SYNC"):
         raise ReplyError("ERR the Lua debugger is not supported")

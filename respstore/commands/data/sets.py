@@ -25,7 +25,7 @@ from respstore.resp.encoded import Encoded
 from respstore.resp.replies import Reply, SetReply
 from respstore.values.set import SetValue, difference, intersection, set_of, union
 
-family: Final = Family("set")
+family: Final = Family("set", since="1.0")
 
 
 def _as_set(value: object) -> SetValue | None:
@@ -108,7 +108,9 @@ def sismember(session: Session, key: bytes, member: bytes) -> bool:
     return value is not None and value.has(member)
 
 
-@family.command("SMISMEMBER key:read member...", READ | FAST, "Tell which members a set has.")
+@family.command(
+    "SMISMEMBER key:read member...", READ | FAST, "Tell which members a set has.", since="6.2"
+)
 def smismember(session: Session, key: bytes, members: list[bytes]) -> list[bool]:
     value = _as_set(session.db.read(key))
     return [value is not None and value.has(member) for member in members]
@@ -127,6 +129,7 @@ def smembers(session: Session, key: bytes) -> Reply:
     "SSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int]",
     READ,
     "Walk a set's members.",
+    since="2.8",
     tips=VARIES,
 )
 def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Reply:
@@ -210,6 +213,7 @@ def sdiff(session: Session, keys: list[bytes]) -> SetReply:
     "SINTERCARD numkeys:int key:read... [LIMIT limit:int]",
     READ,
     "Count the members common to sets.",
+    since="7.0",
 )
 def sintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
     key_count = to_key_count(numkeys)

@@ -25,7 +25,7 @@ from respstore.values.scored import sorted_positions
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 
-family: Final = Family("generic")
+family: Final = Family("generic", since="1.0")
 
 # How many words follow each option.
 _OPERANDS: Final = {b"BY": 1, b"GET": 1, b"STORE": 1, b"LIMIT": 2}
@@ -249,6 +249,7 @@ def sort(session: Session, key: bytes, words: list[bytes]) -> Reply:
     f"SORT_RO key:read {_OPTIONS}",
     READ,
     "Sort a list, set or sorted set.",
+    since="7.0",
     categories=_CATEGORIES,
     key_specs=_READ_KEYS,
     cluster_refusal=_cluster_refusal,

@@ -18,7 +18,7 @@ from respstore.values.scored import Scored, no_members, sorted_positions
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
 
-algebra = Family("sorted-set")
+algebra = Family("sorted-set", since="6.2")
 
 _KEYS: Final = "numkeys:int key:read..."
 _SCORING: Final = "[WEIGHTS weight:float...] [AGGREGATE (SUM|MIN|MAX)]"
@@ -200,7 +200,9 @@ def zdiff(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     return operation.reply(operation.difference())
 
 
-@algebra.command(f"ZINTERCARD {_KEYS} [LIMIT limit:int]", READ, "Count the members of every set.")
+@algebra.command(
+    f"ZINTERCARD {_KEYS} [LIMIT limit:int]", READ, "Count the members of every set.", since="7.0"
+)
 def zintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
     return _Operation(session, "zintercard", numkeys, words, [b"LIMIT"]).intersection_size()
 
@@ -209,6 +211,7 @@ def zintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
     f"ZUNIONSTORE destination:overwrite {_KEYS} {_SCORING}",
     WRITE | GROWS,
     "Store the members of any set.",
+    since="2.0",
 )
 def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zunionstore", numkeys, words, _SCORING_OPTIONS)
@@ -219,6 +222,7 @@ def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[byt
     f"ZINTERSTORE destination:overwrite {_KEYS} {_SCORING}",
     WRITE | GROWS,
     "Store the members of every set.",
+    since="2.0",
 )
 def zinterstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zinterstore", numkeys, words, _SCORING_OPTIONS)

@@ -23,7 +23,7 @@ from respstore.resp.replies import Reply
 from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 
-ranges = Family("sorted-set")
+ranges = Family("sorted-set", since="2.8.9")
 
 _BY_RANK: Final = 0
 _BY_SCORE: Final = 1
@@ -207,6 +207,7 @@ class _Query:
     f"ZRANGE key:read start stop [BYSCORE|BYLEX] [REV] {_LIMIT} [WITHSCORES]",
     READ,
     "Get a range of members by rank, score or name.",
+    since="1.2",
 )
 def zrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]) -> Reply:
     return _Query(_BY_RANK, False, False).reply(session, key, start, stop, words)
@@ -216,6 +217,7 @@ def zrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[
     f"ZRANGESTORE dst:overwrite src:read min max [BYSCORE|BYLEX] [REV] {_LIMIT}",
     WRITE | GROWS,
     "Store a range of members at another key.",
+    since="6.2",
 )
 def zrangestore(
     session: Session, target: bytes, key: bytes, start: bytes, stop: bytes, words: list[bytes]
@@ -228,6 +230,7 @@ def zrangestore(
     "ZREVRANGE key:read start:int stop:int [WITHSCORES]",
     READ,
     "Get a range of members by rank, highest first.",
+    since="1.2",
 )
 def zrevrange(session: Session, key: bytes, start: bytes, stop: bytes, words: list[bytes]) -> Reply:
     return _Query(_BY_RANK, True, True).reply(session, key, start, stop, words)
@@ -237,6 +240,7 @@ def zrevrange(session: Session, key: bytes, start: bytes, stop: bytes, words: li
     f"ZRANGEBYSCORE key:read min:float max:float [WITHSCORES] {_LIMIT}",
     READ,
     "Get a range of members by score.",
+    since="1.0.5",
 )
 def zrangebyscore(
     session: Session, key: bytes, low: bytes, high: bytes, words: list[bytes]
@@ -248,6 +252,7 @@ def zrangebyscore(
     f"ZREVRANGEBYSCORE key:read max:float min:float [WITHSCORES] {_LIMIT}",
     READ,
     "Get a range of members by score, highest first.",
+    since="2.2",
 )
 def zrevrangebyscore(
     session: Session, key: bytes, high: bytes, low: bytes, words: list[bytes]
@@ -277,7 +282,9 @@ def _count(session: Session, key: bytes, wanted: _Range) -> int:
     return stop - start
 
 
-@ranges.command("ZCOUNT key:read min:float max:float", READ | FAST, "Count a range of scores.")
+@ranges.command(
+    "ZCOUNT key:read min:float max:float", READ | FAST, "Count a range of scores.", since="2.0"
+)
 def zcount(session: Session, key: bytes, low: bytes, high: bytes) -> int:
     return _count(session, key, _ScoreRange(low, high))
 
@@ -299,12 +306,16 @@ def _remove(session: Session, key: bytes, wanted: _Range, event: bytes) -> int:
     return stop - start
 
 
-@ranges.command("ZREMRANGEBYRANK key:trim start:int stop:int", WRITE, "Remove a range of ranks.")
+@ranges.command(
+    "ZREMRANGEBYRANK key:trim start:int stop:int", WRITE, "Remove a range of ranks.", since="2.0"
+)
 def zremrangebyrank(session: Session, key: bytes, start: bytes, stop: bytes) -> int:
     return _remove(session, key, _RankRange(start, stop), b"zremrangebyrank")
 
 
-@ranges.command("ZREMRANGEBYSCORE key:trim min:float max:float", WRITE, "Remove a range of scores.")
+@ranges.command(
+    "ZREMRANGEBYSCORE key:trim min:float max:float", WRITE, "Remove a range of scores.", since="1.2"
+)
 def zremrangebyscore(session: Session, key: bytes, low: bytes, high: bytes) -> int:
     return _remove(session, key, _ScoreRange(low, high), b"zremrangebyscore")
 

@@ -42,7 +42,7 @@ from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 
-sorted_sets = Family("sorted-set")
+sorted_sets = Family("sorted-set", since="1.2")
 
 _MULTI_POP: Final = "numkeys:int key:pop... (MIN|MAX) [COUNT count:int]"
 
@@ -123,7 +123,9 @@ def zscore(session: Session, key: bytes, member: bytes) -> Reply:
     return _score(as_sorted_set(session.db.read(key)), member)
 
 
-@sorted_sets.command("ZMSCORE key:read member...", READ | FAST, "Get several members' scores.")
+@sorted_sets.command(
+    "ZMSCORE key:read member...", READ | FAST, "Get several members' scores.", since="6.2"
+)
 def zmscore(session: Session, key: bytes, members: list[bytes]) -> Reply:
     value = as_sorted_set(session.db.read(key))
     return [_score(value, member) for member in members]
@@ -144,7 +146,10 @@ def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], rever
 
 
 @sorted_sets.command(
-    "ZRANK key:read member [WITHSCORE]", READ | FAST, "Get a member's place, from the lowest score."
+    "ZRANK key:read member [WITHSCORE]",
+    READ | FAST,
+    "Get a member's place, from the lowest score.",
+    since="2.0",
 )
 def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, False)
@@ -154,6 +159,7 @@ def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Re
     "ZREVRANK key:read member [WITHSCORE]",
     READ | FAST,
     "Get a member's place, from the highest score.",
+    since="2.0",
 )
 def zrevrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, True)
@@ -184,12 +190,16 @@ def _pop_command(session: Session, key: bytes, words: list[bytes], lowest: bool)
     return [popped.members[0], popped.scores[0]] if popped.members else popped.members
 
 
-@sorted_sets.command("ZPOPMIN key:pop [count:int]", WRITE | FAST, "Take the lowest members.")
+@sorted_sets.command(
+    "ZPOPMIN key:pop [count:int]", WRITE | FAST, "Take the lowest members.", since="5.0"
+)
 def zpopmin(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _pop_command(session, key, words, True)
 
 
-@sorted_sets.command("ZPOPMAX key:pop [count:int]", WRITE | FAST, "Take the highest members.")
+@sorted_sets.command(
+    "ZPOPMAX key:pop [count:int]", WRITE | FAST, "Take the highest members.", since="5.0"
+)
 def zpopmax(session: Session, key: bytes, words: list[bytes]) -> Reply:
     return _pop_command(session, key, words, False)
 
@@ -208,6 +218,7 @@ def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> Result:
     "BZPOPMIN key:pop... timeout:float",
     WRITE | BLOCKS | FAST,
     "Take the lowest member of the first set that has one, or wait for one.",
+    since="5.0",
 )
 def bzpopmin(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, True)
@@ -217,6 +228,7 @@ def bzpopmin(session: Session, words: list[bytes]) -> Result:
     "BZPOPMAX key:pop... timeout:float",
     WRITE | BLOCKS | FAST,
     "Take the highest member of the first set that has one, or wait for one.",
+    since="5.0",
 )
 def bzpopmax(session: Session, words: list[bytes]) -> Result:
     return _pop_or_wait(session, words, False)
@@ -230,7 +242,9 @@ def _multi_pop(session: Session, request: MultiPop) -> Reply:
     return NULL_ARRAY
 
 
-@sorted_sets.command(f"ZMPOP {_MULTI_POP}", WRITE, "Take members from the first set that has any.")
+@sorted_sets.command(
+    f"ZMPOP {_MULTI_POP}", WRITE, "Take members from the first set that has any.", since="7.0"
+)
 def zmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     return _multi_pop(session, MultiPop(numkeys, words, b"MIN", b"MAX"))
 
@@ -239,6 +253,7 @@ def zmpop(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
     f"BZMPOP timeout:float {_MULTI_POP}",
     WRITE | BLOCKS,
     "Take members from the first set that has any, or wait for some.",
+    since="7.0",
 )
 def bzmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes]) -> Result:
     request = MultiPop(numkeys, words, b"MIN", b"MAX")
@@ -251,6 +266,7 @@ def bzmpop(session: Session, timeout: bytes, numkeys: bytes, words: list[bytes])
     "ZRANDMEMBER key:read [count:int [WITHSCORES]]",
     READ,
     "Get random members. A negative count allows repeats.",
+    since="6.2",
     tips=VARIES,
 )
 def zrandmember(session: Session, key: bytes, words: list[bytes]) -> Reply:
@@ -276,6 +292,7 @@ def zrandmember(session: Session, key: bytes, words: list[bytes]) -> Reply:
     "ZSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int]",
     READ,
     "Walk the members and their scores, a page at a time.",
+    since="2.8",
     tips=VARIES,
 )
 def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> Reply:

@@ -23,7 +23,7 @@ from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.resp.replies import OK, Reply
 
-strings = Family("string")
+strings = Family("string", since="1.0")
 
 
 @final
@@ -122,7 +122,10 @@ def setnx(session: Session, key: bytes, value: bytes) -> int:
 
 
 @strings.command(
-    "SETEX key:overwrite seconds:int value", WRITE | GROWS, "Store a string for some seconds."
+    "SETEX key:overwrite seconds:int value",
+    WRITE | GROWS,
+    "Store a string for some seconds.",
+    since="2.0",
 )
 def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> Reply:
     deadline_ms = to_positive_deadline_ms(seconds, b"EX", session.db.keyspace.now_ms, "setex")
@@ -134,6 +137,7 @@ def setex(session: Session, key: bytes, seconds: bytes, value: bytes) -> Reply:
     "PSETEX key:overwrite milliseconds:int value",
     WRITE | GROWS,
     "Store a string for some milliseconds.",
+    since="2.6",
 )
 def psetex(session: Session, key: bytes, ttl: bytes, value: bytes) -> Reply:
     deadline_ms = to_positive_deadline_ms(ttl, b"PX", session.db.keyspace.now_ms, "psetex")
@@ -155,7 +159,7 @@ def getset(session: Session, key: bytes, value: bytes) -> Reply:
     return old
 
 
-@strings.command("GETDEL key:pop", WRITE | FAST, "Read a string and delete its key.")
+@strings.command("GETDEL key:pop", WRITE | FAST, "Read a string and delete its key.", since="6.2")
 def getdel(session: Session, key: bytes) -> Reply:
     value = as_string(session.db.read(key))
     if session.db.delete(key):
@@ -167,6 +171,7 @@ def getdel(session: Session, key: bytes) -> Reply:
     f"GETEX key:update [{EXPIRY_USAGE}|PERSIST]",
     WRITE | FAST,
     "Read a string and change its TTL.",
+    since="6.2",
 )
 def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
@@ -216,6 +221,7 @@ def _set_pairs(db: Partition, pairs: list[bytes]) -> None:
     "MSET (key:overwrite value)...",
     WRITE | GROWS,
     "Store several strings at once.",
+    since="1.0.1",
     tips="request_policy:multi_shard response_policy:all_succeeded",
 )
 def mset(session: Session, pairs: list[bytes]) -> Reply:
@@ -225,7 +231,10 @@ def mset(session: Session, pairs: list[bytes]) -> Reply:
 
 
 @strings.command(
-    "MSETNX (key:create value)...", WRITE | GROWS, "Store several strings if no key of them exists."
+    "MSETNX (key:create value)...",
+    WRITE | GROWS,
+    "Store several strings if no key of them exists.",
+    since="1.0.1",
 )
 def msetnx(session: Session, pairs: list[bytes]) -> int:
     _check_pairs(session.db, pairs, "msetnx")
@@ -236,13 +245,15 @@ def msetnx(session: Session, pairs: list[bytes]) -> int:
     return 1
 
 
-@strings.command("STRLEN key:peek", READ | FAST, "Give the length of a string.")
+@strings.command("STRLEN key:peek", READ | FAST, "Give the length of a string.", since="2.2")
 def strlen(session: Session, key: bytes) -> int:
     value = as_buffer(session.db.read(key))
     return 0 if value is None else len(value)
 
 
-@strings.command("APPEND key:insert value", WRITE | GROWS | FAST, "Add to the end of a string.")
+@strings.command(
+    "APPEND key:insert value", WRITE | GROWS | FAST, "Add to the end of a string.", since="2.0"
+)
 def append(session: Session, key: bytes, tail: bytes) -> int:
     db = session.db
     value = as_buffer(db.write(key))
@@ -256,7 +267,9 @@ def append(session: Session, key: bytes, tail: bytes) -> int:
     return size
 
 
-@strings.command("SETRANGE key:edit offset:int value", WRITE | GROWS, "Overwrite part of a string.")
+@strings.command(
+    "SETRANGE key:edit offset:int value", WRITE | GROWS, "Overwrite part of a string.", since="2.2"
+)
 def setrange(session: Session, key: bytes, offset_word: bytes, patch: bytes) -> int:
     db = session.db
     offset = to_int(offset_word)
@@ -271,7 +284,7 @@ def setrange(session: Session, key: bytes, offset_word: bytes, patch: bytes) -> 
     return len(editable)
 
 
-@strings.command("GETRANGE key:read start:int end:int", READ, "Read part of a string.")
+@strings.command("GETRANGE key:read start:int end:int", READ, "Read part of a string.", since="2.4")
 @strings.command("SUBSTR key:read start:int end:int", READ, "The old name of GETRANGE.")
 def getrange(session: Session, key: bytes, start_word: bytes, end_word: bytes) -> Reply:
     start = to_int(start_word)
@@ -320,7 +333,10 @@ def decrby(session: Session, key: bytes, amount_word: bytes) -> int:
 
 
 @strings.command(
-    "INCRBYFLOAT key:update increment:float", WRITE | GROWS | FAST, "Add a fraction to a number."
+    "INCRBYFLOAT key:update increment:float",
+    WRITE | GROWS | FAST,
+    "Add a fraction to a number.",
+    since="2.6",
 )
 def incrbyfloat(session: Session, key: bytes, amount: bytes) -> bytes:
     db = session.db

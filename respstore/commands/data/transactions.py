@@ -22,7 +22,7 @@ from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.resp.writer import write_reply_within
 from respstore.services.objectstore.lock_gate import check_tokens
 
-transactions = Family("transactions")
+transactions = Family("transactions", since="1.2")
 
 _CONTROL: Final = NO_SCRIPT | ANY_TIME | FAST | WHILE_BUSY
 
@@ -79,7 +79,7 @@ def _run_queue(session: Session, transaction: Transaction) -> Reply:
     return failure or Encoded(ARRAY, len(transaction.queue), replies.getvalue())
 
 
-@transactions.command("DISCARD", _CONTROL | NOT_QUEUED, "Drop the queued commands.")
+@transactions.command("DISCARD", _CONTROL | NOT_QUEUED, "Drop the queued commands.", since="2.0")
 def discard(session: Session) -> Reply:
     if session.transaction is None:
         raise ReplyError("ERR DISCARD without MULTI")
@@ -88,7 +88,10 @@ def discard(session: Session) -> Reply:
 
 
 @transactions.command(
-    "WATCH key:peek...", _CONTROL | NOT_QUEUED, "Make the next EXEC fail if these keys change."
+    "WATCH key:peek...",
+    _CONTROL | NOT_QUEUED,
+    "Make the next EXEC fail if these keys change.",
+    since="2.2",
 )
 def watch(session: Session, keys: list[bytes]) -> Reply:
     if session.transaction is not None:
@@ -100,7 +103,7 @@ def watch(session: Session, keys: list[bytes]) -> Reply:
     return OK
 
 
-@transactions.command("UNWATCH", _CONTROL, "Stop watching all keys.")
+@transactions.command("UNWATCH", _CONTROL, "Stop watching all keys.", since="2.2")
 def unwatch(session: Session) -> Reply:
     session.unwatch()
     return OK

@@ -209,8 +209,12 @@ class Command:
 class Family:
     """The commands of one module, all in one of Redis's documentation groups."""
 
-    def __init__(self, group: str, category: str | None = None) -> None:
-        """`category` is the commands' ACL category, if that does not follow from the group."""
+    def __init__(self, group: str, category: str | None = None, *, since: str = "") -> None:
+        """`category` is the commands' ACL category, if that does not follow from the group.
+
+        `since` holds for each command that does not give its own.
+        """
+        self.since = Since(since)
         self.group = group
         self.category = _GROUP_CATEGORY.get(group, group) if category is None else category
         self.commands: list[Command] = []
@@ -253,7 +257,7 @@ class Family:
         - `cluster_refusal(args)` gives the error with which cluster mode refuses the request.
         """
         command = Command(self.group, self.category, usage, flags, summary)
-        command.since = Since(since) if since else ALWAYS
+        command.since = Since(since) if since else self.since
         command.extra_categories = categories
         command.tips = tips
         command.arity_override = arity
@@ -279,7 +283,7 @@ class Family:
     ) -> None:
         """Declare a command that only has subcommands. It gets a HELP that lists them."""
         container = Command(self.group, self.category, name, 0, summary)
-        container.since = Since(since)
+        container.since = Since(since) if since else self.since
         container.arity_override = -2
         container.subcommand_flags = subcommand_flags
         container.extra_categories = "-" + self.category

@@ -22,7 +22,7 @@ def index_commands(families: list[Family]) -> dict[bytes, Command]:
             command.subcommands[b"help"] = _help_command(command)
         for subcommand in command.subcommands.values():
             subcommand.flags |= command.subcommand_flags
-            if not subcommand.since.text:
+            if subcommand.since.redis < command.since.redis:
                 subcommand.since = command.since
     return table
 

@@ -32,7 +32,7 @@ from respstore.modules.vector_set.value import (
 )
 from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status
 
-family: Final = Family("vector-set", VECTOR_SET.acl_category)
+family: Final = Family("vector-set", VECTOR_SET.acl_category, since="8.0")
 
 _MOST_DIMENSIONS: Final = 65_536
 _MOST_PROJECTION_CELLS: Final = 1 << 22
