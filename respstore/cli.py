@@ -24,6 +24,7 @@ in ./respstore-data. It takes redis-server's config files and directives.
 Examples:
   respstore --port 7777 --dir /var/lib/respstore
   respstore respstore.conf --loglevel verbose
+  respstore --http-port 8080 (also serve the console and the REST API)
   respstore --save ""        (keep nothing on disk)
   respstore run -- npm test"""
 

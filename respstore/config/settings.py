@@ -112,7 +112,7 @@ class Config:
     # HTTP
     http_port = setting(0, PORT, followers=LISTENERS)
     http_hosts: list[str] = setting([], Hostnames())
-    http_timeout = setting(20, POSITIVE)
+    http_timeout = setting(10, POSITIVE)
 
     # The process
     daemonize = setting(False, YES_NO, IMMUTABLE)

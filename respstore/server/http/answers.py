@@ -70,3 +70,13 @@ def error_answer(error: HttpError) -> web.Response:
     }
     challenge = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
     return json_answer(body, error.status, challenge | error.headers)
+
+
+def raw_error_answer(error: HttpError) -> bytes:
+    """For a connection that is being closed before aiohttp has a request to answer."""
+    response = error_answer(error)
+    assert isinstance(response.body, bytes)
+    lines = [f"HTTP/1.1 {response.status} {response.reason}", "Connection: close"]
+    lines += [f"{name}: {value}" for name, value in response.headers.items()]
+    lines += [f"Content-Length: {len(response.body)}", "", ""]
+    return "\r\n".join(lines).encode() + response.body

@@ -86,9 +86,10 @@ class Call:
             if size > most_bytes:
                 raise HttpError(413, too_large, "BODY_TOO_LARGE")
             yield chunk
+            if not request.content.at_eof():
+                await self.give_way()
 
     async def _read(self, deadline: float) -> bytes:
-        await self.give_way()
         content = self.request.content
         try:
             if chunk := content.read_nowait(limits.SLICE_BYTES):

@@ -66,6 +66,8 @@ class Client(Link):
     def end(self) -> None:
         self._hang_up()
         self._engine.disconnect(self.session)
+        # The collector may have frozen the two, and would then never free a cycle between them.
+        self.session.output.link = Link()
 
     # Link
 

@@ -12,7 +12,7 @@ from aiohttp.http_exceptions import LineTooLong
 
 from respstore.config import Config
 from respstore.server.http import limits
-from respstore.server.http.answers import error_answer
+from respstore.server.http.answers import error_answer, raw_error_answer
 from respstore.server.http.client import Client
 from respstore.server.http.errors import HttpError
 
@@ -20,6 +20,9 @@ _CHECK_SECONDS: Final = 0.5
 # How long the rest of a refused body is read and dropped. Closing with it unread would reset the
 # connection, and the client might never see why it was refused.
 _LINGER_SECONDS: Final = 2
+_TOO_SLOW: Final = raw_error_answer(
+    HttpError(408, "the request's headers arrived too slowly: see http-timeout")
+)
 
 
 class HttpConnection(web.RequestHandler):
@@ -50,6 +53,8 @@ class HttpConnection(web.RequestHandler):
         self._timer: asyncio.TimerHandle | None = None
         self._progress_at = loop.time()
         self._unsent_bytes = 0
+        # It has had an answer, and has sent nothing since.
+        self._is_idle = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -81,7 +86,15 @@ class HttpConnection(web.RequestHandler):
 
     def request_ended(self) -> None:
         self.is_in_request = False
+        self._is_idle = True
         self._progress_at = self._loop.time()
+
+    def data_received(self, data: bytes) -> None:
+        # The time for a request's headers runs from their first byte, however the rest trickle in.
+        if self._is_idle and data:
+            self._is_idle = False
+            self._progress_at = self._loop.time()
+        super().data_received(data)
 
     def resume_writing(self) -> None:
         super().resume_writing()
@@ -96,10 +109,18 @@ class HttpConnection(web.RequestHandler):
         if unsent_bytes != self._unsent_bytes or (self.is_in_request and not unsent_bytes):
             self._progress_at = now
         self._unsent_bytes = unsent_bytes
-        if now - self._progress_at > self._config.http_timeout:
-            self.end()
-        else:
+        is_idle = self._is_idle and not unsent_bytes
+        if now - self._progress_at <= (
+            limits.IDLE_SECONDS if is_idle else self._config.http_timeout
+        ):
             self._timer = self._loop.call_later(_CHECK_SECONDS, self._check_progress)
+            return
+        if not (is_idle or unsent_bytes):
+            self._wire.write(_TOO_SLOW)
+        self.end()
+
+    def log_exception(self, *args: object, **options: object) -> None:
+        """Routes' failures are logged by `site.py`. What is left is a client's broken request."""
 
     def handle_error(
         self,

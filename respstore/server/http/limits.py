@@ -15,6 +15,9 @@ SLOWEST_BYTES_PER_SECOND: Final = 16 * 1024
 # Long data is converted and sent in pieces of this size, between which other clients are served.
 SLICE_BYTES: Final = 128 * 1024
 
+# How long a connection is kept after an answer, if no further request begins.
+IDLE_SECONDS: Final = 75
+
 TOKEN_SECONDS: Final = 3600
 TOKENS_PER_USER: Final = 10_000
 

@@ -1,5 +1,6 @@
 """Limits on what a client sends, and the life of the port and of a connection."""
 
+import asyncio
 import json
 import random
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 
 import respstore
 from respstore.server.disk.files import File
+from respstore.server.http import turns
 from tests.server.http.paths import STORES, key_path, raw_connection, text
 from tests.support.processes import (
     CHILD_ENVIRONMENT,
@@ -74,8 +76,25 @@ def test_slow_senders_and_readers_are_dropped(serve):
         not_reading.sendall(GET + b"\r\n")
         assert read_answer(in_body)[0] == 408
         in_body.close()
-        assert silent.recv(1) == in_headers.recv(1) == b""
+        assert read_answer(silent)[0] == read_answer(in_headers)[0] == 408
         wait_until(lambda: not http_clients(server))
+
+
+def test_clients_that_leave_while_they_wait_for_a_turn_hold_up_nobody(monkeypatch):
+    monkeypatch.setattr(turns, "SHARE_SECONDS", 0)
+
+    async def queue_and_leave():
+        shared = turns.Turns(asyncio.get_running_loop())
+        for leaving_after in range(6):
+            tasks = [asyncio.create_task(shared.take()) for _ in range(10)]
+            for _ in range(leaving_after):
+                await asyncio.sleep(0)
+            for task in tasks[:7]:
+                task.cancel()
+            await asyncio.wait_for(asyncio.gather(*tasks[7:]), 30)
+        return [task.done() for task in tasks]
+
+    assert all(asyncio.run(queue_and_leave()))
 
 
 def test_a_client_that_asks_is_told_to_send_its_body(pair):

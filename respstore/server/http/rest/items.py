@@ -60,7 +60,8 @@ def key_fields(key: bytes) -> dict[str, object]:
 
 async def _slices(call: Call, data: bytes) -> AsyncIterator[bytes]:
     for start in range(0, len(data), _SLICE_BYTES):
-        await call.give_way()
+        if start:
+            await call.give_way()
         yield data[start : start + _SLICE_BYTES]
 
 
