@@ -1,7 +1,7 @@
 """What a transfer asks of whoever carries its requests to a server."""
 
 from collections.abc import Callable, Generator
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar
 
 from respstore.base.errors import ReplyError
 
@@ -14,6 +14,9 @@ Request: TypeAlias = list[bytes]
 Conversation: TypeAlias = Generator[list[Request], list[Any], T]
 # It is told the stage, how many entries that has handled, and which fraction of the stage is done.
 ProgressReport: TypeAlias = Callable[[str, int, float], None]
+
+# The most entries that a transfer handles between two yields, unless its caller asks for fewer.
+STEP_ENTRIES: Final = 500
 
 
 class TransferError(Exception):

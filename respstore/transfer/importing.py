@@ -7,14 +7,19 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.limits import V2_KEY_BYTES
 from respstore.keyspace.named import shown
 from respstore.keyspace.policy import Policy
-from respstore.transfer.conversation import Conversation, ProgressReport, TransferError, ask
+from respstore.transfer.conversation import (
+    STEP_ENTRIES,
+    Conversation,
+    ProgressReport,
+    TransferError,
+    ask,
+)
 from respstore.transfer.lines import ExportedEntry
 from respstore.transfer.reader import ExportReader, bad_line, reading
 
 # What to do if the store exists with another policy. The Python client has the same choices.
 OnConflict: TypeAlias = Literal["raise", "keep", "alter"]
 
-_MOST_BATCH_ENTRIES: Final = 500
 _MOST_BATCH_BYTES: Final = 1 << 18
 # The least that `proto-max-bulk-len` can be. Only the server knows whether it takes a longer value.
 _SURELY_TAKEN_BYTES: Final = 1 << 20
@@ -31,6 +36,7 @@ def import_store(
     progress: ProgressReport,
     name: bytes | None = None,
     on_conflict: OnConflict = "raise",
+    step: int = STEP_ENTRIES,
 ) -> Conversation[Imported]:
     """`file` must be seekable. `name` takes the place of the store's name in the file."""
     with reading(file) as reader:
@@ -41,19 +47,21 @@ def import_store(
         # A database number belongs to one store, and the original may be on this server.
         policy = Policy([*policy.words(), b"db", b"none"])
     try:
-        yield from _check(file, policy, progress)
+        yield from _check(file, policy, progress, step)
         name, kept_policy = yield from _define(name, policy, on_conflict)
         if kept_policy is not None:
-            yield from _check(file, kept_policy, progress)
+            yield from _check(file, kept_policy, progress, step)
     except TransferError as error:
         raise TransferError(f"{error}. Nothing was changed.") from None
-    return (yield from _write(file, name, progress))
+    return (yield from _write(file, name, progress, step))
 
 
-def _check(file: IO[bytes], policy: Policy, progress: ProgressReport) -> Conversation[None]:
+def _check(
+    file: IO[bytes], policy: Policy, progress: ProgressReport, step: int
+) -> Conversation[None]:
     count = 0
     with reading(file) as reader:
-        for batch in _batches(reader):
+        for batch in _batches(reader, step):
             for number, entry in batch.items():
                 if policy.is_v2 and (len(entry.key) > V2_KEY_BYTES or b"|" in entry.key):
                     complaint = f"mode v2 takes keys of up to {V2_KEY_BYTES} bytes, with no '|'"
@@ -77,8 +85,7 @@ def _check_on_server(batch: dict[int, ExportedEntry], policy: Policy) -> Convers
             (reply,) = yield [[b"OS.CHECKVALUE", entry.key]]
             if isinstance(reply, ReplyError):
                 raise bad_line(number, f"the server refuses its key: {reply.message}")
-    if not requests:
-        return
+    # It yields even with no request, which lets a server that runs the import serve its clients.
     replies = yield list(requests.values())
     for number, reply in zip(requests, replies, strict=False):
         if isinstance(reply, ReplyError):
@@ -123,10 +130,12 @@ def _define(
     return name, Policy(words)
 
 
-def _write(file: IO[bytes], name: bytes, progress: ProgressReport) -> Conversation[Imported]:
+def _write(
+    file: IO[bytes], name: bytes, progress: ProgressReport, step: int
+) -> Conversation[Imported]:
     count = written = 0
     with reading(file) as reader:
-        for batch in _batches(reader):
+        for batch in _batches(reader, step):
             replies = yield [
                 [b"OS.IMPORT", name, entry.key, entry.data, *entry.options]
                 for entry in batch.values()
@@ -141,14 +150,14 @@ def _write(file: IO[bytes], name: bytes, progress: ProgressReport) -> Conversati
     return Imported(name, written, count - written)
 
 
-def _batches(reader: ExportReader) -> Iterator[dict[int, ExportedEntry]]:
+def _batches(reader: ExportReader, step: int) -> Iterator[dict[int, ExportedEntry]]:
     """Entries by their line numbers, as many at a time as suit one round trip."""
     batch: dict[int, ExportedEntry] = {}
     batch_bytes = 0
     for entry in reader.entries():
         batch[reader.line_number] = entry
         batch_bytes += len(entry.key) + len(entry.data)
-        if len(batch) >= _MOST_BATCH_ENTRIES or batch_bytes >= _MOST_BATCH_BYTES:
+        if len(batch) >= step or batch_bytes >= _MOST_BATCH_BYTES:
             yield batch
             batch, batch_bytes = {}, 0
     if batch:

@@ -9,7 +9,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import NORMAL, TOP_LEVEL, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
+from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT, OWNS_CONNECTION
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.waiters import RUN_AGAIN
 from respstore.resp.replies import NO_REPLY, OK, Reply, Verbatim
@@ -112,7 +112,9 @@ def client_unblock(session: Session, client_id: bytes, words: list[bytes]) -> in
 
 
 @monitoring.command(
-    "MONITOR", _ADMINISTERS | ALL_STORES, "Be sent every command that the server runs."
+    "MONITOR",
+    _ADMINISTERS | ALL_STORES | OWNS_CONNECTION,
+    "Be sent every command that the server runs.",
 )
 def monitor(session: Session) -> Reply:
     if session.context != TOP_LEVEL:

@@ -21,6 +21,7 @@ from respstore.core.spec.flags import (
     NO_AUTH,
     NO_SCRIPT,
     NOT_QUEUED,
+    OWNS_CONNECTION,
     WHILE_BUSY,
     WHILE_SUBSCRIBED,
 )
@@ -36,7 +37,7 @@ _PONG: Final = Status("PONG")
 _RESET: Final = Status("RESET")
 _VERSION: Final = REDIS_VERSION.encode()
 _OWN: Final = NO_SCRIPT | ANY_TIME
-_LOGIN: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY
+_LOGIN: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY | OWNS_CONNECTION
 _ENDING: Final = _LOGIN | NOT_QUEUED | WHILE_SUBSCRIBED
 
 
@@ -182,7 +183,7 @@ def client_setinfo(session: Session, attribute: bytes, value: bytes) -> Reply:
     return OK
 
 
-@connection.command("CLIENT|REPLY (ON|OFF|SKIP)", _OWN, "Stop or resume replies.")
+@connection.command("CLIENT|REPLY (ON|OFF|SKIP)", _OWN | OWNS_CONNECTION, "Stop or resume replies.")
 def client_reply(session: Session, mode: bytes) -> Reply:
     if keyword(mode) != b"SKIP":
         session.replies_off = not is_on(mode)

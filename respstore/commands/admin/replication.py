@@ -25,6 +25,7 @@ from respstore.core.spec.flags import (
     NO_ASYNC_LOADING,
     NO_MULTI,
     NO_SCRIPT,
+    OWNS_CONNECTION,
     WHILE_BUSY,
     WHILE_STALE,
 )
@@ -46,7 +47,7 @@ roles.services.append(Replication)
 waits: Final = Family("generic")
 
 _SETS_ROLE: Final = ADMIN | NO_SCRIPT | WHILE_STALE
-_SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI
+_SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI | OWNS_CONNECTION
 _WAIT_CATEGORIES: Final = "connection -keyspace"
 _WAIT_TIPS: Final = "request_policy:all_shards response_policy:agg_min"
 _LONGEST_HOST_BYTES: Final = 255
@@ -274,7 +275,7 @@ def _serve(session: Session, history_id: str | None, next_byte: int) -> Reply:
 
 @roles.command(
     "REPLCONF [option value]...",
-    ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY,
+    ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY | OWNS_CONNECTION,
     "Describe a replica to its primary, or report its progress.",
 )
 def replconf(session: Session, words: list[bytes]) -> Reply:

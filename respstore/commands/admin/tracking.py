@@ -9,7 +9,7 @@ from respstore.commands.arguments.clients import is_on
 from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import ANY_TIME, NO_SCRIPT
+from respstore.core.spec.flags import ANY_TIME, NO_SCRIPT, OWNS_CONNECTION
 from respstore.resp.replies import OK, Reply, SetReply
 from respstore.services.clients.tracking import Tracker, Tracking
 
@@ -25,7 +25,7 @@ _START_AGAIN: Final = (
 @tracking.command(
     "CLIENT|TRACKING (ON|OFF) [REDIRECT client-id:int] [PREFIX prefix]... "
     "[BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
-    _OWN,
+    _OWN | OWNS_CONNECTION,
     "Be told when keys change, so as to cache them.",
 )
 def client_tracking(session: Session, switch: bytes, words: list[bytes]) -> Reply:

@@ -12,6 +12,7 @@ from respstore.core.spec.flags import (
     FAST,
     MAY_REPLICATE,
     NO_SCRIPT,
+    OWNS_CONNECTION,
     PUBSUB,
     WHILE_SUBSCRIBED,
 )
@@ -23,7 +24,7 @@ pubsub = Family("pubsub")
 pubsub.container("PUBSUB", "Inspect channels and their subscribers.")
 
 _INSPECTS: Final = PUBSUB | ANY_TIME
-_SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED
+_SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED | OWNS_CONNECTION
 _PUBLISHES: Final = _INSPECTS | FAST | MAY_REPLICATE
 
 

@@ -1,6 +1,12 @@
 """Defining, changing, listing and choosing object stores."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from respstore.base.errors import ReplyError
+from respstore.base.glob import Glob
+from respstore.base.numbers import to_count
+from respstore.commands.arguments.objectstore import read_options
 from respstore.core.requests import whole_partition
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -122,20 +128,34 @@ def drop(session: Session, name: bytes) -> Reply:
     return OK
 
 
-@store_admin.command("OS.LIST", READ, "List the stores.")
-def list_(session: Session) -> Reply:
+@store_admin.command(
+    "OS.LIST [MATCH pattern:pattern] [COUNT count:int] [WITHNAMES]", READ, "List the stores."
+)
+def list_(session: Session, words: list[bytes]) -> Reply:
+    options = read_options(words, [b"WITHNAMES"], [b"MATCH", b"COUNT"])
+    pattern, count = options.get(b"MATCH"), options.get(b"COUNT")
+    glob = None if pattern is None else Glob(pattern)
+    pairs = islice(_listed(session, glob), None if count is None else to_count(count))
+    return [pair if options.has(b"WITHNAMES") else pair[0] for pair in pairs]
+
+
+def _listed(session: Session, glob: Glob | None) -> Iterator[list[bytes]]:
+    """Each store as it is shown, with the name that commands take. They differ if it is private."""
     keyspace = session.db.keyspace
     permissions = session.instance.permissions
     keyspace.durability.saw_definitions()
-    names = [DEFAULT_STORE] if permissions.reaches(session, DEFAULT_STORE) else []
+    if (glob is None or glob.matches(DEFAULT_STORE)) and session.reaches(DEFAULT_STORE):
+        yield [DEFAULT_STORE, DEFAULT_STORE]
     for name, db in keyspace.named.items():
-        if not permissions.reaches(session, name):
-            continue
-        if db.store is None or not db.store.private:
-            names.append(name)
-        elif permissions.is_admin(session):
-            names.append(db.store.policy.alias or name)
-    return names
+        is_private = db.store is not None and db.store.private
+        shown = policy_of(db).alias or name if is_private else name
+        is_wanted = glob is None or glob.matches(shown)
+        if (
+            is_wanted
+            and session.reaches(name)
+            and (not is_private or permissions.is_admin(session))
+        ):
+            yield [shown, name]
 
 
 @store_admin.command(

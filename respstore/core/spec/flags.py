@@ -62,6 +62,8 @@ GREETING: Final = 1 << 35
 KEEPS_CACHING: Final = 1 << 36
 # Makes the server connect to a primary and take its data.
 FOLLOWS_PRIMARY: Final = 1 << 37
+# Changes who the connection is or what it is sent, so the console cannot lend it one.
+OWNS_CONNECTION: Final = 1 << 38
 
 ANY_TIME: Final = WHILE_LOADING | WHILE_STALE
 
