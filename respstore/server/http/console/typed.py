@@ -1,11 +1,14 @@
-"""The route for lines that the user types, which are split into words as redis-cli does."""
+"""The routes of the command line. Its lines are split into words as redis-cli does."""
 
+from collections import ChainMap
 from typing import Final
 
 from aiohttp import web
 
 from respstore.base.errors import ReplyError
 from respstore.base.words import split_words
+from respstore.core.spec.command import Command
+from respstore.core.spec.table import syntax_of
 from respstore.keyspace.keyspace import DEFAULT_STORE
 from respstore.server.http.answers import json_answer
 from respstore.server.http.call import Call
@@ -18,6 +21,7 @@ routes = Routes()
 
 _TYPED_BYTES: Final = 32 * 1024
 _SHOWN_STRING_BYTES: Final = 64 * 1024
+_MOST_SUGGESTIONS: Final = 8
 _UNFINISHED: Final = (
     "ERR the transaction was dropped: send its lines together, from WATCH or MULTI to EXEC"
 )
@@ -43,3 +47,26 @@ async def run_typed(call: Call) -> web.Response:
         replies.append(ReplyError(_UNFINISHED))
     spelled = wire.Speller(_SHOWN_STRING_BYTES).spell_each(replies)
     return json_answer({"replies": spelled, "store": wire.spell_word(session.db.name)})
+
+
+@routes.on("GET", "/console/api/usage")
+async def usage(call: Call) -> web.Response:
+    """The commands that the first two words of a line may be the start of, likeliest first."""
+    first, space, second = call.query.get("typed", b"").lower().partition(b" ")
+    table = call.instance.table
+    command = table.get(first)
+    if not space:
+        # A module's commands are suggested once its prefix is typed, so that none is imported idly.
+        modules = [each.commands() for each in table.modules if first.startswith(each.prefixes)]
+        choices, start = table.built_in | dict(ChainMap(*modules)), first
+    elif command is not None and command.subcommands:
+        choices, start = command.subcommands, second.strip()
+    else:
+        choices, start = {} if command is None else {first: command}, first
+    names = sorted(name for name in choices if name.startswith(start))[:_MOST_SUGGESTIONS]
+    return json_answer([_suggestion(choices[name]) for name in names])
+
+
+def _suggestion(command: Command) -> dict[str, str]:
+    name = command.name.upper().replace("|", " ")
+    return {"name": name, "usage": syntax_of(command), "summary": command.summary}
