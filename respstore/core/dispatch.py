@@ -125,7 +125,7 @@ class Dispatcher(Caller):
         waiter = session.waiter
         if waiter is not None:
             reply = waiter.wait.timeout_reply()
-            if reply is RUN_AGAIN:
+            if reply is RUN_AGAIN or waiter.will_retry:
                 self._execute(session, waiter.args)
             else:
                 self.unblock(session, reply)

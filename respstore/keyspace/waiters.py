@@ -46,6 +46,8 @@ class Wait:
         self.reply = reply
         # What to run on waking, if not the original request (XREAD resolves its `$`).
         self.args: list[bytes] | None = None
+        # How soon to run it again without any signal, for what time alone can make ready.
+        self.retry_after_ms = NEVER
 
     def verdict(self, topic: object) -> int:
         return RUN
@@ -69,6 +71,8 @@ class Waiter:
         self.wait = wait
         self.args = args
         self.deadlines_ms: dict[str, int] = {}
+        # Whether its timer is set for the wait's retry, which comes before its deadline.
+        self.will_retry = False
         self.memory_bytes = 0
 
 
@@ -151,6 +155,9 @@ class Waiters:
         deadline_ms = waiter.deadlines_ms.setdefault(
             wait.kind, NEVER if wait.timeout_ms == FOREVER else now_ms + wait.timeout_ms
         )
+        waiter.will_retry = now_ms + wait.retry_after_ms < deadline_ms
+        if waiter.will_retry:
+            deadline_ms = now_ms + wait.retry_after_ms
         if deadline_ms >= NEVER:
             self.timeouts.cancel(waiter.client_id)
         else:

@@ -17,6 +17,7 @@ KEY_KINDS: Final = {
     "edit": "RW update",
     "insert": "RW insert",
     "trim": "RW delete",
+    "consume": "RW update delete",
     "overwrite": "OW update",
     "create": "OW insert",
     "remove": "RM delete",
