@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text, wrong_arity
+from respstore.base.releases import Since
 from respstore.core.instance import Instance
 from respstore.core.session import NO_WORDS, Session
 from respstore.core.spec.command import Command
@@ -12,6 +13,7 @@ from respstore.keyspace.waiters import Result
 # How many spellings of command names (GET, get, Get) are cached. Clients use few, and the limit
 # keeps an attacker from filling memory with more.
 _REMEMBERED_SPELLINGS: Final = 2000
+_MODERN_WORDING: Final = Since("7.0")
 
 
 @final
@@ -28,13 +30,14 @@ class Binding:
         self.is_store_command = command.group == "objectstore"
         self.store_position = signature.store_position
         self.first_keys = signature.key_specs[0] if signature.key_specs else None
-        self._signature = signature
+        # The arity of the release that the server answers as, which may be narrower.
+        self.offered_arity = signature.arity
         self._handler = command.handler
         self._first = signature.name_words
         self._leading = signature.leading
 
     def accepts(self, words: int) -> bool:
-        return self._signature.fits(words)
+        return words == self.offered_arity or 0 < -self.offered_arity <= words
 
     def invoke(self, session: Session, args: list[bytes]) -> Result:
         handler = self._handler
@@ -104,6 +107,9 @@ class Bindings:
         return binding
 
     def forget_spellings(self) -> None:
+        """After `answer-as` changed, which may give a name another meaning, or none."""
+        for command, binding in self._by_command.items():
+            binding.offered_arity = command.arity_in(self._instance.release)
         self._by_spelling.clear()
         self._last_spelling = b""
         self._last = None
@@ -118,17 +124,22 @@ class Bindings:
         """Why a request has no binding, or one that does not accept it."""
         if binding is not None:
             return wrong_arity(binding.command.name)
+        is_modern = not self._for_clients or self._instance.release.has(_MODERN_WORDING)
         if self._named(args[0]) is not None:
+            lead = "unknown subcommand"
+            if not is_modern:
+                lead = "Unknown subcommand or wrong number of arguments for"
             return ReplyError(
-                f"ERR unknown subcommand '{_shown(args[1], 128)}'. "
-                f"Try {_shown(args[0].upper(), 128)} HELP."
+                f"ERR {lead} '{_shown(args[1], 128)}'. Try {_shown(args[0].upper(), 128)} HELP."
             )
+        quote, gap = ("'", " ") if is_modern else ("`", ", ")
         beginning = ""
         for arg in args[1:130]:
             if len(beginning) < 128:
-                beginning += f"'{_shown(arg, 128 - len(beginning))}' "
+                beginning += f"{quote}{_shown(arg, 128 - len(beginning))}{quote}{gap}"
         return ReplyError(
-            f"ERR unknown command '{_shown(args[0], 128)}', with args beginning with: {beginning}"
+            f"ERR unknown command {quote}{_shown(args[0], 128)}{quote}, "
+            f"with args beginning with: {beginning}"
         )
 
     def _offers(self, command: Command) -> bool:
@@ -147,6 +158,8 @@ class Bindings:
         if binding is None:
             stats = self._instance.command_stats.setdefault(command, CommandStats())
             binding = Binding(command, stats)
+            if self._for_clients:
+                binding.offered_arity = command.arity_in(self._instance.release)
             self._by_command[command] = binding
         return binding
 

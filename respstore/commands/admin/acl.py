@@ -5,6 +5,7 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_text, wrong_arity
 from respstore.base.numbers import to_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.config import ConfigError
 from respstore.config.acl_file import write_acl_file
@@ -15,7 +16,7 @@ from respstore.core.spec.tips import ON_ALL_NODES
 from respstore.resp.replies import OK, Reply, SetReply
 from respstore.services.access.checks import find_denial
 from respstore.services.access.control import AccessControl
-from respstore.services.access.selectors import RuleError, Selector
+from respstore.services.access.selectors import BAD_SYNTAX, UNKNOWN_NAME, RuleError, Selector
 from respstore.services.access.users import DEFAULT_USER, check_user_name, join_selectors
 from respstore.services.monitoring.catalogue import Catalogue
 
@@ -24,6 +25,7 @@ acl.container("ACL", "Manage users and what they may do.")
 acl.services.append(AccessControl)
 
 _OPEN: Final = NO_SCRIPT | ANY_TIME
+_SELECTORS = Since("7.0")
 _ADMINISTERS: Final = _OPEN | ADMIN
 _MOST_PASSWORD_BITS: Final = 4096
 
@@ -43,6 +45,7 @@ def acl_setuser(session: Session, name: bytes, words: list[bytes]) -> Reply:
         place = f" starting at '{to_text(error.rule)}'." if error.rule else ""
         raise ReplyError(f"ERR {error}{place}") from None
     try:
+        _check_release_has(session, rules)
         _access(session).set_user(name, rules)
     except RuleError as error:
         raise ReplyError(
@@ -186,6 +189,26 @@ def _require_file(session: Session) -> None:
             "users via the ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have "
             "a Redis configuration file set) in order to store users in the Redis configuration."
         )
+
+
+def _check_release_has(session: Session, rules: list[bytes]) -> None:
+    """Refuse rules that the release answered as would not know. Rules in files are not limited."""
+    for rule in rules:
+        complaint = ""
+        if not session.has(_SELECTORS) and (
+            rule.startswith((b"(", b"%")) or rule.lower() == b"clearselectors"
+        ):
+            complaint = BAD_SYNTAX
+        for word in rule[1:-1].split() if rule.startswith(b"(") else [rule]:
+            if word.startswith((b"+", b"-")):
+                table = session.instance.table
+                command = table.find_named(word[1:]) or table.find_named(word[1:].split(b"|")[0])
+                if command is not None and not session.has(command.since):
+                    complaint = complaint or UNKNOWN_NAME
+        if complaint:
+            error = RuleError(complaint)
+            error.rule = rule
+            raise error
 
 
 def _describe(selector: Selector) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, to_int, to_int_between, to_wait_ms
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.subcommands import optional_word
@@ -23,12 +24,13 @@ from respstore.services.clients.client_list import (
 from respstore.services.clients.pause import PAUSED, Pause
 from respstore.services.monitoring.monitors import Monitors
 
-clients = Family("connection")
-monitoring = Family("server")
+clients = Family("connection", since="6.2")
+monitoring = Family("server", since="1.0")
 
 _ADMINISTERS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _TYPE: Final = "TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)"
 _PAUSE_REASON: Final = "client"
+_MAXAGE: Final = Since("7.4 valkey-8.0")
 
 
 @clients.command("CLIENT|INFO", NO_SCRIPT | ANY_TIME, "Describe this connection.", tips=VARIES)
@@ -40,6 +42,7 @@ def client_info(session: Session) -> Verbatim:
     f"CLIENT|LIST [{_TYPE}|ID client-id:int...]",
     _ADMINISTERS,
     "Describe the connections.",
+    since="2.4",
     tips=VARIES,
 )
 def client_list(session: Session, words: list[bytes]) -> Verbatim:
@@ -60,6 +63,7 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
     "SKIPME (YES|NO)|MAXAGE seconds:int)...)",
     _ADMINISTERS,
     "Close the connections that match every filter.",
+    since="2.4",
 )
 def client_kill(session: Session, words: list[bytes]) -> Reply:
     is_old_form = len(words) == 1
@@ -75,6 +79,7 @@ def client_kill(session: Session, words: list[bytes]) -> Reply:
     "CLIENT|PAUSE timeout:int [WRITE|ALL]",
     _ADMINISTERS,
     "Hold back all commands, or only writes, for some milliseconds.",
+    since="3.0",
 )
 def client_pause(session: Session, timeout: bytes, words: list[bytes]) -> Reply:
     mode = optional_word(session, words)
@@ -93,7 +98,10 @@ def client_unpause(session: Session) -> Reply:
 
 
 @clients.command(
-    "CLIENT|UNBLOCK client-id:int [TIMEOUT|ERROR]", _ADMINISTERS, "End another client's wait."
+    "CLIENT|UNBLOCK client-id:int [TIMEOUT|ERROR]",
+    _ADMINISTERS,
+    "End another client's wait.",
+    since="5.0",
 )
 def client_unblock(session: Session, client_id: bytes, words: list[bytes]) -> int:
     reason = optional_word(session, words)
@@ -149,7 +157,7 @@ def _chosen(session: Session, words: list[bytes]) -> list[Session]:
         name, word = options.keyword(), options.word()
         if name == b"ID":
             client_id = to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
-        elif name == b"MAXAGE":
+        elif name == b"MAXAGE" and session.has(_MAXAGE):
             least_age = to_int(word, "ERR maxage is not an integer or out of range")
             if least_age <= 0:
                 raise ReplyError("ERR maxage should be greater than 0")

@@ -208,7 +208,8 @@ for _usage in (
     "SET-CONFIG-EPOCH epoch:int",
     "SETSLOT slot:int action [node-id]",
 ):
-    cluster.command(f"CLUSTER|{_usage}", _RESHAPES, "Not supported.")(_keep_shape)
+    _since = "7.0" if "SLOTSRANGE" in _usage else ""
+    cluster.command(f"CLUSTER|{_usage}", _RESHAPES, "Not supported.", since=_since)(_keep_shape)
 cluster.command("CLUSTER|BUMPEPOCH", _RESHAPES, "Not supported.", tips=VARIES)(_keep_shape)
 cluster.command("CLUSTER|RESET [HARD|SOFT]", ADMIN | NO_SCRIPT | WHILE_STALE, "Not supported.")(
     _keep_shape

@@ -23,7 +23,10 @@ settings.container("CONFIG", "Read and change the server's settings.")
 
 
 @settings.command(
-    "CONFIG|GET parameter:pattern...", _FLAGS, "Give the directives that match, with their values."
+    "CONFIG|GET parameter:pattern...",
+    _FLAGS,
+    "Give the directives that match, with their values.",
+    extras_since="7.0",
 )
 def get(session: Session, patterns: list[bytes]) -> Reply:
     config = session.instance.config
@@ -50,6 +53,7 @@ def _secret_values(args: list[bytes]) -> list[int]:
     "CONFIG|SET (parameter value)...",
     _FLAGS,
     "Change directives: all of them or, if one fails, none.",
+    extras_since="7.0",
     tips=ON_ALL_NODES,
     secrets=_secret_values,
 )

@@ -42,9 +42,9 @@ from respstore.services.replication.state import (
     Replication,
 )
 
-roles: Final = Family("server")
+roles: Final = Family("server", since="1.0")
 roles.services.append(Replication)
-waits: Final = Family("generic")
+waits: Final = Family("generic", since="3.0")
 
 _SETS_ROLE: Final = ADMIN | NO_SCRIPT | WHILE_STALE
 _SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI | OWNS_CONNECTION
@@ -71,6 +71,7 @@ def _refuse_replicaof(args: list[bytes]) -> str:
     "REPLICAOF host port",
     _SETS_ROLE | NO_ASYNC_LOADING | ALL_STORES | FOLLOWS_PRIMARY,
     "Follow a primary or, with NO ONE, stop.",
+    since="5.0",
     cluster_refusal=_refuse_replicaof,
 )
 @roles.command(
@@ -104,6 +105,7 @@ def replicaof(session: Session, host: bytes, port: bytes) -> Reply:
     "ROLE",
     NO_SCRIPT | ANY_TIME | FAST,
     "Say whether this is a primary or a replica, and how far it is.",
+    since="2.8.12",
     categories="admin dangerous",
 )
 def role(session: Session) -> Reply:
@@ -128,6 +130,7 @@ def _refuse_failover(args: list[bytes]) -> str:
     "FAILOVER [TO host port:int [FORCE]] [ABORT] [TIMEOUT milliseconds:int]",
     _SETS_ROLE | ALL_STORES,
     "Swap roles with a replica, losing no write.",
+    since="6.2",
     cluster_refusal=_refuse_failover,
 )
 def failover(session: Session, words: list[bytes]) -> Reply:
@@ -215,6 +218,7 @@ def wait(session: Session, replicas: bytes, timeout: bytes) -> Result:
     "WAITAOF numlocal:int numreplicas:int timeout:int",
     BLOCKS,
     "Wait until the writes so far are synced to this disk and to replicas' disks.",
+    since="7.2",
     categories=_WAIT_CATEGORIES,
     tips=_WAIT_TIPS,
 )
@@ -243,6 +247,7 @@ def sync(session: Session) -> Reply:
     "PSYNC replicationid offset:int [FAILOVER]",
     _SYNCS | ALL_STORES,
     "As SYNC, but with no snapshot if the backlog has what was missed.",
+    since="2.8",
 )
 def psync(session: Session, history_id: bytes, next_byte: bytes, words: list[bytes]) -> Reply:
     replication = session.instance.service(Replication)
@@ -277,6 +282,7 @@ def _serve(session: Session, history_id: str | None, next_byte: int) -> Reply:
     "REPLCONF [option value]...",
     ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY | OWNS_CONNECTION,
     "Describe a replica to its primary, or report its progress.",
+    since="3.0",
 )
 def replconf(session: Session, words: list[bytes]) -> Reply:
     if len(words) % 2:
@@ -318,6 +324,10 @@ def _describe(replica: Replica, option: bytes, value: bytes) -> None:
     elif name == b"capa":
         if value.lower() in _KNOWN_CAPABILITIES:
             replica.capabilities.add(value.lower())
+    elif name == b"version":
+        if not re.fullmatch(rb"\d{1,3}\.\d+\.\d+", value):
+            raise ReplyError(f"ERR Unrecognized version format: {to_text(value)}")
+        replica.valkey_major = int(value.partition(b".")[0])
     elif name == b"token-ceiling":
         replica.token_ceiling = to_int_between(value, 0, _HIGHEST_TOKEN_CEILING)
     elif name == b"rdb-only":

@@ -1,6 +1,7 @@
 """SHUTDOWN."""
 
 from respstore.base.errors import SHUTDOWN_FAILED, SYNTAX, ReplyError
+from respstore.base.releases import Since
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_MULTI, NO_SCRIPT, WHILE_BUSY
@@ -11,6 +12,7 @@ from respstore.services.replication.state import SHUTDOWN_WAIT, Replication
 lifetime = Family("server", since="1.0")
 
 _FLAGS = ADMIN | NO_SCRIPT | ANY_TIME | NO_MULTI
+_MODIFIERS = Since("7.0")
 
 
 def _flags_for(session: Session, args: list[bytes]) -> int:
@@ -27,6 +29,8 @@ def _flags_for(session: Session, args: list[bytes]) -> int:
 def shutdown(session: Session, words: list[bytes]) -> Result:
     options = {word.lower() for word in words}
     if not options <= {b"nosave", b"save", b"now", b"force", b"abort"}:
+        raise ReplyError(SYNTAX)
+    if options - {b"nosave", b"save"} and not session.has(_MODIFIERS):
         raise ReplyError(SYNTAX)
     if options >= {b"save", b"nosave"} or (b"abort" in options and len(options) > 1):
         raise ReplyError(SYNTAX)

@@ -13,7 +13,7 @@ from respstore.core.spec.flags import ANY_TIME, NO_SCRIPT, OWNS_CONNECTION
 from respstore.resp.replies import OK, Reply, SetReply
 from respstore.services.clients.tracking import Tracker, Tracking
 
-tracking = Family("connection")
+tracking = Family("connection", since="6.0")
 tracking.services.append(Tracking)
 
 _OWN: Final = NO_SCRIPT | ANY_TIME
@@ -71,7 +71,9 @@ def client_getredir(session: Session) -> int:
     return -1 if tracker is None else tracker.redirect_id
 
 
-@tracking.command("CLIENT|TRACKINGINFO", _OWN, "Give this connection's tracking options.")
+@tracking.command(
+    "CLIENT|TRACKINGINFO", _OWN, "Give this connection's tracking options.", since="6.2"
+)
 def client_trackinginfo(session: Session) -> Reply:
     tracker = _tracker_of(session)
     if tracker is None:

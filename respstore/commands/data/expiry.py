@@ -50,6 +50,7 @@ def _read_conditions(words: list[bytes]) -> list[bytes]:
     WRITE | FAST,
     "Set a TTL in seconds.",
     since="1.0",
+    extras_since="7.0",
 )
 def expire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"EX", words, "expire")
@@ -59,6 +60,7 @@ def expire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> i
     f"PEXPIRE key:edit milliseconds:int {_CONDITION_USAGE}",
     WRITE | FAST,
     "Set a TTL in milliseconds.",
+    extras_since="7.0",
 )
 def pexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"PX", words, "pexpire")
@@ -69,6 +71,7 @@ def pexpire(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> 
     WRITE | FAST,
     "Set when a key expires, in Unix seconds.",
     since="1.2",
+    extras_since="7.0",
 )
 def expireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"EXAT", words, "expireat")
@@ -78,6 +81,7 @@ def expireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) ->
     f"PEXPIREAT key:edit unix-time-milliseconds:time {_CONDITION_USAGE}",
     WRITE | FAST,
     "Set when a key expires, in Unix milliseconds.",
+    extras_since="7.0",
 )
 def pexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -> int:
     return _expire(session, key, amount, b"PXAT", words, "pexpireat")

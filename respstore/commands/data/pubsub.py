@@ -20,8 +20,8 @@ from respstore.keyspace.channels import Channels, Subscriptions
 from respstore.keyspace.journal import EVERYWHERE
 from respstore.resp.replies import Push, Replies, Reply
 
-pubsub = Family("pubsub")
-pubsub.container("PUBSUB", "Inspect channels and their subscribers.")
+pubsub = Family("pubsub", since="2.0")
+pubsub.container("PUBSUB", "Inspect channels and their subscribers.", since="2.8")
 
 _INSPECTS: Final = PUBSUB | ANY_TIME
 _SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED | OWNS_CONNECTION
@@ -45,6 +45,7 @@ def publish(session: Session, channel: bytes, message: bytes) -> int:
     "SPUBLISH shardchannel:shard message",
     _PUBLISHES,
     "Send a message to a shard channel.",
+    since="7.0",
     channels=slice(1, 2),
 )
 def spublish(session: Session, channel: bytes, message: bytes) -> int:
@@ -63,6 +64,7 @@ def subscribe(session: Session, names: list[bytes]) -> Replies:
     "SSUBSCRIBE shardchannel:shard...",
     _SUBSCRIBES,
     "Listen to shard channels.",
+    since="7.0",
     channels=slice(1, None),
 )
 def ssubscribe(session: Session, names: list[bytes]) -> Replies:
@@ -96,6 +98,7 @@ def unsubscribe(session: Session, names: list[bytes]) -> Replies:
     "SUNSUBSCRIBE [shardchannel:shard...]",
     _SUBSCRIBES,
     "Stop listening to some or all shard channels.",
+    since="7.0",
 )
 def sunsubscribe(session: Session, names: list[bytes]) -> Replies:
     return _unsubscribe(session, _channels(session).shards, b"sunsubscribe", names)
@@ -108,31 +111,41 @@ def punsubscribe(session: Session, patterns: list[bytes]) -> Replies:
     return _unsubscribe(session, _channels(session).patterns, b"punsubscribe", patterns)
 
 
-@pubsub.command("PUBSUB|CHANNELS [pattern:pattern]", _INSPECTS, "List channels with listeners.")
+@pubsub.command(
+    "PUBSUB|CHANNELS [pattern:pattern]", _INSPECTS, "List channels with listeners.", since="2.8"
+)
 def pubsub_channels(session: Session, words: list[bytes]) -> list[bytes]:
     return _matching(_channels(session).plain, optional_word(session, words))
 
 
 @pubsub.command(
-    "PUBSUB|SHARDCHANNELS [pattern:pattern]", _INSPECTS, "List shard channels with listeners."
+    "PUBSUB|SHARDCHANNELS [pattern:pattern]",
+    _INSPECTS,
+    "List shard channels with listeners.",
+    since="7.0",
 )
 def pubsub_shardchannels(session: Session, words: list[bytes]) -> list[bytes]:
     return _matching(_channels(session).shards, optional_word(session, words))
 
 
-@pubsub.command("PUBSUB|NUMSUB [channel...]", _INSPECTS, "Count each channel's listeners.")
+@pubsub.command(
+    "PUBSUB|NUMSUB [channel...]", _INSPECTS, "Count each channel's listeners.", since="2.8"
+)
 def pubsub_numsub(session: Session, names: list[bytes]) -> list[Reply]:
     return _listener_counts(_channels(session).plain, names)
 
 
 @pubsub.command(
-    "PUBSUB|SHARDNUMSUB [shardchannel...]", _INSPECTS, "Count each shard channel's listeners."
+    "PUBSUB|SHARDNUMSUB [shardchannel...]",
+    _INSPECTS,
+    "Count each shard channel's listeners.",
+    since="7.0",
 )
 def pubsub_shardnumsub(session: Session, names: list[bytes]) -> list[Reply]:
     return _listener_counts(_channels(session).shards, names)
 
 
-@pubsub.command("PUBSUB|NUMPAT", _INSPECTS, "Count the patterns with listeners.")
+@pubsub.command("PUBSUB|NUMPAT", _INSPECTS, "Count the patterns with listeners.", since="2.8")
 def pubsub_numpat(session: Session) -> int:
     return len(_channels(session).patterns.by_name)
 

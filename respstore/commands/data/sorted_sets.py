@@ -150,6 +150,7 @@ def _rank(session: Session, key: bytes, member: bytes, words: list[bytes], rever
     READ | FAST,
     "Get a member's place, from the lowest score.",
     since="2.0",
+    extras_since="7.2",
 )
 def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, False)
@@ -160,6 +161,7 @@ def zrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Re
     READ | FAST,
     "Get a member's place, from the highest score.",
     since="2.0",
+    extras_since="7.2",
 )
 def zrevrank(session: Session, key: bytes, member: bytes, words: list[bytes]) -> Reply:
     return _rank(session, key, member, words, True)

@@ -126,6 +126,7 @@ class Command:
         self._arguments = arguments
         self.handler: Handler | None = None
         self.since = ALWAYS
+        self.extras_since = ALWAYS
         self.subcommands: dict[bytes, Command] = {}
         self.extra_categories = ""
         self.tips = ""
@@ -151,6 +152,10 @@ class Command:
                 signature.key_specs = self.key_specs_override
             self._signature = signature
         return self._signature
+
+    def arity_in(self, release: Release) -> int:
+        arity = self.signature().arity
+        return arity if release.has(self.extras_since) else abs(arity)
 
     def subcommands_in(self, release: Release) -> "list[Command]":
         return [each for each in self.subcommands.values() if release.has(each.since)]
@@ -228,6 +233,7 @@ class Family:
         summary: str,
         *,
         since: str = "",
+        extras_since: str = "",
         categories: str = "",
         tips: str = "",
         arity: int = 0,
@@ -245,6 +251,8 @@ class Family:
 
         - `since` names the first releases with the command, in the form that `Since` describes.
           While the server answers as any other, clients are told that there is no such command.
+        - `extras_since` names the first releases that take more than the fewest words. To older
+          ones, a longer request has the wrong number of arguments.
         - `arity`, `key_specs` and `find_keys(args)` override what the usage line implies.
         - `reaches(db, args)` lists the (partition, key) pairs that the command touches beside its
           own keys, with None for a whole partition. Locks, quotas and ACL read it.
@@ -258,6 +266,7 @@ class Family:
         """
         command = Command(self.group, self.category, usage, flags, summary)
         command.since = Since(since) if since else self.since
+        command.extras_since = Since(extras_since) if extras_since else ALWAYS
         command.extra_categories = categories
         command.tips = tips
         command.arity_override = arity

@@ -37,7 +37,7 @@ def command_info(command: Command, release: Release) -> Reply:
     subcommands = [command_info(each, release) for each in command.subcommands_in(release)]
     info: list[Reply] = [
         command.name,
-        signature.arity,
+        command.arity_in(release),
         _status_set(flags if is_complete else [*flags, "movablekeys"]),
         first,
         last,
