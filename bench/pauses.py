@@ -175,6 +175,14 @@ def eviction(stage):
         stage.wait_for(lambda: stage.call("DBSIZE") < 400_000)
 
 
+def reshaping(stage):
+    limit_bytes = stage.elements * 333
+    stage.call("CONFIG", "SET", "maxmemory", limit_bytes, "maxmemory-policy", "allkeys-random")
+    stage.repeat(f"SET large:# {'v' * 5000}", limit_bytes // 5000)
+    with stage.watching("a full cache's large values give way to small ones"):
+        stage.repeat(f"SET small:# {'v' * 200}", limit_bytes // 300)
+
+
 def trimming(stage):
     stage.call("OS.DEFINE", "cache")
     stage.repeat("OS.STORE cache key:# value", stage.elements)
@@ -210,7 +218,7 @@ def saving(stage):
 
 
 BIG_DATA = (values, stream, fields, keys, store)
-BACKGROUND_JOBS = (expiry, eviction, trimming, locks, tracking, saving)
+BACKGROUND_JOBS = (expiry, eviction, reshaping, trimming, locks, tracking, saving)
 
 
 def main(functions, directives=()):

@@ -8,7 +8,7 @@ So nothing is taken apart until its reference count shows that nothing else can 
 """
 
 import sys
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -69,10 +69,10 @@ class Garbage:
         if table.rows:
             self._take([*beside, table], len(table), int(table.rows) * _BYTES_PER_ROW)
 
-    def take_container(self, container: Sized) -> None:
-        """A list or a dict, of elements that are quick to free, which its owner is replacing."""
-        if len(container) > _ELEMENTS_PER_STEP:
-            self._take([container], 1, len(container) * _BYTES_PER_ROW)
+    def take_containers(self, containers: list[object], elements: int) -> None:
+        """Lists or dicts, of elements that are quick to free, which their owner is replacing."""
+        if elements > _ELEMENTS_PER_STEP:
+            self._take(containers, 1, elements * _BYTES_PER_ROW)
 
     def is_empty(self) -> bool:
         return not self._stack

@@ -209,11 +209,10 @@ class Tracking(Service):
         self._reader_count += 1
 
     def _forget_readers(self) -> None:
-        parts = self._readers.dicts()
+        garbage = self.instance.keyspace.garbage
+        garbage.take_containers([*self._readers.dicts()], len(self._readers))
         self._readers = ShardedDict({})
         self._next_forgotten = []
-        while parts:
-            self.instance.keyspace.garbage.take_container(parts.pop())
         self._reader_count = 0
 
     def _take_readers(self, key: bytes) -> list[Tracker]:

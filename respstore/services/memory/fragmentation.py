@@ -7,9 +7,11 @@ while writes make the process grow well past the limit, part of the limit is hel
 data. It is handed back as the process shrinks, or as far as the data can use the room within it.
 
 A process also grows for reasons that eviction cannot cure, such as a slow replica or a script's
-heap. So nothing is held back unless the average size of an entry has lately changed.
+heap. So nothing is held back unless the data has lately changed its shape: the average entry has
+another size, or as much data is made of fewer small objects.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Final, final
@@ -25,7 +27,7 @@ _LOOKS_PER_LIMIT: Final = 64
 _LEAST_STEP_BYTES: Final = 256 << 10
 _HELD_BACK_PER_ADDED_BYTE: Final = 8
 _MOST_HELD_BACK_PERCENT: Final = 66
-# How much the average entry must have changed while the data was last replaced.
+# How much the shape must have changed while the data was last replaced.
 _RESHAPED_PERCENT: Final = 20
 
 
@@ -35,11 +37,16 @@ class Fragmentation:
 
     def __init__(
         self,
-        average_entry_bytes: Callable[[], int],
+        keys_and_bytes: Callable[[], tuple[int, int]],
         resident_bytes: Callable[[], int] = process.resident_bytes,
         release_free_pages: Callable[[], None] = process.release_free_pages,
+        small_objects: Callable[[], int] = sys.getallocatedblocks,
     ) -> None:
-        self._average_entry_bytes = average_entry_bytes
+        self._keys_and_bytes = keys_and_bytes
+        self._small_objects = small_objects
+        self._idle_objects = small_objects()
+        # Small objects for each byte of data, and bytes for each key, at each recent look.
+        self._recent_densities: deque[float] = deque(maxlen=_LOOKS_PER_LIMIT)
         self._recent_averages: deque[int] = deque(maxlen=_LOOKS_PER_LIMIT)
         self._resident_bytes = resident_bytes
         self._release_free_pages = release_free_pages
@@ -68,7 +75,7 @@ class Fragmentation:
         self._added_bytes += added_bytes
         if self._added_bytes >= self._step_bytes:
             self._added_bytes = 0
-            self._recent_averages.append(self._average_entry_bytes())
+            self._note_shape()
             self._is_growing = self.look() and self._is_reshaping()
             self._hand_back_if_steady()
         if self._is_growing:
@@ -96,9 +103,17 @@ class Fragmentation:
             self.held_back_bytes = max(self.held_back_bytes - (bound_bytes - resident_bytes), 0)
         return False
 
+    def _note_shape(self) -> None:
+        keys, data_bytes = self._keys_and_bytes()
+        self._recent_averages.append(data_bytes // max(keys, 1))
+        objects = max(self._small_objects() - self._idle_objects, 0)
+        self._recent_densities.append(objects / max(data_bytes, 1))
+
     def _is_reshaping(self) -> bool:
-        averages = self._recent_averages
-        return max(averages) * 100 > min(averages) * (100 + _RESHAPED_PERCENT)
+        averages, densities = self._recent_averages, self._recent_densities
+        factor = 1 + _RESHAPED_PERCENT / 100
+        # Growth from other causes adds objects, so only a fall in their number counts.
+        return max(averages) > min(averages) * factor or max(densities) > densities[-1] * factor
 
     def _hand_back_if_steady(self) -> None:
         least_bytes = max(self.held_back_bytes - self._step_bytes, self._needed_bytes)

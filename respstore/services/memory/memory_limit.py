@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from respstore.base import process
 from respstore.base.errors import OUT_OF_MEMORY, ReplyError
 from respstore.config.directive import MEMORY
 from respstore.core.hooks import MEMORY_RANK, GateVerdict, Service
@@ -15,6 +16,7 @@ from respstore.keyspace.memory import ROWS_PER_READ, Ledger, Sampler, partition_
 from respstore.keyspace.partition import Partition
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.fragmentation import Fragmentation
+from respstore.services.replication.state import Replication
 
 # The memory that is counted for each connection, beside its buffers.
 _CONNECTION_BYTES: Final = 2048
@@ -46,7 +48,7 @@ class MemoryLimit(Service):
         self._reached_bytes = 0
 
     def follow_process(self) -> None:
-        self._fragmentation = Fragmentation(self._average_entry_bytes)
+        self._fragmentation = Fragmentation(self._keys_and_bytes, self._resident_bytes)
         self._fragmentation.set_limit(self._limit_bytes)
 
     def held_back_bytes(self) -> int:
@@ -144,8 +146,13 @@ class MemoryLimit(Service):
         self._reached_bytes = self.used_bytes()
         self.is_exceeded = self._evictor is None and self._reached_bytes > self._limit_bytes
 
-    def _average_entry_bytes(self) -> int:
-        return self.dataset_bytes() // max(self.instance.keyspace.key_count(), 1)
+    def _keys_and_bytes(self) -> tuple[int, int]:
+        return self.instance.keyspace.key_count(), self.dataset_bytes()
+
+    def _resident_bytes(self) -> int:
+        """Without what replication holds, which each eviction would only add to."""
+        backlog = self.instance.service(Replication).history.backlog or b""
+        return process.resident_bytes() - len(backlog) - self.clients.replica_bytes
 
     def _follow_peak(self) -> None:
         """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
