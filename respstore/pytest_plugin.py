@@ -49,9 +49,9 @@ class _Run:
         if self._server is not None:
             return self._server
         from respstore.testing.handover import environment_for, take_over
-        from respstore.testing.server import Server, StandIn
+        from respstore.testing.server import StandIn, Throwaway
 
-        kind = StandIn if self.is_patched else Server
+        kind = StandIn if self.is_patched else Throwaway
         if self._is_under_run:
             server, loan = take_over(kind, wants_own_port=self._is_worker)
             if loan is not None:

@@ -12,6 +12,9 @@ from respstore.fakeredis.aioredis import FakeRedis as FakeAsyncRedis
 from respstore.fakeredis.server import FakeServer, TcpFakeServer
 from respstore.fakeredis.sync import FakeConnection, FakeRedis, FakeRedisConnection, FakeStrictRedis
 
+# The release of fakeredis whose names these are. Suites choose what to import by it.
+__version__ = "2.42.1"
+
 __all__ = [
     "FakeAsyncConnection",
     "FakeAsyncRedis",

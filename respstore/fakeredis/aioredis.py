@@ -1,7 +1,5 @@
 """The fakes of redis.asyncio's classes, under the name that fakeredis gives this module."""
 
-from typing import Any, ClassVar
-
 from redis.asyncio.connection import parse_url
 
 from respstore.fakeredis.common import FakeClientBase, FakeConnectionBase
@@ -23,5 +21,3 @@ class FakeRedis(FakeClientBase, FastAsyncRedis):  # type: ignore[misc]
 
     library = LIBRARY._replace(connection=FakeAsyncRedisConnection)
     parse_url = staticmethod(parse_url)
-    # A blocking command is left to its own timeout.
-    default_options: ClassVar[dict[str, Any]] = {"socket_timeout": None}

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 from respstore.fakeredis.server import DEFAULT_VERSION, FakeServer, Version, server_at
-from respstore.testing.binding import BoundConnection
+from respstore.testing.binding import BoundConnection, by_name, may_reach_a_real_server
 from respstore.testing.client_options import (
     ClientLibrary,
     client_arguments,
@@ -21,6 +21,7 @@ class FakeConnectionBase(BoundConnection):
 
     library: ClassVar[ClientLibrary]
     default_server_type: ClassVar[str] = "redis"
+    is_patient = True
 
     def __init__(
         self,
@@ -60,8 +61,6 @@ class FakeClientBase:
 
     library: ClassVar[ClientLibrary]
     parse_url: ClassVar[Any]
-    # Where fakeredis's clients differ from the library's.
-    default_options: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,
@@ -76,12 +75,10 @@ class FakeClientBase:
     ) -> None:
         library = self.library
         known = parameters(library.client)
-        if len(args) > len(known):
-            raise TypeError(f"{type(self).__name__}() got too many positional arguments")
-        options.update(zip(known, args, strict=False))
+        options = by_name(library, args, options)
         has_address = bool(options.keys() & {"host", "path"} or options.get("unix_socket_path"))
         pool = options.get("connection_pool")
-        if pool is not None and not _may_reach_a_real_server(library, pool):
+        if pool is not None and not may_reach_a_real_server(library, pool):
             super().__init__(**{name: options[name] for name in options.keys() & known.keys()})
             return
         if pool is not None:
@@ -100,9 +97,7 @@ class FakeClientBase:
             library = library._replace(pool=connection_pool_class, fast_pool=connection_pool_class)
         given = {name: value for name, value in options.items() if name in known}
         address = {name: given.get(name, known[name]) for name in ("host", "port")}
-        arguments = client_arguments(
-            library, self.default_options | given, {"server": server, **address}
-        )
+        arguments = client_arguments(library, given, {"server": server, **address})
         super().__init__(**arguments)
         self.auto_close_connection_pool = True
 
@@ -117,11 +112,3 @@ class FakeClientBase:
 def _address(options: dict[str, Any]) -> str:
     path = options.get("path") or options.get("unix_socket_path")
     return str(path or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}")
-
-
-def _may_reach_a_real_server(library: ClientLibrary, pool: Any) -> bool:
-    """False for a pool of fake connections, and for a mock."""
-    if not issubclass(type(pool), library.pool):
-        return False
-    kind = pool.connection_class
-    return isinstance(kind, type) and not issubclass(kind, BoundConnection)

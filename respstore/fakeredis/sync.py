@@ -11,6 +11,12 @@ class FakeRedisConnection(FakeConnectionBase, InProcessConnection):
 
     library = LIBRARY
 
+    def _get_from_local_cache(self, command: object) -> None:
+        """valkey-py's client calls these two, and suites give its pools this class as well."""
+
+    def _add_to_local_cache(self, *args: object) -> None:
+        """There is no cache."""
+
 
 FakeConnection = FakeRedisConnection
 

@@ -1,6 +1,6 @@
 """The fakes of valkey-py's classes."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from valkey import connection as sync_connection
 from valkey.asyncio import connection as async_connection
@@ -56,4 +56,3 @@ class FakeAsyncValkey(_FakeValkeyBase, _AsyncValkey):  # type: ignore[misc]
 
     library = FakeAsyncValkeyConnection.library
     parse_url = staticmethod(sync_connection.parse_url)
-    default_options: ClassVar[dict[str, Any]] = {"socket_timeout": None}

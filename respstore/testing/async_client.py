@@ -11,7 +11,7 @@ from redis.asyncio.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.async_stream import AsyncConnection, let_others_run
-from respstore.testing.binding import Answered
+from respstore.testing.binding import Answered, BoundClient
 from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
@@ -116,13 +116,10 @@ class FastAsyncRedis(Redis):
         return await connection.retry.call_with_retry(attempt, lambda _: connection.disconnect())
 
 
-class AsyncInProcessRedis(FastAsyncRedis):
+LIBRARY = ClientLibrary(Redis, ConnectionPool, AsyncInProcessConnection, _Pool)
+
+
+class AsyncInProcessRedis(BoundClient, FastAsyncRedis):
     """What `Server.async_client` returns."""
 
-    @classmethod
-    def from_url(cls, url: str, *args: Any, **options: Any) -> Any:
-        options["connection_class"] = AsyncInProcessConnection
-        return super().from_url(url, *args, **options)
-
-
-LIBRARY = ClientLibrary(Redis, ConnectionPool, AsyncInProcessConnection, _Pool)
+    library = LIBRARY

@@ -149,6 +149,8 @@ class AsyncConnection(BoundConnection):
                 options.setdefault("timeout", math.inf)
         elif self.channel is not None and self.channel.runtime.outage:
             raise self.connection_error(self.channel.runtime.outage)
+        elif self.is_patient and not args and self.channel and self.channel.is_blocked():
+            options.setdefault("timeout", math.inf)
         return await super().read_response(*args, **options)  # type: ignore[misc]
 
     def __del__(self, *args: Any) -> None:

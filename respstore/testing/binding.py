@@ -1,9 +1,15 @@
 """Which test server a connection of redis-py's or valkey-py's belongs to."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from respstore.testing.channel import Channel
-from respstore.testing.client_options import without_transport
+from respstore.testing.client_options import (
+    ClientLibrary,
+    client_arguments,
+    options_of_pool,
+    parameters,
+    without_transport,
+)
 from respstore.testing.embedded import Embedded, embedded_at
 
 
@@ -15,6 +21,8 @@ class BoundConnection:
     """
 
     channel: Channel | None = None
+    # Whether a blocking command is left to its own timeout, however short `socket_timeout` is.
+    is_patient = False
     host: str
     port: int
 
@@ -31,6 +39,45 @@ class BoundConnection:
     def get_resolved_ip(self) -> str:
         """redis-py would ask DNS about the host."""
         return "127.0.0.1"
+
+
+class BoundClient:
+    """Goes before a library's `Redis` among a class's bases, to keep it from real servers.
+
+    Code makes more clients of a client's class, as by `from_url` and `from_pool`. Those reach the
+    `Server` of this process that has their address, or none.
+    """
+
+    library: ClassVar[ClientLibrary]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        options = by_name(self.library, args, options)
+        pool = options.get("connection_pool")
+        if pool is not None and not may_reach_a_real_server(self.library, pool):
+            super().__init__(**options)
+            return
+        if pool is not None:
+            options |= options_of_pool(self.library, pool)
+        super().__init__(**client_arguments(self.library, options, {}))
+        self.auto_close_connection_pool = True
+
+
+def by_name(
+    library: ClientLibrary, args: tuple[Any, ...], options: dict[str, Any]
+) -> dict[str, Any]:
+    """A client's arguments, with a name for each that was given by position."""
+    known = parameters(library.client)
+    if len(args) > len(known):
+        raise TypeError(f"{library.client.__name__}() got too many positional arguments")
+    return options | dict(zip(known, args, strict=False))
+
+
+def may_reach_a_real_server(library: ClientLibrary, pool: Any) -> bool:
+    """False for a pool of bound connections, and for a mock."""
+    if not issubclass(type(pool), library.pool):
+        return False
+    kind = pool.connection_class
+    return isinstance(kind, type) and not issubclass(kind, BoundConnection)
 
 
 class Answered:

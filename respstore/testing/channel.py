@@ -78,6 +78,13 @@ class Channel(Link):
     def is_blocked(self) -> bool:
         return self._session.waiter is not None
 
+    def wait_elsewhere(self, on_news: Callable[[], None]) -> None:
+        """The client has turned out to be one that cannot run the server's timers."""
+        self._on_news = on_news
+        self._waits_elsewhere = True
+        if not self.ended:
+            self._in_turn(self._keep_time, self._keep_time, None)
+
     def hang_up(self) -> None:
         """It never waits, as a finalizer may call it in any thread at any moment.
 
@@ -149,7 +156,11 @@ class Channel(Link):
 
     def _receive(self, data: bytes) -> None:
         self._engine.receive(self._session, data)
-        if self._waits_elsewhere and self._expects_news() and not self._loop.has_thread:
+        if self._waits_elsewhere:
+            self._keep_time(None)
+
+    def _keep_time(self, _: object) -> None:
+        if self._expects_news() and not self._loop.has_thread:
             self._loop.keep_time_while(self._expects_news)
 
     def _expects_news(self) -> bool:

@@ -40,7 +40,11 @@ def embedded_at(host: str, port: int) -> "Embedded":
 
 class Embedded:
     def __init__(
-        self, directives: Mapping[str, object], follows_time: bool, is_stand_in: bool
+        self,
+        directives: Mapping[str, object],
+        follows_time: bool,
+        is_stand_in: bool,
+        is_throwaway: bool,
     ) -> None:
         self.clock = Clock()
         self.tape = Tape()
@@ -50,7 +54,7 @@ class Embedded:
         self.is_parents = False
         self.follows_time = follows_time
         self._is_stand_in = is_stand_in
-        self._sandbox = Sandbox()
+        self._sandbox = Sandbox(copies_real_data=is_throwaway)
         # The free port that was chosen once someone asked for the address.
         self._usual_port = self._usual_http_port = 0
         self._loop: SharedLoop | None = None
@@ -233,8 +237,8 @@ class Embedded:
         loop.follow_time = runtime.follow_time if self.follows_time else None
         Recorder(runtime.instance, self.tape)
         runtime.open(self.has_disk())
-        # The sandbox has seen to it that a server for tests has no real data.
-        runtime.controls.has_real_data &= not config.enable_test_commands
+        if self._sandbox.copies_real_data and config.enable_test_commands:
+            runtime.controls.has_real_data = False
         if self._is_stand_in:
             runtime.stand_in()
         ready: Future[None] = Future()

@@ -11,7 +11,7 @@ from respstore.config import ConfigError
 from respstore.config.loader import directive_name, load_config, option_lines
 from respstore.server.disk import DiskError
 from respstore.testing.handover import VARIABLE, Lender, environment_for
-from respstore.testing.server import Server
+from respstore.testing.server import Throwaway
 
 _USAGE = """\
 Usage: respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
     try:
         options, wants_any_http_port = _without_bare_http_port(options)
         directives = _directives(options)
-        server = Server(**directives)
+        server = Throwaway(**directives)
         names = environment_for(server)
         if wants_any_http_port or directives.get("http-port", ["0"]) != ["0"]:
             names["RESPSTORE_HTTP_URL"] = url = server.console_url

@@ -1,7 +1,7 @@
 """Turns a test's directives into settings under which the server can harm nothing real.
 
 A config file may be a real server's, so what it says about files and primaries is not followed.
-A folder that holds real data is served from a copy.
+A server whose data is meant to be thrown away serves a copy of a folder that holds real data.
 """
 
 import logging
@@ -25,7 +25,8 @@ _NOT_FROM_FILES = (*_PROCESS_DIRECTIVES, "http-port", "logfile", "replicaof", "s
 class Sandbox:
     """Its temporary folders last as long as it does."""
 
-    def __init__(self) -> None:
+    def __init__(self, copies_real_data: bool) -> None:
+        self.copies_real_data = copies_real_data
         # By the folder that each stands in for.
         self._stand_ins: dict[str, str] = {}
 
@@ -63,7 +64,7 @@ class Sandbox:
             _move(config, self._stand_in(f"empty {config.dir}"))
         elif config.dir in self._stand_ins:
             _move(config, self._stand_ins[config.dir])
-        elif config.enable_test_commands and (paths := real_data(config)):
+        elif self.copies_real_data and config.enable_test_commands and (paths := real_data(config)):
             _move(config, self._copy_data(config.dir, paths))
 
     def _copy_data(self, folder: str, paths: list[Path]) -> str:

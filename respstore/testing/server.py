@@ -42,7 +42,9 @@ class Server:
         self._follows_time = follow_time
         self._directives = directives
         self._has_own_settings = True
-        self._embedded = Embedded(directives, follow_time, isinstance(self, StandIn))
+        self._embedded = Embedded(
+            directives, follow_time, isinstance(self, StandIn), isinstance(self, Throwaway)
+        )
         self.clock = ServerClock(self._embedded)
         self.faults = Faults(self._embedded)
         self.commands = CommandRecord(self._embedded.tape)
@@ -133,6 +135,9 @@ class Server:
         Arguments are added to the constructor's until the next reset.
         """
         embedded = self._embedded
+        if embedded.has_disk() and embedded.is_running():
+            with embedded.borrowed() as runtime:
+                runtime.controls.refuse_real_data()  # Before any client loses its connection.
         embedded.reconfigure(self._directives | directives)
         embedded.follows_time = self._follows_time if follow_time is None else follow_time
         self._seed = self._first_seed if seed is None else seed
@@ -203,7 +208,14 @@ class Server:
             threading.Event().wait(0.001)  # The test may have mocked `time.sleep`.
 
 
-class StandIn(Server):
+class Throwaway(Server):
+    """A server whose data is meant to be lost, as that of the fixtures or of `respstore run` is.
+
+    If its `dir` holds data that no test server made, it serves a copy.
+    """
+
+
+class StandIn(Throwaway):
     """A server for code that takes it for its real one, as under `patch` or fakeredis's names.
 
     It lets in a login that it does not know, unless it has a password of its own. MIGRATE reaches

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
-from respstore.testing.binding import Answered
+from respstore.testing.binding import Answered, BoundClient
 from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
@@ -86,12 +86,10 @@ class FastRedis(Redis):
         return connection.retry.call_with_retry(attempt, connection.disconnect)
 
 
-class InProcessRedis(FastRedis):
+LIBRARY = ClientLibrary(Redis, ConnectionPool, InProcessConnection, _Pool)
+
+
+class InProcessRedis(BoundClient, FastRedis):
     """What `Server.client` returns."""
 
-    @classmethod
-    def from_url(cls, url: str, **options: Any) -> Any:
-        return super().from_url(url, **options | {"connection_class": InProcessConnection})
-
-
-LIBRARY = ClientLibrary(Redis, ConnectionPool, InProcessConnection, _Pool)
+    library = LIBRARY

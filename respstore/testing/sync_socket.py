@@ -2,15 +2,20 @@
 
 import math
 import socket
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from respstore.resp.packer import pack_all
+from respstore.testing.beacon import Beacon
 from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import Channel
 from respstore.testing.embedded import Embedded
 from respstore.testing.loop import Bell
 from respstore.testing.runtime import EmbeddedRuntime
+
+# The threads that are inside a library's `can_read`, which needs no descriptor from us.
+_probing: set[int] = set()
 
 
 class _NoDescriptorError(Exception):
@@ -24,6 +29,9 @@ class ChannelSocket:
         self._loop = runtime.loop
         self._bell = Bell()
         self._unread = memoryview(b"")
+        self._beacon: Beacon | None = None
+        # Whether a blocking command is left to its own timeout, however short the socket's is.
+        self.is_patient = False
         self.channel = Channel(runtime, self._bell.ring)
 
     def sendall(self, data: bytes | memoryview) -> None:
@@ -43,7 +51,14 @@ class ChannelSocket:
         return bool(self._unread or self.channel.replies)
 
     def fileno(self) -> int:
-        raise _NoDescriptorError
+        """Celery's worker, for one, polls the sockets of its connections by itself."""
+        if threading.get_ident() in _probing:
+            raise _NoDescriptorError
+        if self._beacon is None:
+            self._beacon = Beacon(self._is_readable)
+            self.channel.wait_elsewhere(self._announce)
+            self._beacon.update()
+        return self._beacon.fileno()
 
     def wait(self, timeout_seconds: float | None) -> bool:
         """Whether a read would now return at once."""
@@ -68,7 +83,14 @@ class ChannelSocket:
         self.channel.hang_up()
 
     def close(self) -> None:
+        if self._beacon is not None:
+            self._beacon.close()
         self.channel.hang_up()
+
+    def _announce(self) -> None:
+        self._bell.ring()
+        if self._beacon is not None:
+            self._beacon.update()
 
     def _is_readable(self) -> bool:
         return self.pending() or self.channel.ended
@@ -77,15 +99,22 @@ class ChannelSocket:
         channel = self.channel
         data: bytes | memoryview = self._unread
         if not data:
-            if not channel.replies and not self.wait(self._timeout_seconds):
+            if not channel.replies and not self.wait(self._patience_seconds()):
                 raise TimeoutError("timed out")
             if not channel.replies:
                 return b""
             data = channel.take()
-            if len(data) <= size:
-                return data
-        self._unread = memoryview(data)[size:]
-        return data[:size]
+        if self._unread or len(data) > size:
+            self._unread = memoryview(data)[size:]
+            data = data[:size]
+        if self._beacon is not None:
+            self._beacon.update()
+        return data
+
+    def _patience_seconds(self) -> float | None:
+        if self.is_patient and self._timeout_seconds and self.channel.is_blocked():
+            return None
+        return self._timeout_seconds
 
 
 def open_socket(connection: Any, embedded: Embedded) -> Any:
@@ -97,6 +126,7 @@ def open_socket(connection: Any, embedded: Embedded) -> Any:
         real.settimeout(connection.socket_timeout)
         return real
     opened = ChannelSocket(embedded.runtime_for_client(), connection.socket_timeout)
+    opened.is_patient = getattr(connection, "is_patient", False)
     connection.channel, connection.channel_socket = opened.channel, opened
     return opened
 
@@ -105,11 +135,15 @@ def can_read(
     connection: Any, usual: Callable[[Any], bool], timeout: float | None, error: type[Exception]
 ) -> bool:
     """The parser is asked first, for what it has buffered, but must not be left to poll."""
+    thread = threading.get_ident()
     try:
+        _probing.add(thread)
         if usual(0 if getattr(connection, "channel_socket", None) else timeout):
             return True
     except _NoDescriptorError:
         pass
+    finally:
+        _probing.discard(thread)
     # It may have connected meanwhile.
     opened: ChannelSocket | None = getattr(connection, "channel_socket", None)
     if opened is not None and opened.channel.runtime.outage:

@@ -292,3 +292,33 @@ def test_the_whole_server_is_at_hand():
     client.set("k", 1, ex=100)
     server.respstore.clock.advance(101)
     assert client.get("k") is None
+
+
+def test_a_blocking_command_outlasts_the_socket_timeout(fake):
+    assert fake.FakeRedis(socket_timeout=0.01).blpop("q", 0.05) is None
+    assert asyncio.run(fake.FakeAsyncRedis(socket_timeout=0.01).blpop("q", 0.05)) is None
+
+
+def test_a_subscriber_hears_of_a_key_that_mocked_time_has_expired(fake):
+    client = fake.FakeRedis()
+    subscriber = client.pubsub()
+    subscriber.subscribe("__keyevent@0__:expired")
+    client.set("k", 1, ex=1000)
+    assert subscriber.get_message(timeout=30)["type"] == "subscribe"
+    with mock.patch("time.time", return_value=time.time() + 1001):
+        assert subscriber.get_message()["data"] == b"k"
+
+
+def test_a_valkey_pool_takes_the_connection_class_for_redis(fake, host):
+    client = valkey.from_url(f"redis://{host}", connection_class=fake.FakeRedisConnection)
+    assert (client.set("k", 1), client.get("k")) == (True, b"1")
+
+
+def test_a_wait_ends_while_threads_are_mocked(fake):
+    with mock.patch("threading.Thread") as thread:
+        assert asyncio.run(fake.FakeAsyncRedis().blpop("q", 0.01)) is None
+    thread.assert_not_called()
+
+
+def test_the_module_has_a_version(fake):
+    assert int(fake.__version__.split(".")[0]) >= 2

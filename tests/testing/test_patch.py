@@ -1,6 +1,7 @@
 """`respstore.patch`. The `server` fixture stands for a real server that must be left alone."""
 
 import asyncio
+import select
 import unittest
 from unittest import mock
 
@@ -161,3 +162,29 @@ def test_it_decorates(server):
     assert not server.commands
     with pytest.raises(TypeError, match=r"@respstore.patch\(\)"):
         respstore.patch(count)
+
+
+def is_readable(connection, seconds):
+    return bool(select.select([connection._sock], [], [], seconds)[0])
+
+
+def test_code_may_poll_a_connections_socket_as_celery_does():
+    with respstore.patch():
+        client = redis.Redis()
+        connection = client.connection_pool.get_connection()
+        for push_first in (True, False):
+            connection.send_command("BRPOP", "jobs", 0)
+            if not push_first:
+                assert not is_readable(connection, 0)
+            client.lpush("jobs", "x" * 100_000)
+            assert is_readable(connection, 30)
+            assert connection.read_response() == [b"jobs", b"x" * 100_000]
+            assert not is_readable(connection, 0)
+        connection.send_command("BRPOP", "jobs", 0.01)
+        assert is_readable(connection, 30)
+        assert connection.read_response() is None
+        client.client_kill_filter(skipme=True)
+        assert is_readable(connection, 30)
+        polled = connection._sock
+        connection.disconnect()
+        assert polled.fileno() == -1

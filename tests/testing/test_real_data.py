@@ -101,9 +101,9 @@ def folder(request, tmp_path):
     return tmp_path
 
 
-def test_real_data_is_served_from_a_copy(folder):
+def test_the_patch_serves_real_data_from_a_copy(folder):
     before = contents(folder)
-    with respstore.Server(dir=folder) as server:
+    with respstore.patch(dir=folder) as server:
         client = server.client()
         assert client.incr("precious") == 2
         server.restart()
@@ -115,9 +115,12 @@ def test_real_data_is_served_from_a_copy(folder):
     assert contents(folder) == before
 
 
-def test_a_server_without_test_commands_keeps_the_folder_but_cannot_reset_it(folder):
-    with respstore.Server(dir=folder, enable_test_commands=False) as server:
+@pytest.mark.parametrize("has_test_commands", [True, False])
+def test_a_server_keeps_its_writes_in_a_real_folder_but_cannot_reset_it(folder, has_test_commands):
+    with respstore.Server(dir=folder, enable_test_commands=has_test_commands) as server:
         server.client().incr("precious")
+        with pytest.raises(redis.ResponseError):
+            server.client().execute_command("TEST.RESET")
         for control in (server.reset, lambda: server.restore(server.snapshot())):
             with pytest.raises(respstore.ConfigError, match="no test server made"):
                 control()
@@ -140,10 +143,12 @@ def test_a_tests_folder_becomes_real_once_a_real_server_has_used_it(tmp_path):
             assert server.client().incr("n") == count
     with ServerProcess(tmp_path) as process, Connection(process.port) as connection:
         assert connection("INCR n") == 3
-    before = contents(tmp_path)
-    with respstore.Server(dir=tmp_path) as server:
-        server.reset()
-    assert contents(tmp_path) == before
+    for _ in range(2):
+        with respstore.Server(dir=tmp_path) as server:
+            assert server.client().get("n") == b"3"
+            server.stop()
+            with pytest.raises(respstore.ConfigError, match="no test server made"):
+                server.reset()
 
 
 VANDAL = """
@@ -177,3 +182,20 @@ def test_run_leaves_a_real_servers_files_and_primary_alone(folder, real, options
     output = subprocess.check_output(command, cwd=folder, env=CHILD_ENVIRONMENT, text=True)
     assert output.strip() == seen
     assert contents(folder) == before
+
+
+def test_more_clients_of_a_clients_class_keep_away_too(server, real):
+    for library, kind in (
+        (redis, type(server.client())),
+        (redis.asyncio, type(server.async_client())),
+    ):
+        pool = library.ConnectionPool(host="127.0.0.1", port=real.port)
+        for client in (
+            kind("127.0.0.1", real.port),
+            kind.from_pool(pool),
+            kind(connection_pool=pool),
+        ):
+            with pytest.raises(redis.ConnectionError, match="of this process"):
+                asyncio.run(client.flushall())
+    server.client(db=2).set("k", "v")
+    assert server.client().from_url(f"{server.url}/2").get("k") == b"v"
