@@ -39,12 +39,16 @@ class _FakeValkeyBase(FakeClientBase):
             raise ValueError("server_type must be valkey")
         super().__init__(*args, **options)
 
+    @staticmethod
+    def parse_url(url: str) -> Any:
+        """Only some releases of valkey-py make their own function public."""
+        return _Pool.from_url(url).connection_kwargs
+
 
 class FakeStrictValkey(_FakeValkeyBase, _Valkey):  # type: ignore[misc]
     """A `valkey.Valkey` that takes the same arguments, and also `server`."""
 
     library = FakeValkeyConnection.library
-    parse_url = staticmethod(sync_connection.parse_url)
 
 
 class FakeValkey(FakeStrictValkey):
@@ -55,4 +59,3 @@ class FakeAsyncValkey(_FakeValkeyBase, _AsyncValkey):  # type: ignore[misc]
     """A `valkey.asyncio.Valkey` that takes the same arguments, and also `server`."""
 
     library = FakeAsyncValkeyConnection.library
-    parse_url = staticmethod(sync_connection.parse_url)

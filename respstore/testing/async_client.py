@@ -12,7 +12,12 @@ from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.async_stream import AsyncConnection, let_others_run
 from respstore.testing.binding import Answered, BoundClient
-from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
+from respstore.testing.client_options import (
+    ClientLibrary,
+    checkout_arguments,
+    real_client_class,
+    real_pool_class,
+)
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 
@@ -29,6 +34,7 @@ class AsyncInProcessConnection(AsyncConnection, Connection):
 
 
 _DIRECT = Direct(AsyncInProcessConnection, Connection)
+_CHECKOUT = checkout_arguments(ConnectionPool)
 _EXECUTE_COMMAND = Redis.execute_command
 
 
@@ -81,7 +87,7 @@ class FastAsyncRedis(Redis):
             return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
         # Each command yields, as over a socket, or a loop that polls would starve other tasks.
         await let_others_run()
-        connection = await pool.get_connection()  # type: ignore[no-untyped-call]
+        connection = await pool.get_connection(*_CHECKOUT)  # type: ignore[no-untyped-call]
         try:
             reply = _DIRECT.run(connection, args)
             if reply is NOT_SENT or reply is NOT_READ:
@@ -119,7 +125,7 @@ class FastAsyncRedis(Redis):
 LIBRARY = ClientLibrary(Redis, ConnectionPool, AsyncInProcessConnection, _Pool)
 
 
-class AsyncInProcessRedis(BoundClient, FastAsyncRedis):
+class AsyncInProcessRedis(BoundClient, FastAsyncRedis):  # type: ignore[misc]
     """What `Server.async_client` returns."""
 
     library = LIBRARY

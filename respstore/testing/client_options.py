@@ -38,6 +38,12 @@ def parameters(client_class: Any) -> dict[str, Any]:
     return {name: each.default for name, each in list(signature.parameters.items())[1:]}
 
 
+def checkout_arguments(pool_class: Any) -> tuple[str, ...]:
+    """Before 5.3, redis-py's `get_connection` needs a command's name. Later it warns of one."""
+    name = inspect.signature(pool_class.get_connection).parameters.get("command_name")
+    return ("_",) if name is not None and name.default is name.empty else ()
+
+
 def without_transport(options: Mapping[str, Any]) -> dict[str, Any]:
     """Less the options for TLS and Unix sockets."""
     return {

@@ -10,7 +10,12 @@ from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.binding import Answered, BoundClient
-from respstore.testing.client_options import ClientLibrary, real_client_class, real_pool_class
+from respstore.testing.client_options import (
+    ClientLibrary,
+    checkout_arguments,
+    real_client_class,
+    real_pool_class,
+)
 from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
@@ -28,6 +33,7 @@ class InProcessConnection(SyncConnection, Connection):
 
 
 _DIRECT = Direct(InProcessConnection, Connection)
+_CHECKOUT = checkout_arguments(ConnectionPool)
 
 
 class _Pool(ConnectionPool):
@@ -60,7 +66,7 @@ class FastRedis(Redis):
         pool = self.connection_pool
         if self.connection is not None or type(pool) is not _Pool:
             return super()._execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        connection = pool.get_connection()
+        connection = pool.get_connection(*_CHECKOUT)
         try:
             reply = _DIRECT.run(connection, args)
             if reply is NOT_SENT or reply is NOT_READ:
