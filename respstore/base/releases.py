@@ -8,6 +8,9 @@ from typing import Final, final
 
 _NEVER: Final = 1 << 24
 _VERSION: Final = re.compile(r"(?:(redis|valkey)-)?(\d{1,2})(?:\.(\d{1,2}))?(?:\.(\d{1,2}))?", re.A)
+# Redis's own packages and images add modules such as JSON. Linux distributions build it without.
+_CORE: Final = "-core"
+_FULL: Final = "-full"
 # Valkey began as a copy of Redis 7.2.4. It has all that Redis had then, and gives that number to
 # clients that ask for Redis's version.
 _FORK: Final = 0x070204
@@ -39,11 +42,14 @@ class Since:
 
     "8.4 valkey-8.1" names both. "8.4" alone is not in Valkey, and "valkey-9.0" is not in Redis.
     What Redis had by 7.2 is in every Valkey. The empty text is in every release of both.
+    "8.0-full" is in Redis from 8.0, but not in one that is named like "8.0-core".
     """
 
     def __init__(self, text: str) -> None:
-        firsts = dict([_parse(word) for word in text.split()])
-        self.redis = firsts.get("redis", _NEVER) if firsts else 0
+        firsts = dict([_parse(word.removesuffix(_FULL)) for word in text.split()])
+        first = firsts.get("redis", _NEVER) if firsts else 0
+        self.redis = _NEVER if _FULL in text else first
+        self.full = first if _FULL in text else _NEVER
         self.valkey = firsts.get("valkey", _NEVER)
 
 
@@ -55,7 +61,7 @@ class Release:
     """A value of `answer-as`. Raises ValueError for one that the server cannot answer as."""
 
     def __init__(self, text: str) -> None:
-        product, number = _parse(text)
+        product, number = _parse(text.lower().removesuffix(_CORE))
         first, last = _RANGES[product]
         if not first <= number >> 8 <= last:
             raise ValueError(
@@ -69,20 +75,28 @@ class Release:
         self.redis = _FORK if self.is_valkey else number
         # 0 for a Redis.
         self.valkey = number if self.is_valkey else 0
+        # 0 for a server that comes without Redis's modules.
+        self.full = 0 if self.is_valkey or text.lower().endswith(_CORE) else number
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Release) and (self.redis, self.valkey) == (
+        return isinstance(other, Release) and (self.redis, self.full, self.valkey) == (
             other.redis,
+            other.full,
             other.valkey,
         )
 
     def __hash__(self) -> int:
-        return hash((self.redis, self.valkey))
+        return hash((self.redis, self.full, self.valkey))
 
     def has(self, feature: Since) -> bool:
-        return self.redis >= feature.redis or self.valkey >= feature.valkey
+        return (
+            self.redis >= feature.redis
+            or self.valkey >= feature.valkey
+            or self.full >= feature.full
+        )
 
     def first_with(self, feature: Since) -> str:
         """The version in which this product got a feature that it has, or "" if none is known."""
-        first = feature.redis if self.redis >= feature.redis else feature.valkey
+        in_redis = min(feature.redis, feature.full)
+        first = in_redis if self.redis >= in_redis else feature.valkey
         return dotted(first) if first else ""

@@ -72,6 +72,8 @@ class Session(Subscriber):
         self.db_number = 0
         self.store_name: bytes | None = None
         self.resp3 = False
+        # What the running script chose with `redis.setresp`.
+        self.script_resp3 = False
         self.name = b""
         self.library_name = b""
         self.library_version = b""
@@ -123,6 +125,10 @@ class Session(Subscriber):
         Effects from the log or from a primary may use everything, so that data always loads.
         """
         return self.role == PRIMARY or self.instance.release.has(feature)
+
+    def reads_resp3(self) -> bool:
+        """For a reply whose shape depends on the protocol of its reader, which may be a script."""
+        return self.script_resp3 if self.context == IN_SCRIPT else self.resp3
 
     def reaches(self, store_name: bytes) -> bool:
         return self.instance.permissions.reaches(self, store_name)

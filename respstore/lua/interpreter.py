@@ -65,6 +65,9 @@ class ScriptHost:
     def set_replication(self, to_disk: bool, to_replicas: bool) -> None:
         raise NotImplementedError
 
+    def set_resp3(self, resp3: bool) -> None:
+        """Told when the script chooses the protocol of the replies to its calls."""
+
     def accepts_result(self, string_bytes: int) -> bool:
         """Whether a result with this much text may be copied out of Lua to become the reply."""
         return True
@@ -418,6 +421,8 @@ class Interpreter:
 
     def _set_protocol(self, version: int) -> None:
         self._resp3 = version == 3
+        if self._caller is not None:
+            self._caller.set_resp3(self._resp3)
 
     def _set_replication(self, targets: int) -> None:
         if self._caller is not None:

@@ -38,7 +38,7 @@ def both_servers(folder):
     # Redis notices a timeout only as often as it ticks.
     with (
         redis_process(folder / "redis", *events, "--hz", 500) as redis,
-        ServerProcess(folder / "ours", *events, "--save", "", "--answer-as", "8.0") as ours,
+        ServerProcess(folder / "ours", *events, "--save", "", "--answer-as", "8.0-core") as ours,
     ):
         yield redis, ours
 

@@ -81,7 +81,7 @@ class Differential:
         name = self._test_name + (f" {self._calls}" if self._calls > 1 else "")
         rows = self._expected(name, steps)
         with Connection(self._port) as connection:
-            assert connection(f"CONFIG SET answer-as {self.release}") == "OK"
+            assert connection(f"CONFIG SET answer-as {self.release}-core") == "OK"
         for protocol in (2, 3):
             ours = play(self._port, protocol, steps)
             differences = [

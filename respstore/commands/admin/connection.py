@@ -145,7 +145,8 @@ def hello(session: Session, words: list[bytes]) -> Reply:
     fields: list[Reply] = [b"server", b"redis", b"version", _VERSION]
     fields += [b"proto", protocol, b"id", session.id]
     fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
-    fields += [b"role", b"master" if config.replicaof is None else b"replica", b"modules", []]
+    fields += [b"role", b"master" if config.replicaof is None else b"replica"]
+    fields += [b"modules", session.instance.table.describe_modules(session.instance.release)]
     return MapReply(fields)
 
 

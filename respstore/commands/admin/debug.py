@@ -71,7 +71,7 @@ class _Declared:
 _SUBCOMMANDS: Final[dict[bytes, _Declared]] = {}
 
 debug = Family("server", since="4.0")
-debug.container("MODULE", "Modules are not supported.")
+debug.container("MODULE", "The built-in modules. No other can be loaded.")
 
 
 @debug.command(
@@ -89,9 +89,9 @@ def debug_(session: Session, name: bytes, words: list[bytes]) -> Reply:
     return declared.code(session, words)
 
 
-@debug.command("MODULE|LIST", ADMIN | NO_SCRIPT, "List modules: none.", tips=ANY_ORDER)
+@debug.command("MODULE|LIST", ADMIN | NO_SCRIPT, "List the modules.", tips=ANY_ORDER)
 def module_list(session: Session) -> Reply:
-    return []
+    return session.instance.table.describe_modules(session.instance.release)
 
 
 @debug.command("MODULE|LOAD path [arg...]", _MODULE_FLAGS, "Unsupported.")
@@ -107,7 +107,12 @@ def module_load(session: Session, path: bytes, words: list[bytes]) -> Reply:
 
 @debug.command("MODULE|UNLOAD name", _MODULE_FLAGS, "Unsupported.")
 def module_unload(session: Session, name: bytes) -> Reply:
-    return _module_error(session, "ERR Error unloading module: no such module with that name")
+    modules = session.instance.table.modules_in(session.instance.release)
+    if any(module.name == to_text(name) for module in modules):
+        reason = "the module exports one or more module-side data types, can't unload"
+    else:
+        reason = "no such module with that name"
+    return _module_error(session, f"ERR Error unloading module: {reason}")
 
 
 def _module_error(session: Session, message: str) -> ReplyError:

@@ -293,6 +293,16 @@ def _average_ttl_ms(db: Partition) -> int:
     return max(deadlines.mean_ms() - db.keyspace.now_ms, 0) if deadlines.count else 0
 
 
+def _modules(report: Report, session: Session) -> None:
+    release = session.instance.release
+    for module in session.instance.table.modules_in(release):
+        report.line(
+            b"module",
+            f"name={module.name},ver={module.version(release)},api=1,filters=0,usedby=[],using=[],"
+            "options=[handle-io-errors|handle-repl-async-load]".encode(),
+        )
+
+
 def _stores(report: Report, session: Session) -> None:
     keyspace = session.instance.keyspace
     keyspace.durability.saw_everything()
@@ -321,7 +331,7 @@ _SECTIONS: Final = [
     _Section("Stats", _stats),
     _Section("Replication", None),
     _Section("CPU", _cpu),
-    _Section("Modules", None),
+    _Section("Modules", _modules),
     _Section("Commandstats", _commandstats),
     _Section("Errorstats", _errorstats),
     _Section("Latencystats", _latencystats),

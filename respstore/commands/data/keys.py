@@ -106,7 +106,9 @@ def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
     cursor, keys = db.scan(start, options.count)
     keys = options.select(keys)
     if options.type_name is not None:
-        keys = [key for key in keys if type_name(db.data[key]).encode() == options.type_name]
+        keys = [
+            key for key in keys if type_name(db.data[key]).lower().encode() == options.type_name
+        ]
     return scan_reply(cursor, keys)
 
 

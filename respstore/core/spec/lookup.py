@@ -2,8 +2,10 @@
 
 from typing import final
 
+from respstore.base.releases import Release
 from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.module import Module
+from respstore.resp.replies import Reply
 
 
 @final
@@ -37,6 +39,16 @@ class CommandTable:
         head, bar, tail = name.lower().partition(b"|")
         command = self.get(head)
         return command.subcommands.get(tail) if command is not None and bar else command
+
+    def modules_in(self, release: Release) -> list[Module]:
+        return [module for module in self.modules if release.has(module.since)]
+
+    def describe_modules(self, release: Release) -> list[dict[bytes, Reply]]:
+        """As MODULE LIST and HELLO give them."""
+        return [
+            {b"name": each.name, b"ver": each.version(release), b"path": b"", b"args": []}
+            for each in self.modules_in(release)
+        ]
 
     def commands(self) -> list[Command]:
         """All of them, which imports every module."""

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import final
 
+from respstore.base.releases import Release, Since
 from respstore.core.spec.command import Command, families_in
 from respstore.core.spec.table import index_commands
 from respstore.values.types.registry import announce
@@ -13,23 +14,36 @@ class Module:
     """`package` has `commands`, with its families, and, if it adds types, `types`, with `TYPES`.
 
     Its commands' names, in lower case, each begin with one of `prefixes`. `type_names` are its
-    types' names in RDB, and `categories` the ACL categories that it adds.
+    types' names in RDB, and `categories` the ACL categories that it adds. `name` is what
+    clients know it by, and `since` names the releases that have it, as `Since` describes. Without a
+    `version` of its own it has that of the release, as most of Redis's modules do.
     """
 
     def __init__(
         self,
         package: str,
         *,
+        name: str,
+        since: str,
+        version: int = 0,
         prefixes: tuple[bytes, ...],
         type_names: tuple[str, ...] = (),
         categories: tuple[str, ...] = (),
     ) -> None:
         self.package = package
+        self.name = name
+        self.since = Since(since)
+        self._version = version
         self.prefixes = prefixes
         self.categories = categories
         self._commands: dict[bytes, Command] | None = None
         for type_name in type_names:
             announce(type_name, package)
+
+    def version(self, release: Release) -> int:
+        """As one number, 80402 for 8.4.2."""
+        number = release.redis
+        return self._version or (number >> 16) * 10000 + (number >> 8 & 255) * 100 + (number & 255)
 
     def commands(self) -> dict[bytes, Command]:
         if self._commands is None:

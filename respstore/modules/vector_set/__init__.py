@@ -2,4 +2,6 @@
 
 from respstore.core.spec.module import Module
 
-MODULE = Module(__name__, prefixes=(b"v",), type_names=("vectorset",))
+MODULE = Module(
+    __name__, name="vectorset", since="8.0", version=1, prefixes=(b"v",), type_names=("vectorset",)
+)

@@ -5,7 +5,7 @@ from functools import cached_property
 from respstore.config.directive import INSTANCE
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
-from respstore.core.spec.command import Command
+from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.lookup import with_subcommands
 
 
@@ -32,7 +32,8 @@ class Catalogue(Service):
 
     @cached_property
     def names_by_category(self) -> dict[bytes, list[bytes]]:
-        categories = self.instance.table.categories
+        modules = self.instance.table.modules_in(self.instance.release)
+        categories = CATEGORIES + [name for module in modules for name in module.categories]
         names: dict[bytes, list[bytes]] = {category.encode(): [] for category in categories}
         for command in self._in_release(with_subcommands(self.offered)):
             for category in command.categories():

@@ -64,6 +64,7 @@ class ScriptRun(ScriptHost):
         context, db = session.context, session.db
         db_number, store_name = session.db_number, session.store_name
         session.context = IN_SCRIPT
+        session.script_resp3 = False
         try:
             return interpreter.run(self, program, key_count, args)
         finally:
@@ -111,6 +112,10 @@ class ScriptRun(ScriptHost):
         journal = self._instance.keyspace.journal
         journal.to_disk = to_disk
         journal.to_replicas = to_replicas
+
+    def set_resp3(self, resp3: bool) -> None:
+        assert self.session is not None
+        self.session.script_resp3 = resp3
 
     def accepts_result(self, string_bytes: int) -> bool:
         assert self.session is not None
