@@ -51,6 +51,11 @@ class _Transport(asyncio.Transport):
 
     abort = close
 
+    def move_to(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Whatever was announced to the loop before may never have been delivered."""
+        self._loop = loop
+        self.deliver()
+
     def _announce(self) -> None:
         with suppress(RuntimeError):  # The client's loop has been closed.
             self._loop.call_soon_threadsafe(self.deliver)
@@ -109,6 +114,7 @@ class AsyncConnection(BoundConnection):
     health_check_interval: Any
     socket_timeout: Any
     disconnect: Any
+    _reader: Any
     _writer: Any
 
     async def connect(self) -> None:
@@ -143,6 +149,8 @@ class AsyncConnection(BoundConnection):
             self.ready_replies += 1
 
     async def read_response(self, *args: Any, **options: Any) -> Any:
+        if self.channel is not None and self.loop is not asyncio.get_running_loop():
+            self._move_to_this_loop()
         if self.ready_replies:
             self.ready_replies -= 1
             if self.socket_timeout and not args:
@@ -153,12 +161,18 @@ class AsyncConnection(BoundConnection):
             options.setdefault("timeout", math.inf)
         return await super().read_response(*args, **options)  # type: ignore[misc]
 
+    def _move_to_this_loop(self) -> None:
+        """A fixture may subscribe in one event loop, and its test read in another."""
+        if self._writer is not None:
+            self.loop = self._reader._loop = asyncio.get_running_loop()
+            self._writer.transport.move_to(self.loop)
+
     def __del__(self, *args: Any) -> None:
         # The library warns of an open socket here, and a channel is none.
-        if self.channel is None:
-            super().__del__(*args)  # type: ignore[misc]
-        else:
+        if self.channel is not None:
             self.channel.hang_up()
+        elif finalize := getattr(super(), "__del__", None):  # redis-py 4 has none.
+            finalize(*args)
 
     async def _connect(self) -> None:
         self.ready_replies = 0

@@ -322,3 +322,19 @@ def test_a_wait_ends_while_threads_are_mocked(fake):
 
 def test_the_module_has_a_version(fake):
     assert int(fake.__version__.split(".")[0]) >= 2
+
+
+def test_a_subscription_made_in_one_event_loop_is_read_in_another(fake):
+    client = fake.FakeAsyncRedis()
+    subscriber = client.pubsub()
+    asyncio.run(subscriber.subscribe("news"))
+    assert asyncio.run(client.publish("news", "early")) == 1
+
+    async def read():
+        heard = [await subscriber.get_message(timeout=30) for _ in range(2)]
+        late = asyncio.create_task(client.publish("news", "late"))
+        heard.append(await subscriber.get_message(timeout=30))
+        await late
+        return [message["data"] for message in heard]
+
+    assert asyncio.run(read()) == [1, b"early", b"late"]
