@@ -68,6 +68,8 @@ def main(argv: list[str] | None = None) -> int:
 def version_line() -> str:
     """Tools that start redis-server read its version from `v=`, or from the first number."""
     from respstore.base.process import build
-    from respstore.base.version import REDIS_VERSION, VERSION
+    from respstore.base.releases import Release
+    from respstore.base.version import DEFAULT_RELEASE, VERSION
 
-    return f"Redis server v={REDIS_VERSION} compatible: respstore {VERSION} ({build()})"
+    redis_version = Release(DEFAULT_RELEASE).version
+    return f"Redis server v={redis_version} compatible: respstore {VERSION} ({build()})"

@@ -16,6 +16,11 @@ def build() -> str:
     return "pure" if str(numbers.__file__).endswith(".py") else "compiled"
 
 
+def is_supervised(supervised: str) -> bool:
+    """Whether systemd waits to hear from this process, given the directive `supervised`."""
+    return supervised != "no" and "NOTIFY_SOCKET" in os.environ
+
+
 def resident_bytes() -> int:
     """The present figure on Linux, the highest so far on other Unixes, and 0 on Windows."""
     if sys.platform == "win32":

@@ -95,6 +95,17 @@ class Release:
             or self.full >= feature.full
         )
 
+    def title(self) -> str:
+        return f"{self.product.title()} {self.version}"
+
+    def has_own_name(self) -> bool:
+        """Valkey calls itself Valkey from 8.0 on. Its 7.2 goes by Redis's name and number."""
+        return self.valkey >= 0x080000
+
+    def introduction(self) -> tuple[str, str]:
+        """The product and the version, as HELLO gives them."""
+        return ("valkey", self.version) if self.has_own_name() else ("redis", dotted(self.redis))
+
     def first_with(self, feature: Since) -> str:
         """The version in which this product got a feature that it has, or "" if none is known."""
         in_redis = min(feature.redis, feature.full)

@@ -1,4 +1,5 @@
-"""What this server is, and which Redis it stands in for."""
+"""What this server is."""
 
 VERSION = "0.2.0"
-REDIS_VERSION = "8.0.2"
+# The release that it answers as, unless `answer-as` names another.
+DEFAULT_RELEASE = "8.0"

@@ -3,6 +3,7 @@
 from typing import Final
 
 from respstore.base.numbers import INT32_MAX, INT32_MIN, UINT64_MAX
+from respstore.base.version import DEFAULT_RELEASE
 from respstore.config.directive import (
     DISK,
     IMMUTABLE,
@@ -73,7 +74,7 @@ class Config:
     timeout = setting(0, SMALL_COUNT)
     bind_source_addr = setting("", TEXT, followers=LISTENERS)
     socket_mark_id = setting(0, Integer(0, 2**32 - 1), IMMUTABLE)
-    answer_as = setting("8.0", ReleaseName(), followers=INSTANCE)
+    answer_as = setting(DEFAULT_RELEASE, ReleaseName(), followers=INSTANCE)
 
     # Security
     protected_mode = setting(True, YES_NO)

@@ -122,9 +122,9 @@ class Bindings:
 
     def complaint(self, binding: Binding | None, args: list[bytes]) -> ReplyError:
         """Why a request has no binding, or one that does not accept it."""
-        if binding is not None:
-            return wrong_arity(binding.command.name)
         is_modern = not self._for_clients or self._instance.release.has(_MODERN_WORDING)
+        if binding is not None and (is_modern or not binding.command.is_subcommand):
+            return wrong_arity(binding.command.name)
         if self._named(args[0]) is not None:
             lead = "unknown subcommand"
             if not is_modern:

@@ -14,6 +14,8 @@ Version = tuple[int, ...] | int | float | str
 DEFAULT_VERSION = (8,)
 
 _SERVER_TYPES = ("redis", "valkey", "dragonfly", "kividb")
+# For each major version that the server can answer as, its last minor version.
+_LAST_SERIES = {"redis": {6: 2, 7: 4, 8: 10}, "valkey": {7: 2, 8: 1, 9: 1}}
 _OUTAGE = "FakeRedis is emulating a connection error"
 _starting = threading.Lock()
 
@@ -35,6 +37,9 @@ class FakeServer:
         self.version = _parse_version(version)
         self.server_type = server_type
         self.config = dict(config or {})
+        # A Valkey with no version is the newest, although the default version is Redis's 8.
+        wanted = (9,) if version is DEFAULT_VERSION and server_type == "valkey" else self.version
+        self._release_setting = _answer_as(server_type, wanted)
         self._connected = True
         self._server: Server | None = None
 
@@ -54,6 +59,8 @@ class FakeServer:
             with _starting:
                 if self._server is None:
                     settings = {os.fsdecode(name): value for name, value in self.config.items()}
+                    if "answer_as" not in {name.replace("-", "_") for name in settings}:
+                        settings |= self._release_setting
                     server = StandIn(follow_time=True, **settings)
                     server._embedded.is_shared_with_forks = False
                     self._server = server
@@ -93,6 +100,21 @@ def server_at(address: object, version: Version, server_type: str) -> FakeServer
     """Clients share a server if they agree on its address, its type and its major version."""
     key = (address, server_type, _parse_version(version)[0])
     return FakeServer.get_server(key, version, server_type)
+
+
+def _answer_as(server_type: str, version: tuple[int, ...]) -> dict[str, str]:
+    """The directive for the nearest release that the server can answer as.
+
+    A major version alone means its last series, so that no command of that version is refused.
+    """
+    last_series = _LAST_SERIES.get(server_type)
+    if last_series is None or not version:
+        return {}
+    major = min(max(version[0], min(last_series)), max(last_series))
+    last = (major, last_series[major])
+    if len(version) == 1 or version[:2] > last or major != version[0] or major == min(last_series):
+        version = last
+    return {"answer_as": f"{server_type}-{'.'.join(map(str, version[:3]))}"}
 
 
 def _parse_version(version: Version) -> tuple[int, ...]:

@@ -43,6 +43,7 @@ class Garbage:
         self.wake: Callable[[], None] | None = None
         # The values, and the keys of the tables, that were handed over since all was last freed.
         self.pending_objects = 0
+        self.freed_objects = 0
         self.at_once_bytes: i64 = _AT_ONCE_BYTES
         self._clock = clock
         self._stack: list[object] = []
@@ -89,6 +90,7 @@ class Garbage:
     def free_all(self) -> None:
         self._stack = []
         self._in_use = {}
+        self.freed_objects += self.pending_objects
         self._pending_bytes = self._handovers = self.pending_objects = 0
 
     def step(self) -> None:
@@ -135,4 +137,5 @@ class Garbage:
             if self._worked_at > ends_at:
                 break
         if not self._stack:
+            self.freed_objects += self.pending_objects
             self._pending_bytes = self._handovers = self.pending_objects = 0

@@ -18,7 +18,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes, to_text
 from respstore.base.numbers import format_float, format_int
-from respstore.base.version import REDIS_VERSION
+from respstore.base.releases import Release, Since, dotted
 from respstore.lua import tokens
 from respstore.lua.bytecode import keep_calling_frames
 from respstore.lua.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
@@ -45,6 +45,7 @@ _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or 
 _LONG_TEXT_BYTES: Final = 1 << 16
 _OK_FOR_LUA: Final[object] = (b"OK", tokens.STATUS)
 _EXACT_INTEGERS: Final = 1 << 53
+_KNOWS_ITS_VERSION: Final = Since("7.0")
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
 # Takes a level's name and a line.
@@ -141,6 +142,19 @@ class Interpreter:
     def enable_deprecated_api(self) -> None:
         self._call_unlimited(b"enable_deprecated_api", None)
 
+    def set_release(self, release: Release) -> None:
+        constants: dict[bytes, object] = {}
+        if release.has(_KNOWS_ITS_VERSION):
+            constants[b"REDIS_VERSION"] = dotted(release.redis).encode()
+            constants[b"REDIS_VERSION_NUM"] = release.redis
+        if release.is_valkey:
+            constants[b"SERVER_NAME"] = b"valkey"
+            constants[b"VALKEY_VERSION"] = release.version.encode()
+            constants[b"VALKEY_VERSION_NUM"] = release.valkey
+        self._heap.call_unlimited(
+            lambda: self._entry[b"set_release"](self._heap.lua.table_from(constants))
+        )
+
     def _call_unlimited(self, name: bytes, argument: object) -> None:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
 
@@ -185,12 +199,17 @@ class Interpreter:
         finally:
             self._caller = None
 
-    def load_library(self, body: object, is_overdue: Callable[[], bool]) -> list[Program]:
-        """Runs a library's code, which cannot call commands, and returns what it registered."""
+    def load_library(
+        self, body: object, is_overdue: Callable[[], bool], offers_server: bool
+    ) -> list[Program]:
+        """Runs a library's code, which cannot call commands, and returns what it registered.
+
+        `offers_server` gives the code Valkey's second name for the `redis` table.
+        """
         self._begin(None, 0)
         self._load_is_overdue = is_overdue
         try:
-            result = self._load_library(body)
+            result = self._load_library(body, offers_server)
             if isinstance(result, tuple):
                 problem = self._failure(list(result), None)
                 raise ReplyError(f"ERR Error registering functions: {problem.message}")
@@ -247,7 +266,6 @@ class Interpreter:
             raise exception
 
     def _host_table(self) -> object:
-        major, minor, patch = map(int, REDIS_VERSION.split("."))
         entries = {
             b"bad_name": to_bytes(BAD_NAME),
             b"bytes_per_token": BYTES_PER_TOKEN,
@@ -257,8 +275,6 @@ class Interpreter:
             b"kinds": tokens.KINDS,
             b"memory_limit_bytes": self._heap.limit_bytes,
             b"random_seed": int.from_bytes(os.urandom(4)),
-            b"version": REDIS_VERSION.encode(),
-            b"version_number": major << 16 | minor << 8 | patch,
             b"result_too_large": to_bytes(REPLY_TOO_LARGE),
             b"accepts_result": self._accepts_result,
             b"command": self._command,

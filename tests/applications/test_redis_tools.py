@@ -58,4 +58,4 @@ def test_redis_py_with_its_default_settings(server):
             assert listener.get_message(timeout=30)["type"] == "subscribe"
             client.publish("news", "hello")
             assert listener.get_message(timeout=30)["data"] == b"hello"
-        assert client.info()["redis_version"] == "8.0.2"
+        assert client.info()["respstore_version"]

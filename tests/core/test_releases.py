@@ -3,6 +3,14 @@
 import pytest
 
 from respstore.base.releases import Release, Since
+from respstore.fakeredis import FakeServer
+from tests.support.rig import WAITING, Rig
+from tests.support.wire import Connection, info, words_of
+
+REAL_RELEASES = "6.2 7.0 8.0 8.6 valkey-8.1 valkey-9.1"
+VALKEY_LIBRARY = (
+    "#!lua name=lib\nserver.register_function('ping', function() return server.call('PING') end)"
+)
 
 
 @pytest.mark.parametrize(
@@ -25,5 +33,176 @@ def test_an_unknown_release_is_refused(rig, name):
     assert "version" in str(rig.connect()("CONFIG", "SET", "answer-as", name))
 
 
-def test_a_script_is_compared_with_other_releases(same_as):
-    same_as("8.6 valkey-9.1", ["SET k v", "GET k", "NOSUCH k"])
+def test_later_commands_are_unknown(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        HSET h a 1
+        HEXPIRE h 100 FIELDS 1 a
+        HGETDEL h FIELDS 1 missing
+        HPERSIST h FIELDS 1 a
+        EXPIRETIME h
+        LMPOP 1 list LEFT
+        SINTERCARD 1 set
+        FUNCTION LIST
+        SPUBLISH channel message
+        CLIENT SETINFO LIB-NAME mine
+        CLIENT NO-TOUCH OFF
+        CLIENT NO-EVICT OFF
+        MULTI
+        HTTL h FIELDS 1 a
+        EXEC
+        ? EVAL "return redis.call('HTTL', 'h', 'FIELDS', 1, 'a')" 0
+        EVAL "return #redis.call('HKEYS', 'h')" 0
+        """,
+    )
+
+
+def test_later_options_are_refused(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        SET k v
+        EXPIRE k 100 NX
+        PEXPIREAT k 4102444800000 GT
+        ZADD z 1 a
+        ZRANK z a WITHSCORE
+        MULTI
+        ZREVRANK z a WITHSCORE
+        EXEC
+        HSET h a 1
+        CLIENT KILL MAXAGE 100000
+        ? CONFIG GET maxmemory maxmemory
+        CONFIG SET maxmemory 0 timeout 0
+        SHUTDOWN ABORT
+        """,
+    )
+
+
+def test_acl_rules_know_only_the_releases_commands(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        ACL SETUSER someone +hexpire
+        ACL SETUSER someone -lmpop
+        ACL SETUSER someone %R~key
+        ACL SETUSER someone +get
+        ACL DELUSER someone
+        """,
+    )
+
+
+def test_scripts_agree_with_the_release(same_as):
+    same_as(
+        "7.0 8.0 8.6 valkey-8.1",
+        """
+        EVAL "return redis.call('HTTL', 'h', 'FIELDS', 1, 'a')" 0
+        EVAL "return redis.call('EXPIRE', 'h')" 0
+        EVAL "return redis.call('ZRANK', 'z', 'a', 'WITHSCORE')" 0
+        EVAL "return {server.call('PING'), server.SERVER_NAME, server == redis}" 0
+        EVAL "return {math.floor(redis.REDIS_VERSION_NUM / 256), redis.SERVER_NAME}" 0
+        EVAL "return math.floor((redis.VALKEY_VERSION_NUM or 0) / 256)" 0
+        ? FUNCTION LOAD "#!lua name=lib\\nserver.register_function('f', function() return 1 end)"
+        ACL SETUSER someone "(+httl)"
+        ACL DELUSER someone
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("release", "server", "version", "fields"),
+    [
+        ("7.0", b"redis", b"7.0.0", {"redis_version": "7.0.0", "redis_mode": "standalone"}),
+        ("7.0.15", b"redis", b"7.0.15", {"redis_version": "7.0.15", "valkey_version": None}),
+        ("valkey-7.2", b"redis", b"7.2.4", {"valkey_version": "7.2.5", "redis_mode": "standalone"}),
+        (
+            "Valkey-9.1",
+            b"valkey",
+            b"9.1.0",
+            {"redis_version": "7.2.4", "valkey_version": "9.1.0", "server_mode": "standalone"},
+        ),
+    ],
+)
+def test_the_server_names_the_release(rig, release, server, version, fields):
+    client = rig.connect()
+    client("CONFIG", "SET", "answer-as", release)
+    assert client("HELLO")[:4] == [b"server", server, b"version", version]
+    assert {name: info(client).get(name) for name in fields} == fields
+
+
+def test_command_lists_follow_a_change_of_release(rig):
+    client = rig.connect()
+    client("HELLO 3")
+    for release, since in [("8.0", b"7.4.0"), ("7.2", None), ("valkey-9.0", b"9.0.0")]:
+        client("CONFIG", "SET", "answer-as", release)
+        docs = client("COMMAND DOCS hexpire get")
+        assert docs.get(b"hexpire", {}).get(b"since") == since
+        assert docs[b"get"][b"since"] == b"1.0.0"
+        assert (b"hexpire" in client("ACL CAT hash")) == bool(since)
+        assert (b"hexpire" in client("COMMAND LIST")) == bool(since)
+
+
+def test_effects_are_not_limited():
+    rig = Rig(answer_as="6.2")
+    replayer = rig.engine.replayer()
+    for effect in (
+        "HSET h a 1",
+        "HPEXPIREAT h 4102444800000 FIELDS 1 a",
+        "PEXPIREAT h 4102444800001 NX",
+        ("FUNCTION", "LOAD", VALKEY_LIBRARY),
+    ):
+        assert replayer.apply(words_of(effect)) is None
+    client = rig.connect()
+    client("CONFIG SET answer-as 8.0")
+    assert client("HPEXPIRETIME h FIELDS 1 a") == [4102444800000]
+    assert client("PEXPIRETIME h") == 4102444800001
+    assert client("FCALL ping 0") == "PONG"
+
+
+def test_a_wait_outlasts_its_command(rig):
+    waiter, other = rig.connect(), rig.connect()
+    assert waiter("BLMPOP 1 1 list LEFT") is WAITING
+    other("CONFIG SET answer-as 6.2")
+    rig.advance(2000)
+    assert (waiter.read(), waiter("PING")) == (None, "PONG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "version"),
+    [
+        ({"version": 7}, b"7.4.0"),
+        ({"version": "7.0.15"}, b"7.0.15"),
+        ({"version": (5, 0)}, b"6.2.0"),
+        ({"version": 8, "server_type": "valkey"}, b"8.1.0"),
+        ({"server_type": "valkey"}, b"9.1.0"),
+        ({"version": 7, "config": {"answer-as": "7.2"}}, b"7.2.0"),
+    ],
+)
+def test_a_fake_server_answers_as_its_version(arguments, version):
+    server = FakeServer(**arguments).respstore
+    with Connection(server.port) as connection:
+        assert connection("HELLO")[3] == version
+    server.stop()
+
+
+def test_unpack_near_the_ends_of_an_int(same_as):
+    calls = [
+        "2^31 - 2, 2^31 - 1",
+        "2^31 - 1, 2^31 - 1",
+        "-2^31, -2^31 + 1",
+        "2^31 - 1, -2^31",
+        "2^31 - 1",
+        "-2^31",
+        "0, 2^31 - 1",
+        "-2^31, 2^31 - 1",
+    ]
+    same_as("8.6", [f"""EVAL "return select('#', unpack({{1}}, {each}))" 0""" for each in calls])
+
+
+def test_hello_changes_the_protocol_in_the_middle_of_a_transaction(rig):
+    client = rig.connect()
+    for request in ("MULTI", "GET missing", "HELLO 3", "GET missing"):
+        client(request)
+    client.write(b"EXEC\r\n")
+    reply = client.read_raw()
+    assert reply.startswith(b"*3\r\n$-1\r\n%") and reply.endswith(b"\r\n_\r\n")

@@ -4,7 +4,6 @@ from typing import Final
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text, wrong_arity
 from respstore.base.numbers import to_int
-from respstore.base.version import REDIS_VERSION
 from respstore.base.words import keyword
 from respstore.commands.arguments.clients import is_on, to_client_name, to_label
 from respstore.commands.arguments.options import OptionCursor
@@ -30,12 +29,11 @@ from respstore.resp.replies import OK, MapReply, Reply, Status
 from respstore.services.access.control import AccessControl
 from respstore.services.access.users import DEFAULT_USER
 
-connection = Family("connection")
-connection.container("CLIENT", "Inspect and control connections.", KEEPS_CACHING)
+connection = Family("connection", since="1.0")
+connection.container("CLIENT", "Inspect and control connections.", KEEPS_CACHING, since="2.4")
 
 _PONG: Final = Status("PONG")
 _RESET: Final = Status("RESET")
-_VERSION: Final = REDIS_VERSION.encode()
 _OWN: Final = NO_SCRIPT | ANY_TIME
 _LOGIN: Final = _OWN | FAST | NO_AUTH | WHILE_BUSY | OWNS_CONNECTION
 _ENDING: Final = _LOGIN | NOT_QUEUED | WHILE_SUBSCRIBED
@@ -66,7 +64,7 @@ def quit_(session: Session, ignored: list[bytes]) -> Reply:
     return OK
 
 
-@connection.command("RESET", _ENDING, "Make the connection as good as new.")
+@connection.command("RESET", _ENDING, "Make the connection as good as new.", since="6.2")
 def reset(session: Session) -> Reply:
     if session.role not in (NORMAL, MONITOR):
         raise ReplyError("ERR can only reset normal client connections")
@@ -112,6 +110,7 @@ def _hello_secrets(args: list[bytes]) -> list[int]:
     "HELLO [protover:int [AUTH username password] [SETNAME clientname]]",
     _LOGIN | HANDSHAKE | GREETING,
     "Choose the protocol, log in, and learn what the server is.",
+    since="6.0",
     secrets=_hello_secrets,
 )
 def hello(session: Session, words: list[bytes]) -> Reply:
@@ -142,7 +141,8 @@ def hello(session: Session, words: list[bytes]) -> Reply:
     session.name = name
     session.resp3 = protocol == 3
     config = session.instance.config
-    fields: list[Reply] = [b"server", b"redis", b"version", _VERSION]
+    product, version = session.instance.release.introduction()
+    fields: list[Reply] = [b"server", product, b"version", version]
     fields += [b"proto", protocol, b"id", session.id]
     fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
     fields += [b"role", b"master" if config.replicaof is None else b"replica"]
@@ -150,18 +150,22 @@ def hello(session: Session, words: list[bytes]) -> Reply:
     return MapReply(fields)
 
 
-@connection.command("CLIENT|ID", _OWN, "Give this connection's number.")
+@connection.command("CLIENT|ID", _OWN, "Give this connection's number.", since="5.0")
 def client_id(session: Session) -> int:
     return session.id
 
 
-@connection.command("CLIENT|GETNAME", _OWN, "Give this connection's name.")
+@connection.command("CLIENT|GETNAME", _OWN, "Give this connection's name.", since="2.6.9")
 def client_getname(session: Session) -> bytes | None:
     return session.name or None
 
 
 @connection.command(
-    "CLIENT|SETNAME connection-name", _OWN | HANDSHAKE, "Name this connection.", tips=ON_ALL_NODES
+    "CLIENT|SETNAME connection-name",
+    _OWN | HANDSHAKE,
+    "Name this connection.",
+    since="2.6.9",
+    tips=ON_ALL_NODES,
 )
 def client_setname(session: Session, name: bytes) -> Reply:
     session.name = to_client_name(name)
@@ -172,6 +176,7 @@ def client_setname(session: Session, name: bytes) -> Reply:
     "CLIENT|SETINFO (LIB-NAME libname|LIB-VER libver)",
     _OWN | HANDSHAKE | GREETING,
     "Say which library made this connection.",
+    since="7.2",
     tips=ON_ALL_NODES,
 )
 def client_setinfo(session: Session, attribute: bytes, value: bytes) -> Reply:
@@ -184,7 +189,9 @@ def client_setinfo(session: Session, attribute: bytes, value: bytes) -> Reply:
     return OK
 
 
-@connection.command("CLIENT|REPLY (ON|OFF|SKIP)", _OWN | OWNS_CONNECTION, "Stop or resume replies.")
+@connection.command(
+    "CLIENT|REPLY (ON|OFF|SKIP)", _OWN | OWNS_CONNECTION, "Stop or resume replies.", since="3.2"
+)
 def client_reply(session: Session, mode: bytes) -> Reply:
     if keyword(mode) != b"SKIP":
         session.replies_off = not is_on(mode)
@@ -196,7 +203,10 @@ def client_reply(session: Session, mode: bytes) -> Reply:
 
 
 @connection.command(
-    "CLIENT|NO-EVICT (ON|OFF)", _OWN | ADMIN, "Exempt this connection from maxmemory-clients."
+    "CLIENT|NO-EVICT (ON|OFF)",
+    _OWN | ADMIN,
+    "Exempt this connection from maxmemory-clients.",
+    since="7.0",
 )
 def client_no_evict(session: Session, switch: bytes) -> Reply:
     session.no_evict = is_on(switch)
@@ -204,7 +214,10 @@ def client_no_evict(session: Session, switch: bytes) -> Reply:
 
 
 @connection.command(
-    "CLIENT|NO-TOUCH (ON|OFF)", _OWN, "Leave the idle time of the keys it uses as it is."
+    "CLIENT|NO-TOUCH (ON|OFF)",
+    _OWN,
+    "Leave the idle time of the keys it uses as it is.",
+    since="7.2",
 )
 def client_no_touch(session: Session, switch: bytes) -> Reply:
     session.no_touch = is_on(switch)

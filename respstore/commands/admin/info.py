@@ -7,13 +7,15 @@ import os
 import sys
 from collections.abc import Callable
 from functools import cache
+from time import get_clock_info
 from typing import Final, final
 
 from respstore.base import process
 from respstore.base.errors import to_bytes
 from respstore.base.numbers import format_int, to_int
 from respstore.base.process import two_decimals
-from respstore.base.version import REDIS_VERSION, VERSION
+from respstore.base.releases import dotted
+from respstore.base.version import VERSION
 from respstore.core.hooks import SERVICE_SECTIONS
 from respstore.core.session import REPLICA, Session
 from respstore.core.spec.command import Family
@@ -30,6 +32,25 @@ from respstore.services.monitoring.report import Report, ServiceReports, spell
 
 # Scripts can invent error codes, which must not read as the start of another line or field.
 _AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
+_LRU_CLOCK_PERIOD_SECONDS: Final = 1 << 24
+
+
+def _zeros(names: str) -> bytes:
+    return "".join([f"{name}:0\r\n" for name in names.split()]).encode()
+
+
+# These measure what this server never does: it has no fork, no I/O threads, no defragmenter and no
+# cluster bus, and `used_memory` counts nothing at the start. Monitoring tools expect the fields.
+_IDLE_MEMORY: Final = _zeros("used_memory_startup mem_cluster_links active_defrag_running")
+_IDLE_PERSISTENCE: Final = _zeros(
+    "current_cow_peak current_cow_size current_cow_size_age rdb_last_cow_size aof_last_cow_size "
+    "module_fork_in_progress module_fork_last_cow_size"
+)
+_IDLE_STATS: Final = _zeros(
+    "active_defrag_hits active_defrag_misses active_defrag_key_hits active_defrag_key_misses "
+    "total_active_defrag_time current_active_defrag_time io_threaded_reads_processed "
+    "io_threaded_writes_processed reply_buffer_shrinks reply_buffer_expands"
+)
 
 info_family = Family("server", since="2.6")
 info_family.services += [Activity, MemoryLimit]
@@ -58,7 +79,10 @@ def time(session: Session) -> Reply:
 def lolwut(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 1 and words[0].upper() == b"VERSION":
         to_int(words[1])
-    return Verbatim(to_bytes(f"respstore {VERSION}, standing in for Redis ver. {REDIS_VERSION}\n"))
+    product, version = session.instance.release.introduction()
+    return Verbatim(
+        to_bytes(f"respstore {VERSION}, standing in for {product.title()} ver. {version}\n")
+    )
 
 
 @info_family.command(
@@ -93,11 +117,14 @@ def _about_program() -> bytes:
     report = Report()
     report.fields(
         {
-            "redis_version": REDIS_VERSION,
+            # Redis gives these when it was not built from a checkout.
+            "redis_git_sha1": "00000000",
+            "redis_git_dirty": 0,
             "respstore_version": VERSION,
             "respstore_build": process.build(),
             "os": f"{platform.system()} {platform.release()} {platform.machine()}",
             "arch_bits": sys.maxsize.bit_length() + 1,
+            "monotonic_clock": get_clock_info("perf_counter").implementation,
             "python_version": platform.python_version(),
             "executable": sys.executable,
         }
@@ -109,9 +136,20 @@ def _server(report: Report, session: Session) -> None:
     instance = session.instance
     config = instance.config
     uptime_seconds = max(instance.keyspace.now_ms - instance.started_ms, 0) // 1000
+    release = instance.release
+    report.line(b"redis_version", dotted(release.redis).encode())
+    if release.is_valkey:
+        report.line(b"server_name", b"valkey")
+        report.line(b"valkey_version", release.version.encode())
     report.out.write(_about_program())
-    report.line(b"redis_mode", b"cluster" if config.cluster_enabled else b"standalone")
+    report.line(
+        b"server_mode" if release.has_own_name() else b"redis_mode",
+        b"cluster" if config.cluster_enabled else b"standalone",
+    )
     report.number(b"process_id", os.getpid())
+    report.line(
+        b"process_supervised", b"systemd" if process.is_supervised(config.supervised) else b"no"
+    )
     report.line(b"run_id", instance.service(Activity).run_id)
     report.number(b"tcp_port", config.port or config.tls_port)
     report.number(b"server_time_usec", instance.now_us)
@@ -119,6 +157,7 @@ def _server(report: Report, session: Session) -> None:
     report.number(b"uptime_in_days", uptime_seconds // 86400)
     report.number(b"hz", config.hz)
     report.number(b"configured_hz", config.hz)
+    report.number(b"lru_clock", instance.keyspace.now_ms // 1000 % _LRU_CLOCK_PERIOD_SECONDS)
     report.line(b"config_file", to_bytes(spell(config.file)) if config.file else b"")
     report.number(b"io_threads_active", 0)
 
@@ -170,6 +209,7 @@ def _memory(report: Report, session: Session) -> None:
     report.size(b"used_memory", used)
     report.size(b"used_memory_rss", resident)
     report.size(b"used_memory_peak", limit.peak_bytes)
+    report.number(b"used_memory_peak_time", limit.peak_ms // 1000)
     report.line(b"used_memory_peak_perc", two_decimals(100 * used, limit.peak_bytes) + b"%")
     report.number(b"used_memory_overhead", overhead)
     report.number(b"used_memory_dataset", used - overhead)
@@ -188,6 +228,12 @@ def _memory(report: Report, session: Session) -> None:
     )
     report.line(b"mem_allocator", b"pymalloc")
     report.number(b"lazyfree_pending_objects", instance.keyspace.garbage.pending_objects)
+    report.number(b"lazyfreed_objects", instance.keyspace.garbage.freed_objects)
+    report.out.write(_IDLE_MEMORY)
+
+
+def _persistence(report: Report, session: Session) -> None:
+    report.out.write(_IDLE_PERSISTENCE)
 
 
 def _stats(report: Report, session: Session) -> None:
@@ -195,6 +241,7 @@ def _stats(report: Report, session: Session) -> None:
     stats = instance.stats
     keyspace = instance.keyspace
     activity = instance.service(Activity)
+    limit = instance.service(MemoryLimit)
     command_rate, input_rate, output_rate = activity.rates()
     report.number(b"total_connections_received", stats.connections)
     report.number(b"total_commands_processed", activity.commands())
@@ -208,6 +255,8 @@ def _stats(report: Report, session: Session) -> None:
     report.number(b"expired_keys", keyspace.stats.expired)
     report.number(b"evicted_keys", keyspace.stats.evicted)
     report.number(b"evicted_clients", instance.output_limits.evicted_clients)
+    report.number(b"total_eviction_exceeded_time", limit.total_excess_ms())
+    report.number(b"current_eviction_exceeded_time", limit.excess_ms())
     report.number(b"keyspace_hits", keyspace.stats.hits)
     report.number(b"keyspace_misses", keyspace.stats.misses)
     report.number(b"pubsub_channels", len(keyspace.channels.plain.by_name))
@@ -220,6 +269,7 @@ def _stats(report: Report, session: Session) -> None:
     report.number(b"total_writes_processed", stats.writes)
     report.number(b"client_query_buffer_limit_disconnections", stats.input_limit_disconnections)
     report.number(b"client_output_buffer_limit_disconnections", stats.output_limit_disconnections)
+    report.out.write(_IDLE_STATS)
 
 
 def _cpu(report: Report, session: Session) -> None:
@@ -228,6 +278,12 @@ def _cpu(report: Report, session: Session) -> None:
     report.line(b"used_cpu_user", _seconds(times.user))
     report.line(b"used_cpu_sys_children", _seconds(times.children_system))
     report.line(b"used_cpu_user_children", _seconds(times.children_user))
+    if sys.platform == "linux":
+        import resource
+
+        thread = resource.getrusage(resource.RUSAGE_THREAD)
+        report.line(b"used_cpu_sys_main_thread", _seconds(thread.ru_stime))
+        report.line(b"used_cpu_user_main_thread", _seconds(thread.ru_utime))
 
 
 def _seconds(seconds: float) -> bytes:
@@ -327,7 +383,7 @@ _SECTIONS: Final = [
     _Section("Server", _server),
     _Section("Clients", _clients),
     _Section("Memory", _memory),
-    _Section("Persistence", None),
+    _Section("Persistence", _persistence),
     _Section("Stats", _stats),
     _Section("Replication", None),
     _Section("CPU", _cpu),

@@ -61,6 +61,10 @@ def secret_from(position: int) -> SecretFinder:
     return lambda args: list(range(position, len(args)))
 
 
+def fits(arity: int, word_count: int) -> bool:
+    return word_count == arity or 0 < -arity <= word_count
+
+
 @final
 class Signature:
     """What a usage line says about the words of a request."""
@@ -102,7 +106,7 @@ class Signature:
 
     def fits(self, word_count: int) -> bool:
         """Whether the arity allows a request of this many words."""
-        return word_count == self.arity or 0 < -self.arity <= word_count
+        return fits(self.arity, word_count)
 
 
 @final

@@ -17,7 +17,8 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import format_int
-from respstore.base.version import REDIS_VERSION, VERSION
+from respstore.base.releases import Release
+from respstore.base.version import DEFAULT_RELEASE, VERSION
 from respstore.formats.rdb.value_writer import (
     NO_LIMIT,
     ValueWriter,
@@ -228,7 +229,7 @@ class SnapshotWriter(Observer):
     def _write_fields(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
         out = self._out
         keyspace = self._keyspace
-        _write_field(out, b"redis-ver", REDIS_VERSION.encode())
+        _write_field(out, b"redis-ver", Release(DEFAULT_RELEASE).version.encode())
         _write_field(out, b"ctime", format_int(keyspace.clock.wall_us() // 1_000_000))
         _write_field(out, codes.WRITER, VERSION.encode())
         for name, value in fields.items():

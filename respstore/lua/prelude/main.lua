@@ -85,9 +85,9 @@ end
 local registered
 
 -- Returns how many functions the library registered, or a failure.
-function entry.load_library(body)
+function entry.load_library(body, offers_server)
   local registration = require("registration")
-  registration.begin()
+  registration.begin(offers_server)
   local succeeded, report = xpcall(body, describe)
   registered = registration.finish()
   if not succeeded then return failure(report, body) end
@@ -109,6 +109,13 @@ end
 
 function entry.enable_deprecated_api()
   for name, value in pairs(require("deprecated")) do globals[name] = value end
+end
+
+-- Valkey also calls the `redis` table `server`. A stored library must run whatever the server
+-- answers as, so functions always have that name.
+function entry.set_release(constants)
+  require("redis").set_release(constants)
+  globals.server = (serves_functions or constants.SERVER_NAME) and globals.redis or nil
 end
 
 function entry.set_memory_limit(bytes)

@@ -50,7 +50,6 @@ end
 -- What a library may also use while it loads.
 local common = {
   LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3,
-  REDIS_VERSION = host.version, REDIS_VERSION_NUM = host.version_number,
 }
 
 function common.log(...)
@@ -105,4 +104,17 @@ function api.acl_check_cmd(...)
   return tokens.receive(host.offered_permission())
 end
 
-return { api = require("sandbox").extended(common, api), common = common }
+api = require("sandbox").extended(common, api)
+
+local RELEASE_NAMES = {
+  "REDIS_VERSION", "REDIS_VERSION_NUM", "SERVER_NAME", "VALKEY_VERSION", "VALKEY_VERSION_NUM",
+}
+
+-- `constants` has those of the names that the release has.
+local function set_release(constants)
+  for _, name in ipairs(RELEASE_NAMES) do
+    common[name], api[name] = constants[name], constants[name]
+  end
+end
+
+return { api = api, common = common, set_release = set_release }

@@ -69,12 +69,12 @@ local function register_function(...)
   entries[#entries + 1] = { name, callback, description or false, flags or 0 }
 end
 
-local api = sandbox.extended(require("redis").common, { register_function = register_function })
-local globals = sandbox.strict({ redis = readonly.protect(sandbox.strict(api)) })
-
 local registration = {}
 
-function registration.begin()
+function registration.begin(offers_server)
+  local api = sandbox.extended(require("redis").common, { register_function = register_function })
+  local shown = readonly.protect(sandbox.strict(api))
+  local globals = sandbox.strict({ redis = shown, server = offers_server and shown or nil })
   entries, taken = {}, {}
   readonly.redirect(sandbox.environment, globals)
 end

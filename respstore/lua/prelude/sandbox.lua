@@ -10,7 +10,7 @@ local match, rep = string.match, string.rep
 
 -- Lua 5.1 crashes beyond these: its matcher recurses in C, and unpack's range overflows an int.
 local MOST_PATTERN_BRANCHES = 2000
-local FARTHEST_UNPACK_INDEX = 2 ^ 30 - 1
+local LARGEST_INT = 2 ^ 31 - 1
 
 local function extended(library, replacements)
   for name, value in pairs(library) do
@@ -60,14 +60,17 @@ local strings = extended(string, {
 })
 strings.gfind = strings.gmatch
 
-local function too_far(index)
-  index = tonumber(index)
-  return index and not (-FARTHEST_UNPACK_INDEX <= index and index <= FARTHEST_UNPACK_INDEX)
+local function is_int(index)
+  return -LARGEST_INT - 1 <= index and index <= LARGEST_INT
 end
 
 local function guarded_unpack(list, first, last)
   if first == nil and last == nil then return unpack(list) end
-  if too_far(first) or too_far(last) then faults.fail("too many results to unpack") end
+  -- An argument of the wrong type is left for unpack itself to refuse.
+  local low, high = tonumber(first) or 1, tonumber(last) or type(list) == "table" and #list or 0
+  if not (is_int(low) and is_int(high) and high - low < LARGEST_INT / 2) then
+    faults.fail("too many results to unpack")
+  end
   return unpack(list, first, last)
 end
 

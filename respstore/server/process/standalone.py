@@ -11,8 +11,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from respstore.base.clock import Clock
-from respstore.base.process import build
-from respstore.base.version import REDIS_VERSION, VERSION
+from respstore.base.process import build, is_supervised
+from respstore.base.releases import Release
+from respstore.base.version import VERSION
 from respstore.config import Config, ConfigError, load_config
 from respstore.server.disk import DiskError
 from respstore.server.process.collector import Collector
@@ -43,7 +44,7 @@ def serve(arguments: list[str]) -> int:
             hide_secret_arguments()
         _enter_folder(config)
         log = Log(config)
-        detach = _daemonize() if config.daemonize and not _is_supervised(config) else None
+        detach = _daemonize() if config.daemonize and not is_supervised(config.supervised) else None
         with asyncio.Runner(loop_factory=_new_loop) as runner:
             runner.run(_run(config, log, detach))
     except (ConfigError, DiskError) as error:
@@ -67,7 +68,7 @@ async def _run(config: Config, log: Log, detach: Callable[[], None] | None) -> N
     runtime.open()
     log.write(
         "notice",
-        f"respstore {VERSION} ({build()}), answering as Redis {REDIS_VERSION}. "
+        f"respstore {VERSION} ({build()}), answering as {Release(config.answer_as).title()}. "
         f"Port: {config.port or config.tls_port}, PID: {os.getpid()}",
     )
     if build() == "pure":
@@ -154,12 +155,8 @@ def _write_pid_file(config: Config, log: Log, cleanup: ExitStack) -> None:
         cleanup.callback(path.unlink, missing_ok=True)
 
 
-def _is_supervised(config: Config) -> bool:
-    return config.supervised != "no" and "NOTIFY_SOCKET" in os.environ
-
-
 def _tell_systemd(config: Config, state: str) -> None:
-    if _is_supervised(config):
+    if is_supervised(config.supervised):
         path = os.environ["NOTIFY_SOCKET"]
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, suppress(OSError):
             channel.sendto(state.encode(), "\0" + path[1:] if path.startswith("@") else path)

@@ -35,7 +35,11 @@ class MemoryLimit(Service):
         # Whether the running top-level command began over the limit. Scripts go by this.
         self.is_exceeded = False
         self.peak_bytes = 0
+        self.peak_ms = instance.keyspace.now_ms
         self._keys_at_peak = 0
+        # When a tick first found the limit exceeded, and how long earlier such spells lasted.
+        self._excess_began_ms: int | None = None
+        self._past_excess_ms = 0
         self.clients = instance.service(ClientMemory)
         self._limit_bytes = 0
         self._sampler = Sampler(instance.keyspace)
@@ -77,7 +81,23 @@ class MemoryLimit(Service):
         used = self.dataset_bytes() + self.overhead_bytes()
         if used > self.peak_bytes:
             self.peak_bytes = used
+            self.peak_ms = self.instance.keyspace.now_ms
         return used
+
+    def excess_ms(self) -> int:
+        """How long memory has been over the limit without a break."""
+        began_ms = self._excess_began_ms
+        return 0 if began_ms is None else max(self.instance.keyspace.now_ms - began_ms, 0)
+
+    def total_excess_ms(self) -> int:
+        return self._past_excess_ms + self.excess_ms()
+
+    def _time_excess(self) -> None:
+        if not self.is_exceeded:
+            self._past_excess_ms += self.excess_ms()
+            self._excess_began_ms = None
+        elif self._excess_began_ms is None:
+            self._excess_began_ms = self.instance.keyspace.now_ms
 
     def configure(self) -> None:
         config = self.instance.config
@@ -112,6 +132,7 @@ class MemoryLimit(Service):
         return None
 
     def tick(self) -> bool:
+        self._time_excess()
         if self._ledger is None:
             self._follow_peak()
             return False
@@ -123,6 +144,8 @@ class MemoryLimit(Service):
         return self._make_room()
 
     def reset_stats(self) -> None:
+        self._excess_began_ms = None
+        self._past_excess_ms = 0
         self.peak_bytes = self._keys_at_peak = 0
 
     def _would_grow(self, session: Session, command: Command, args: list[bytes]) -> bool:

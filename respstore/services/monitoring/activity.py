@@ -37,6 +37,7 @@ class Activity(Service):
 
     def reset_stats(self) -> None:
         self._samples.clear()
+        self.instance.keyspace.garbage.freed_objects = 0
 
     def commands(self) -> int:
         total = 0

@@ -10,7 +10,7 @@ from respstore.base.errors import ReplyError
 from respstore.core.hooks import BUSY_RANK, MEMORY_RANK, REPLICATION_RANK, Service
 from respstore.core.instance import Instance
 from respstore.core.session import IN_SCRIPT, NO_WORDS, Session
-from respstore.core.spec.command import Command
+from respstore.core.spec.command import Command, fits
 from respstore.core.spec.flags import GROWS, MAY_REPLICATE, NO_SCRIPT, WHILE_STALE, WRITE
 from respstore.core.stats import CommandStats
 from respstore.lua.interpreter import Interpreter, Program, ScriptHost
@@ -87,7 +87,9 @@ class ScriptRun(ScriptHost):
         assert session is not None
         command = instance.caller.find(args)
         if command is None:
-            return self._reject(None, ReplyError("ERR Unknown Redis command called from script"))
+            return self._reject(
+                None, ReplyError(f"ERR Unknown {_command_noun(session)} called from script")
+            )
         refusal = self._refusal(session, command, args)
         if refusal is not None:
             return self._reject(command, refusal)
@@ -148,11 +150,14 @@ class ScriptRun(ScriptHost):
         self._instance.set_gate(self._busy_gate, busy, BUSY_RANK)
 
     def _refusal(self, session: Session, command: Command, args: list[bytes]) -> ReplyError | None:
-        if not command.signature().fits(len(args)):
-            return ReplyError("ERR Wrong number of args calling Redis command from script")
+        if not fits(command.arity_in(self._instance.release), len(args)):
+            return ReplyError(
+                f"ERR Wrong number of args calling {_command_noun(session)} from script"
+            )
         flags = command.flags
         if flags & NO_SCRIPT:
-            return ReplyError("ERR This Redis command is not allowed from script")
+            product = self._instance.release.product.title()
+            return ReplyError(f"ERR This {product} command is not allowed from script")
         if self._read_only and flags & (WRITE | MAY_REPLICATE):
             return ReplyError("ERR Write commands are not allowed from read-only scripts.")
         if self.has_written:
@@ -184,3 +189,7 @@ class ScriptRun(ScriptHost):
             self._instance.command_stats.setdefault(command, CommandStats()).rejected_calls += 1
         self._instance.stats.count_error(refusal)
         return refusal
+
+
+def _command_noun(session: Session) -> str:
+    return "command" if session.instance.release.is_valkey else "Redis command"

@@ -27,7 +27,6 @@ def test_info_counts_what_happened(rig):
     assert fields["cmdstat_get"].startswith("calls=2,")
     assert fields["cmdstat_get"].endswith("rejected_calls=1,failed_calls=0")
     expected = {
-        "redis_version": "8.0.2",
         "uptime_in_seconds": "2",
         "connected_clients": "2",
         "blocked_clients": "1",
@@ -42,6 +41,21 @@ def test_info_counts_what_happened(rig):
     fields = info(client, "all")
     assert (fields["keyspace_hits"], fields["total_commands_processed"]) == ("0", "1")
     assert "cmdstat_get" not in fields
+
+
+def test_info_times_how_long_memory_is_over_the_limit(rig):
+    client = rig.connect()
+    client("CONFIG SET maxmemory 1")
+    assert client("SET k v").startswith("OOM")
+    for milliseconds in (100, 500):
+        rig.advance(milliseconds)
+    assert info(client)["current_eviction_exceeded_time"] == "500"
+    client("CONFIG SET maxmemory 0")
+    for milliseconds in (100, 500):
+        rig.advance(milliseconds)
+    fields = info(client)
+    assert fields["current_eviction_exceeded_time"] == "0"
+    assert fields["total_eviction_exceeded_time"] == "600"
 
 
 def test_used_memory_follows_the_data_and_a_giant_counts_once(debugged):

@@ -5,7 +5,7 @@ import pytest
 
 import respstore
 from tests.server.replication.support import Cable, Member
-from tests.support.processes import ServerProcess, redis_process, reference_tool
+from tests.support.processes import ServerProcess, redis_process, reference_tool, release_process
 from tests.support.wire import Connection
 
 
@@ -32,6 +32,11 @@ class Fleet:
         return self._member(
             redis_process(next(self._folders), "--repl-diskless-sync-delay", 0, *arguments)
         )
+
+    def release(self, release, *arguments):
+        """A real server of a release such as "valkey-8.1". Without one, the test is skipped."""
+        arguments = ("--repl-diskless-sync-delay", 0, *arguments)
+        return self._member(release_process(release, next(self._folders), *arguments))
 
     def sentinel(self, config):
         return self.process(config=config, command=[reference_tool("redis-sentinel")])
