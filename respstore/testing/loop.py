@@ -7,8 +7,8 @@ The loop starts with no thread and no descriptor. Its timers are then run by who
 each command, and while a client waits for a reply. The first socket or task gives it a thread,
 which has the turn at all times but while it waits for events.
 
-This rests on four private methods of asyncio's selector loop: `_run_once`, and the three that make,
-write to and close the socket pair that wakes it.
+This rests on three private methods of asyncio's selector loop: `_run_once`, and the two that make
+and write to the socket pair that wakes it.
 """
 
 import asyncio

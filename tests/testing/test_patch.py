@@ -188,3 +188,56 @@ def test_code_may_poll_a_connections_socket_as_celery_does():
         polled = connection._sock
         connection.disconnect()
         assert polled.fileno() == -1
+
+
+@pytest.fixture(scope="module")
+def outsider():
+    with respstore.Server() as server:
+        yield server
+        assert not server.commands
+
+
+@respstore.patch()
+class TestTheSetupOfAPytestClass:
+    @classmethod
+    def setup_class(cls):
+        cls.is_covered = redis.Redis(unix_socket_path="/nonexistent/redis.sock").ping()
+
+    def setup_method(self):
+        self.client = redis.Redis(unix_socket_path="/nonexistent/redis.sock")
+        self.client.incr("n")
+
+    def teardown_method(self, method):
+        assert self.client.exists(method.__name__)
+
+    @pytest.mark.parametrize("again", [False, True])
+    def test_shares_the_tests_server(self, outsider, again):
+        assert self.is_covered
+        assert redis.from_url(outsider.url).incr("n") == 2
+        self.client.set("test_shares_the_tests_server", 1)
+
+    @staticmethod
+    def test_static():
+        assert redis.Redis(unix_socket_path="/nonexistent/redis.sock").set("test_static", 1)
+
+
+def test_the_class_setup_of_a_test_case_is_covered(server):
+    client = redis.from_url(server.url)
+
+    @respstore.patch()
+    class Case(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            client.flushall()
+
+        @classmethod
+        def tearDownClass(cls):
+            client.flushall()
+
+        def test_it(self):
+            client.flushall()
+
+    result = unittest.defaultTestLoader.loadTestsFromTestCase(Case).run(unittest.TestResult())
+    assert (result.testsRun, result.wasSuccessful(), len(server.commands)) == (1, True, 0)
+    client.ping()
+    assert len(server.commands) == 1
