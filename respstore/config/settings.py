@@ -239,6 +239,8 @@ class Config:
     hll_sparse_max_bytes = setting(3000, SIZE)
     stream_node_max_bytes = setting(4096, SIZE)
     stream_node_max_entries = setting(100, COUNT)
+    stream_idmp_duration = setting(100, Integer(1, 86_400))
+    stream_idmp_maxsize = setting(100, Integer(1, 10_000))
 
     # Redis's allocator, threads and process
     activedefrag = setting(False, YES_NO, inert=True)

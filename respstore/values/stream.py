@@ -1,66 +1,25 @@
-"""Streams: entries in id order, in nodes that end where Redis's nodes would.
-
-Approximate trimming removes whole nodes, so clients can see where nodes end. A node therefore
-counts the entries and the listpack bytes that Redis would have put in it, and neither count falls
-when an entry is deleted. No node is empty.
-
-An entry is stored as it is sent: a RESP array of its id and an array of its names and values.
-"""
+"""Streams: entries in id order, with their consumer groups. No node of a stream is empty."""
 
 from typing import Final, final
 
-from librt.strings import BytesWriter
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import mypyc_attr
 
-from respstore.base.numbers import parse_int
-from respstore.resp.encoded import read_header
-from respstore.resp.writer import write_bulk, write_header, write_request
-from respstore.values import pack
 from respstore.values.base import Value, total_length
-from respstore.values.footprint import EMPTY_LIST, NUMBER, OBJECT, SLOT, STRING, container_bytes
+from respstore.values.footprint import EMPTY_LIST, NUMBER, OBJECT, container_bytes
 from respstore.values.stream_groups import (
     UNKNOWN_ENTRIES_READ,
     ConsumerGroup,
     GroupTotals,
     count_on,
 )
-from respstore.values.stream_ids import (
-    ID_BYTES,
-    ID_OBJECT_BYTES,
-    count_below,
-    count_up_to,
-    format_halves,
-    id_milliseconds,
-    id_sequence,
-)
+from respstore.values.stream_idempotence import Idempotence
+from respstore.values.stream_ids import ID_BYTES, MAX_ID, count_below, count_up_to
+from respstore.values.stream_nodes import StreamNode, payload_of
 
 NODE_MAX_ENTRIES: Final = 100
 NODE_MAX_BYTES: Final = 4096
 _NODE_CEILING_BYTES: Final = 1 << 30
-_EMPTY_NODE_BYTES: Final = 13
-# Memory, beside the lengths of the strings.
-_ENTRY_BYTES: Final = STRING + ID_OBJECT_BYTES + 2 * SLOT
-_NODE_BYTES: Final[int] = 2 * OBJECT + 4 * NUMBER + 4 * EMPTY_LIST + 2 * SLOT
 _STREAM_BYTES: Final[int] = 2 * OBJECT + 3 * NUMBER + 3 * EMPTY_LIST
-# The length of an entry's own header, `*2`.
-ENTRY_HEADER_BYTES: Final = 4
-
-
-def id_text_of(entry: bytes) -> bytes:
-    return pack.string_at(entry, ENTRY_HEADER_BYTES)
-
-
-def fields_of(entry: bytes) -> list[bytes]:
-    """An entry's names and values in turn."""
-    return pack.unpack(entry, _fields_offset(entry))
-
-
-def _payload_of(entry: bytes) -> int:
-    return ID_BYTES + pack.payload_bytes(entry, _fields_offset(entry))
-
-
-def _fields_offset(entry: bytes) -> i64:
-    return read_header(entry, pack.skip(entry, ENTRY_HEADER_BYTES, 1))[1]
 
 
 @final
@@ -81,90 +40,6 @@ class Trim:
 
 @final
 @mypyc_attr(acyclic=True)
-class StreamNode:
-    """`ids` and `entries` run side by side. `base_id` and `last_id` may since have been deleted."""
-
-    def __init__(self, base_id: int, names: list[bytes]) -> None:
-        self.base_id = base_id
-        self.base_milliseconds = id_milliseconds(base_id)
-        self.base_sequence = id_sequence(base_id)
-        self.last_id = base_id
-        self.names = names
-        self.ids: list[int] = []
-        self.entries: list[bytes] = []
-        self.appended = 0
-        header_bytes = _EMPTY_NODE_BYTES + _packed_int_bytes(len(names))
-        self.packed_bytes = header_bytes + sum(_packed_bytes(name) for name in names)
-        self.payload_bytes = 0
-        self.memory_bytes = _NODE_BYTES + (STRING + SLOT) * len(names) + total_length(names)
-
-    def copy(self) -> "StreamNode":
-        twin = StreamNode(self.base_id, self.names)
-        twin.last_id = self.last_id
-        twin.ids = self.ids.copy()
-        twin.entries = self.entries.copy()
-        twin.appended = self.appended
-        twin.packed_bytes = self.packed_bytes
-        twin.payload_bytes = self.payload_bytes
-        twin.memory_bytes = self.memory_bytes
-        return twin
-
-    def append(self, entry_id: int, fields: list[bytes]) -> bytes:
-        """Returns the id as text."""
-        milliseconds = id_milliseconds(entry_id)
-        sequence = id_sequence(entry_id)
-        id_text = format_halves(milliseconds, sequence)
-        entry = BytesWriter()
-        write_header(entry, ord("*"), 2)
-        write_bulk(entry, id_text)
-        write_request(entry, fields)
-        self.entries.append(entry.getvalue())
-        self.ids.append(entry_id)
-        self.last_id = entry_id
-        self.appended += 1
-        self.payload_bytes += ID_BYTES + total_length(fields)
-        self.memory_bytes += _ENTRY_BYTES + len(entry)
-        self.packed_bytes += (
-            _packed_int_bytes(milliseconds - self.base_milliseconds)
-            + _packed_int_bytes(sequence - self.base_sequence)
-            + self._packed_fields_bytes(fields)
-        )
-        return id_text
-
-    def remove(self, start: int, stop: int) -> None:
-        for position in range(start, stop):
-            self.payload_bytes -= _payload_of(self.entries[position])
-            self.memory_bytes -= _ENTRY_BYTES + len(self.entries[position])
-        if stop - start == 1:
-            self.ids.pop(start)
-            self.entries.pop(start)
-        else:
-            del self.ids[start:stop]
-            del self.entries[start:stop]
-
-    def shares_names(self, fields: list[bytes]) -> bool:
-        if len(fields) != 2 * len(self.names):
-            return False
-        for index, name in enumerate(self.names):
-            if fields[2 * index] != name:
-                return False
-        return True
-
-    def _packed_fields_bytes(self, fields: list[bytes]) -> int:
-        pairs = len(fields) // 2
-        if self.shares_names(fields):
-            packed = 2 + _packed_int_bytes(pairs + 3)
-        else:
-            packed = 2 + _packed_int_bytes(pairs) + _packed_int_bytes(2 * pairs + 4)
-            for index in range(0, len(fields), 2):
-                packed += _packed_bytes(fields[index])
-        for index in range(1, len(fields), 2):
-            packed += _packed_bytes(fields[index])
-        return packed
-
-
-@final
-@mypyc_attr(acyclic=True)
 class StreamValue(Value):
     def __init__(self) -> None:
         self.nodes: list[StreamNode] = []
@@ -175,6 +50,8 @@ class StreamValue(Value):
         self.entries_added = 0
         self.groups: dict[bytes, ConsumerGroup] = {}
         self._group_totals: GroupTotals | None = None
+        # Absent until a client adds an entry idempotently or sets how that is done.
+        self.idempotence: Idempotence | None = None
         # Sums over the nodes.
         self._payload_bytes = 0
         self._memory_bytes = 0
@@ -193,6 +70,8 @@ class StreamValue(Value):
         twin._payload_bytes = self._payload_bytes
         twin._memory_bytes = self._memory_bytes
         twin.groups = {name: group.copy(twin._totals()) for name, group in self.groups.items()}
+        if self.idempotence is not None:
+            twin.idempotence = self.idempotence.copy()
         return twin
 
     def payload_bytes(self) -> int:
@@ -209,25 +88,40 @@ class StreamValue(Value):
         length = self.length + 1
         added_bytes = ID_BYTES + total_length(fields)
         dropped_nodes = self._count_dropped_nodes(trim, length)
-        if self._last_node_has_room(fields, node_max_entries, node_max_bytes):
+        if self.last_node_has_room(fields, node_max_entries, node_max_bytes):
             dropped_nodes = min(dropped_nodes, len(self.nodes) - 1)
         for node in self.nodes[:dropped_nodes]:
             length -= len(node.ids)
             added_bytes -= node.payload_bytes
         for position in range(self._count_excess(trim, dropped_nodes, length)):
             length -= 1
-            added_bytes -= _payload_of(self.nodes[dropped_nodes].entries[position])
+            added_bytes -= payload_of(self.nodes[dropped_nodes].entries[position])
         return added_bytes + self._pending_bytes(length, 0) - self._pending_bytes(self.length, 0)
+
+    def growth_by_replacing(
+        self, ids: list[int], fields: list[bytes], released_pending: int
+    ) -> int:
+        """What one new entry would add to the payload, if these entries left as it came."""
+        added_bytes = ID_BYTES + total_length(fields)
+        for entry_id in ids:
+            index, position = self._locate(entry_id)
+            added_bytes -= payload_of(self.nodes[index].entries[position])
+        pending_bytes = self._pending_bytes(self.length + 1 - len(ids), -released_pending)
+        return added_bytes + pending_bytes - self._pending_bytes(self.length, 0)
 
     def memory_bytes(self) -> int:
         totals = self._group_totals
-        groups_bytes = 0 if totals is None else OBJECT + totals.memory_bytes
-        return _STREAM_BYTES + self._memory_bytes + container_bytes(self.groups) + groups_bytes
+        size = _STREAM_BYTES + self._memory_bytes + container_bytes(self.groups)
+        if totals is not None:
+            size += OBJECT + totals.memory_bytes
+        return size if self.idempotence is None else size + self.idempotence.memory_bytes
 
     def containers(self) -> list[object]:
         found: list[object] = [self._base_ids, self.nodes]
         for group in self.groups.values():
             found += group.containers()
+        if self.idempotence is not None:
+            found.append(self.idempotence.producers)
         return found
 
     def first_id(self) -> int:
@@ -264,7 +158,7 @@ class StreamValue(Value):
 
         A node limit of zero is no limit.
         """
-        if not self._last_node_has_room(fields, node_max_entries, node_max_bytes):
+        if not self.last_node_has_room(fields, node_max_entries, node_max_bytes):
             self.start_node(entry_id, fields[::2])
         self.length += 1
         self.entries_added = count_on(self.entries_added)
@@ -315,12 +209,54 @@ class StreamValue(Value):
         return found
 
     def delete(self, entry_id: int) -> bool:
+        if not self.trim_entry(entry_id):
+            return False
+        self.max_deleted_id = max(self.max_deleted_id, entry_id)
+        return True
+
+    def trim_entry(self, entry_id: int) -> bool:
+        """Remove one entry as trimming does, which leaves no mark in `max_deleted_id`."""
         index, position = self._locate(entry_id)
         if position < 0:
             return False
         self._remove_from_node(index, position, position + 1)
-        self.max_deleted_id = max(self.max_deleted_id, entry_id)
         return True
+
+    def read_by_all(self) -> int:
+        """The highest id that no group has yet to read."""
+        lowest = MAX_ID
+        for group in self.groups.values():
+            lowest = min(lowest, group.last_id)
+        return lowest
+
+    def is_pending(self, entry_id: int) -> bool:
+        """Whether any group has been given the entry and has not acknowledged it."""
+        for group in self.groups.values():
+            if entry_id in group.pending:
+                return True
+        return False
+
+    def ids_to_trim(self, trim: Trim, acknowledged_only: bool, length: int) -> list[int]:
+        """The entries that a trim removes when it has to consider each, in a stream of this length.
+
+        With `acknowledged_only`, it spares those that some group has yet to read or acknowledge.
+        Like Redis, it looks no further than the first node that it would not want gone whole.
+        """
+        ids: list[int] = []
+        highest = self.read_by_all() if acknowledged_only else MAX_ID
+        for node in self.nodes:
+            if 0 < trim.limit < len(ids) + len(node.ids):
+                break
+            is_last = length - len(node.ids) < trim.max_length and node.last_id >= trim.min_id
+            for entry_id in node.ids:
+                if entry_id > highest or (length <= trim.max_length and entry_id >= trim.min_id):
+                    return ids
+                if not (acknowledged_only and self.is_pending(entry_id)):
+                    ids.append(entry_id)
+                    length -= 1
+            if is_last:
+                break
+        return ids
 
     def trim(self, trim: Trim) -> int:
         """Returns the number of entries removed."""
@@ -408,7 +344,7 @@ class StreamValue(Value):
         position = count_below(ids, entry_id)
         return index, position if position < len(ids) and ids[position] == entry_id else -1
 
-    def _last_node_has_room(self, fields: list[bytes], max_entries: int, max_bytes: int) -> bool:
+    def last_node_has_room(self, fields: list[bytes], max_entries: int, max_bytes: int) -> bool:
         if not self.nodes:
             return False
         node = self.nodes[-1]
@@ -441,26 +377,3 @@ class StreamValue(Value):
         if self._group_totals is None:
             self._group_totals = GroupTotals()
         return self._group_totals
-
-
-def _packed_int_bytes(number: int) -> int:
-    if 0 <= number < 128:
-        return 2
-    magnitude = ~number if number < 0 else number
-    if magnitude < 1 << 12:
-        return 3
-    if magnitude < 1 << 15:
-        return 4
-    if magnitude < 1 << 23:
-        return 5
-    return 6 if magnitude < 1 << 31 else 10
-
-
-def _packed_bytes(text: bytes) -> int:
-    """The room that a string takes in a listpack."""
-    number = parse_int(text)
-    if number is not None:
-        return _packed_int_bytes(number)
-    size: i64 = len(text)
-    size += 1 if size < 64 else 2 if size < 4096 else 5
-    return size + (1 if size < 128 else 2 if size < 16383 else 3)

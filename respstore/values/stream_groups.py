@@ -2,8 +2,12 @@
 
 Each pending id is in three places: its group's `pending` dict, its group's `pending_ids`, and the
 `pending_ids` of the one consumer that owns it. Only ConsumerGroup's methods change them.
+
+An entry that XNACK has released is pending for no consumer. Its owner is NOBODY, and its third
+place is the group's queue of released ids.
 """
 
+from collections.abc import Iterator
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
@@ -19,7 +23,7 @@ from respstore.values.footprint import (
     SLOT,
     STRING,
 )
-from respstore.values.stream_ids import ID_OBJECT_BYTES, IdSet
+from respstore.values.stream_ids import ID_OBJECT_BYTES, IdQueue, IdSet
 
 UNKNOWN_ENTRIES_READ: Final = -1
 NEVER_ACTIVE: Final = -1
@@ -29,6 +33,7 @@ _CONSUMER_BYTES: Final[int] = OBJECT + 2 * NUMBER + STRING + _ID_SET_BYTES + DIC
 _GROUP_BYTES: Final[int] = _CONSUMER_BYTES + 2 * OBJECT + 3 * EMPTY_DICT
 # Without its place in the dict.
 _PENDING_BYTES: Final[int] = OBJECT + ID_OBJECT_BYTES + 2 * SLOT
+_QUEUED_BYTES: Final[int] = DICT_ENTRY + ID_OBJECT_BYTES + 2 * SLOT
 _TOLERATED_PLACES: Final = 16
 _FEW_PENDING: Final = 100
 
@@ -46,6 +51,10 @@ class Consumer:
         self.seen_ms = seen_ms
         self.active_ms = active_ms
         self.pending_ids = IdSet()
+
+
+# Its own `pending_ids` stays empty.
+NOBODY: Final = Consumer(b"", 0, NEVER_ACTIVE)
 
 
 @final
@@ -81,6 +90,9 @@ class ConsumerGroup:
         self.consumers: dict[bytes, Consumer] = {}
         self.pending: ShardedDict[int, Delivery] = ShardedDict({})
         self.pending_ids = IdSet()
+        # These two queues are made on first use, so other groups do not pay for them.
+        self._released: IdQueue | None = None
+        self._by_delivery_time: IdQueue | None = None
         self._totals = totals
         self._memory_bytes = 0
         # A dict never shrinks, so each has room for the most that it has held since it was copied.
@@ -99,6 +111,8 @@ class ConsumerGroup:
             for entry_id in consumer.pending_ids.all():
                 delivery = self.pending[entry_id]
                 twin.assign(entry_id, owner, delivery.time_ms, delivery.count)
+        for entry_id in self.released_ids():
+            twin.release(entry_id, self.pending[entry_id].count)
         return twin
 
     def containers(self) -> list[object]:
@@ -107,6 +121,9 @@ class ConsumerGroup:
         for consumer in self.consumers.values():
             if consumer.pending_ids.size > _FEW_PENDING:
                 found += consumer.pending_ids.containers()
+        for queue in (self._released, self._by_delivery_time):
+            if queue is not None:
+                found += queue.containers()
         return [*found, *self.pending_ids.containers(), *self.pending.dicts()]
 
     def consumers_by_name(self) -> list[Consumer]:
@@ -134,26 +151,64 @@ class ConsumerGroup:
         if previous is None:
             self.pending.put(entry_id, Delivery(consumer, time_ms, count))
             self.pending_ids.add(entry_id)
-            consumer.pending_ids.add(entry_id)
             self._totals.pending += 1
             self._count_bytes(_PENDING_BYTES)
             if len(self.pending) > self._most_pending:
                 self._most_pending += 1
                 self._count_bytes(DICT_ENTRY)
-            return
-        if previous.consumer is not consumer:
-            previous.consumer.pending_ids.remove(entry_id)
+        else:
+            self._dequeue(entry_id, previous.consumer)
+            is_kept = previous.consumer is consumer
+            if not is_kept and previous.consumer is not NOBODY:
+                previous.consumer.pending_ids.remove(entry_id)
+            previous.consumer = consumer
+            previous.time_ms = time_ms
+            previous.count = count
+            if is_kept:
+                self._enqueue(entry_id, consumer, time_ms)
+                return
+        if consumer is not NOBODY:
             consumer.pending_ids.add(entry_id)
-        previous.consumer = consumer
-        previous.time_ms = time_ms
-        previous.count = count
+        self._enqueue(entry_id, consumer, time_ms)
+
+    def release(self, entry_id: int, count: int) -> None:
+        """Make an id pending for no consumer, behind those that were released before it."""
+        if self._released is None:
+            self._released = IdQueue()
+        self.assign(entry_id, NOBODY, 0, count)
+
+    def released_count(self) -> int:
+        return 0 if self._released is None else self._released.size()
+
+    def released_ids(self) -> Iterator[int]:
+        if self._released is not None:
+            yield from self._released.ids()
+
+    def is_ordered_by_idleness(self) -> bool:
+        return self._by_delivery_time is not None
+
+    def idlest_first(self) -> Iterator[int]:
+        """The pending ids. The first call sorts them, and the group keeps them sorted from then."""
+        queue = self._by_delivery_time
+        if queue is None:
+            queue = IdQueue()
+            for entry_id in self.pending_ids.all():
+                delivery = self.pending[entry_id]
+                if delivery.consumer is not NOBODY:
+                    queue.add(entry_id, delivery.time_ms)
+            self._by_delivery_time = queue
+            self._count_bytes(_QUEUED_BYTES * queue.size())
+        yield from self.released_ids()
+        yield from queue.ids()
 
     def acknowledge(self, entry_id: int) -> bool:
         delivery = self.pending.pop(entry_id)
         if delivery is None:
             return False
         self.pending_ids.remove(entry_id)
-        delivery.consumer.pending_ids.remove(entry_id)
+        if delivery.consumer is not NOBODY:
+            delivery.consumer.pending_ids.remove(entry_id)
+        self._dequeue(entry_id, delivery.consumer)
         self._totals.pending -= 1
         self._count_bytes(-_PENDING_BYTES)
         if self._most_pending > 8 * len(self.pending) + _TOLERATED_PLACES:
@@ -161,6 +216,18 @@ class ConsumerGroup:
             self._count_bytes(DICT_ENTRY * (len(self.pending) - self._most_pending))
             self._most_pending = len(self.pending)
         return True
+
+    def _enqueue(self, entry_id: int, owner: Consumer, time_ms: int) -> None:
+        queue = self._released if owner is NOBODY else self._by_delivery_time
+        if queue is not None:
+            queue.add(entry_id, time_ms)
+            self._count_bytes(_QUEUED_BYTES)
+
+    def _dequeue(self, entry_id: int, owner: Consumer) -> None:
+        queue = self._released if owner is NOBODY else self._by_delivery_time
+        if queue is not None:
+            queue.remove(entry_id)
+            self._count_bytes(-_QUEUED_BYTES)
 
     def _count_bytes(self, added_bytes: int) -> None:
         self._memory_bytes += added_bytes

@@ -1,4 +1,4 @@
-"""Stream ids, and an ordered set of them.
+"""Stream ids, an ordered set of them, and a queue of them.
 
 An id is one integer, `milliseconds << 64 | sequence`, so ids compare as numbers and the next id is
 one more.
@@ -6,18 +6,22 @@ one more.
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from typing import Final, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.numbers import UINT64_MAX, parse_int, write_int
+from respstore.base.sharded_dict import ShardedDict
 
 MAX_ID: Final = (1 << 128) - 1
 # What an id counts as in a payload, and what it takes as a Python integer.
 ID_BYTES: Final = 16
 ID_OBJECT_BYTES: Final = 48
 _LONGEST_RUN: Final = 256
+_IDS_AT_ONCE: Final = 64
+_BEYOND_ALL_PLACES: Final = 1 << 256
 _LONGEST_ID_BYTES: Final = 127
 _C_INTEGER: Final = re.compile(rb"\s*[-+]?\d+")
 
@@ -153,3 +157,43 @@ class IdSet:
 
     def all(self) -> list[int]:
         return self.between(0, MAX_ID, self.size)
+
+
+@final
+@mypyc_attr(acyclic=True)
+class IdQueue:
+    """Ids in order of a time that each is given. Those with the same time are in order of arrival.
+
+    An id's place is one integer, made of its time, a count of arrivals and the id itself.
+    """
+
+    def __init__(self) -> None:
+        self._places = IdSet()
+        self._place_of: ShardedDict[int, int] = ShardedDict({})
+        self._arrivals = 0
+
+    def size(self) -> int:
+        return self._places.size
+
+    def containers(self) -> list[object]:
+        return [*self._places.containers(), *self._place_of.dicts()]
+
+    def add(self, entry_id: int, time_ms: int) -> None:
+        """The id must be absent."""
+        self._arrivals += 1
+        place = (max(time_ms, 0) << 64 | self._arrivals) << 128 | entry_id
+        self._place_of.put(entry_id, place)
+        self._places.add(place)
+
+    def remove(self, entry_id: int) -> None:
+        place = self._place_of.pop(entry_id)
+        assert place is not None
+        self._places.remove(place)
+
+    def ids(self) -> Iterator[int]:
+        low = 0
+        for _ in range(0, self._places.size, _IDS_AT_ONCE):
+            places = self._places.between(low, _BEYOND_ALL_PLACES, _IDS_AT_ONCE)
+            low = places[-1] + 1
+            for place in places:
+                yield place & MAX_ID

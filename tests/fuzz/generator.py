@@ -43,7 +43,7 @@ _REPEATED_DATA = [request for request in words.STARTING_DATA if request[0] != b"
 RUN_ARGUMENTS = b"return redis.call(unpack(ARGV))"
 
 _YEAR_2100 = 4_102_444_800
-_COUNTERS = ("numkeys", "numfields")
+_COUNTERS = ("numkeys", "numfields", "numids")
 
 
 class Generator:

@@ -36,6 +36,12 @@ WORDS = {
     "read": ["", "", "ENTRIESREAD 0"],
     "claim": ["", "", "FORCE", "JUSTID", "RETRYCOUNT {n}", "LASTID {id}", "TIME 5", "IDLE 9"],
     "idle": ["0", "0", "3600000"],
+    "policy": ["", "KEEPREF", "DELREF", "delref", "ACKED", "ACKED"],
+    "ids": ["IDS 1 {id}", "IDS 2 {id} {id}", "ids 3 {near} {near} {near}"],
+    "message": ["IDMP p{bit} m{n}", "IDMPAUTO p{bit}"],
+    "bit": ["0", "1"],
+    "mode": ["SILENT", "fail", "FATAL"],
+    "release": ["", "", "FORCE", "RETRYCOUNT {n}"],
     "noack": ["", "", "", "NOACK"],
     "g": ["g1", "g1", "g1", "g2", "none"],
     "place": ["{n}.{f} 4{n}.{f}", "-{n}{n}.{f} {n}.{f}", "17{n}.{f} 8.{f}", "-179.{f} 84.{f}"],
@@ -125,6 +131,25 @@ XINFO GROUPS {s}
 XINFO STREAM {s}
 XINFO STREAM {s} FULL {count}
 XINFO CONSUMERS {s} {group}
+"""
+
+# What Redis 8.6 added to those. Ids that it makes from the clock go to a stream of their own.
+STREAMS_8_6 = f"""{STREAMS}\
+XADD {{s}} {{policy}} {{trim}} {{step}} f {{field}}
+XTRIM {{s}} {{trim}} {{policy}}
+XDELEX {{s}} {{policy}} {{ids}}
+XACKDEL {{s}} {{group}} {{policy}} {{ids}}
+XACKDEL {{s}} {{group}} {{ids}} {{policy}}
+XREADGROUP GROUP {{group}} {{consumer}} {{count}} {{noack}} CLAIM {{idle}} STREAMS {{s}} >
+XREADGROUP GROUP {{group}} {{consumer}} CLAIM 0 COUNT 2 STREAMS {{s}} {{s}} {{id}} >
+XADD once {{message}} * f {{n}} g {{bit}}
+XADD once {{message}} MAXLEN {{n}} * g {{bit}} f {{n}}
+XCFGSET once IDMP-MAXSIZE {{n}} IDMP-DURATION 50{{bit}}0
+XINFO STREAM once
+"""
+STREAMS_8_8 = f"""{STREAMS_8_6}\
+XNACK {{s}} {{group}} {{mode}} {{ids}} {{release}}
+XNACK {{s}} {{group}} {{mode}} {{release}} {{ids}}
 """
 
 PLACES = """

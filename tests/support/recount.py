@@ -9,8 +9,9 @@ from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
 from respstore.values.set import SetValue
 from respstore.values.sorted_set import SortedSetValue
-from respstore.values.stream import StreamValue, fields_of
+from respstore.values.stream import StreamValue
 from respstore.values.stream_ids import MAX_ID
+from respstore.values.stream_nodes import fields_of
 
 
 def length_of(strings):

@@ -1,6 +1,9 @@
 """A server's data as its clients see it, in a form that two servers can be compared by."""
 
 DATABASES = range(3)
+_BLANK_FIELDS = {b"idmp-duration": 100, b"idmp-maxsize": 100} | dict.fromkeys(
+    [b"pids-tracked", b"iids-tracked", b"iids-added", b"iids-duplicates", b"nacked-count"], 0
+)
 
 
 def state_of(send, databases=DATABASES):
@@ -39,7 +42,14 @@ def _content(send, key, kind):
 
 
 def without_internals(info):
-    """XINFO STREAM FULL less its radix tree and the times that Redis does not journal."""
+    """XINFO STREAM FULL less its radix tree and the times that Redis does not journal.
+
+    Fields that older releases lack are left out too, where they say nothing.
+    """
+    for field, blank in _BLANK_FIELDS.items():
+        for part in info, *info[b"groups"]:
+            if part.get(field) == blank:
+                del part[field]
     del info[b"radix-tree-keys"], info[b"radix-tree-nodes"]
     for group in info[b"groups"]:
         for consumer in group[b"consumers"]:

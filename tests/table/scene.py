@@ -117,6 +117,9 @@ def content_of(value):
         for group in value.groups.values():
             for consumer in group.consumers.values():
                 consumer.seen_ms = consumer.active_ms = 0
+        # Nor is the moment when an expired idempotent id is dropped.
+        for producer in list(value.idempotence.producers) if value.idempotence else []:
+            value.idempotence.drop_expired(producer, value.last_id >> 64)
     return dump_value(value)
 
 
@@ -148,7 +151,7 @@ def explore(name):
         has_changed = scene.state() != before
         if isinstance(reply, Error):
             failing.append(case)
-        elif has_changed and not features <= covered:
+        elif has_changed and reply is not WAITING and not features <= covered:
             covered |= features
             changing.append(case)
         if has_changed or reply is WAITING or command.group == "objectstore":

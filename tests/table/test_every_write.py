@@ -27,10 +27,13 @@ from tests.table.scene import (
 
 # Redis hides these from WATCH, and a store does not count them as writing an entry.
 BOOKKEEPING = ("xgroup", "xreadgroup", "xack", "xclaim", "xautoclaim", "xsetid", "pfdebug")
+BOOKKEEPING += ("xcfgset", "xidmprecord", "xnack")
 # Nor does a store count these, which only change a field's TTL.
 FIELD_TTLS = ("hexpire", "hpexpire", "hpersist", "hgetex")
 # With these, OS.IMPORT gives an entry the deadline that it had where it came from.
 KEEPS_DEADLINE = {b"STOREPXAT", b"NOTTL", b"WATERMARK"}
+# The effects of requests with these words need a later Redis than the reference.
+LATER_EFFECTS = {b"XCFGSET", b"XIDMPRECORD", b"XNACK", b"IDMP", b"IDMPAUTO", b"ACKED"}
 DAY_MS = 86_400_000
 
 
@@ -75,7 +78,8 @@ def test_the_log_replays_to_the_same_state(cases):
 @needs_reference
 def test_redis_reaches_the_same_state_from_the_effects(cases, reference_port):
     for case in cases:
-        if case.database == 0 and not stores_distances(case.request):
+        words = {word.upper() for word in case.request}
+        if case.database == 0 and not stores_distances(case.request) and not words & LATER_EFFECTS:
             scene = Scene.of(case)
             scene.run(case.request)
             assert_redis_follows(scene, reference_port)

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from respstore.values.stream import StreamValue, Trim, fields_of
+from respstore.values.stream import StreamValue, Trim
 from respstore.values.stream_ids import MAX_ID, IdSet, make_id
+from respstore.values.stream_nodes import fields_of
 
 
 @pytest.mark.parametrize("node_entries", [1, 4, 100])

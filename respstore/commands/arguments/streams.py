@@ -2,15 +2,16 @@
 
 from typing import Final
 
-from respstore.base.errors import WRONG_TYPE, ReplyError, to_text
+from respstore.base.errors import NO_SUCH_KEY, WRONG_TYPE, ReplyError, to_text
 from respstore.base.numbers import UINT64_MAX, format_int
-from respstore.commands.arguments.collections import check_result_size
+from respstore.commands.arguments.collections import check_result_size, recount_change
 from respstore.core.session import Session
 from respstore.keyspace.events import STREAM
 from respstore.resp.encoded import ARRAY, Encoded
-from respstore.values.stream import ENTRY_HEADER_BYTES, StreamValue
+from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import Consumer, ConsumerGroup
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
+from respstore.values.stream_nodes import ENTRY_HEADER_BYTES
 
 INVALID_ID: Final = "ERR Invalid stream ID specified as stream command argument"
 
@@ -19,6 +20,13 @@ def as_stream(value: object) -> StreamValue | None:
     if value is None or isinstance(value, StreamValue):
         return value
     raise ReplyError(WRONG_TYPE)
+
+
+def existing_stream(value: object) -> StreamValue:
+    stream = as_stream(value)
+    if stream is None:
+        raise ReplyError(NO_SUCH_KEY)
+    return stream
 
 
 def to_id(word: bytes, default_sequence: int = 0) -> int:
@@ -97,10 +105,26 @@ def attend(session: Session, key: bytes, group: ConsumerGroup, name: bytes) -> C
     return consumer
 
 
+def wake_claimers(session: Session, key: bytes, group: ConsumerGroup) -> None:
+    """Have the clients that wait in XREADGROUP CLAIM see anew when an entry will be idle enough."""
+    if group.is_ordered_by_idleness():
+        session.db.keyspace.waiters.signal((session.db, key))
+
+
+def acknowledge(session: Session, key: bytes, group: ConsumerGroup, ids: list[int]) -> None:
+    """End those of these deliveries that are pending, and journal that as XACK."""
+    words = [format_id(entry_id) for entry_id in ids if group.acknowledge(entry_id)]
+    if words:
+        session.db.changed_quietly(key)
+        recount_change(session.db, len(words))
+        session.record([b"XACK", key, group.name] + words)
+
+
 def record_deliveries(
     session: Session, key: bytes, group: ConsumerGroup, consumer: Consumer, ids: list[int]
 ) -> None:
-    """Journal that some ids, all with one delivery time, are now pending for the consumer."""
+    """Report that some ids, all with one delivery time, are now pending for the consumer."""
+    wake_claimers(session, key, group)
     if not session.is_journalled():
         return
     by_count: dict[int, list[bytes]] = {}

@@ -2,10 +2,16 @@
 
 from typing import Final
 
-from respstore.base.errors import NO_SUCH_KEY, ReplyError
 from respstore.base.numbers import INT64_MAX, to_int
+from respstore.base.releases import Since
 from respstore.base.words import keyword
-from respstore.commands.arguments.streams import as_stream, entries_reply, entry_reply, group_of
+from respstore.commands.arguments.stream_idempotence import IDEMPOTENCE, idempotence_of
+from respstore.commands.arguments.streams import (
+    entries_reply,
+    entry_reply,
+    existing_stream,
+    group_of,
+)
 from respstore.commands.arguments.subcommands import subcommand_error
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -25,13 +31,7 @@ info = Family("stream")
 info.container("XINFO", "Describe streams, their groups and their consumers.")
 
 _LISTED_BY_DEFAULT: Final = 10
-
-
-def _existing(session: Session, key: bytes) -> StreamValue:
-    stream = as_stream(session.db.read(key))
-    if stream is None:
-        raise ReplyError(NO_SUCH_KEY)
-    return stream
+_RELEASED_COUNT: Final = Since("8.8")
 
 
 def _progress(stream: StreamValue, group: ConsumerGroup) -> list[Reply]:
@@ -65,11 +65,16 @@ def _consumer_in_full(group: ConsumerGroup, consumer: Consumer, limit: int) -> M
     ])  # fmt: skip
 
 
-def _group_in_full(stream: StreamValue, group: ConsumerGroup, limit: int) -> MapReply:
+def _group_in_full(
+    session: Session, stream: StreamValue, group: ConsumerGroup, limit: int
+) -> MapReply:
+    pending = _pending(group, None, limit)
+    if session.has(_RELEASED_COUNT):
+        pending[2:2] = [b"nacked-count", group.released_count()]
     return MapReply([
         b"name", group.name,
         *_progress(stream, group),
-        *_pending(group, None, limit),
+        *pending,
         b"consumers", [_consumer_in_full(group, each, limit) for each in group.consumers_by_name()],
     ])  # fmt: skip
 
@@ -93,6 +98,19 @@ def _consumer_in_brief(consumer: Consumer, now_ms: int) -> MapReply:
     ])  # fmt: skip
 
 
+def _idempotence(session: Session, stream: StreamValue) -> list[Reply]:
+    idempotence = idempotence_of(session, stream)
+    producers, records = idempotence.count_live(session.db.keyspace.now_ms)
+    return [
+        b"idmp-duration", idempotence.seconds,
+        b"idmp-maxsize", idempotence.max_records,
+        b"pids-tracked", producers,
+        b"iids-tracked", records,
+        b"iids-added", idempotence.added,
+        b"iids-duplicates", idempotence.duplicates,
+    ]  # fmt: skip
+
+
 def _full_limit(session: Session, words: list[bytes]) -> int:
     has_count = len(words) == 3 and keyword(words[1]) == b"COUNT"
     if keyword(words[0]) != b"FULL" or not (has_count or len(words) == 1):
@@ -103,7 +121,7 @@ def _full_limit(session: Session, words: list[bytes]) -> int:
 
 @info.command("XINFO|STREAM key:read [FULL [COUNT count:int]]", READ, "Describe a stream.")
 def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapReply:
-    stream = _existing(session, key)
+    stream = existing_stream(session.db.read(key))
     nodes = stream.nodes
     report: list[Reply] = [
         b"length", stream.length,
@@ -114,11 +132,14 @@ def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapRepl
         b"entries-added", stream.entries_added,
         b"recorded-first-entry-id", format_id(stream.first_id()),
     ]  # fmt: skip
+    if session.has(IDEMPOTENCE):
+        report += _idempotence(session, stream)
     if words:
         limit = _full_limit(session, words)
+        groups = [_group_in_full(session, stream, each, limit) for each in stream.groups_by_name()]
         report += [
             b"entries", entries_reply(session, stream.between(0, MAX_ID, limit)),
-            b"groups", [_group_in_full(stream, each, limit) for each in stream.groups_by_name()],
+            b"groups", groups,
         ]  # fmt: skip
     else:
         report += [
@@ -131,12 +152,12 @@ def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapRepl
 
 @info.command("XINFO|GROUPS key:read", READ, "Describe a stream's groups.")
 def describe_groups(session: Session, key: bytes) -> list[MapReply]:
-    stream = _existing(session, key)
+    stream = existing_stream(session.db.read(key))
     return [_group_in_brief(stream, group) for group in stream.groups_by_name()]
 
 
 @info.command("XINFO|CONSUMERS key:read group", READ, "Describe a group's consumers.", tips=VARIES)
 def describe_consumers(session: Session, key: bytes, group_name: bytes) -> list[MapReply]:
-    group = group_of(_existing(session, key), key, group_name)
+    group = group_of(existing_stream(session.db.read(key)), key, group_name)
     now_ms = session.db.keyspace.now_ms
     return [_consumer_in_brief(consumer, now_ms) for consumer in group.consumers_by_name()]

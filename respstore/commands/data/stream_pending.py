@@ -1,4 +1,4 @@
-"""Streams: acknowledging, listing and claiming a group's pending entries."""
+"""Streams: acknowledging, listing, claiming and releasing a group's pending entries."""
 
 from typing import Final, final
 
@@ -18,15 +18,17 @@ from respstore.commands.arguments.streams import (
     to_high_bound,
     to_id,
     to_low_bound,
+    wake_claimers,
 )
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.resp.replies import NULL_ARRAY, Reply
-from respstore.values.stream import StreamValue, id_text_of
-from respstore.values.stream_groups import ConsumerGroup, count_on
+from respstore.values.stream import StreamValue
+from respstore.values.stream_groups import NOBODY, ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
+from respstore.values.stream_nodes import id_text_of
 
 pending = Family("stream")
 
@@ -99,8 +101,9 @@ def xpending(session: Session, key: bytes, group_name: bytes, words: list[bytes]
         low = batch[-1] + 1
         for entry_id in batch:
             delivery = group.pending[entry_id]
-            idle_ms = max(session.db.keyspace.now_ms - delivery.time_ms, 0)
-            if idle_ms >= min_idle_ms:
+            is_released = delivery.consumer is NOBODY
+            idle_ms = -1 if is_released else max(session.db.keyspace.now_ms - delivery.time_ms, 0)
+            if is_released or idle_ms >= min_idle_ms:
                 listed.append(
                     [format_id(entry_id), delivery.consumer.name, idle_ms, delivery.count]
                 )
@@ -157,6 +160,8 @@ class _Claim:
         delivery = group.pending.get(entry_id)
         if delivery is None:
             return self.forces
+        if delivery.consumer is NOBODY:
+            return True
         return max(self._session.db.keyspace.now_ms - delivery.time_ms, 0) >= self._min_idle_ms
 
     def _next_count(self, group: ConsumerGroup, entry_id: int) -> int:
@@ -258,3 +263,82 @@ def xautoclaim(
     ids = group.pending_ids.between(low, MAX_ID, looks + 1)
     looked_at = claim.run(stream, group, name, ids[:looks], count)
     return [format_id(ids[looked_at] if looked_at < len(ids) else 0), claim.claimed, claim.dropped]
+
+
+@final
+class _Release:
+    """XNACK's arguments after the group."""
+
+    def __init__(self, mode: bytes, words: list[bytes]) -> None:
+        self.forces = False
+        self._mode = keyword(mode)
+        self._retry_count = _NOT_GIVEN
+        if self._mode not in (b"SILENT", b"FAIL", b"FATAL"):
+            raise ReplyError("ERR mode must be SILENT, FAIL, or FATAL")
+        self.ids = [to_id(word) for word in self._read(OptionCursor(words))]
+
+    def _read(self, options: OptionCursor) -> list[bytes]:
+        id_words: list[bytes] = []
+        while options.more():
+            if options.accept(b"IDS", 1):
+                error = "ERR numids must be a positive integer"
+                count = to_int_between(options.word(), 1, INT64_MAX, error)
+                if not options.more(count):
+                    raise ReplyError("ERR number of IDs doesn't match numids")
+                id_words = options.take(count)
+            elif options.accept(b"FORCE"):
+                self.forces = True
+            elif options.accept(b"RETRYCOUNT", 1):
+                self._retry_count = options.integer()
+                if self._retry_count < 0:
+                    raise ReplyError("ERR Invalid RETRYCOUNT value, must be >= 0")
+            else:
+                raise ReplyError(f"ERR Unrecognized XNACK option '{to_text(options.word())}'")
+        if not id_words:
+            raise ReplyError(f"{SYNTAX}, expected IDS keyword")
+        return id_words
+
+    def next_count(self, count: int) -> int:
+        """SILENT takes the delivery back, FAIL lets it count, and FATAL marks the entry as bad."""
+        if self._retry_count != _NOT_GIVEN:
+            return self._retry_count
+        if self._mode == b"FATAL":
+            return INT64_MAX
+        return max(count - 1, 0) if self._mode == b"SILENT" else count
+
+
+@pending.command(
+    "XNACK key:edit group (SILENT|FAIL|FATAL) IDS numids:int id... [RETRYCOUNT count:int] [FORCE]",
+    WRITE | FAST,
+    "Give pending entries back to their group, so that any consumer can claim them at once.",
+    since="8.8",
+)
+def xnack(
+    session: Session,
+    key: bytes,
+    group_name: bytes,
+    mode: bytes,
+    token: bytes,
+    count: bytes,
+    rest: list[bytes],
+) -> int:
+    db = session.db
+    stream, group = require_group(as_stream(db.write(key)), key, group_name)
+    # The options may come in any order, IDS among them.
+    release = _Release(mode, [token, count] + rest)
+    ids = [
+        entry_id
+        for entry_id in release.ids
+        if entry_id in group.pending or (release.forces and stream.find(entry_id) is not None)
+    ]
+    if release.forces and has_quota(db):
+        more_pending = len({entry_id for entry_id in ids if entry_id not in group.pending})
+        check_growth(db, stream, stream.growth_by_pending(more_pending))
+    for entry_id in ids:
+        delivery = group.pending.get(entry_id)
+        group.release(entry_id, release.next_count(0 if delivery is None else delivery.count))
+    if ids:
+        db.changed_quietly(key)
+        recount_change(db, len(ids))
+        wake_claimers(session, key, group)
+    return len(ids)

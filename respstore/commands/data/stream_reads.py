@@ -4,11 +4,10 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.base.errors import SYNTAX, ReplyError
-from respstore.base.numbers import to_wait_ms
-from respstore.base.words import keyword
-from respstore.commands.arguments.options import OptionCursor
+from respstore.base.errors import ReplyError
+from respstore.base.wheel import NEVER
 from respstore.commands.arguments.quota import check_growth, has_quota
+from respstore.commands.arguments.stream_reads import NO_CLAIM, ReadRequest, key_uses, number_bytes
 from respstore.commands.arguments.streams import (
     as_stream,
     attend,
@@ -26,82 +25,19 @@ from respstore.core.spec.keys import KeySpec
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.waiters import Result
 from respstore.resp.replies import NULL_ARRAY, NestedMap, Reply
+from respstore.values.base import total_length
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import Consumer, ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id
+from respstore.values.stream_nodes import ENTRY_HEADER_BYTES, fields_of, id_text_of
 
 reads = Family("stream")
 
-_OPTIONS: Final = "[COUNT count:int] [BLOCK milliseconds:int]"
-_OPTION_WORDS: Final = {b"COUNT": 2, b"BLOCK": 2, b"GROUP": 3, b"NOACK": 1}
+_OPTIONS: Final = (
+    "[COUNT count:int] [MAXCOUNT maxcount:int] [MAXSIZE maxsize:int] [BLOCK milliseconds:int]"
+)
 # What `>` stands for.
 _UNDELIVERED: Final = MAX_ID
-
-
-@final
-@mypyc_attr(acyclic=True)
-class _Request:
-    def __init__(self, words: list[bytes], for_group: bool, now_ms: int) -> None:
-        self.count = 0
-        self.blocks = False
-        self.timeout_ms = 0
-        self.group_name = b""
-        self.consumer_name = b""
-        self.tracks_deliveries = True
-        self.keys: list[bytes] = []
-        self.id_words: list[bytes] = []
-        self._read(words, for_group, now_ms)
-
-    def _read(self, words: list[bytes], for_group: bool, now_ms: int) -> None:
-        has_group = False
-        options = OptionCursor(words)
-        while not options.accept(b"STREAMS", 1):
-            if options.accept(b"COUNT"):
-                self.count = max(options.integer(), 0)
-            elif options.accept(b"BLOCK"):
-                self.blocks = True
-                self.timeout_ms = to_wait_ms(options.word(), now_ms)
-            elif options.accept(b"GROUP", 2):
-                _check_group_option("GROUP", for_group)
-                has_group = True
-                self.group_name = options.word()
-                self.consumer_name = options.word()
-            elif options.accept(b"NOACK"):
-                _check_group_option("NOACK", for_group)
-                self.tracks_deliveries = False
-            else:
-                raise ReplyError(SYNTAX)
-        self._read_streams(options.rest(), for_group)
-        if for_group and not has_group:
-            raise ReplyError("ERR Missing GROUP option for XREADGROUP")
-
-    def _read_streams(self, words: list[bytes], for_group: bool) -> None:
-        if len(words) % 2:
-            name, ids = ("xreadgroup", " or '>'") if for_group else ("xread", ", '+', or '$'")
-            raise ReplyError(
-                f"ERR Unbalanced '{name}' list of streams: "
-                f"for each stream key an ID{ids} must be specified."
-            )
-        self.keys = words[: len(words) // 2]
-        self.id_words = words[len(words) // 2 :]
-
-
-def _check_group_option(option: str, for_group: bool) -> None:
-    if not for_group:
-        raise ReplyError(
-            f"ERR The {option} option is only supported by XREADGROUP. You called XREAD instead."
-        )
-
-
-def _key_uses(args: list[bytes]) -> list[tuple[int, str]]:
-    """A group, a consumer or a key may itself be named STREAMS, so the options must be walked."""
-    position = 1
-    while position < len(args) and keyword(args[position]) in _OPTION_WORDS:
-        position += _OPTION_WORDS[keyword(args[position])]
-    left = len(args) - position - 1
-    if left <= 0 or left % 2 or keyword(args[position]) != b"STREAMS":
-        return []
-    return [(position + 1 + index, "read") for index in range(left // 2)]
 
 
 def _read_after(stream: StreamValue | None, word: bytes) -> int:
@@ -122,11 +58,12 @@ def _read_after(stream: StreamValue | None, word: bytes) -> int:
     READ | BLOCKS,
     "Get the entries after an id from each stream, or wait for some.",
     key_specs=[KeySpec("read", 1, -1, keyword=b"STREAMS", share=2)],
-    find_keys=_key_uses,
+    find_keys=key_uses,
 )
 def xread(session: Session, words: list[bytes]) -> Result:
     db = session.db
-    request = _Request(words, False, db.keyspace.now_ms)
+    request = ReadRequest(session, words, False)
+    caps = request.caps
     found: list[Reply] = []
     resolved: list[bytes] = []
     reply_bytes = 0
@@ -135,8 +72,14 @@ def xread(session: Session, words: list[bytes]) -> Result:
         stream = as_stream(db.read(key))
         after_id = _read_after(stream, word)
         if stream is not None and stream.top_id() > after_id:
+            if caps is not None and caps.is_spent():
+                continue
             found.append(key)
-            entries = stream.between(after_id + 1, MAX_ID, request.count or stream.length)
+            entries = stream.between(after_id + 1, MAX_ID, request.limit(stream.length))
+            if caps is not None:
+                caps.begin_stream(key)
+                entries = caps.admitted(entries)
+                caps.end_stream()
             reply = entries_reply(session, entries)
             found.append(reply)
             # A request may name one stream many times.
@@ -169,7 +112,7 @@ def _group_read_after(word: bytes) -> int:
 class _GroupRead:
     """One stream of an XREADGROUP. All are checked before any is read."""
 
-    def __init__(self, session: Session, request: _Request, key: bytes, word: bytes) -> None:
+    def __init__(self, session: Session, request: ReadRequest, key: bytes, word: bytes) -> None:
         stream, group = require_group(
             as_stream(session.db.read(key)),
             key,
@@ -178,6 +121,8 @@ class _GroupRead:
         )
         self.key = key
         self.reply_bytes = 0
+        # Under CLAIM, how soon the next pending entry will have been idle for long enough.
+        self.claimable_after_ms = NEVER
         self._session = session
         self._request = request
         self._stream: StreamValue = stream
@@ -190,55 +135,140 @@ class _GroupRead:
     def check_quota(self, reads: int) -> None:
         """For this many reads of new entries, as a request may name a stream more than once."""
         ids: list[int] = []
-        limit = self._request.count * reads or self._stream.length
+        limit = self._request.limit(self._stream.length) * reads
         self._stream.between(self._group.last_id + 1, MAX_ID, limit, ids)
         more_pending = len([each for each in ids if each not in self._group.pending])
         check_growth(self._session.db, self._stream, self._stream.growth_by_pending(more_pending))
 
     def run(self) -> Reply:
         """The entries, or None where the stream is left out of the reply."""
+        request = self._request
         self._session.db.preserve(self.key)
-        consumer = attend(self._session, self.key, self._group, self._request.consumer_name)
+        consumer = attend(self._session, self.key, self._group, request.consumer_name)
         if self._after_id != _UNDELIVERED:
-            return self._deliver_again(consumer)
-        return self._deliver(consumer) if self._stream.top_id() > self._group.last_id else None
+            # As in Redis, a read of history turns CLAIM off for the streams after it too.
+            request.min_idle_ms = NO_CLAIM
+        idle_ids = None if request.min_idle_ms == NO_CLAIM else self._idle_ids()
+        has_new = self._stream.top_id() > self._group.last_id
+        if self._after_id == _UNDELIVERED and not has_new and not idle_ids:
+            return None
+        if request.caps is not None:
+            request.caps.begin_stream(self.key)
+        reply: Reply
+        if self._after_id != _UNDELIVERED:
+            reply = self._deliver_again(consumer)
+        elif idle_ids is not None:
+            reply = self._claim_and_deliver(consumer, idle_ids)
+        else:
+            entries, ids = self._new_entries(request.limit(self._stream.length), 0)
+            reply = entries_reply(self._session, entries)
+            self.reply_bytes = len(reply.wire)
+            self._deliver(consumer, ids)
+        if request.caps is not None:
+            request.caps.end_stream()
+        return reply
 
-    def _deliver(self, consumer: Consumer) -> Reply:
-        stream = self._stream
-        group = self._group
+    def _admits(self, entry_bytes: int) -> bool:
+        self.reply_bytes += entry_bytes
+        return self._request.caps is None or self._request.caps.admit(entry_bytes)
+
+    def _new_entries(self, limit: int, extra_bytes: int) -> tuple[list[bytes], list[int]]:
         ids: list[int] = []
-        limit = self._request.count or stream.length
-        reply = entries_reply(self._session, stream.between(group.last_id + 1, MAX_ID, limit, ids))
-        self.reply_bytes = len(reply.wire)
+        entries = self._stream.between(self._group.last_id + 1, MAX_ID, limit, ids)
+        if self._request.caps is not None:
+            entries = self._request.caps.admitted(entries, extra_bytes)
+            del ids[len(entries) :]
+        return entries, ids
+
+    def _deliver(self, consumer: Consumer, ids: list[int]) -> None:
+        if not ids:
+            return
+        group = self._group
         for entry_id in ids:
-            stream.advance_group(group, entry_id)
+            self._stream.advance_group(group, entry_id)
         if self._request.tracks_deliveries:
             consumer.active_ms = consumer.seen_ms
             for entry_id in ids:
                 group.assign(entry_id, consumer, consumer.seen_ms, 1)
             record_deliveries(self._session, self.key, group, consumer, ids)
         record_position(self._session, self.key, group)
-        return reply
 
     def _deliver_again(self, consumer: Consumer) -> list[Reply]:
-        limit = self._request.count or consumer.pending_ids.size
+        limit = self._request.limit(consumer.pending_ids.size)
         entries: list[Reply] = []
         delivered: list[int] = []
         for entry_id in consumer.pending_ids.between(self._after_id + 1, MAX_ID, limit):
             entry = self._stream.find(entry_id)
+            if not self._admits(self._deleted_bytes(entry_id) if entry is None else len(entry)):
+                break
             if entry is None:
                 entries.append([format_id(entry_id), NULL_ARRAY])
             else:
                 entries.append(entry_reply(entry))
-                self.reply_bytes += len(entry)
-                count = count_on(self._group.pending[entry_id].count)
-                self._group.assign(entry_id, consumer, consumer.seen_ms, count)
                 delivered.append(entry_id)
         if delivered:
             # The new counts are kept across a restart, yet as in Redis bring no save nearer.
             self._session.db.make_durable(self.key)
-            record_deliveries(self._session, self.key, self._group, consumer, delivered)
+            self._redeliver(consumer, delivered)
         return entries
+
+    def _deleted_bytes(self, entry_id: int) -> int:
+        length = len(format_id(entry_id))
+        null_bytes = 3 if self._session.resp3 else 5
+        return ENTRY_HEADER_BYTES + number_bytes(length) + length + 2 + null_bytes
+
+    def _redeliver(self, consumer: Consumer, ids: list[int]) -> None:
+        group = self._group
+        for entry_id in ids:
+            count = count_on(group.pending[entry_id].count)
+            group.assign(entry_id, consumer, consumer.seen_ms, count)
+        record_deliveries(self._session, self.key, group, consumer, ids)
+
+    def _idle_ms(self, entry_id: int) -> int:
+        return max(self._session.db.keyspace.now_ms - self._group.pending[entry_id].time_ms, 0)
+
+    def _idle_ids(self) -> list[int]:
+        """The entries that CLAIM may take. Those that have left the stream stay pending."""
+        ids: list[int] = []
+        min_idle_ms = self._request.min_idle_ms
+        limit = self._request.limit(len(self._group.pending))
+        for entry_id in self._group.idlest_first():
+            if len(ids) == limit:
+                break
+            if self._stream.find(entry_id) is None:
+                continue
+            if self._idle_ms(entry_id) < min_idle_ms:
+                self.claimable_after_ms = min_idle_ms - self._idle_ms(entry_id)
+                break
+            ids.append(entry_id)
+        return ids
+
+    def _claim_and_deliver(self, consumer: Consumer, idle_ids: list[int]) -> list[Reply]:
+        """Each entry is followed by how long it was idle and how often it had been delivered."""
+        rows: list[Reply] = []
+        for entry_id in idle_ids:
+            entry = self._stream.find(entry_id)
+            assert entry is not None
+            idle_ms = self._idle_ms(entry_id)
+            count = self._group.pending[entry_id].count
+            if not self._admits(len(entry) + number_bytes(idle_ms) + number_bytes(count)):
+                break
+            rows.append([id_text_of(entry), fields_of(entry), idle_ms, count])
+        claimed = idle_ids[: len(rows)]
+        limit = self._request.limit(self._stream.length)
+        if self._request.count:
+            limit = min(limit, self._request.count - len(claimed))
+        entries, new_ids = self._new_entries(limit, 2 * number_bytes(0))
+        self.reply_bytes += total_length(entries)
+        self._session.check_reply_size(self.reply_bytes)
+        for entry in entries:
+            rows.append([id_text_of(entry), fields_of(entry), 0, 0])
+        if claimed:
+            consumer.active_ms = consumer.seen_ms
+            self._redeliver(consumer, claimed)
+            self._session.db.changed_quietly(self.key)
+        self._deliver(consumer, new_ids)
+        return rows
 
 
 def _check_quota(group_reads: list[_GroupRead]) -> None:
@@ -251,17 +281,18 @@ def _check_quota(group_reads: list[_GroupRead]) -> None:
 
 
 @reads.command(
-    f"XREADGROUP GROUP group consumer {_OPTIONS} [NOACK] STREAMS key:read... id...",
+    f"XREADGROUP GROUP group consumer {_OPTIONS} [CLAIM min-idle-time:int] [NOACK] "
+    "STREAMS key:read... id...",
     WRITE | BLOCKS,
     "Get a group's undelivered entries, or wait for some; or get a consumer's pending entries.",
     key_specs=[KeySpec("read", 4, -1, keyword=b"STREAMS", share=2)],
-    find_keys=_key_uses,
+    find_keys=key_uses,
 )
 def xreadgroup(
     session: Session, token: bytes, group: bytes, consumer: bytes, rest: list[bytes]
 ) -> Result:
     # The options may come in any order, GROUP among them.
-    request = _Request([token, group, consumer] + rest, True, session.db.keyspace.now_ms)
+    request = ReadRequest(session, [token, group, consumer] + rest, True)
     found: list[Reply] = []
     reply_bytes = 0
     group_reads = [
@@ -271,6 +302,8 @@ def xreadgroup(
     if has_quota(session.db) and request.tracks_deliveries:
         _check_quota(group_reads)
     for read in group_reads:
+        if request.caps is not None and request.caps.is_spent():
+            break
         entries = read.run()
         reply_bytes += read.reply_bytes
         session.check_reply_size(reply_bytes)
@@ -281,4 +314,7 @@ def xreadgroup(
         return NestedMap(found)
     if not request.blocks:
         return NULL_ARRAY
-    return KeyWait(session.db, request.keys, "stream", request.timeout_ms, wake_when_gone=True)
+    wait = KeyWait(session.db, request.keys, "stream", request.timeout_ms, wake_when_gone=True)
+    for read in group_reads:
+        wait.retry_after_ms = min(wait.retry_after_ms, read.claimable_after_ms)
+    return wait

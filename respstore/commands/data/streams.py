@@ -4,15 +4,23 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.base.errors import NO_SUCH_KEY, SYNTAX, ReplyError, wrong_arity
-from respstore.base.numbers import format_int, to_int
+from respstore.base.errors import SYNTAX, ReplyError, wrong_arity
+from respstore.base.numbers import format_int
 from respstore.commands.arguments.collections import recount_change
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
+from respstore.commands.arguments.stream_idempotence import (
+    IDEMPOTENCE,
+    Message,
+    accept_message,
+    automatic_name,
+)
+from respstore.commands.arguments.stream_trimming import POLICY_USAGE, TRIM_USAGE, Trimming
 from respstore.commands.arguments.streams import (
     as_stream,
     cap_entries_read,
     entries_reply,
+    existing_stream,
     to_high_bound,
     to_id,
     to_low_bound,
@@ -23,82 +31,43 @@ from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import STREAM
 from respstore.resp.replies import NULL_ARRAY, OK, Reply
-from respstore.values.stream import StreamValue, Trim
-from respstore.values.stream_ids import MAX_ID, id_milliseconds, make_id
+from respstore.values.stream import StreamValue
+from respstore.values.stream_ids import MAX_ID, format_id, id_milliseconds, make_id
 
 streams = Family("stream")
 
-_TRIM: Final = "(MAXLEN|MINID) [=|~] threshold [LIMIT count:int]"
 _NOT_GIVEN: Final = -1
-_NODES_TRIMMED_BY_DEFAULT: Final = 100
-_MOST_TRIMMED_BY_DEFAULT: Final = 1_000_000
 
 
 @final
 @mypyc_attr(acyclic=True)
-class _Options:
-    """XTRIM's options, or XADD's, which end at the id."""
+class _AddOptions:
+    """XADD's options, which end at the id."""
 
     def __init__(self) -> None:
         self.creates_stream = True
-        self.trims = False
-        self._max_length = _NOT_GIVEN
-        self._min_id = 0
-        self._approximate = False
-        self._limit = _NOT_GIVEN
+        self.message: Message | None = None
 
-    def read(self, cursor: OptionCursor, for_add: bool) -> None:
-        while True:
-            if cursor.accept(b"MAXLEN", 1):
-                self._max_length = _to_size(self._read_threshold(cursor), "MAXLEN")
-            elif cursor.accept(b"MINID", 1):
-                self._min_id = to_id(self._read_threshold(cursor))
-            elif cursor.accept(b"LIMIT", 1):
-                self._limit = _to_size(cursor.word(), "LIMIT")
-            elif for_add and cursor.accept(b"NOMKSTREAM"):
+    def read(self, session: Session, words: list[bytes], trimming: Trimming) -> OptionCursor:
+        cursor = OptionCursor(words)
+        while cursor.more() and not _looks_like_id(words[cursor.position]):
+            if trimming.accept(session, cursor):
+                continue
+            if cursor.accept(b"NOMKSTREAM"):
                 self.creates_stream = False
-            else:
-                return
-
-    def _read_threshold(self, cursor: OptionCursor) -> bytes:
-        if self.trims:
-            raise ReplyError(
-                f"{SYNTAX}, MAXLEN and MINID options at the same time are not compatible"
-            )
-        self.trims = True
-        self._approximate = cursor.accept(b"~", 1)
-        if not self._approximate:
-            cursor.accept(b"=", 1)
-        return cursor.word()
-
-    def check(self, session: Session, for_add: bool) -> None:
-        if self._limit > 0 and not self.trims:
-            raise ReplyError(
-                f"{SYNTAX}, LIMIT cannot be used without specifying a trimming strategy"
-            )
-        if not for_add and not self.trims:
-            raise ReplyError(f"{SYNTAX}, XTRIM must be called with a trimming strategy")
-        if self._limit != _NOT_GIVEN and not self._approximate:
-            # A Redis primary turns `~` into `=` and leaves the LIMIT in.
-            if not session.db.keyspace.execution.replaying:
-                raise ReplyError(f"{SYNTAX}, LIMIT cannot be used without the special ~ option")
-            self._limit = _NOT_GIVEN
-
-    def trim(self, session: Session, length: int) -> Trim:
-        """For a stream of this length. Without options it removes nothing."""
-        limit = max(self._limit, 0)
-        if self._approximate and self._limit == _NOT_GIVEN:
-            node_entries = session.instance.config.stream_node_max_entries or 100
-            limit = min(_NODES_TRIMMED_BY_DEFAULT * node_entries, _MOST_TRIMMED_BY_DEFAULT)
-        max_length = length if self._max_length == _NOT_GIVEN else self._max_length
-        return Trim(max_length, self._min_id, self._approximate, limit)
+                continue
+            if not session.has(IDEMPOTENCE):
+                break
+            message = accept_message(cursor, self.message is not None)
+            if message is None:
+                break
+            self.message = message
+        return cursor
 
 
-def _to_size(word: bytes, option: str) -> int:
-    size = to_int(word)
-    if size < 0:
-        raise ReplyError(f"ERR The {option} argument must be >= 0.")
-    return size
+def _looks_like_id(word: bytes) -> bool:
+    """Options begin with a letter, so most requests need not try each in turn."""
+    return len(word) > 0 and word[0] <= ord("9")
 
 
 def _next_id(last_id: int, wanted_id: int, word: bytes) -> int:
@@ -119,36 +88,40 @@ def _next_id(last_id: int, wanted_id: int, word: bytes) -> int:
     )
 
 
-def _check_entry(
-    session: Session, stream: StreamValue, entry_id: int, fields: list[bytes], trim: Trim
-) -> None:
-    removes_new_entry = trim.max_length == 0 or entry_id < trim.min_id
-    if removes_new_entry and not 0 < trim.limit <= stream.length:
-        return
-    config = session.instance.config
-    added_bytes = stream.growth_by_entry(
-        fields, trim, config.stream_node_max_entries, config.stream_node_max_bytes
-    )
-    check_growth(session.db, stream, added_bytes)
+def _repeated_entry(
+    session: Session, stream: StreamValue, message: Message, id_word: bytes, wanted_id: int
+) -> int | None:
+    """The id of the entry that an idempotent XADD repeats, if it repeats one."""
+    earlier_id = message.earlier_entry(session, stream)
+    if not session.db.keyspace.execution.replaying:
+        return earlier_id
+    # The writer of an effect has decided by its own clock. It gives a new entry a new id.
+    if id_word == b"*":
+        return earlier_id or stream.last_id
+    return wanted_id if wanted_id <= stream.last_id else None
 
 
 @streams.command(
-    f"XADD key:edit [NOMKSTREAM] [{_TRIM}] (*|id) (field value)...",
+    f"XADD key:edit [NOMKSTREAM] {POLICY_USAGE} [IDMPAUTO pid|IDMP pid iid] [{TRIM_USAGE}] "
+    "(*|id) (field value)...",
     WRITE | GROWS | FAST,
     "Append an entry, and optionally trim.",
     tips=VARIES,
 )
 def xadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
-    options = _Options()
-    cursor = OptionCursor(words)
-    options.read(cursor, True)
+    options = _AddOptions()
+    trimming = Trimming()
+    cursor = options.read(session, words, trimming)
+    message = options.message
     id_word = cursor.word() if cursor.more() else b"*"
     if id_word == b"*":
         wanted_id = make_id(db.keyspace.now_ms, 0)
     else:
         wanted_id = to_id(id_word[:-1] + b"0" if id_word.endswith(b"-*") else id_word)
-    options.check(session, True)
+        if message is not None and not db.keyspace.execution.replaying:
+            raise ReplyError(f"{SYNTAX}, IDMP/IDMPAUTO can be used only with auto-generated IDs")
+    trimming.check(session, False)
     fields = cursor.rest()
     if not fields or len(fields) % 2:
         raise wrong_arity("xadd")
@@ -158,40 +131,55 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if present is None and not options.creates_stream:
         return None
     stream = StreamValue() if present is None else present
+    if message is not None:
+        message.name = message.name or automatic_name(fields)
+        repeated_id = _repeated_entry(session, stream, message, id_word, wanted_id)
+        if repeated_id is not None:
+            message.count_duplicate(session, key, stream, repeated_id)
+            return format_id(repeated_id)
     entry_id = _next_id(stream.last_id, wanted_id, id_word)
     config = session.instance.config
     if has_quota(db):
-        _check_entry(session, stream, entry_id, fields, options.trim(session, stream.length + 1))
+        check_growth(db, stream, trimming.growth_by_entry(session, stream, entry_id, fields))
     if present is None:
         db.add(key, stream)
     id_text = stream.append(
         entry_id, fields, config.stream_node_max_entries, config.stream_node_max_bytes
     )
-    trimmed = options.trims and stream.trim(options.trim(session, stream.length)) > 0
+    if message is None and trimming.ignores_groups():
+        # The usual request is journalled as one effect.
+        trimmed = trimming.is_wanted and stream.trim(trimming.bounds(session, stream.length)) > 0
+        if session.is_journalled():
+            trim = [b"MAXLEN", format_int(stream.length)] if trimmed else []
+            session.record([b"XADD", key] + trim + [id_text] + fields)
+    else:
+        session.record([b"XADD", key, id_text] + fields)
+        if message is not None:
+            message.remember(session, key, stream, entry_id)
+        trimmed = trimming.is_wanted and trimming.run(session, key, stream) > 0
     db.changed(key, STREAM, b"xadd")
     if trimmed:
         db.notify(key, STREAM, b"xtrim")
-    if session.is_journalled():
-        trim = [b"MAXLEN", format_int(stream.length)] if trimmed else []
-        session.record([b"XADD", key] + trim + [id_text] + fields)
     return id_text
 
 
-@streams.command(f"XTRIM key:trim {_TRIM}", WRITE, "Remove the oldest entries.", tips=VARIES)
+@streams.command(
+    f"XTRIM key:trim {TRIM_USAGE} {POLICY_USAGE}", WRITE, "Remove the oldest entries.", tips=VARIES
+)
 def xtrim(session: Session, key: bytes, strategy: bytes, rest: list[bytes]) -> int:
     cursor = OptionCursor([strategy, *rest])
-    options = _Options()
-    options.read(cursor, False)
-    cursor.finish()
-    options.check(session, False)
+    trimming = Trimming()
+    while cursor.more():
+        if not trimming.accept(session, cursor):
+            raise ReplyError(SYNTAX)
+    trimming.check(session, True)
     stream = as_stream(session.db.write(key))
     if stream is None:
         return 0
-    removed = stream.trim(options.trim(session, stream.length))
+    removed = trimming.run(session, key, stream)
     if removed:
         session.db.changed(key, STREAM, b"xtrim")
         recount_change(session.db, removed)
-        session.record([b"XTRIM", key, b"MAXLEN", format_int(stream.length)])
     return removed
 
 
@@ -274,9 +262,7 @@ def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> 
                 raise _id_too_small("the provided max_deleted_entry_id")
         else:
             raise ReplyError(SYNTAX)
-    stream = as_stream(session.db.write(key))
-    if stream is None:
-        raise ReplyError(NO_SUCH_KEY)
+    stream = existing_stream(session.db.write(key))
     if last_id < stream.max_deleted_id:
         raise _id_too_small("current max_deleted_entry_id")
     if last_id < stream.top_id():

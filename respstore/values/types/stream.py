@@ -3,6 +3,10 @@
 A node's listpack opens with its counts of live and deleted entries and the field names that its
 entries may share. Each entry holds its id as a distance from the node's, and ends with the number
 of elements it took.
+
+Redis has had five layouts. The second came with 7.0 and added counters, the third with 7.2 and
+added active times, the fourth with 8.6 and added idempotent ids, and the fifth with 8.8 and added
+released entries. A stream is written in the third unless it needs a later one.
 """
 
 from collections.abc import Iterator
@@ -17,19 +21,27 @@ from respstore.values.codecs.encoding import DamagedError, Reader, write_length,
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import ListpackWriter, read_listpack
 from respstore.values.codecs.parts import PART_ELEMENTS, EncodedPart, Part, encoded_length
-from respstore.values.stream import StreamNode, StreamValue, fields_of
+from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import (
     NEVER_ACTIVE,
     UNKNOWN_ENTRIES_READ,
     Consumer,
     ConsumerGroup,
 )
+from respstore.values.stream_idempotence import (
+    DEFAULT_RECORDS,
+    DEFAULT_SECONDS,
+    MOST_RECORDS,
+    MOST_SECONDS,
+    Idempotence,
+)
 from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
+from respstore.values.stream_nodes import StreamNode, fields_of
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
 
 # One for each layout that Redis has written, oldest first.
-_CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3)
+_CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3, codes.STREAM_4, codes.STREAM_5)
 _DELETED: Final = 1
 _SHARES_NAMES: Final = 2
 _ID_BYTES: Final = 16
@@ -37,6 +49,13 @@ _NODES_IN_PART: Final = 16
 # Groups change in place, so their parts are encoded as they are taken, and are kept short.
 _GROUP_PART_BYTES: Final = 4096
 _IDS_AT_ONCE: Final = 256
+
+
+def _layout_for(stream: StreamValue) -> int:
+    for group in stream.groups.values():
+        if group.released_count():
+            return 5
+    return 3 if stream.idempotence is None or stream.idempotence.is_blank() else 4
 
 
 def _stream_parts(stream: StreamValue) -> Iterator[Part]:
@@ -87,6 +106,7 @@ def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
 
 def _write_after_nodes(out: BytesWriter, stream: StreamValue) -> Iterator[None]:
     """It yields wherever it can pause."""
+    layout = _layout_for(stream)
     write_length(out, stream.length)
     for entry_id in (stream.last_id, stream.first_id(), stream.max_deleted_id):
         _write_id(out, entry_id)
@@ -94,6 +114,34 @@ def _write_after_nodes(out: BytesWriter, stream: StreamValue) -> Iterator[None]:
     write_length(out, len(stream.groups))
     for name in _in_order(list(stream.groups)):
         yield from _write_group(out, stream.groups[name])
+        if layout >= 5:
+            yield from _write_released(out, stream.groups[name])
+    if layout >= 4:
+        blank = Idempotence(DEFAULT_SECONDS, DEFAULT_RECORDS)
+        yield from _write_idempotence(out, stream.idempotence or blank)
+
+
+def _write_released(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
+    write_length(out, group.released_count())
+    for entry_id in group.released_ids():
+        out.write(_raw_id(entry_id))
+        yield
+
+
+def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[None]:
+    write_length(out, idempotence.seconds)
+    write_length(out, idempotence.max_records)
+    write_length(out, len(idempotence.producers))
+    for producer in _in_order(list(idempotence.producers)):
+        records = idempotence.producers[producer]
+        write_string(out, producer, False)
+        write_length(out, len(records))
+        for message, entry_id in records.items():
+            write_string(out, message, False)
+            _write_id(out, entry_id)
+            yield
+    write_length(out, idempotence.added)
+    write_length(out, idempotence.duplicates)
 
 
 def _write_group(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
@@ -158,7 +206,6 @@ def _unsigned(number: int) -> int:
 
 
 def _read(reader: Reader, code: int) -> Filling:
-    """Layout 2 came with Redis 7.0 and added counters; 3 came with 7.2 and added active times."""
     stream = StreamValue()
     return Filling(stream, _fill_stream(reader, stream, _CODES.index(code) + 1))
 
@@ -181,6 +228,29 @@ def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[N
         stream.entries_added = reader.number()
     for _ in range(reader.count()):
         yield from _read_group(reader, stream, layout)
+    if layout >= 4:
+        yield from _read_idempotence(reader, stream)
+
+
+def _read_idempotence(reader: Reader, stream: StreamValue) -> Iterator[None]:
+    seconds = reader.number()
+    max_records = reader.number()
+    if not (1 <= seconds <= MOST_SECONDS and 1 <= max_records <= MOST_RECORDS):
+        raise DamagedError("a stream's limits on idempotent ids are out of range")
+    idempotence = Idempotence(seconds, max_records)
+    for _ in range(reader.count()):
+        producer = reader.string()
+        if producer in idempotence.producers:
+            raise DamagedError("a stream has two producers of one name")
+        yield
+        for _ in range(reader.count()):
+            message = reader.string()
+            idempotence.remember(producer, message, _read_id(reader))
+            yield
+    idempotence.added = min(reader.number(), INT64_MAX)
+    idempotence.duplicates = min(reader.number(), INT64_MAX)
+    if not idempotence.is_blank():
+        stream.idempotence = idempotence
 
 
 @final
@@ -259,12 +329,12 @@ def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[No
     entries_read = _signed(reader.number()) if layout >= 2 else _entries_read(stream, last_id)
     group = stream.add_group(name, last_id, entries_read)
     # The pending entries come first, and only the consumers that follow say whose each is.
-    nobody = Consumer(b"", 0, NEVER_ACTIVE)
+    unknown = Consumer(b"", 0, NEVER_ACTIVE)
     pending_count = reader.count()
     for _ in range(pending_count):
         entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
         time_ms = reader.int64()
-        group.assign(entry_id, nobody, time_ms, _signed(reader.number()))
+        group.assign(entry_id, unknown, time_ms, _signed(reader.number()))
         yield
     yield
     for _ in range(reader.count()):
@@ -277,11 +347,18 @@ def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[No
         for _ in range(reader.count()):
             entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
             delivery = group.pending.get(entry_id)
-            if delivery is None or delivery.consumer is not nobody:
+            if delivery is None or delivery.consumer is not unknown:
                 raise DamagedError("a consumer owns an entry that is not pending for it")
             group.assign(entry_id, consumer, delivery.time_ms, delivery.count)
             yield
-    if nobody.pending_ids.size or len(group.pending) != pending_count:
+    for _ in range(reader.count() if layout >= 5 else 0):
+        entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+        delivery = group.pending.get(entry_id)
+        if delivery is None or delivery.consumer is not unknown:
+            raise DamagedError("a released entry is not pending, or has a consumer")
+        group.release(entry_id, delivery.count)
+        yield
+    if unknown.pending_ids.size or len(group.pending) != pending_count:
         raise DamagedError("a pending entry has no consumer")
 
 
@@ -305,7 +382,7 @@ STREAM: Final = ValueType(
     acl_category="stream",
     rdb_codes=_CODES,
     read=_read,
-    rdb_code=lambda value: codes.STREAM_3,
+    rdb_code=lambda value: _CODES[_layout_for(value) - 1],
     parts=_stream_parts,
     content=lambda value: value.between(0, value.last_id, value.size()),
     redis_encoding=lambda value, config: "stream",

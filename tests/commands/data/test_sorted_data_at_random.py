@@ -11,12 +11,13 @@ import pytest
 from respstore.keyspace.journal import Feed
 from respstore.resp.writer import encode_request
 from tests.support import random_requests
-from tests.support.processes import needs_reference, redis_process
+from tests.support.processes import needs_reference, redis_process, release_process
 from tests.support.rig import Rig, effects_in
 from tests.support.state import state_of
 from tests.support.wire import Error, words_of
 
-families = pytest.mark.parametrize("family", ["SORTED_SETS", "STREAMS", "PLACES", "COUNTERS"])
+FAMILIES = ["SORTED_SETS", "STREAMS", "PLACES", "COUNTERS"]
+families = pytest.mark.parametrize("family", FAMILIES)
 SMALL_NODES = "CONFIG SET stream-node-max-entries 5 stream-node-max-bytes 200"
 
 
@@ -50,6 +51,7 @@ def notifications(client, subscriber):
 @pytest.mark.parametrize("protocol", [2, 3])
 def test_replies_and_notifications_match_redis(rig, redis, family, protocol):
     ours, our_subscriber = rig.connect(), rig.connect()
+    ours("CONFIG SET answer-as 8.0")
     with redis.connect() as theirs, redis.connect() as their_subscriber:
         for client, subscriber in (ours, our_subscriber), (theirs, their_subscriber):
             client("FLUSHALL")
@@ -84,7 +86,7 @@ def journalled_run(family):
     return effects_in(feed), contents(client)
 
 
-@families
+@pytest.mark.parametrize("family", [*FAMILIES, "STREAMS_8_8"])
 def test_the_journal_rebuilds_the_data_even_on_an_earlier_clock(rig, family):
     effects, expected = journalled_run(family)
     rig.advance(-3_600_000)
@@ -96,8 +98,25 @@ def test_the_journal_rebuilds_the_data_even_on_an_earlier_clock(rig, family):
 @needs_reference
 @families
 def test_the_journal_rebuilds_the_data_in_redis(redis, family):
+    assert_journal_rebuilds(redis, family)
+
+
+@pytest.mark.parametrize("release", ["8.6", "8.8"])
+def test_the_journal_rebuilds_streams_in_a_later_redis(release, tmp_path):
+    with release_process(release, tmp_path) as process:
+        assert_journal_rebuilds(process, "STREAMS_" + release.replace(".", "_"))
+
+
+def assert_journal_rebuilds(redis, family):
     effects, expected = journalled_run(family)
     with redis.connect() as client:
         client("FLUSHALL")
-        assert [effect for effect in effects if isinstance(client(effect), Error)] == []
-        assert contents(client) == expected
+        replies = [(effect, client(effect)) for effect in effects]
+        # A repeated message is journalled as IDMP with an id, which Redis takes only as a replica.
+        assert [
+            each for each in replies if isinstance(each[1], Error) and b"IDMP" not in each[0]
+        ] == []
+        found = contents(client)
+    for state in found, expected:
+        state.get((0, b"once"), [{}])[-1].pop(b"iids-duplicates", None)
+    assert found == expected
