@@ -45,6 +45,7 @@ _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or 
 _LONG_TEXT_BYTES: Final = 1 << 16
 _OK_FOR_LUA: Final[object] = (b"OK", tokens.STATUS)
 _EXACT_INTEGERS: Final = 1 << 53
+_OS_LIBRARY: Final = Since("7.4 valkey-8.0")
 _KNOWS_ITS_VERSION: Final = Since("7.0")
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
@@ -143,7 +144,7 @@ class Interpreter:
         self._call_unlimited(b"enable_deprecated_api", None)
 
     def set_release(self, release: Release) -> None:
-        constants: dict[bytes, object] = {}
+        constants: dict[bytes, object] = {b"has_os": release.has(_OS_LIBRARY)}
         if release.has(_KNOWS_ITS_VERSION):
             constants[b"REDIS_VERSION"] = dotted(release.redis).encode()
             constants[b"REDIS_VERSION_NUM"] = release.redis

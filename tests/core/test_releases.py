@@ -75,6 +75,14 @@ def test_later_options_are_refused(same_as):
         ? CONFIG GET maxmemory maxmemory
         CONFIG SET maxmemory 0 timeout 0
         SHUTDOWN ABORT
+        ? INFO server clients
+        CLIENT KILL TYPE primary
+        EVAL "#!lua\\nreturn 1" 0
+        EVAL "return type(redis.acl_check_cmd)" 0
+        EVAL "return {pcall(function() return type(os) end) and 1}" 0
+        SCRIPT LOAD "return 1"
+        SCRIPT SHOW e0e1f9fabfc9d4800c877a703b823ac0578ff8db
+        EVALSHA ffffffffffffffffffffffffffffffffffffffff 0
         """,
     )
 

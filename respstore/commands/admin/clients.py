@@ -30,6 +30,7 @@ monitoring = Family("server", since="1.0")
 _ADMINISTERS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _TYPE: Final = "TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)"
 _PAUSE_REASON: Final = "client"
+_TYPE_PRIMARY: Final = Since("valkey-8.0")
 _MAXAGE: Final = Since("7.4 valkey-8.0")
 
 
@@ -50,7 +51,7 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
     if not words:
         return _listing(list(sessions.values()))
     if words[0].upper() == b"TYPE" and len(words) == 2:
-        wanted = _to_type(words[1])
+        wanted = _to_type(session, words[1])
         return _listing([each for each in sessions.values() if client_type(each) == wanted])
     if words[0].upper() == b"ID" and len(words) > 1:
         ids = [to_int(word, "ERR Invalid client ID") for word in words[1:]]
@@ -137,8 +138,10 @@ def _listing(sessions: list[Session]) -> Verbatim:
     return Verbatim(describe_clients(sessions))
 
 
-def _to_type(word: bytes) -> str:
+def _to_type(session: Session, word: bytes) -> str:
     name = to_text(word).lower().replace("slave", "replica")
+    if name == "primary" and session.has(_TYPE_PRIMARY):
+        return "master"
     if name not in ("normal", "master", "replica", "pubsub"):
         raise ReplyError(f"ERR Unknown client type '{to_text(word)}'")
     return name
@@ -162,7 +165,7 @@ def _chosen(session: Session, words: list[bytes]) -> list[Session]:
             if least_age <= 0:
                 raise ReplyError("ERR maxage should be greater than 0")
         elif name == b"TYPE":
-            kind = _to_type(word)
+            kind = _to_type(session, word)
         elif name == b"ADDR":
             address = to_text(word)
         elif name == b"LADDR":

@@ -11,10 +11,10 @@ from time import get_clock_info
 from typing import Final, final
 
 from respstore.base import process
-from respstore.base.errors import to_bytes
+from respstore.base.errors import SYNTAX, ReplyError, to_bytes
 from respstore.base.numbers import format_int, to_int
 from respstore.base.process import two_decimals
-from respstore.base.releases import dotted
+from respstore.base.releases import Since, dotted
 from respstore.base.version import VERSION
 from respstore.core.hooks import SERVICE_SECTIONS
 from respstore.core.session import REPLICA, Session
@@ -32,6 +32,7 @@ from respstore.services.monitoring.report import Report, ServiceReports, spell
 
 # Scripts can invent error codes, which must not read as the start of another line or field.
 _AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
+_SEVERAL_SECTIONS: Final = Since("7.0")
 _LRU_CLOCK_PERIOD_SECONDS: Final = 1 << 24
 
 
@@ -94,6 +95,8 @@ def lolwut(session: Session, words: list[bytes]) -> Reply:
     tips=SHARD_REPORT,
 )
 def info(session: Session, words: list[bytes]) -> Reply:
+    if len(words) > 1 and not session.has(_SEVERAL_SECTIONS):
+        raise ReplyError(SYNTAX)
     asked = {word.lower() for word in words}
     wants_all = b"all" in asked or b"everything" in asked
     wants_default = not words or b"default" in asked

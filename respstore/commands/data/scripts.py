@@ -3,6 +3,7 @@
 from typing import Final
 
 from respstore.base.errors import NOT_INTEGER, ReplyError
+from respstore.base.releases import Since
 from respstore.commands.arguments.scripts import (
     MAY_WRITE,
     ONLY_READS,
@@ -23,7 +24,20 @@ scripts.services.append(Scripting)
 scripts.container("SCRIPT", "Manage the cache of Lua scripts.")
 
 _SHA_LENGTH: Final = 40
-_NO_SUCH_SCRIPT: Final = "NOSCRIPT No matching script. Please use EVAL."
+_SHEBANGS: Final = Since("7.0")
+_SHORT_NOSCRIPT: Final = Since("valkey-8.0")
+
+
+def _no_such_script(session: Session) -> ReplyError:
+    advice = "" if session.has(_SHORT_NOSCRIPT) else " Please use EVAL."
+    return ReplyError(f"NOSCRIPT No matching script.{advice}")
+
+
+def _check_shebang(session: Session, source: bytes) -> None:
+    if not session.has(_SHEBANGS) and source.startswith(b"#"):
+        raise ReplyError(
+            "ERR Error compiling script (new function): user_script:1: unexpected symbol near '#'"
+        )
 
 
 def _flags_by_source(session: Session, args: list[bytes]) -> int:
@@ -42,6 +56,7 @@ def _run_source(
     session: Session, source: bytes, count: bytes, args: list[bytes], read_only: bool
 ) -> Reply:
     key_count = to_key_count(count, args, NOT_INTEGER)
+    _check_shebang(session, source)
     scripting = session.instance.service(Scripting)
     program = scripting.scripts.for_eval(source).program
     interpreter = scripting.scripts.interpreter.get()
@@ -52,12 +67,12 @@ def _run_sha(
     session: Session, sha: bytes, count: bytes, args: list[bytes], read_only: bool
 ) -> Reply:
     if len(sha) != _SHA_LENGTH:
-        raise ReplyError(_NO_SUCH_SCRIPT)
+        raise _no_such_script(session)
     key_count = to_key_count(count, args, NOT_INTEGER)
     scripting = session.instance.service(Scripting)
     script = scripting.scripts.find(sha)
     if script is None:
-        raise ReplyError(_NO_SUCH_SCRIPT)
+        raise _no_such_script(session)
     interpreter = scripting.scripts.interpreter.get()
     return scripting.current.run(session, interpreter, script.program, key_count, args, read_only)
 
@@ -111,7 +126,18 @@ def evalsha_ro(session: Session, sha: bytes, key_count: bytes, args: list[bytes]
     tips=ON_ALL_NODES,
 )
 def script_load(session: Session, source: bytes) -> Reply:
+    _check_shebang(session, source)
     return session.instance.service(Scripting).scripts.pin(source).sha
+
+
+@scripts.command(
+    "SCRIPT|SHOW sha1", NO_SCRIPT, "Give a cached script's source.", since="valkey-8.0"
+)
+def script_show(session: Session, sha: bytes) -> Reply:
+    script = session.instance.service(Scripting).scripts.by_sha.get(sha.lower())
+    if script is None:
+        raise _no_such_script(session)
+    return script.source
 
 
 @scripts.command(

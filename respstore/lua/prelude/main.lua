@@ -111,11 +111,14 @@ function entry.enable_deprecated_api()
   for name, value in pairs(require("deprecated")) do globals[name] = value end
 end
 
+local os_library = globals.os
+
 -- Valkey also calls the `redis` table `server`. A stored library must run whatever the server
--- answers as, so functions always have that name.
+-- answers as, so functions always have that name, and `os` too.
 function entry.set_release(constants)
   require("redis").set_release(constants)
   globals.server = (serves_functions or constants.SERVER_NAME) and globals.redis or nil
+  globals.os = (serves_functions or constants.has_os) and os_library or nil
 end
 
 function entry.set_memory_limit(bytes)

@@ -99,7 +99,7 @@ function api.set_repl(...)
   host.set_replication(targets)
 end
 
-function api.acl_check_cmd(...)
+local function acl_check_cmd(...)
   offer_arguments(...)
   return tokens.receive(host.offered_permission())
 end
@@ -115,6 +115,8 @@ local function set_release(constants)
   for _, name in ipairs(RELEASE_NAMES) do
     common[name], api[name] = constants[name], constants[name]
   end
+  -- Both came with Redis 7.0.
+  api.acl_check_cmd = constants.REDIS_VERSION and acl_check_cmd
 end
 
 return { api = api, common = common, set_release = set_release }

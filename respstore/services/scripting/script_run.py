@@ -7,6 +7,7 @@ refused a write or be killed. After that neither happens, because half a script 
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
+from respstore.base.releases import Since
 from respstore.core.hooks import BUSY_RANK, MEMORY_RANK, REPLICATION_RANK, Service
 from respstore.core.instance import Instance
 from respstore.core.session import IN_SCRIPT, NO_WORDS, Session
@@ -19,6 +20,8 @@ from respstore.resp.replies import Reply
 
 _SECONDS_BETWEEN_SERVINGS: Final = 0.001
 _NO_PROGRAM: Final = Program(b"", None, 0, is_function=False)
+
+_NAMES_VALKEY: Final = Since("valkey-9.0")
 
 
 @final
@@ -156,7 +159,7 @@ class ScriptRun(ScriptHost):
             )
         flags = command.flags
         if flags & NO_SCRIPT:
-            product = self._instance.release.product.title()
+            product = "Valkey" if self._instance.release.has(_NAMES_VALKEY) else "Redis"
             return ReplyError(f"ERR This {product} command is not allowed from script")
         if self._read_only and flags & (WRITE | MAY_REPLICATE):
             return ReplyError("ERR Write commands are not allowed from read-only scripts.")
