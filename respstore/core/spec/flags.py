@@ -50,8 +50,6 @@ MANAGES_STORE: Final = 1 << 29
 DEFINES_STORE: Final = 1 << 30
 # Pages through a store by a cursor that follows the store's name. A whole scan is one operation.
 SCANS_STORE: Final = 1 << 31
-# Takes memory, although Redis allows it past `maxmemory`. It is refused past a further margin.
-GROWS_A_LITTLE: Final = 1 << 32
 # Gets the error that a write would, as in Redis, so that monitoring notices a failing server.
 HEALTH_CHECK: Final = 1 << 33
 # Client libraries send it while connecting, so an injected fault strikes it only by name.

@@ -1,6 +1,6 @@
 """How much of `maxmemory` is held back, for a process whose size the test decides."""
 
-from itertools import cycle
+from itertools import chain, cycle
 
 import pytest
 
@@ -11,10 +11,13 @@ LIMIT = 64 * MB
 
 
 class Process:
-    def __init__(self, entry_sizes=(100, 200)):
+    def __init__(self, entry_sizes=(100, 200), objects=(0,)):
         self.size = 0
         self.fragmentation = Fragmentation(
-            cycle(entry_sizes).__next__, lambda: self.size, lambda: None
+            cycle((LIMIT // size, LIMIT) for size in entry_sizes).__next__,
+            lambda: self.size,
+            lambda: None,
+            chain([0], cycle(objects)).__next__,
         )
         self.fragmentation.set_limit(LIMIT)
 
@@ -34,9 +37,15 @@ def test_a_process_that_does_not_grow_keeps_the_whole_limit(size):
 
 
 def test_growth_that_is_not_from_a_change_in_the_data_holds_nothing_back():
-    server = Process(entry_sizes=(100, 110))
+    server = Process(entry_sizes=(100, 110), objects=range(0, 1_000_000, 1000))
     server.size = LIMIT
     assert server.write(200, growth=1) == 0
+
+
+def test_entries_of_one_size_that_are_made_of_ever_fewer_objects_have_changed_shape():
+    server = Process(entry_sizes=(100,), objects=range(500_000, 0, -10_000))
+    server.size = LIMIT
+    assert server.write(30, growth=1) > 0
 
 
 def test_growth_holds_back_a_bounded_share_until_it_stops():
