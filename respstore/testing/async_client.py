@@ -85,7 +85,6 @@ class FastAsyncRedis(Redis):
         # A mock or a tracer may have replaced the library's method.
         if not is_plain or Redis.execute_command is not _EXECUTE_COMMAND:
             return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        # Each command yields, as over a socket, or a loop that polls would starve other tasks.
         await let_others_run()
         connection = await pool.get_connection(*_CHECKOUT)  # type: ignore[no-untyped-call]
         try:

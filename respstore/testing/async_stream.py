@@ -100,7 +100,10 @@ def is_stale(connection: Any) -> bool:
 
 @types.coroutine
 def let_others_run() -> Generator[None, None, None]:
-    """As `asyncio.sleep(0)`, which the test may have replaced with a mock."""
+    """As `asyncio.sleep(0)`, which the test may have replaced with a mock.
+
+    Each command yields, as over a socket, or a loop that polls would starve other tasks.
+    """
     yield
 
 
@@ -127,7 +130,6 @@ class AsyncConnection(BoundConnection):
         return super().pack_command(*args) if request is None else [request]  # type: ignore[misc]
 
     async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
-        # Each command yields, as over a socket, or a loop that polls would starve other tasks.
         await let_others_run()
         channel, writer = self.channel, self._writer
         is_plain = isinstance(command, list) and not self.health_check_interval

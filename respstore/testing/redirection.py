@@ -97,6 +97,11 @@ class Redirection:
         _close(connection)
         return True
 
+    def _replace_connecting(self, module: Any, connect: _Method) -> None:
+        for name in _CONNECTION_CLASSES:
+            self._replace(getattr(module, name), "_connect", connect)
+            self._replace(getattr(module, name), "__init__", self._note_new)
+
     def _replace_sync_methods(self, package: str) -> None:
         module = import_module(f"{package}.connection")
 
@@ -115,9 +120,7 @@ class Redirection:
             usual = original.__get__(connection)
             return can_read(connection, usual, timeout, module.ConnectionError)
 
-        for name in _CONNECTION_CLASSES:
-            self._replace(getattr(module, name), "_connect", connect)
-            self._replace(getattr(module, name), "__init__", self._note_new)
+        self._replace_connecting(module, connect)
         self._replace(module.Connection, "connect", checked)
         self._replace(module.Connection, "send_packed_command", checked)
         self._replace(module.Connection, "can_read", poll)
@@ -137,7 +140,6 @@ class Redirection:
             await original(connection)
 
         async def send(original: _Method, connection: Any, *args: Any, **options: Any) -> None:
-            # Each command yields, as over a socket, or a loop that polls would starve other tasks.
             await let_others_run()
             self._close_if_astray(connection)
             await original(connection, *args, **options)
@@ -154,9 +156,7 @@ class Redirection:
         async def find_replicas(*_: object) -> list[object]:
             return []
 
-        for name in _CONNECTION_CLASSES:
-            self._replace(getattr(module, name), "_connect", connect)
-            self._replace(getattr(module, name), "__init__", self._note_new)
+        self._replace_connecting(module, connect)
         self._replace(module.Connection, "connect", check_out)
         self._replace(module.Connection, "send_packed_command", send)
         self._replace(module.Connection, "read_response", read)
