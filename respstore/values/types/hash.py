@@ -248,6 +248,7 @@ HASH: Final = ValueType(
             cells=(("value", "HGET {key} {field}"),),
             add="HSET {key} {field} {value}",
             edit="HSETEX {key} KEEPTTL FIELDS 1 {field} {value}",
+            old_edit="HSET {key} {field} {value}",
             remove="HDEL {key} {field}",
         )
     ),

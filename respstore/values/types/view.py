@@ -37,6 +37,7 @@ class Table(NamedTuple):
                It may name columns that `page` leaves out.
     add        Adds a row, and creates the key if that is absent.
     edit       Changes the row. The first column stays.
+    old_edit   Takes the place of `edit` where the server answers as a release without its command.
     """
 
     row_name: str
@@ -48,6 +49,7 @@ class Table(NamedTuple):
     cells: tuple[tuple[str, str], ...] = ()
     add: str = ""
     edit: str = ""
+    old_edit: str = ""
     remove: str = ""
 
 

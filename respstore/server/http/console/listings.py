@@ -1,12 +1,14 @@
 """What the pages need to know that no single command gives."""
 
 from itertools import islice
+from time import perf_counter
 from typing import Final
 
 from aiohttp import web
 
 from respstore.base.numbers import format_int, to_count
 from respstore.base.version import VERSION
+from respstore.core.instance import Instance
 from respstore.server.http.answers import json_answer
 from respstore.server.http.call import Call
 from respstore.server.http.console import wire
@@ -18,6 +20,8 @@ from respstore.values.types.view import View
 routes = Routes()
 
 _CLIENTS_PER_PAGE: Final = 100
+# A search that finds nothing answers this often, so that the page can stop it.
+_SEARCH_SECONDS: Final = 0.2
 
 
 @routes.on("GET", "/console/api/about")
@@ -29,12 +33,16 @@ async def about(call: Call) -> web.Response:
             "version": VERSION,
             "user": wire.spell_word(call.session.user),
             "is_test_server": config.enable_test_commands,
-            "views": {each.name: _describe(each.view) for each in all_types()},
+            "views": {each.name: _describe(each.view, call.instance) for each in all_types()},
         }
     )
 
 
-def _describe(view: View) -> dict[str, object]:
+def _describe(view: View, instance: Instance) -> dict[str, object]:
+    if view.table is not None and view.table.old_edit:
+        command = instance.table[view.table.edit.split()[0].lower().encode()]
+        if not instance.release.has(command.since):
+            view = view._replace(table=view.table._replace(edit=view.table.old_edit))
     return view._asdict() | {
         "document": view.document and view.document._asdict(),
         "table": view.table and view.table._asdict(),
@@ -50,3 +58,19 @@ async def clients(call: Call) -> web.Response:
     async with as_onlooker(call):
         listing = await call.run(b"CLIENT", b"LIST", b"ID", *ids)
     return json_answer({"total": len(sessions), "listing": wire.spell_word(listing)})
+
+
+@routes.on("POST", "/console/api/browse")
+async def browse(call: Call) -> web.Response:
+    """OS.BROWSE, again until it finds a key, which spares a long search most of its round trips."""
+    fields = await call.json(wire.BODY_BYTES)
+    store, cursor = wire.read_word(fields.get("store")), wire.read_word(fields.get("cursor"))
+    (options,) = wire.read_commands([fields.get("options")])
+    ends_at = perf_counter() + _SEARCH_SECONDS
+    steps = 0
+    async with as_onlooker(call):
+        while True:
+            cursor, rows = await call.run(b"OS.BROWSE", store, cursor, *options)
+            steps += 1
+            if rows or cursor == b"0" or perf_counter() > ends_at:
+                return json_answer({"reply": wire.Speller().spell([cursor, rows]), "steps": steps})

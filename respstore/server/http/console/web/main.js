@@ -1,6 +1,6 @@
 // Starts the console: logs in if need be, and shows the page that the address names.
 
-import { here } from "./lib/address.js";
+import { parse } from "./lib/address.js";
 import { h } from "./lib/dom.js";
 import { startPulse } from "./lib/pulse.js";
 import { Scope } from "./lib/scope.js";
@@ -56,11 +56,11 @@ function offeredPages() {
 
 function showPage() {
   if (!shell) return;
-  const { page: id, values } = here();
+  const { page: id, values } = parse(location.hash);
   const page = offeredPages().find((each) => each.id === id) ?? PAGES[0];
+  for (const dialog of document.querySelectorAll("dialog:not(.login)")) dialog.close();
   if (shown?.page === page && shown.update?.(values)) return;
   shown?.scope.end();
-  for (const dialog of document.querySelectorAll("dialog:not(.login)")) dialog.close();
   const scope = new Scope(session);
   shown = { page, scope, ...page.open({ scope, values, about }) };
   document.title = `${page.title} · respstore`;

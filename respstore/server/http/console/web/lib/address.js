@@ -19,8 +19,8 @@ export function go(page, values) {
   location.hash = link(page, values);
 }
 
-export function here() {
-  const [, page, rest] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
+export function parse(hash) {
+  const [, page, rest] = hash.match(/^#?([^?]*)\??(.*)$/s);
   const decode = (text) =>
     fromText(text).replace(/%([0-9a-f]{2})/gi, (_, pair) =>
       String.fromCharCode(parseInt(pair, 16)),

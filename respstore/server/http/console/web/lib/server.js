@@ -15,6 +15,7 @@ export class ServerError extends Error {
   constructor(code, message) {
     super(code === "ERR" || !/^[A-Z:]+$/.test(code) ? message : `${code} ${message}`);
     this.code = code;
+    this.text = `${code} ${message}`;
   }
 }
 
@@ -113,6 +114,14 @@ export async function look(store, key, reads, signal) {
       return checked(replies.map(readReply));
     },
   };
+}
+
+/** The reply of OS.BROWSE, past any pages that have no match. */
+export async function browsePage(store, cursor, options, signal) {
+  const fields = { store: btoa(store), cursor: btoa(cursor), options: spell([options])[0] };
+  const { reply, steps } = await post("browse", JSON.stringify(fields), {}, signal);
+  ownCommands += steps;
+  return readReply(reply);
 }
 
 export function readReply(reply) {

@@ -2,7 +2,7 @@
 
 import { toLiteralPattern } from "./bytes.js";
 import { parseInfo } from "./pulse.js";
-import { More, ServerError, checked, pipeline, run, toObject } from "./server.js";
+import { More, ServerError, browsePage, checked, pipeline, run, toObject } from "./server.js";
 
 const STORES_PER_REQUEST = 50;
 
@@ -64,9 +64,7 @@ export async function nameOf(shown) {
 
 /** One page of keys. The cursor that comes back is null at the end. */
 export async function browse(store, cursor, options, signal) {
-  const [next, rows] = await run(["OS.BROWSE", store, cursor, "COUNT", 1000, ...options], {
-    signal,
-  });
+  const [next, rows] = await browsePage(store, cursor, ["COUNT", 1000, ...options], signal);
   const entries = rows
     .filter((row) => !(row instanceof More))
     .map((row) => {

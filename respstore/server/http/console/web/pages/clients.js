@@ -35,7 +35,7 @@ export function clientsPage({ scope }) {
         cell: (client) =>
           h(
             "span.badges",
-            inline(client.cmd.toUpperCase().replace("|", " ")),
+            client.cmd !== "NULL" && inline(client.cmd.toUpperCase().replace("|", " ")),
             [...client.flags].map(
               (flag) => STATES[flag] && badge(STATES[flag], flag === "b" ? "warning" : "plain"),
             ),

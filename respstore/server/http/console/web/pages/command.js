@@ -146,7 +146,7 @@ export function commandPage({ scope, values }) {
 }
 
 function replyView(reply, isWhole = false) {
-  if (reply instanceof ServerError) return h("span.bad", `(error) ${reply.message}`);
+  if (reply instanceof ServerError) return h("span.bad", `(error) ${reply.text}`);
   if (typeof reply === "number" || typeof reply === "bigint")
     return [h("span.faint", "(integer) "), h("span.json-literal", String(reply))];
   if (reply instanceof More) return h("span.faint", `… and ${count(reply.count)} more`);

@@ -23,7 +23,7 @@ export function locksPage({ scope }) {
             lock.kind === "fill" ? "plain" : "warning",
           ),
       },
-      { name: "Store", cell: (lock) => inline(lock.store) },
+      { name: "Store", kind: "name", cell: (lock) => inline(lock.store) },
       { name: "Key", kind: "clip", cell: keyCell },
       { name: "Holder", cell: holder },
       { name: "Age", kind: "number", cell: (lock) => duration(lock["age-ms"]) },

@@ -12,7 +12,7 @@ const CHARTS = [
   [
     "Requests a second",
     "requests",
-    shortCount,
+    (rate) => shortCount(Math.round(rate)),
     (info) => `${counted(+info.total_error_replies, "error")} since the start`,
   ],
   ["Hit rate", "hitRate", percent, lookups, 1],
@@ -36,7 +36,7 @@ const CHARTS = [
     (info) => (+info.aof_current_size ? "The log and its snapshot" : "No log is being written"),
   ],
   [
-    "Changes since the snapshot",
+    "Changes since a snapshot",
     "unsaved",
     shortCount,
     (info) => `${counted(+info.rdb_saves, "snapshot")} since the start`,

@@ -18,7 +18,7 @@ export function slowLogPage({ scope }) {
         kind: "number",
         cell: ([, , microseconds]) => h("strong", duration(microseconds / 1000)),
       },
-      { name: "Command", kind: "clip", cell: ([, , , words]) => commandLine(words) },
+      { name: "Command", kind: "clip wide", cell: ([, , , words]) => commandLine(words) },
       { name: "Client", cell: ([, , , , address, name]) => inline(name || address) },
       { name: "When", kind: "number", cell: ([, seconds]) => moment(seconds * 1000) },
     ],

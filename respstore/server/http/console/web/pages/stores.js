@@ -26,7 +26,7 @@ export function storesPage({ scope }) {
     idOf: (store) => store.name,
     columns: [
       { name: "Store", kind: "name", cell: nameCell },
-      { name: "Policy", cell: (store) => h("span.badges", policyBadges(store.info)) },
+      { name: "Policy", kind: "wide", cell: (store) => h("span.badges", policyBadges(store.info)) },
       { name: "Entries", kind: "number", cell: ({ info }) => count(info.entries) },
       { name: "Size", kind: "number", cell: ({ info }) => size(info.bytes) },
       { name: "Hit rate", kind: "number", cell: hitRate },

@@ -1,10 +1,10 @@
 // The watermarks of every store, with a way to move one back.
 
 import { link } from "../lib/address.js";
+import { toPattern, wholeCharacters } from "../lib/bytes.js";
 import { h } from "../lib/dom.js";
 import { Clipped } from "../lib/server.js";
 import { browse, listStores } from "../lib/stores.js";
-import { toPattern, wholeCharacters } from "../lib/bytes.js";
 import { empty, errorBox, heading, inline, searchBox } from "../ui/parts.js";
 import { liveTable } from "../ui/table.js";
 import { change, lookAt } from "../values/change.js";
@@ -16,7 +16,7 @@ export function watermarksPage({ scope }) {
   const table = liveTable({
     idOf: (mark) => JSON.stringify([mark.store.name, mark.key]),
     columns: [
-      { name: "Store", cell: (mark) => inline(mark.store.shown) },
+      { name: "Store", kind: "name", cell: (mark) => inline(mark.store.shown) },
       {
         name: "Key",
         kind: "clip",

@@ -14,9 +14,9 @@ const ON_CONFLICT = [
   ["alter", "Alter it to the file's policy"],
 ];
 
-export function exportStore({ name, shown }) {
+export function exportStore({ shown }) {
   // A private store that is exported by its alias is found by that alias again on import.
-  return download("export", { store: shown === name ? name : shown }, `${toLine(shown)}.jsonl`);
+  return download("export", { store: shown }, `${toLine(shown)}.jsonl`);
 }
 
 /** Nothing is saved unless all of it arrives. */

@@ -51,6 +51,7 @@ export function bytesField(name, initial = "", isRoomy = false) {
   box.value = NOTATIONS[notation].write(initial);
   isRoomy ||= box.value.length > 80 || box.value.includes("\n");
   box.classList.toggle("roomy", isRoomy);
+  if (isRoomy) box.setSelectionRange(0, 0);
 
   function onkeydown(event) {
     if (event.key === "Enter" && !isRoomy && !event.shiftKey && !event.isComposing) {

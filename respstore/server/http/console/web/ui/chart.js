@@ -57,8 +57,8 @@ export function chart(title, spell, ceiling) {
     cursor.setAttribute("d", pointed === null ? "" : `M${offset + at},0V${HEIGHT}`);
     fill(figure, values[at] == null ? "–" : spell(values[at]));
     fill(note, pointed === null ? caption : `${values.length - 1 - at} s ago`);
-    fill(top, spell(highest));
-    fill(span, `${width + 1} s`);
+    fill(top, ceiling || values.some(Boolean) ? spell(highest) : "\u00a0");
+    fill(span, `${width + 1} s ago`);
   }
 
   return {

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { button } from "./parts.js";
 
 /**
- * Each column is `{ name, cell(row), kind }`, where `kind` is "number" or "wide". Each action is
+ * Each column is `{ name, cell(row), kind }`, where `kind` lists classes of styles/controls.css. Each action is
  * `{ label, run(row), kind, offered(row) }`. `idOf` tells which rows are the same as before.
  */
 export function liveTable({ columns, actions = [], idOf, whenEmpty }) {

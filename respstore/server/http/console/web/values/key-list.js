@@ -35,7 +35,7 @@ export function keyList({ scope, store, views, onChoose }) {
     attributes: { role: "listbox", "aria-label": "Keys", onkeydown: move, onclick },
   });
   let [text, type] = ["", ""];
-  let scan, scanScope, chosen, total, isFirstStep;
+  let scan, scanScope, chosen, total, isFirstStep, hasRevealed;
 
   function search() {
     scanScope?.end();
@@ -75,6 +75,13 @@ export function keyList({ scope, store, views, onChoose }) {
     if (scan.isDone && isFirstStep) scan.entries.sort((a, b) => ORDER.compare(a.key, b.key));
     isFirstStep &&= scan.isBusy;
     draw();
+    if (!hasRevealed && !scan.isBusy) revealChosen();
+  }
+
+  function revealChosen() {
+    const index = scan.entries.findIndex(({ key }) => key === chosen);
+    if (index >= 0) list.reveal(index);
+    hasRevealed = true;
   }
 
   function draw() {
