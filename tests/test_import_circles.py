@@ -21,6 +21,8 @@ INHERENT = [
     ("keyspace.partition", "keyspace.locks"),
     # A lookup expires a hash's fields, which is a write to the partition.
     ("keyspace.field_expiry", "keyspace.partition"),
+    # A partition reports its own overwrites, under its own name.
+    ("keyspace.notifications", "keyspace.partition"),
     # A server starts further servers for TEST.SERVER, and those can do the same.
     ("server.side_servers", "server.runtime"),
 ]

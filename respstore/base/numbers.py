@@ -33,9 +33,9 @@ _LONGEST_PLAIN_BYTES: Final = 40
 _LONGEST_FLOAT_BYTES: Final = 5119
 
 # INCRBYFLOAT works in C's long double. Thirty-four decimal digits is the 128-bit kind.
-_WIDE: Final = decimal.Context(prec=34, traps=[])
+WIDE: Final = decimal.Context(prec=34, traps=[])
 _WIDE_PLACES: Final = 17
-_WIDE_MAX: Final = decimal.Decimal("1.189731495357231765e4932")
+WIDE_MAX: Final = decimal.Decimal("1.189731495357231765e4932")
 _WIDE_MIN: Final = decimal.Decimal("6.5e-4966")
 
 
@@ -321,7 +321,7 @@ class WideFloat:
         return self.general is None or self.general.is_finite()
 
     def as_decimal(self) -> decimal.Decimal:
-        return _WIDE.scaleb(self.digits, -self.places) if self.general is None else self.general
+        return WIDE.scaleb(self.digits, -self.places) if self.general is None else self.general
 
     def fits_word(self, places: i64) -> bool:
         return self.general is None and (
@@ -343,9 +343,9 @@ def parse_wide_float(text: bytes) -> WideFloat | None:
     match = _DECIMAL.fullmatch(text)
     if match is None:
         value = parse_float(text)
-        return None if value is None else WideFloat(0, 0, _WIDE.create_decimal_from_float(value))
-    wide = _WIDE.create_decimal(text.decode())
-    if match.group(1).strip(b"0.") and not _WIDE_MIN <= wide.copy_abs() <= _WIDE_MAX:
+        return None if value is None else WideFloat(0, 0, WIDE.create_decimal_from_float(value))
+    wide = WIDE.create_decimal(text.decode())
+    if match.group(1).strip(b"0.") and not _WIDE_MIN <= wide.copy_abs() <= WIDE_MAX:
         return None
     return WideFloat(0, 0, wide)
 
@@ -359,9 +359,13 @@ def add_wide_floats(left: WideFloat, right: WideFloat) -> bytes:
             digits //= 10
             places -= 1
         return format_fixed(digits, places)
-    total = _WIDE.add(left.as_decimal(), right.as_decimal())
-    if not total.is_finite() or total.copy_abs() > _WIDE_MAX:
+    total = WIDE.add(left.as_decimal(), right.as_decimal())
+    if not total.is_finite() or total.copy_abs() > WIDE_MAX:
         raise ReplyError("ERR increment would produce NaN or Infinity")
+    return format_wide(total)
+
+
+def format_wide(total: decimal.Decimal) -> bytes:
     text = format(total, f".{_WIDE_PLACES}f").rstrip("0").removesuffix(".")
     return b"0" if text == "-0" else text.encode()
 
@@ -373,7 +377,7 @@ def to_timeout_ms(seconds: bytes, now_ms: int) -> int:
         raise ReplyError("ERR timeout is not a float or out of range")
     if value.places <= 3 and value.fits_word(3):
         return _checked_timeout_ms(value.scaled(3), now_ms)
-    unbounded_ms = float(_WIDE.scaleb(value.as_decimal(), 3))
+    unbounded_ms = float(WIDE.scaleb(value.as_decimal(), 3))
     timeout_ms = math.ceil(max(-sys.float_info.max, min(unbounded_ms, sys.float_info.max)))
     return _checked_timeout_ms(timeout_ms, now_ms)
 

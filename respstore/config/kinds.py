@@ -202,17 +202,19 @@ class EventClasses(Kind[str]):
     """The letters of notify-keyspace-events, in Redis's order. `A` stands for all of `IN_ALL`."""
 
     IN_ALL: Final = "g$lshzxetd"
+    LETTERS: Final = IN_ALL + "anocKEmSTIV"
 
     def parse_word(self, word: str) -> str:
         letters = set(word.replace("A", self.IN_ALL))
-        if not letters.issubset(self.IN_ALL + "nKEm"):
-            raise ValueError("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.")
-        canonical = "".join(letter for letter in self.IN_ALL + "nKEm" if letter in letters)
-        return canonical.replace(self.IN_ALL, "A")
+        if not letters.issubset(self.LETTERS):
+            raise ValueError("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")
+        canonical = "".join(letter for letter in self.LETTERS if letter in letters)
+        # `A` includes arrays too, but a list from before they existed still means all classes.
+        return canonical.replace(self.IN_ALL, "A").replace("Aa", "A")
 
     def show(self, value: str) -> str:
-        # Redis leaves `n` out beside `A`, though `A` does not include it and it stays in force.
-        return value.replace("An", "A")
+        # Redis leaves these out beside `A`, though they are not part of it and stay in force.
+        return "A" + value[1:].lstrip("noc") if value.startswith("A") else value
 
 
 class Addresses(Kind[list[str]]):

@@ -56,8 +56,8 @@ _SIGNED: Final = Integer(INT32_MIN, INT32_MAX)
 _WHO: Final = Choice("no yes local")
 _FACILITY: Final = Choice("user local0 local1 local2 local3 local4 local5 local6 local7")
 _EVICTION_POLICY: Final = Choice(
-    "volatile-lru volatile-lfu volatile-random volatile-ttl "
-    "allkeys-lru allkeys-lfu allkeys-random noeviction"
+    "volatile-lru volatile-lfu volatile-random volatile-ttl volatile-lrm "
+    "allkeys-lru allkeys-lfu allkeys-random allkeys-lrm noeviction"
 )
 
 

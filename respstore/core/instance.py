@@ -158,6 +158,7 @@ class Instance:
         keyspace.notified_events = event_bits(config.notify_keyspace_events)
         # A length near 2**63 would overflow the compiled framer's positions.
         keyspace.max_string_bytes = min(config.proto_max_bulk_len, NO_BULK_LIMIT)
+        keyspace.reads_count_as_use = not config.maxmemory_policy.endswith("-lrm")
         keyspace.frequency_rule = None
         if config.maxmemory_policy.endswith("-lfu"):
             keyspace.frequency_rule = FrequencyRule(
@@ -229,6 +230,7 @@ class Instance:
         session.subscribed = session.resp3 = session.replies_off = False
         session.no_touch = session.no_evict = False
         session.replies_to_skip = 0
+        session.fieldsets = None
 
     def disconnect(self, session: Session) -> None:
         """Forget a session. Its link is left to the caller. A second call does nothing."""

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError
 from respstore.base.limits import UNAUTHENTICATED_OUTPUT_BYTES
 from respstore.base.releases import Since
+from respstore.core.fieldsets import Fieldsets
 from respstore.core.host import Link
 from respstore.core.output import LARGE_OUTPUT_BYTES, Output
 from respstore.core.output_limits import NO_LIMIT, UNCOUNTED_OUTPUT_BYTES
@@ -91,6 +92,7 @@ class Session(Subscriber):
 
         self.transaction: Transaction | None = None
         self.watch: Watch | None = None
+        self.fieldsets: Fieldsets | None = None
         self.waiter: Waiter | None = None
         self.context = TOP_LEVEL
         # The words of the running command, for an error that repeats them as they were typed.

@@ -16,12 +16,23 @@ STREAM: Final = 1 << 10
 MODULE: Final = 1 << 11
 KEY_MISS: Final = 1 << 12
 NEW_KEY: Final = 1 << 13
+OVERWRITTEN: Final = 1 << 14
+TYPE_CHANGED: Final = 1 << 15
+ARRAY: Final = 1 << 16
+# The four kinds of channel that name the fields of a hash.
+ON_SUBKEYSPACE: Final = 1 << 17
+ON_SUBKEYEVENT: Final = 1 << 18
+ON_SUBKEYSPACE_ITEM: Final = 1 << 19
+ON_SUBKEYSPACE_EVENT: Final = 1 << 20
 
-_LETTERS_IN_BIT_ORDER: Final = "KEg$lshzxetdmn"
+ANY_OVERWRITE: Final = OVERWRITTEN | TYPE_CHANGED
+ON_ANY_SUBKEY: Final = ON_SUBKEYSPACE | ON_SUBKEYEVENT | ON_SUBKEYSPACE_ITEM | ON_SUBKEYSPACE_EVENT
+
+_LETTERS_IN_BIT_ORDER: Final = "KEg$lshzxetdmnocaSTIV"
 
 
 def event_bits(letters: str) -> int:
     bits = 0
-    for letter in letters.replace("A", "g$lshzxetd"):
+    for letter in letters.replace("A", "g$lshzxetda"):
         bits |= 1 << _LETTERS_IN_BIT_ORDER.index(letter)
-    return bits if bits & (ON_KEYSPACE | ON_KEYEVENT) else 0
+    return bits if bits & (ON_KEYSPACE | ON_KEYEVENT | ON_ANY_SUBKEY) else 0

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from respstore.keyspace import events
 from respstore.keyspace.journal import LAPSED
+from respstore.keyspace.notifications import notify_fields
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 
@@ -53,6 +54,7 @@ def report_lapse(db: "Partition", key: bytes, value: Value, members: list[bytes]
         db.keyspace.stats.expired_members += len(members)
         db.record([b"HDEL" if db.store is None else LAPSED, key, *members])
         db.announce(key, events.HASH, b"hexpired")
+        notify_fields(db, key, b"hexpired", members)
     if not value.size():
         db.remove(key)
         db.announce(key, events.GENERIC, b"del")

@@ -100,6 +100,8 @@ class Keyspace:
         self.removes_expired = True
         self.sweeps_expired = True
         self.frequency_rule: FrequencyRule | None = None
+        # False under a policy that evicts the least recently modified key.
+        self.reads_count_as_use = True
         self.notified_events = 0
         self.max_string_bytes = 0
         self.random = Random()

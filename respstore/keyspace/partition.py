@@ -25,6 +25,7 @@ from respstore.keyspace.deadlines import NO_DEADLINE as NO_DEADLINE
 from respstore.keyspace.field_expiry import expire_due_fields, expire_fields, report_lapse
 from respstore.keyspace.journal import NOTE, Address
 from respstore.keyspace.key_table import KeyTable
+from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.row_index import NO_ROW
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY
 from respstore.values.base import Value
@@ -99,7 +100,10 @@ class Partition:
         self.hits += 1
         keyspace.stats.hits += 1
         if is_use and keyspace.execution.touching:
-            self.data.usage.touch(self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule)
+            if keyspace.reads_count_as_use:
+                self.data.usage.touch(
+                    self.data.row_of(key), keyspace.now_ms, keyspace.frequency_rule
+                )
             if self.store is not None:
                 self.store.was_read(key)
         return value
@@ -197,6 +201,11 @@ class Partition:
     def put(self, key: bytes, value: object, deadline_ms: int = NO_DEADLINE) -> bool:
         """Set a key and its TTL, whatever it held. It does its own `write`. True if it existed."""
         row = self._row_to_write(key)
+        if row != NO_ROW and self.keyspace.notified_events:
+            notify_overwrite(self, key, self.data.value_at(row), value)
+        return self._put_at(row, key, value, deadline_ms)
+
+    def _put_at(self, row: i64, key: bytes, value: object, deadline_ms: int) -> bool:
         if row == NO_ROW:
             self.add(key, value)
         else:
@@ -207,13 +216,19 @@ class Partition:
             self.data.deadlines.remove(row)
         return row != NO_ROW
 
-    def put_anew(self, key: bytes, value: object, deadline_ms: int) -> None:
-        """As `put`, but it counts as a new key. It keeps its row, so that no scan misses it."""
-        if self.put(key, value, deadline_ms):
+    def put_anew(self, key: bytes, value: object, deadline_ms: int) -> object:
+        """As `put`, but it counts as a new key. It keeps its row, so that no scan misses it.
+
+        It returns the value replaced, for `notify_overwrite` after the command's own event.
+        """
+        row = self._row_to_write(key)
+        replaced = None if row == NO_ROW else self.data.value_at(row)
+        if self._put_at(row, key, value, deadline_ms):
             self.data.usage.record(self.data.row_of(key), self.keyspace.now_ms, NEW_KEY_FREQUENCY)
             if self.store is not None:
                 self.store.forget(key)
             self.notify(key, events.NEW_KEY, b"new")
+        return replaced
 
     def remove(self, key: bytes) -> None:
         """Remove an existing key."""

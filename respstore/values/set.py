@@ -141,3 +141,39 @@ def difference(sets: list[SetValue]) -> list[bytes]:
         else:
             remaining = [member for member in remaining if not other.has(member)]
     return [member for member in remaining if member not in unwanted] if unwanted else remaining
+
+
+def count_union(sets: list[SetValue], limit: int) -> int:
+    """It stops at `limit`, unless that is 0. The largest set is counted without being walked."""
+    largest = sets[0]
+    for other in sets:
+        if other.size() > largest.size():
+            largest = other
+    if 0 < limit <= largest.size():
+        return limit
+    others: set[bytes] = set()
+    for other in sets:
+        if other is not largest:
+            for member in other.walk():
+                if not largest.has(member):
+                    others.add(member)
+                    if largest.size() + len(others) == limit:
+                        return limit
+    return largest.size() + len(others)
+
+
+def count_difference(sets: list[SetValue], limit: int) -> int:
+    """It stops at `limit`, unless that is 0."""
+    if not limit:
+        return len(difference(sets))
+    count = 0
+    others = sets[1:]
+    for member in sets[0].walk():
+        for other in others:
+            if other.has(member):
+                break
+        else:
+            count += 1
+            if count == limit:
+                break
+    return count

@@ -31,6 +31,7 @@ KEY_STEMS = {
     "stream": "stream",
     "geo": "geo",
     "hyperloglog": "hll",
+    "array": "array",
     "vector-set": "vectors",
 }
 KEYS = {stem: [f"{stem}{n}".encode() for n in range(3)] for stem in KEY_STEMS.values()}
@@ -60,6 +61,9 @@ STARTING_DATA = [
     GEOADD geo1 -0.12 51.5 a 179.9 -16.5 d
     PFADD hll0 a b c
     PFADD hll1 c 1 2
+    ARINSERT array0 a 1 2.5 b
+    ARMSET array1 1 10 2 a 5 -3 100000 c
+    HIMPORT PREPARE pair b a
     VADD vectors0 VALUES 1 2 a SETATTR {}
     VADD vectors0 VALUES 1 -1 b
     VADD vectors1 VALUES 1 3 a NOQUANT
@@ -168,6 +172,15 @@ BY_NAME = {
     "objectstore field": pool("max-entries entry-ttl", "x"),
     "os.alter value": pool("2 500", "-1 x"),
     "port": pool("1"),
+    "fieldset": pool("pair", "unknown"),
+    "expected": pool('10 10 "hello world" a'),
+    "digest": pool("d0698444ed39c832 0123456789abcdef", "short"),
+    "bound": pool("-5 0 11 20", f"{_NO_NUMBERS} 9223372036854775807"),
+    "num-vertices": pool("3", "2 x"),
+    "regex": pool("a ^[0-9]+$ a|c ^.$", '( "" [a'),
+    **dict.fromkeys(
+        ["array index", "array start", "array end"], pool("0 1 2 3 5 7 20", "-1 x +1 100000")
+    ),
     "vadd count": pool("1 1 2", "0 x"),
     "blob": pool(r'"\x00\x00\x80?" "\x00\x00\x00\xc0"', '"" abc'),
     "vadd dimensions": pool("1 2", "0 x"),

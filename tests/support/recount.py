@@ -4,6 +4,7 @@ import pytest
 
 from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace.memory import BOOKKEEPING_BYTES, entry_bytes
+from respstore.modules.array.value import ArrayValue
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
@@ -21,6 +22,8 @@ def length_of(strings):
 def recounted_payload(value):
     if isinstance(value, HashValue):
         return length_of(value.flat())
+    if isinstance(value, ArrayValue):
+        return sum(length_of(each.elements) for each in value.slices)
     if isinstance(value, SetValue):
         return length_of(value.copy().names())
     if isinstance(value, ListValue):

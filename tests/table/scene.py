@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+from respstore.engine import TABLE
 from respstore.formats.rdb.dump import dump_value
 from respstore.keyspace.journal import Feed
 from respstore.modules.vector_set.value import VectorSetValue
@@ -51,7 +52,7 @@ class WillingPeers(Peers):
 class Scene:
     """Database 0 and the store hold the same data, written a little while ago."""
 
-    def __init__(self, database=0, policy="", functions=False):
+    def __init__(self, database=0, policy="", functions=False, arrays=True):
         self.rig = Rig()
         self.instance = self.rig.engine.instance
         self.instance.provide(Peers, WillingPeers(self.instance))
@@ -64,15 +65,19 @@ class Scene:
         for number in (0, 1):
             self.client("SELECT", number)
             for request in STARTING_DATA:
-                self.client(*request)
+                if arrays or not request[1].startswith(b"array"):
+                    self.client(*request)
         if functions:
             self.client("FUNCTION", "LOAD", LIBRARY)
         self.client("SELECT", database)
         self.rig.advance(_DATA_AGE_MS)
 
     @classmethod
-    def of(cls, case, policy=""):
-        return cls(case.database, policy, functions=case.request[0] == b"FUNCTION")
+    def of(cls, case, policy="", arrays=True):
+        scene = cls(case.database, policy, case.request[0] == b"FUNCTION", arrays)
+        if not scene.instance.release.has(TABLE[case.request[0].lower()].since):
+            scene.client("CONFIG SET answer-as valkey-9.1")
+        return scene
 
     def prepare(self, request):
         """The request, with a real token where it needs one."""

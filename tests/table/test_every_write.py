@@ -34,6 +34,7 @@ FIELD_TTLS = ("hexpire", "hpexpire", "hpersist", "hgetex")
 KEEPS_DEADLINE = {b"STOREPXAT", b"NOTTL", b"WATERMARK"}
 # The effects of requests with these words need a later Redis than the reference.
 LATER_EFFECTS = {b"XCFGSET", b"XIDMPRECORD", b"XNACK", b"IDMP", b"IDMPAUTO", b"ACKED"}
+LATER_EFFECTS |= {b"ARSET", b"ARMSET", b"ARINSERT", b"ARRING"}
 DAY_MS = 86_400_000
 
 
@@ -80,7 +81,7 @@ def test_redis_reaches_the_same_state_from_the_effects(cases, reference_port):
     for case in cases:
         words = {word.upper() for word in case.request}
         if case.database == 0 and not stores_distances(case.request) and not words & LATER_EFFECTS:
-            scene = Scene.of(case)
+            scene = Scene.of(case, arrays=False)
             scene.run(case.request)
             assert_redis_follows(scene, reference_port)
 
@@ -88,6 +89,7 @@ def test_redis_reaches_the_same_state_from_the_effects(cases, reference_port):
 def assert_redis_follows(scene, port):
     ours = scene.rig.connect()
     ours("HELLO 3")
+    ours("CONFIG SET answer-as 8.10")
     expected = state_of(ours, [0, 2])
     with Connection(port, 3) as redis:
         redis("FLUSHALL")

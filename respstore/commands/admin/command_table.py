@@ -78,7 +78,9 @@ def list_(session: Session, words: list[bytes]) -> Reply:
     match words[1].upper():
         case b"MODULE":
             modules = session.instance.table.modules
-            own = [each.commands() for each in modules if each.name.encode() == words[2]]
+            own = [
+                each.commands() for each in modules if words[2] and each.name.encode() == words[2]
+            ]
             return [name for name in catalogue.names if own and name in own[0]]
         case b"ACLCAT":
             return catalogue.names_by_category.get(words[2].lower(), [])

@@ -11,6 +11,8 @@ from respstore.base.words import keyword
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_replacement
 from respstore.core.session import Session
+from respstore.keyspace.events import HASH
+from respstore.keyspace.notifications import notifies_fields, notify_fields
 from respstore.keyspace.partition import Partition
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
@@ -32,6 +34,18 @@ def hash_or_new(db: Partition, key: bytes, value: HashValue | None) -> HashValue
         value = HashValue()
         db.add(key, value)
     return value
+
+
+def remove_fields(db: Partition, key: bytes, value: HashValue, fields: list[bytes]) -> int:
+    """HDEL, with its consequences."""
+    if notifies_fields(db):
+        fields = [field for field in dict.fromkeys(fields) if value.has(field)]
+    removed = value.remove_all(fields)
+    if removed:
+        db.shrunk(key, value, HASH, b"hdel")
+        notify_fields(db, key, b"hdel", fields)
+        recount_change(db, removed)
+    return removed
 
 
 def store_result(db: Partition, key: bytes, result: Value, kind: int, event: bytes) -> int:

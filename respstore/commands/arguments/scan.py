@@ -11,7 +11,7 @@ from respstore.resp.replies import Reply
 
 @final
 class ScanOptions:
-    """`extra` is the option that only this command has: TYPE, NOVALUES or none."""
+    """`extra` is the option that only this command has: TYPE, NOVALUES, NOSCORES or none."""
 
     def __init__(self, words: list[bytes], extra: bytes = b"") -> None:
         self.count = 10
@@ -32,6 +32,8 @@ class ScanOptions:
             elif options.accept(b"NOVALUES"):
                 if extra != b"NOVALUES":
                     raise ReplyError("ERR NOVALUES option can only be used in HSCAN")
+                self.no_values = True
+            elif extra == b"NOSCORES" and options.accept(b"NOSCORES"):
                 self.no_values = True
             else:
                 raise ReplyError(SYNTAX)

@@ -63,3 +63,12 @@ def set_string(session: Session, db: Partition, key: bytes, value: bytes, deadli
     if session.is_journalled():
         effect = [b"SET", key, value]
         db.record_instead(effect + [b"PXAT", format_int(deadline_ms)] if expires else effect)
+
+
+def set_keeping_ttl(db: Partition, key: bytes, existed: bool, value: bytes) -> None:
+    """For a key that `db.write` has looked up. The caller reports the change."""
+    db.check_quota(len(value))
+    if existed:
+        db.replace(key, value)
+    else:
+        db.add(key, value)

@@ -14,6 +14,7 @@ from respstore.base.numbers import (
     to_int,
     to_int_between,
 )
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import is_first_of, recount_change
 from respstore.commands.arguments.options import OptionCursor
@@ -31,6 +32,8 @@ family: Final = Family("bitmap", since="2.2")
 _BAD_OFFSET: Final = "ERR bit offset is not an integer or out of range"
 _FIELD_GET: Final = "GET encoding offset:int"
 _OPERATIONS: Final = {b"AND": bits.AND, b"OR": bits.OR, b"XOR": bits.XOR, b"NOT": bits.NOT}
+_SET_OPERATORS: Final = (b"DIFF", b"DIFF1", b"ANDOR", b"ONE")
+_HAS_SET_OPERATORS: Final = Since("8.2")
 
 # The steps of BITFIELD, and what it does on overflow.
 _GET: Final = 0
@@ -148,37 +151,78 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     return stop if position < 0 and not wanted and not has_end else position
 
 
+def _combine(operation: int, one: bytes | bytearray, other: bytes | bytearray) -> bytes:
+    if len(one) > len(other):
+        one, other = other, one
+    return bits.combine(operation, one, other)
+
+
+def _combine_all(operation: int, sources: list[bytes | bytearray]) -> bytes:
+    if len(sources) == 1:
+        return bits.combine(bits.NOT if operation == bits.NOT else bits.OR, sources[0], sources[0])
+    if len(sources) > 2:
+        # From the shortest up, each step costs no more than the source that it takes in.
+        sources.sort(key=len)
+    result = _combine(operation, sources[0], sources[1])
+    for source in sources[2:]:
+        result = bits.combine(operation, result, source)
+    return result
+
+
+def _in_exactly_one(sources: list[bytes | bytearray]) -> bytes:
+    sources.sort(key=len)
+    in_any = in_several = b""
+    for source in sources:
+        in_several = bits.combine(bits.OR, in_several, bits.combine(bits.AND, in_any, source))
+        in_any = bits.combine(bits.OR, in_any, source)
+    return bits.combine(bits.XOR, in_several, in_any)
+
+
+def _first_against_rest(operator: bytes, sources: list[bytes | bytearray]) -> bytes:
+    """DIFF keeps bits that only the first has, DIFF1 those that it lacks, ANDOR those shared."""
+    first = sources[0]
+    rest = sources[1] if len(sources) == 2 else _combine_all(bits.OR, sources[1:])
+    shared = _combine(bits.AND, first, rest)
+    if operator == b"ANDOR":
+        return shared
+    return _combine(bits.XOR, first if operator == b"DIFF" else rest, shared)
+
+
 @family.command(
-    "BITOP (AND|OR|XOR|NOT) destkey:overwrite key:read...",
+    "BITOP (AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE) destkey:overwrite key:read...",
     WRITE | GROWS,
     "Combine strings bit by bit and store the result.",
     since="2.6",
 )
 def bitop(session: Session, operator: bytes, destination: bytes, keys: list[bytes]) -> int:
-    operation = _OPERATIONS.get(keyword(operator))
+    operator = keyword(operator)
+    operation = _OPERATIONS.get(operator)
     if operation is None:
-        raise ReplyError(SYNTAX)
-    if operation == bits.NOT and len(keys) > 1:
+        if operator not in _SET_OPERATORS or not session.has(_HAS_SET_OPERATORS):
+            raise ReplyError(SYNTAX)
+        if operator != b"ONE" and len(keys) < 2:
+            raise ReplyError(
+                f"ERR BITOP {operator.decode()} must be called with at least two source keys."
+            )
+    elif operation == bits.NOT and len(keys) > 1:
         raise ReplyError("ERR BITOP NOT must be called with a single source key.")
     db = session.db
     sources = [as_buffer(db.read(key)) or b"" for key in keys]
-    if len(sources) > 2 or len(sources[0]) > len(sources[-1]):
-        # From the shortest up, each step costs no more than the source that it takes in.
-        sources.sort(key=len)
-    if len(sources) == 1:
-        result = bits.combine(
-            bits.NOT if operation == bits.NOT else bits.OR, sources[0], sources[0]
-        )
+    if operation is not None:
+        result = _combine_all(operation, sources)
+    elif operator == b"ONE":
+        result = _in_exactly_one(sources)
     else:
-        result = bits.combine(operation, sources[0], sources[1])
-        for source in sources[2:]:
-            result = bits.combine(operation, result, source)
+        result = _first_against_rest(operator, sources)
     if result:
         db.check_quota(len(result))
         db.put(destination, result)
         db.changed(destination, STRING, b"set")
-    else:
-        db.delete(destination)
+    elif not db.delete(destination):
+        return 0
+    if operation is None:
+        # A replica may be older than the operator.
+        session.record([b"SET", destination, result] if result else [b"DEL", destination])
     return len(result)
 
 

@@ -13,6 +13,7 @@ from respstore.core.spec.keys import KeySpec
 from respstore.core.spec.tips import VARIES
 from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace import events
+from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY
 from respstore.resp.line_replies import LineReply
@@ -115,9 +116,10 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
             session.record([b"DEL", key])
         return OK
     check_replacement(db, key, value)
-    db.put_anew(key, value, deadline_ms or NO_DEADLINE)
+    replaced = db.put_anew(key, value, deadline_ms or NO_DEADLINE)
     options.apply_usage(db, key)
     db.changed(key, events.GENERIC, b"restore")
+    notify_overwrite(db, key, replaced, value)
     if deadline_ms and not options.absolute:
         session.record([b"RESTORE", key, format_int(deadline_ms), payload, *words, b"ABSTTL"])
     return OK

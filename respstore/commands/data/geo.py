@@ -7,7 +7,8 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
-from respstore.base.numbers import format_fixed, to_float
+from respstore.base.numbers import format_fixed, to_float, to_int
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
 from respstore.commands.arguments.options import OptionCursor
@@ -26,11 +27,13 @@ from respstore.core.spec.keys import KeySpec
 from respstore.resp.replies import NULL_ARRAY, Reply
 from respstore.values import geohash
 from respstore.values.geohash import Search
+from respstore.values.polygon import Polygon
 from respstore.values.scored import no_members, positions, sorted_positions
 
 geo = Family("geo", since="3.2")
 
 _METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
+_POLYGONS: Final = Since("valkey-9.0")
 
 _UNIT: Final = "(M|KM|FT|MI)"
 _POSITION: Final = "longitude:float latitude:float"
@@ -38,8 +41,9 @@ _DETAILS: Final = "[WITHCOORD] [WITHDIST] [WITHHASH]"
 _RADIUS: Final = f"radius:float {_UNIT} {_DETAILS} [COUNT count:int [ANY]] [ASC|DESC]"
 _STORE: Final = "[STORE key:overwrite|STOREDIST key:overwrite]"
 _SEARCH: Final = (
-    f"(FROMMEMBER member|FROMLONLAT {_POSITION}) "
-    f"(BYRADIUS radius:float {_UNIT}|BYBOX width:float height:float {_UNIT}) "
+    f"((FROMMEMBER member|FROMLONLAT {_POSITION}) "
+    f"(BYRADIUS radius:float {_UNIT}|BYBOX width:float height:float {_UNIT})"
+    f"|BYPOLYGON num-vertices:int ({_POSITION})...) "
     "[ASC|DESC] [COUNT count:int [ANY]]"
 )
 
@@ -58,6 +62,7 @@ _FROMMEMBER: Final = 1024
 _FROMLONLAT: Final = 2048
 _BYRADIUS: Final = 4096
 _BYBOX: Final = 8192
+_BYPOLYGON: Final = 16384
 _ANY_DETAIL: Final = _WITHDIST | _WITHHASH | _WITHCOORD
 _CENTRES: Final = _FROMMEMBER | _FROMLONLAT
 _SHAPES: Final = _BYRADIUS | _BYBOX
@@ -78,6 +83,7 @@ _SEARCH_OPTIONS: Final = _READ_OPTIONS | {
     b"FROMLONLAT": _FROMLONLAT,
     b"BYRADIUS": _BYRADIUS,
     b"BYBOX": _BYBOX,
+    b"BYPOLYGON": _BYPOLYGON,
 }
 _SEARCH_STORE_OPTIONS: Final = _SEARCH_OPTIONS | {b"STOREDIST": _STOREDIST}
 
@@ -85,7 +91,7 @@ _SEARCH_STORE_OPTIONS: Final = _SEARCH_OPTIONS | {b"STOREDIST": _STOREDIST}
 def _operand_count(option: int) -> int:
     if option & (_COUNT | _STORE_AT | _STOREDIST_AT | _FROMMEMBER):
         return 1
-    return 2 if option & (_FROMLONLAT | _BYRADIUS) else 3 if option == _BYBOX else 0
+    return 2 if option & (_FROMLONLAT | _BYRADIUS | _BYPOLYGON) else 3 if option == _BYBOX else 0
 
 
 def _to_position(longitude_word: bytes, latitude_word: bytes) -> tuple[float, float]:
@@ -184,6 +190,8 @@ class _Request:
         self._count = 0
         self._order = 0
         self._stores_distance = False
+        self._polygon: Polygon | None = None
+        self._has_polygons = session.has(_POLYGONS)
 
     def from_position(self, longitude: bytes, latitude: bytes) -> None:
         self._longitude, self._latitude = _to_position(longitude, latitude)
@@ -214,6 +222,16 @@ class _Request:
         self._east_m = width * self._unit_m / 2
         self._north_m = height * self._unit_m / 2
 
+    def _by_polygon(self, operands: OptionCursor) -> None:
+        if not self._has_polygons:
+            raise ReplyError(SYNTAX)
+        count = to_int(operands.word(), "ERR invalid number of vertices")
+        if count < 3 or not operands.more(2 * count):
+            raise ReplyError("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+        self._polygon = Polygon(
+            [_to_position(operands.word(), operands.word()) for _ in range(count)]
+        )
+
     def run(self, name: str, words: list[bytes], allowed: dict[bytes, int]) -> Reply:
         options = OptionCursor(words)
         while options.more():
@@ -240,6 +258,8 @@ class _Request:
         self._given |= option
         if self._given & _CENTRES == _CENTRES or self._given & _SHAPES == _SHAPES:
             raise ReplyError(SYNTAX)
+        if self._given & _BYPOLYGON and self._given & (_CENTRES | _SHAPES):
+            raise ReplyError(SYNTAX)
         if option & (_ASC | _DESC):
             self._order = option
         elif option == _COUNT:
@@ -259,6 +279,8 @@ class _Request:
             self.by_radius(operands.word(), operands.word())
         elif option == _BYBOX:
             self._by_box(operands.word(), operands.word(), operands.word())
+        elif option == _BYPOLYGON:
+            self._by_polygon(operands)
 
     def _check(self, name: str) -> None:
         if self._target is not None and self._given & _ANY_DETAIL:
@@ -266,7 +288,7 @@ class _Request:
             raise ReplyError(
                 f"ERR {what} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
             )
-        if name != "GEORADIUS":
+        if name != "GEORADIUS" and self._polygon is None:
             self._require(_CENTRES, "FROMMEMBER or FROMLONLAT")
             self._require(_SHAPES, "BYRADIUS and BYBOX")
         if self._given & _ANY and not self._count:
@@ -282,7 +304,10 @@ class _Request:
         is_box = self._given & _BYBOX != 0
         search = Search(self._longitude, self._latitude, self._east_m, self._north_m, is_box)
         if self._places is not None:
-            search.run(self._places, self._count if self._given & _ANY else self._places.size())
+            limit = self._count if self._given & _ANY else self._places.size()
+            if self._polygon is not None:
+                return self._polygon.search(self._places, limit)
+            search.run(self._places, limit)
         return search
 
     def _chosen(self, distances_m: vec[float]) -> vec[i64]:
@@ -414,7 +439,8 @@ def georadiusbymember_ro(
 @geo.command(
     f"GEOSEARCH key:read {_SEARCH} {_DETAILS}",
     READ,
-    "Find the places in a circle or a box.",
+    "Find the places in a circle, a box or a polygon.",
+    arity=-7,
     since="6.2",
 )
 def geosearch(session: Session, key: bytes, words: list[bytes]) -> Reply:
@@ -424,7 +450,8 @@ def geosearch(session: Session, key: bytes, words: list[bytes]) -> Reply:
 @geo.command(
     f"GEOSEARCHSTORE destination:overwrite source:read {_SEARCH} [STOREDIST]",
     WRITE | GROWS,
-    "Store the places in a circle or a box at another key.",
+    "Store what GEOSEARCH finds at another key.",
+    arity=-8,
     since="6.2",
 )
 def geosearchstore(session: Session, target: bytes, key: bytes, words: list[bytes]) -> Reply:

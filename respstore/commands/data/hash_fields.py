@@ -4,34 +4,27 @@ A new deadline is journalled as an absolute time, without its conditions, and on
 passed as HDEL.
 """
 
-from typing import Final, final
+from typing import Final
 
-from respstore.base.errors import ReplyError, to_text, wrong_arity
-from respstore.base.numbers import INT32_MAX, format_int, to_int, to_int_between
+from respstore.base.numbers import format_int
 from respstore.base.wheel import NEVER
-from respstore.base.words import keyword
 from respstore.commands.arguments.collections import as_hash, hash_or_new, recount_change
 from respstore.commands.arguments.deadlines import (
-    CONDITIONS,
     EXPIRY_USAGE,
     condition_holds,
-    invalid_expiry,
-    to_deadline_ms,
 )
-from respstore.commands.arguments.options import OptionCursor
+from respstore.commands.arguments.hash_fields import FieldsRequest, check_fields
 from respstore.commands.arguments.quota import check_assignments, has_quota
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import HASH
+from respstore.keyspace.notifications import notify_fields
 from respstore.resp.replies import Reply
 from respstore.values.hash import HashValue
 
 family: Final = Family("hash", since="7.4 valkey-9.0")
-
-_LATEST_DEADLINE_MS: Final = (1 << 46) - 1
-_UNITS: Final = (b"EX", b"PX", b"EXAT", b"PXAT")
 
 # What is answered for each field.
 _NO_FIELD: Final = -2
@@ -41,34 +34,6 @@ _DONE: Final = 1
 _DELETED: Final = 2
 
 _FIELDS: Final = "FIELDS numfields:int field..."
-_BAD_COUNT: Final = "ERR Number of fields must be a positive integer"
-
-
-def _check_fields(token: bytes, count: bytes, given: int, bad_count: str = _BAD_COUNT) -> None:
-    """Check the first two words of `FIELDS numfields field...`."""
-    if keyword(token) != b"FIELDS":
-        raise ReplyError("ERR Mandatory argument FIELDS is missing or not at the right position")
-    number = to_int(count, bad_count)
-    if number < 1:
-        raise ReplyError(bad_count)
-    if number != given:
-        raise ReplyError("ERR The `numfields` parameter must match the number of arguments")
-
-
-def _fields_at(words: list[bytes], position: int, bad_count: str = _BAD_COUNT) -> list[bytes]:
-    fields = words[position + 2 :]
-    _check_fields(words[position], words[position + 1], len(fields), bad_count)
-    return fields
-
-
-def _to_field_deadline_ms(session: Session, word: bytes, unit: bytes, command_name: str) -> int:
-    amount = to_int(word)
-    if amount < 0:
-        raise ReplyError("ERR invalid expire time, must be >= 0")
-    deadline_ms = to_deadline_ms(amount, unit, session.db.keyspace.now_ms, command_name)
-    if deadline_ms > _LATEST_DEADLINE_MS:
-        raise invalid_expiry(command_name)
-    return deadline_ms
 
 
 def _fields_clause(fields: list[bytes]) -> list[bytes]:
@@ -114,6 +79,7 @@ def _set_deadlines(
         db.shrunk(key, value, HASH, b"hdel")
     else:
         db.adjusted(key, HASH, b"hexpire")
+    notify_fields(db, key, b"hdel" if is_past else b"hexpire", affected)
     recount_change(db, len(affected))
     return outcomes
 
@@ -122,17 +88,18 @@ def _drop_deadlines(
     session: Session, key: bytes, value: HashValue, fields: list[bytes]
 ) -> list[int]:
     outcomes: list[int] = []
-    dropped = 0
+    dropped: list[bytes] = []
     for field in fields:
         if value.persist(field):
             outcomes.append(_DONE)
-            dropped += 1
+            dropped.append(field)
         else:
             outcomes.append(_NO_TTL if value.has(field) else _NO_FIELD)
     if dropped:
         if session.is_journalled():
             session.record([b"HPERSIST", key] + _fields_clause(fields))
         session.db.adjusted(key, HASH, b"hpersist")
+        notify_fields(session.db, key, b"hpersist", dropped)
     return outcomes
 
 
@@ -140,17 +107,13 @@ def _expire(
     session: Session, key: bytes, amount: bytes, words: list[bytes], unit: bytes, command_name: str
 ) -> list[int]:
     value = as_hash(session.db.write(key))
-    deadline_ms = _to_field_deadline_ms(session, amount, unit, command_name)
-    option = keyword(words[0])
-    condition = option if option in CONDITIONS else b""
-    fields = _fields_at(
-        words,
-        1 if condition else 0,
-        "ERR Parameter `numFields` should be greater than 0",
-    )
+    request = FieldsRequest(session, command_name, words)
+    request.read_expire(amount, unit)
     if value is None:
-        return [_NO_FIELD] * len(fields)
-    return _set_deadlines(session, key, value, fields, deadline_ms, condition)
+        return [_NO_FIELD] * len(request.items)
+    return _set_deadlines(
+        session, key, value, request.items, request.deadline_ms, request.condition
+    )
 
 
 @family.command(
@@ -194,7 +157,7 @@ def hpersist(
     session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
 ) -> list[int]:
     value = as_hash(session.db.write(key))
-    _check_fields(token, count, len(fields))
+    check_fields(token, count, len(fields))
     if value is None:
         return [_NO_FIELD] * len(fields)
     return _drop_deadlines(session, key, value, fields)
@@ -214,7 +177,7 @@ def _deadlines(
 ) -> list[int]:
     """Each field's deadline as a time since `since_ms`, rounded up to whole units."""
     value = as_hash(session.db.read(key))
-    _check_fields(token, count, len(fields))
+    check_fields(token, count, len(fields))
     times: list[int] = []
     for field in fields:
         deadline_ms = NEVER if value is None else value.deadline_ms(field)
@@ -270,22 +233,21 @@ def hpexpiretime(
 # Values and deadlines together
 
 
-def _take(value: HashValue, field: bytes) -> bytes | None:
-    content = value.get(field)
-    value.remove(field)
-    return content
-
-
 def _pop_fields(
     session: Session, key: bytes, value: HashValue, fields: list[bytes]
 ) -> list[bytes | None]:
-    size_before = value.size()
-    contents = [_take(value, field) for field in fields]
-    if value.size() < size_before:
+    contents: list[bytes | None] = []
+    taken: list[bytes] = []
+    for field in fields:
+        contents.append(value.get(field))
+        if value.remove(field):
+            taken.append(field)
+    if taken:
         if session.is_journalled():
             session.record([b"HDEL", key] + fields)
         session.db.shrunk(key, value, HASH, b"hdel")
-        recount_change(session.db, size_before - value.size())
+        notify_fields(session.db, key, b"hdel", taken)
+        recount_change(session.db, len(taken))
     return contents
 
 
@@ -297,7 +259,7 @@ def _pop_fields(
 )
 def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]) -> Reply:
     value = as_hash(session.db.write(key))
-    _check_fields(token, count, len(fields))
+    check_fields(token, count, len(fields))
     if value is None:
         return [None] * len(fields)
     return _pop_fields(session, key, value, fields)
@@ -312,15 +274,9 @@ def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: li
 def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     value = as_hash(db.write(key))
-    option = keyword(words[0])
-    deadline_ms = NEVER
-    position = 1 if option == b"PERSIST" else 0
-    if option in _UNITS:
-        if len(words) < 4:
-            raise wrong_arity("hgetex")
-        deadline_ms = _to_field_deadline_ms(session, words[1], option, "hgetex")
-        position = 2
-    fields = _fields_at(words, position)
+    request = FieldsRequest(session, "hgetex", words)
+    request.read_getex()
+    fields, deadline_ms = request.items, request.deadline_ms
     if value is None:
         return [None] * len(fields)
     if db.is_past(deadline_ms):
@@ -328,84 +284,52 @@ def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     contents = [value.get(field) for field in fields]
     if deadline_ms != NEVER:
         _set_deadlines(session, key, value, fields, deadline_ms, b"")
-    elif option == b"PERSIST":
+    elif request.ttl == b"PERSIST":
         _drop_deadlines(session, key, value, fields)
     return contents
 
 
-@final
-class _Assignment:
-    """The arguments of HSETEX."""
-
-    def __init__(self, session: Session, words: list[bytes]) -> None:
-        self.condition = b""
-        self.keeps_ttl = False
-        self.deadline_ms = NEVER
-        options = OptionCursor(words)
-        while options.more() and options.peek() != b"FIELDS":
-            self._read_option(session, options)
-        position = options.position
-        if position + 3 >= len(words):
-            raise wrong_arity("hsetex")
-        count = to_int_between(words[position + 1], 1, INT32_MAX, "ERR invalid number of fields")
-        if len(words) != position + 2 + 2 * count:
-            raise wrong_arity("hsetex")
-        self.clause_position = position
-        self.fields = [words[index] for index in range(position + 2, len(words), 2)]
-
-    def _read_option(self, session: Session, options: OptionCursor) -> None:
-        word = options.word()
-        option = keyword(word)
-        if option == b"FNX" or option == b"FXX":
-            if self.condition:
-                raise ReplyError("ERR Only one of FXX or FNX arguments can be specified")
-            self.condition = option
-        elif option not in _UNITS and option != b"KEEPTTL":
-            raise ReplyError(f"ERR unknown argument: {to_text(word)}")
-        elif self.keeps_ttl or self.deadline_ms != NEVER:
-            raise ReplyError(
-                "ERR Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified"
-            )
-        elif option == b"KEEPTTL":
-            self.keeps_ttl = True
-        else:
-            self.deadline_ms = _to_field_deadline_ms(session, options.word(), option, "hsetex")
-
-    def is_allowed_on(self, value: HashValue | None) -> bool:
-        if self.condition:
-            must_exist = self.condition == b"FXX"
-            for field in self.fields:
-                if (value is not None and value.has(field)) != must_exist:
-                    return False
-        return True
+def _may_assign(request: FieldsRequest, value: HashValue | None, fields: list[bytes]) -> bool:
+    if request.key_condition and (value is None) != (request.key_condition == b"NX"):
+        return False
+    if request.condition:
+        must_exist = request.condition == b"FXX"
+        for field in fields:
+            if (value is not None and value.has(field)) != must_exist:
+                return False
+    return True
 
 
 @family.command(
-    f"HSETEX key:edit [FNX|FXX] [{EXPIRY_USAGE}|KEEPTTL] FIELDS numfields:int (field value)...",
+    f"HSETEX key:edit [NX|XX] [FNX|FXX] [{EXPIRY_USAGE}|KEEPTTL] "
+    "FIELDS numfields:int (field value)...",
     WRITE | GROWS | FAST,
     "Set fields and their TTLs, if all or none of them exist.",
     since="8.0 valkey-9.0",
 )
 def hsetex(session: Session, key: bytes, words: list[bytes]) -> bool:
-    request = _Assignment(session, words)
+    request = FieldsRequest(session, "hsetex", words)
+    request.read_setex()
+    pairs = request.items
+    fields = [pairs[position] for position in range(0, len(pairs), 2)]
     db = session.db
     value = as_hash(db.write(key))
-    if not request.is_allowed_on(value):
+    if not _may_assign(request, value, fields):
         return False
     if has_quota(db) and not db.is_past(request.deadline_ms):
-        check_assignments(db, value, words[request.clause_position + 2 :])
+        check_assignments(db, value, pairs)
     value = hash_or_new(db, key, value)
-    drops_ttl = not request.keeps_ttl and request.deadline_ms == NEVER
-    for position, field in enumerate(request.fields):
-        value.put(field, words[request.clause_position + 3 + 2 * position])
-        if drops_ttl:
+    for position, field in enumerate(fields):
+        value.put(field, pairs[2 * position + 1])
+        if not request.ttl:
             value.persist(field)
     db.changed(key, HASH, b"hset")
+    notify_fields(db, key, b"hset", fields)
     # Where the fields get a deadline, that step counts them.
-    recount_change(db, len(request.fields) if request.deadline_ms == NEVER else 0)
+    recount_change(db, len(fields) if request.deadline_ms == NEVER else 0)
     if session.is_journalled():
-        options = [b"KEEPTTL"] if request.keeps_ttl else []
-        session.record([b"HSETEX", key] + options + words[request.clause_position :])
+        options = [b"KEEPTTL"] if request.ttl == b"KEEPTTL" else []
+        session.record([b"HSETEX", key] + options + [b"FIELDS", format_int(len(fields))] + pairs)
     if request.deadline_ms != NEVER:
-        _set_deadlines(session, key, value, request.fields, request.deadline_ms, b"")
+        _set_deadlines(session, key, value, fields, request.deadline_ms, b"")
     return True

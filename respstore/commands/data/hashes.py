@@ -18,6 +18,7 @@ from respstore.commands.arguments.collections import (
     hash_or_new,
     pick_names,
     recount_change,
+    remove_fields,
     to_pick_count,
 )
 from respstore.commands.arguments.quota import check_assignments, has_quota
@@ -27,6 +28,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.spec.tips import ANY_ORDER, VARIES
 from respstore.keyspace.events import HASH
+from respstore.keyspace.notifications import notifies_fields, notify_fields
 from respstore.keyspace.partition import Partition
 from respstore.resp.encoded import ARRAY, MAP, Encoded
 from respstore.resp.replies import OK, MapReply, Pairs, Reply
@@ -48,6 +50,12 @@ def _put(db: Partition, key: bytes, value: HashValue | None, field: bytes, conte
     hash_or_new(db, key, value).put(field, content)
 
 
+def _field_changed(db: Partition, key: bytes, event: bytes, field: bytes) -> None:
+    db.changed(key, HASH, event)
+    if notifies_fields(db):
+        notify_fields(db, key, event, [field])
+
+
 def _assign(db: Partition, key: bytes, pairs: list[bytes], command_name: str) -> int:
     if len(pairs) % 2:
         raise wrong_arity(command_name)
@@ -60,6 +68,8 @@ def _assign(db: Partition, key: bytes, pairs: list[bytes], command_name: str) ->
         if value.assign(pairs[position], pairs[position + 1]):
             added += 1
     db.changed(key, HASH, b"hset")
+    if notifies_fields(db):
+        notify_fields(db, key, b"hset", pairs[::2])
     recount_change(db, len(pairs) // 2)
     return added
 
@@ -86,7 +96,7 @@ def hsetnx(session: Session, key: bytes, field: bytes, content: bytes) -> bool:
     if value is not None and value.has(field):
         return False
     _put(db, key, value, field, content)
-    db.changed(key, HASH, b"hset")
+    _field_changed(db, key, b"hset", field)
     return True
 
 
@@ -95,11 +105,7 @@ def hdel(session: Session, key: bytes, fields: list[bytes]) -> int:
     value = as_hash(session.db.write(key))
     if value is None:
         return 0
-    removed = value.remove_all(fields)
-    if removed:
-        session.db.shrunk(key, value, HASH, b"hdel")
-        recount_change(session.db, removed)
-    return removed
+    return remove_fields(session.db, key, value, fields)
 
 
 @family.command(
@@ -115,7 +121,7 @@ def hincrby(session: Session, key: bytes, field: bytes, increment: bytes) -> int
         if not fits_int64(total):
             raise ReplyError(OVERFLOW)
     _put(db, key, value, field, format_int(total))
-    db.changed(key, HASH, b"hincrby")
+    _field_changed(db, key, b"hincrby", field)
     return total
 
 
@@ -139,7 +145,7 @@ def hincrbyfloat(session: Session, key: bytes, field: bytes, increment: bytes) -
         raise ReplyError("ERR hash value is not a float")
     total = add_wide_floats(number, amount)
     _put(db, key, value, field, total)
-    db.changed(key, HASH, b"hincrbyfloat")
+    _field_changed(db, key, b"hincrbyfloat", field)
     # The result is journalled, as a replica may round differently.
     if value is None or value.deadline_ms(field) == NEVER:
         session.record([b"HSET", key, field, total])

@@ -14,6 +14,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.core.store_definitions import restore_effect
 from respstore.keyspace.events import GENERIC
+from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
 from respstore.values.base import copy_value, payload_bytes
@@ -140,9 +141,10 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
         return False
     deadline_ms = db.own_deadline_ms(key)
     db.remove(key)
-    db.put_anew(new_key, value, deadline_ms)
+    replaced = db.put_anew(new_key, value, deadline_ms)
     db.changed(key, GENERIC, b"rename_from")
     db.changed(new_key, GENERIC, b"rename_to")
+    notify_overwrite(db, new_key, replaced, value)
     # Toward a save point, the leaving has already counted for the arrival.
     recount_change(db, 0)
     return True
@@ -251,7 +253,8 @@ def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> in
     if not type_of(value).copyable:
         raise ReplyError("ERR not supported for this module key")
     duplicate = copy_value(value)
-    destination.put_anew(new_key, duplicate, source.own_deadline_ms(key))
+    replaced = destination.put_anew(new_key, duplicate, source.own_deadline_ms(key))
     destination.changed(new_key, GENERIC, b"copy_to")
+    notify_overwrite(destination, new_key, replaced, duplicate)
     _record_arrival(session, destination, new_key)
     return 1

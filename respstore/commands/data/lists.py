@@ -1,9 +1,16 @@
 """Commands on lists. A blocking pop is journalled as the plain pop that it came to."""
 
-from typing import Final
+from typing import Final, final
 
 from respstore.base.errors import NO_SUCH_KEY, SYNTAX, WRONG_TYPE, ReplyError, wrong_arity
-from respstore.base.numbers import format_int, to_count, to_int, to_timeout_ms
+from respstore.base.numbers import (
+    INT64_MAX,
+    format_int,
+    to_count,
+    to_int,
+    to_int_between,
+    to_timeout_ms,
+)
 from respstore.commands.arguments.collections import (
     MultiPop,
     is_first_of,
@@ -283,6 +290,101 @@ def blmove(
 def brpoplpush(session: Session, source: bytes, destination: bytes, timeout: bytes) -> Result:
     plain_request = [b"RPOPLPUSH", source, destination]
     return _move_or_wait(session, plain_request, from_left=False, to_left=True, timeout=timeout)
+
+
+@final
+class _BatchMove:
+    """The arguments of LMOVEM after its keys."""
+
+    def __init__(self, from_end: bytes, to_end: bytes) -> None:
+        self.from_left = _is_left(from_end)
+        self.to_left = _is_left(to_end)
+        self.most = 1
+        self.least = 1
+        self.one_by_one = True
+
+    def read_amount(self, words: list[bytes]) -> None:
+        if not words:
+            return
+        if len(words) != 3:
+            raise ReplyError(SYNTAX)
+        is_exact = is_first_of(words[0], b"EXACTLY", b"COUNT")
+        self.most = to_int_between(words[1], 1, INT64_MAX, "ERR count should be greater than 0")
+        self.least = self.most if is_exact else 1
+        self.one_by_one = is_first_of(words[2], b"OBO", b"BULK")
+
+    def run(self, session: Session, source: bytes, destination: bytes) -> list[bytes] | None:
+        """The elements moved, in the order in which they come to stand."""
+        db = session.db
+        value = _as_list(db.write(source))
+        if value is None or value.size() < self.least:
+            return None
+        target = _as_list(db.write(destination))
+        size = value.size()
+        count = min(self.most, size)
+        if has_quota(db) and target is not value:
+            start = 0 if self.from_left else size - count
+            check_growth(db, target, total_length(value.slice(start, start + count)))
+        pushed = value.pop_many(count, self.from_left)
+        if not self.one_by_one and self.from_left == self.to_left:
+            pushed.reverse()
+        _push_onto(db, destination, target, pushed, self.to_left)
+        _popped(db, source, value, self.from_left, 0)
+        moved = pushed[::-1] if self.to_left else pushed
+        pop = [b"LPOP" if self.from_left else b"RPOP", source, format_int(count)]
+        push = [b"LPUSH" if self.to_left else b"RPUSH", destination] + pushed
+        effects = [push, pop]
+        if target is value:
+            # Popping first would empty the list if all of it moves, and so lose its TTL.
+            whole = [[b"RPUSH", source] + moved, [b"LPOP", source, format_int(count)]]
+            effects = whole if count == size else [pop, push]
+        for effect in effects:
+            session.record(effect)
+        return moved
+
+
+_AMOUNT: Final = "[(COUNT count:int|EXACTLY count:int) (OBO|BULK)]"
+
+
+@family.command(
+    f"LMOVEM source:pop destination:insert (LEFT|RIGHT) (LEFT|RIGHT) {_AMOUNT}",
+    WRITE | GROWS,
+    "Move several elements between lists, one by one or as a block.",
+    since="8.10",
+)
+def lmovem(
+    session: Session,
+    source: bytes,
+    destination: bytes,
+    from_end: bytes,
+    to_end: bytes,
+    words: list[bytes],
+) -> Reply:
+    move = _BatchMove(from_end, to_end)
+    move.read_amount(words)
+    return move.run(session, source, destination) or NULL_ARRAY
+
+
+@family.command(
+    f"BLMOVEM source:pop destination:insert (LEFT|RIGHT) (LEFT|RIGHT) timeout:float {_AMOUNT}",
+    WRITE | GROWS | BLOCKS,
+    "Move several elements between lists, waiting if there are too few.",
+    since="8.10",
+)
+def blmovem(
+    session: Session,
+    source: bytes,
+    destination: bytes,
+    from_end: bytes,
+    to_end: bytes,
+    timeout: bytes,
+    words: list[bytes],
+) -> Result:
+    move = _BatchMove(from_end, to_end)
+    timeout_ms = to_timeout_ms(timeout, session.db.keyspace.now_ms)
+    move.read_amount(words)
+    moved = move.run(session, source, destination)
+    return moved or KeyWait(session.db, [source], "list", timeout_ms, least_size=move.least)
 
 
 # Reading

@@ -23,7 +23,15 @@ from respstore.keyspace.partition import Partition
 from respstore.resp import encoded
 from respstore.resp.encoded import Encoded
 from respstore.resp.replies import Reply, SetReply
-from respstore.values.set import SetValue, difference, intersection, set_of, union
+from respstore.values.set import (
+    SetValue,
+    count_difference,
+    count_union,
+    difference,
+    intersection,
+    set_of,
+    union,
+)
 
 family: Final = Family("set", since="1.0")
 
@@ -216,15 +224,47 @@ def sdiff(session: Session, keys: list[bytes]) -> SetReply:
     since="7.0",
 )
 def sintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
+    sets, limit = _counted_operands(session.db, numkeys, words, may_estimate=False)
+    return len(intersection(sets, limit))
+
+
+@family.command(
+    "SUNIONCARD numkeys:int key:read... [APPROX] [LIMIT limit:int]",
+    READ,
+    "Count the members of any of some sets. The count is exact even with APPROX.",
+    since="8.10",
+)
+def sunioncard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
+    sets, limit = _counted_operands(session.db, numkeys, words, may_estimate=True)
+    return count_union(sets, limit)
+
+
+@family.command(
+    "SDIFFCARD numkeys:int key:read... [LIMIT limit:int]",
+    READ,
+    "Count the members that only the first set has.",
+    since="8.10",
+)
+def sdiffcard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
+    sets, limit = _counted_operands(session.db, numkeys, words, may_estimate=False)
+    return count_difference(sets, limit)
+
+
+def _counted_operands(
+    db: Partition, numkeys: bytes, words: list[bytes], may_estimate: bool
+) -> tuple[list[SetValue], int]:
+    """The sets, and the LIMIT or 0."""
     key_count = to_key_count(numkeys)
     if key_count > len(words):
         raise ReplyError(MORE_KEYS_THAN_WORDS)
     limit = 0
     options = OptionCursor(words, key_count)
-    while options.accept(b"LIMIT"):
-        limit = to_count(options.word(), "ERR LIMIT can't be negative")
-    options.finish()
-    return len(intersection(_operands(session.db, words[:key_count]), limit))
+    while options.more():
+        if options.accept(b"LIMIT"):
+            limit = to_count(options.word(), "ERR LIMIT can't be negative")
+        elif not (may_estimate and options.accept(b"APPROX")):
+            raise ReplyError(SYNTAX)
+    return _operands(db, words[:key_count]), limit
 
 
 @family.command(

@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, WRONG_TYPE, ReplyError
 from respstore.base.numbers import to_count, to_float, to_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import members_reply, store_members
 from respstore.core.session import Session
@@ -21,12 +22,13 @@ from respstore.values.sorted_set import SortedSetValue
 algebra = Family("sorted-set", since="6.2")
 
 _KEYS: Final = "numkeys:int key:read..."
-_SCORING: Final = "[WEIGHTS weight:float...] [AGGREGATE (SUM|MIN|MAX)]"
+_SCORING: Final = "[WEIGHTS weight:float...] [AGGREGATE (SUM|MIN|MAX|COUNT)]"
 _SCORING_OPTIONS: Final = [b"WEIGHTS", b"AGGREGATE"]
 _LISTING_OPTIONS: Final = [*_SCORING_OPTIONS, b"WITHSCORES"]
 _SUM: Final = 0
 _MIN: Final = 1
 _AGGREGATES: Final = {b"SUM": _SUM, b"MIN": _MIN, b"MAX": 2}
+_COUNT_AGGREGATE: Final = Since("8.8")
 _COUNTED_AT_ONCE: Final = 64
 
 
@@ -94,6 +96,9 @@ class _Operation:
         cursor = OptionCursor(words)
         self._sources = [_Source(session.db.read(key)) for key in cursor.take(key_count)]
         self._aggregate = _SUM
+        # AGGREGATE COUNT, which is a sum in which every score counts as 1.
+        self._counts = False
+        self._may_count = session.has(_COUNT_AGGREGATE)
         self._with_scores = False
         self._limit = 0
         self._read_options(cursor, options)
@@ -110,6 +115,10 @@ class _Operation:
                     source.weight = to_float(cursor.word(), "ERR weight value is not a float")
             elif option == b"AGGREGATE" and cursor.peek() in _AGGREGATES:
                 self._aggregate = _AGGREGATES[cursor.keyword()]
+                self._counts = False
+            elif option == b"AGGREGATE" and self._may_count and cursor.accept(b"COUNT"):
+                self._aggregate = _SUM
+                self._counts = True
             elif option == b"LIMIT":
                 self._limit = to_count(cursor.word(), "ERR LIMIT can't be negative")
             else:
@@ -119,6 +128,9 @@ class _Operation:
         # Redis adds scores up in this order too, which shows in their last digit.
         sizes = vec[float]([float(source.size) for source in self._sources])
         return [self._sources[position] for position in sorted_positions(sizes, None)]
+
+    def _weighted(self, score: float, source: _Source) -> float:
+        return source.weight if self._counts else score * source.weight
 
     def _combine(self, total: float, score: float) -> float:
         if self._aggregate == _SUM:
@@ -132,7 +144,7 @@ class _Operation:
         for source in self._smallest_first():
             entries = source.entries()
             for index, member in enumerate(entries.members):
-                score = _zero_if_nan(entries.scores[index] * source.weight)
+                score = _zero_if_nan(self._weighted(entries.scores[index], source))
                 position = positions.setdefault(member, len(positions))
                 if position == len(totals.members):
                     totals.append(member, score)
@@ -146,12 +158,12 @@ class _Operation:
         entries = smallest.entries()
         totals = no_members()
         for index, member in enumerate(entries.members):
-            total = _zero_if_nan(entries.scores[index] * smallest.weight)
+            total = _zero_if_nan(self._weighted(entries.scores[index], smallest))
             for source in others:
                 score = source.score(member)
                 if math.isnan(score):
                     break
-                total = self._combine(total, score * source.weight)
+                total = self._combine(total, self._weighted(score, source))
             else:
                 totals.append(member, total)
         return totals.in_order()

@@ -12,6 +12,7 @@ from respstore.base.numbers import (
     to_float,
     to_timeout_ms,
 )
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import (
     MultiPop,
@@ -43,6 +44,8 @@ from respstore.values.scored import Scored, no_members
 from respstore.values.sorted_set import SortedSetValue
 
 sorted_sets = Family("sorted-set", since="1.2")
+
+_NOSCORES: Final = Since("valkey-8.0")
 
 _MULTI_POP: Final = "numkeys:int key:pop... (MIN|MAX) [COUNT count:int]"
 
@@ -291,7 +294,7 @@ def zrandmember(session: Session, key: bytes, words: list[bytes]) -> Reply:
 
 
 @sorted_sets.command(
-    "ZSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int]",
+    "ZSCAN key:read cursor:int [MATCH pattern:pattern] [COUNT count:int] [NOSCORES]",
     READ,
     "Walk the members and their scores, a page at a time.",
     since="2.8",
@@ -303,7 +306,7 @@ def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> 
     flat: list[bytes] = []
     if value is None:
         return scan_reply(0, flat)
-    options = ScanOptions(words)
+    options = ScanOptions(words, b"NOSCORES" if session.has(_NOSCORES) else b"")
     if value.size() <= session.instance.config.zset_max_listpack_entries:
         cursor, page = 0, value.entries()
     else:
@@ -311,5 +314,6 @@ def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> 
     for index, member in enumerate(page.members):
         if options.glob is None or options.glob.matches(member):
             flat.append(member)
-            flat.append(format_float(page.scores[index]))
+            if not options.no_values:
+                flat.append(format_float(page.scores[index]))
     return scan_reply(cursor, flat)

@@ -1,38 +1,67 @@
 """Strings and counters."""
 
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import NOT_FLOAT, OVERFLOW, SYNTAX, ReplyError, wrong_arity
 from respstore.base.numbers import (
+    INT32_MAX,
     INT64_MIN,
     add_wide_floats,
     fits_int64,
     format_int,
     parse_wide_float,
     to_int,
+    to_int_between,
 )
+from respstore.base.releases import Since
 from respstore.base.words import keyword
+from respstore.commands.arguments.conditions import (
+    COMPARISON_USAGE,
+    COMPARISONS,
+    comparison_holds,
+    digest_of,
+)
 from respstore.commands.arguments.deadlines import EXPIRY_USAGE, to_positive_deadline_ms
-from respstore.commands.arguments.strings import as_buffer, as_string, make_editable, set_string
+from respstore.commands.arguments.strings import (
+    as_buffer,
+    as_string,
+    make_editable,
+    set_keeping_ttl,
+    set_string,
+)
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
-from respstore.keyspace.events import STRING
+from respstore.keyspace.events import GENERIC, STRING
+from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.resp.replies import OK, Reply
 
 strings = Family("string", since="1.0")
 
+_NX_WITH_GET: Final = Since("7.0")
+_IFEQ: Final = Since("8.4 valkey-8.1")
+_EVERY_COMPARISON: Final = Since("8.4")
+_PAST_DEADLINE_DELETES: Final = Since("8.8 valkey-8.0")
+
+# The commands that share `_Options`.
+_GETEX: Final = 0
+_MSETEX: Final = 1
+_SET: Final = 2
+
 
 @final
 @mypyc_attr(acyclic=True, free_list_len=1)
 class _Options:
-    """The options of SET, or of GETEX, which has PERSIST and the expiry times only."""
+    """The options of SET, and those of them that MSETEX and GETEX have."""
 
-    def __init__(self, words: list[bytes], for_set: bool) -> None:
+    def __init__(self, session: Session, words: list[bytes], command: int) -> None:
+        # NX or XX.
         self.condition = b""
+        self.comparison = b""
+        self.operand = b""
         self.get = False
         # EX, PX, EXAT, PXAT, KEEPTTL or PERSIST.
         self.ttl = b""
@@ -47,14 +76,34 @@ class _Options:
                 self.ttl = _only(self.ttl, option)
                 self.amount = words[position]
                 position += 1
-            elif option == (b"KEEPTTL" if for_set else b"PERSIST"):
+            elif option == (b"PERSIST" if command == _GETEX else b"KEEPTTL"):
                 self.ttl = _only(self.ttl, option)
-            elif for_set and (option == b"NX" or option == b"XX"):
+            elif command != _GETEX and (option == b"NX" or option == b"XX"):
+                # Redis lets these follow a comparison, though not come before one.
+                if self.comparison and not session.has(_EVERY_COMPARISON):
+                    raise ReplyError(SYNTAX)
                 self.condition = _only(self.condition, option)
-            elif for_set and option == b"GET":
+            elif command == _SET and option == b"GET":
                 self.get = True
+            elif command == _SET and option in COMPARISONS and position < len(words):
+                since = _IFEQ if option == b"IFEQ" else _EVERY_COMPARISON
+                if self.condition or not session.has(since):
+                    raise ReplyError(SYNTAX)
+                self.comparison = _only(self.comparison, option)
+                self.operand = words[position]
+                position += 1
             else:
                 raise ReplyError(SYNTAX)
+        if self.get and self.condition == b"NX" and not session.has(_NX_WITH_GET):
+            raise ReplyError(SYNTAX)
+
+    def allow(self, db: Partition, key: bytes) -> bool:
+        """Whether the conditions let this key be set."""
+        if self.condition and (db.write(key) is None) != (self.condition == b"NX"):
+            return False
+        if self.comparison:
+            return comparison_holds(self.comparison, self.operand, as_buffer(db.write(key)))
+        return True
 
     def deadline_ms(self, db: Partition, command_name: str) -> int:
         if self.amount is None:
@@ -75,21 +124,24 @@ def _set_plain(db: Partition, key: bytes, value: bytes) -> None:
     db.changed(key, STRING, b"set")
 
 
-def _set_keeping_ttl(db: Partition, key: bytes, existed: bool, value: bytes) -> None:
-    db.check_quota(len(value))
-    if existed:
-        db.replace(key, value)
-    else:
-        db.add(key, value)
+def _overwrite_keeping_ttl(session: Session, key: bytes, value: bytes) -> None:
+    db = session.db
+    old = db.write(key)
+    set_keeping_ttl(db, key, old is not None, value)
+    notify_overwrite(db, key, old, value)
+    db.changed(key, STRING, b"set", restarts_ttl=False)
+    session.record([b"SET", key, value, b"KEEPTTL"])
 
 
 def _set_key_use(args: list[bytes]) -> list[tuple[int, str]]:
-    reads = b"GET" in [word.upper() for word in args[3:]]
-    return [(1, "update" if reads else "overwrite")]
+    options = [word.upper() for word in args[3:]]
+    if b"GET" in options:
+        return [(1, "update")]
+    return [(1, "edit" if any([option in COMPARISONS for option in options]) else "overwrite")]
 
 
 @strings.command(
-    f"SET key:set value [NX|XX] [GET] [{EXPIRY_USAGE}|KEEPTTL]",
+    f"SET key:set value [NX|XX|{COMPARISON_USAGE}] [GET] [{EXPIRY_USAGE}|KEEPTTL]",
     WRITE | GROWS,
     "Store a string, whatever the key held.",
     find_keys=_set_key_use,
@@ -99,15 +151,15 @@ def set_(session: Session, key: bytes, value: bytes, words: list[bytes]) -> Repl
     if not words:
         _set_plain(db, key, value)
         return OK
-    options = _Options(words, True)
+    options = _Options(session, words, _SET)
     deadline_ms = options.deadline_ms(db, "set")
     old = as_string(db.read(key)) if options.get else None
-    if options.condition and (db.write(key) is None) != (options.condition == b"NX"):
+    if not options.allow(db, key):
         return old
     if options.ttl == b"KEEPTTL":
-        _set_keeping_ttl(db, key, db.write(key) is not None, value)
-        db.changed(key, STRING, b"set", restarts_ttl=False)
-        session.record([b"SET", key, value, b"KEEPTTL"])
+        _overwrite_keeping_ttl(session, key, value)
+    elif options.ttl and db.is_past(deadline_ms) and session.has(_PAST_DEADLINE_DELETES):
+        _delete(session, key)
     else:
         set_string(session, db, key, value, deadline_ms)
     return old if options.get else OK
@@ -162,9 +214,57 @@ def getset(session: Session, key: bytes, value: bytes) -> Reply:
 @strings.command("GETDEL key:pop", WRITE | FAST, "Read a string and delete its key.", since="6.2")
 def getdel(session: Session, key: bytes) -> Reply:
     value = as_string(session.db.read(key))
-    if session.db.delete(key):
-        session.record([b"DEL", key])
+    _delete(session, key)
     return value
+
+
+def _delete(session: Session, key: bytes) -> bool:
+    existed = session.db.delete(key)
+    if existed:
+        session.record([b"DEL", key])
+    return existed
+
+
+@strings.command(
+    f"DELEX key:discard [{COMPARISON_USAGE}]",
+    WRITE | FAST,
+    "Delete a key, if its value or the value's digest is as given.",
+    find_keys=lambda args: [
+        (1, "trim" if args[2:] and args[2].upper() in COMPARISONS else "remove")
+    ],
+    since="8.4",
+)
+def delex(session: Session, key: bytes, words: list[bytes]) -> bool:
+    if words:
+        if len(words) != 2:
+            raise wrong_arity("delex")
+        value = session.db.write(key)
+        if value is None:
+            return False
+        if not isinstance(value, (bytes, bytearray)):
+            raise ReplyError("ERR Key should be of string type if conditions are specified")
+        comparison = keyword(words[0])
+        if comparison not in COMPARISONS:
+            raise ReplyError("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
+        if not comparison_holds(comparison, words[1], value):
+            return False
+    return _delete(session, key)
+
+
+@strings.command(
+    "DELIFEQ key:remove expected",
+    WRITE | FAST,
+    "Delete a key that holds this string.",
+    since="valkey-9.0",
+)
+def delifeq(session: Session, key: bytes, expected: bytes) -> bool:
+    return as_buffer(session.db.write(key)) == expected and _delete(session, key)
+
+
+@strings.command("DIGEST key:read", READ | FAST, "Give the XXH3 hash of a string.", since="8.4")
+def digest(session: Session, key: bytes) -> bytes | None:
+    value = as_buffer(session.db.read(key))
+    return None if value is None else digest_of(value)
 
 
 @strings.command(
@@ -175,7 +275,7 @@ def getdel(session: Session, key: bytes) -> Reply:
 )
 def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
-    options = _Options(words, False)
+    options = _Options(session, words, _GETEX)
     value = as_string(db.read(key))
     if value is None:
         return None
@@ -245,6 +345,43 @@ def msetnx(session: Session, pairs: list[bytes]) -> int:
     return 1
 
 
+@strings.command(
+    f"MSETEX numkeys:int (key:overwrite value)... [NX|XX] [{EXPIRY_USAGE}|KEEPTTL]",
+    WRITE | GROWS,
+    "Store several strings with one TTL, if all or none of their keys exist.",
+    tips="request_policy:multi_shard response_policy:all_succeeded",
+    since="8.4 valkey-9.1",
+)
+def msetex(session: Session, numkeys: bytes, words: list[bytes]) -> bool:
+    db = session.db
+    end = 2 * to_int_between(numkeys, 1, INT32_MAX, "ERR invalid numkeys value")
+    if end > len(words):
+        raise ReplyError("ERR wrong number of key-value pairs")
+    options = _Options(session, words[end:], _MSETEX)
+    deadline_ms = options.deadline_ms(db, "msetex")
+    pairs = words[:end]
+    for position in range(0, end, 2):
+        if not options.allow(db, pairs[position]):
+            return False
+    _check_pairs(db, pairs, "msetex")
+    if not options.ttl:
+        _set_pairs(db, pairs)
+        session.record([b"MSET"] + pairs)
+        return True
+    for position in range(0, end, 2):
+        key, value = pairs[position], pairs[position + 1]
+        if deadline_ms == NO_DEADLINE:
+            _overwrite_keeping_ttl(session, key, value)
+            continue
+        db.put(key, value, deadline_ms)
+        # Redis sends these two events in the opposite order to SET's.
+        db.notify(key, GENERIC, b"expire")
+        db.changed(key, STRING, b"set")
+        if session.is_journalled():
+            session.record([b"SET", key, value, b"PXAT", format_int(deadline_ms)])
+    return True
+
+
 @strings.command("STRLEN key:peek", READ | FAST, "Give the length of a string.", since="2.2")
 def strlen(session: Session, key: bytes) -> int:
     value = as_buffer(session.db.read(key))
@@ -304,7 +441,7 @@ def _increment(db: Partition, key: bytes, amount: int) -> int:
     total = amount if value is None else to_int(value) + amount
     if not fits_int64(total):
         raise ReplyError(OVERFLOW)
-    _set_keeping_ttl(db, key, value is not None, format_int(total))
+    set_keeping_ttl(db, key, value is not None, format_int(total))
     db.changed(key, STRING, b"incrby")
     return total
 
@@ -346,7 +483,7 @@ def incrbyfloat(session: Session, key: bytes, amount: bytes) -> bytes:
     if left is None or right is None:
         raise ReplyError(NOT_FLOAT)
     total = add_wide_floats(left, right)
-    _set_keeping_ttl(db, key, value is not None, total)
+    set_keeping_ttl(db, key, value is not None, total)
     db.changed(key, STRING, b"incrbyfloat")
     session.record([b"SET", key, total, b"KEEPTTL"])
     return total

@@ -116,7 +116,7 @@ def _describe_keys(spec: KeySpec) -> dict[str, Reply]:
         "spec": {"lastkey": spec.last, "keystep": spec.step, "limit": limit},
     }
     if spec.counted:
-        find = {"type": "keynum", "spec": {"keynumidx": 0, "firstkey": 1, "keystep": 1}}
+        find = {"type": "keynum", "spec": {"keynumidx": 0, "firstkey": 1, "keystep": spec.step}}
     return {"flags": key_flags(spec.kind), "begin_search": begin, "find_keys": find}
 
 

@@ -18,6 +18,7 @@ KEY_KINDS: Final = {
     "insert": "RW insert",
     "trim": "RW delete",
     "consume": "RW update delete",
+    "discard": "RW delete variable_flags",
     "overwrite": "OW update",
     "create": "OW insert",
     "remove": "RM delete",
@@ -61,9 +62,9 @@ class KeySpec:
             return 0, 0
         if self.counted:
             count = parse_int(args[first])
-            if count is None or not 0 <= count < len(args) - first:
+            if count is None or not 0 <= count * self.step < len(args) - first:
                 return 0, 0
-            return first + 1, first + 1 + count
+            return first + 1, first + 1 + count * self.step
         if self.last >= 0:
             return first, min(first + self.last + 1, len(args))
         return first, first + (len(args) - first) // self.share + self.last + 1
@@ -83,13 +84,13 @@ def derive_key_specs(parts: list[UsagePart], position: int) -> list[KeySpec]:
     for index, part in enumerate(parts):
         head = part.parts[0] if part.parts else part
         if head.kind in KEY_KINDS:
+            step = part.least_words_if_given()
             if not part.repeated:
                 specs.append(KeySpec(head.kind, position))
             elif index > 0 and parts[index - 1].name == "numkeys":
-                specs.append(KeySpec(head.kind, position - 1, counted=True))
+                specs.append(KeySpec(head.kind, position - 1, step=step, counted=True))
             else:
                 words_after = sum([later.least_words() for later in parts[index + 1 :]])
-                step = part.least_words_if_given()
                 specs.append(KeySpec(head.kind, position, -1 - words_after, step))
         if not part.has_fixed_width():
             break

@@ -41,7 +41,8 @@ class CommandTable:
         return command.subcommands.get(tail) if command is not None and bar else command
 
     def modules_in(self, release: Release) -> list[Module]:
-        return [module for module in self.modules if release.has(module.since)]
+        """Those that the release lists as modules."""
+        return [each for each in self.modules if each.name and release.has(each.since)]
 
     def describe_modules(self, release: Release) -> list[dict[bytes, Reply]]:
         """As MODULE LIST and HELLO give them."""

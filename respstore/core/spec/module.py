@@ -6,7 +6,7 @@ from typing import final
 from respstore.base.releases import Release, Since
 from respstore.core.spec.command import Command, families_in
 from respstore.core.spec.table import index_commands
-from respstore.values.types.registry import announce
+from respstore.values.types.registry import announce, announce_rdb_code
 
 
 @final
@@ -17,6 +17,8 @@ class Module:
     types' names in RDB, and `categories` the ACL categories that it adds. `name` is what
     clients know it by, and `since` names the releases that have it, as `Since` describes. Without a
     `version` of its own it has that of the release, as most of Redis's modules do.
+
+    A module with no name holds what Redis has built in, such as a type with `rdb_codes` of its own.
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class Module:
         version: int = 0,
         prefixes: tuple[bytes, ...],
         type_names: tuple[str, ...] = (),
+        rdb_codes: tuple[int, ...] = (),
         categories: tuple[str, ...] = (),
     ) -> None:
         self.package = package
@@ -39,6 +42,8 @@ class Module:
         self._commands: dict[bytes, Command] | None = None
         for type_name in type_names:
             announce(type_name, package)
+        for code in rdb_codes:
+            announce_rdb_code(code, package)
 
     def version(self, release: Release) -> int:
         """As one number, 80402 for 8.4.2."""

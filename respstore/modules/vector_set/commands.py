@@ -5,6 +5,7 @@ error when the command runs, not when MULTI queues it, and every handler gets al
 """
 
 import functools
+from bisect import bisect_left, bisect_right
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_f32_le
@@ -12,6 +13,7 @@ from librt.strings import BytesWriter, write_f32_le
 from respstore.base.errors import WRONG_TYPE, ReplyError, wrong_arity
 from respstore.base.float32 import single
 from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import pick_names
 from respstore.commands.arguments.options import OptionCursor
@@ -33,6 +35,8 @@ from respstore.modules.vector_set.value import (
 from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status
 
 family: Final = Family("vector-set", VECTOR_SET.acl_category, since="8.0")
+
+_WITHATTRIBS: Final = Since("8.2")
 
 _MOST_DIMENSIONS: Final = 65_536
 _MOST_PROJECTION_CELLS: Final = 1 << 22
@@ -197,8 +201,9 @@ def vadd(session: Session, words: list[bytes]) -> Reply:
 class _Search:
     """VSIM's options. Those that trade accuracy for time are checked and not needed."""
 
-    def __init__(self, words: list[bytes]) -> None:
+    def __init__(self, words: list[bytes], has_attributes_option: bool) -> None:
         self.with_scores = False
+        self.with_attributes = False
         self.count = _DEFAULT_COUNT
         self.farthest = 2.0
         self.condition: Filter | None = None
@@ -215,6 +220,8 @@ class _Search:
                 self.farthest = parse_float(options.word()) or 0.0
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
+            elif option == b"WITHATTRIBS" and has_attributes_option:
+                self.with_attributes = True
             elif option == b"FILTER":
                 self.condition = Filter(options.word())
             elif option not in (b"TRUTH", b"NOTHREAD"):
@@ -246,7 +253,7 @@ def _score(distance: float) -> float:
 
 @family.command(
     "VSIM key:read (ELE element|FP32 blob|VALUES count:int value:float...) [WITHSCORES] "
-    "[COUNT count:int] [EPSILON distance:float] [EF effort:int] [FILTER expression] "
+    "[WITHATTRIBS] [COUNT count:int] [EPSILON distance:float] [EF effort:int] [FILTER expression] "
     "[FILTER-EF effort:int] [TRUTH] [NOTHREAD]",
     READ,
     "Find the elements most similar to a vector, missing none.",
@@ -258,12 +265,22 @@ def vsim(session: Session, words: list[bytes]) -> Reply:
     if value is None:
         return []
     query, position = _read_query(words, value)
-    search = _Search(words[position:])
+    search = _Search(words[position:], session.has(_WITHATTRIBS))
     # A search leaves behind what it has read of the attributes.
     session.db.reconsider(words[0])
     found = value.nearest(query, search.count, search.condition)
     farthest = single(search.farthest)
     near = [pair for pair in found if not pair[0] > farthest]
+    if search.with_attributes:
+        attributes = value.attributes
+        if not search.with_scores:
+            return {name: attributes.get(name) for _, name in near}
+        if session.resp3:
+            return {name: [_score(distance), attributes.get(name)] for distance, name in near}
+        flat: list[Reply] = []
+        for distance, name in near:
+            flat += [name, _score(distance), attributes.get(name)]
+        return flat
     if search.with_scores:
         return {name: _score(distance) for distance, name in near}
     return [name for _, name in near]
@@ -405,3 +422,33 @@ def vrandmember(session: Session, words: list[bytes]) -> Reply:
     if count is None:
         return None if value is None else value.pick(random)
     return [] if value is None else pick_names(session, value, count)
+
+
+def _check_name_bound(word: bytes, which: str) -> None:
+    if word not in (b"-", b"+") and (len(word) < 2 or word[:1] not in (b"[", b"(")):
+        raise ReplyError(f"ERR invalid {which} range format")
+
+
+@family.command(
+    "VRANGE key:read start end [count:int]",
+    READ,
+    "List the elements of a vector set whose names are in a range.",
+    since="8.4",
+)
+def vrange(session: Session, key: bytes, first: bytes, last: bytes, words: list[bytes]) -> Reply:
+    _expect_words("VRANGE", words, 0, 1)
+    count = to_int(words[0], "ERR invalid COUNT value") if words else -1
+    _check_name_bound(first, "start")
+    _check_name_bound(last, "end")
+    if first == b"+" or last == b"-":
+        raise ReplyError("ERR '-' can only be used as first argument, '+' only as second")
+    value = _as_vector_set(session.db.read(key))
+    if value is None:
+        return []
+    session.db.reconsider(key)
+    names = value.sorted_names()
+    start = (bisect_right if first[:1] == b"(" else bisect_left)(names, first[1:])
+    stop = len(names)
+    if last != b"+":
+        stop = (bisect_left if last[:1] == b"(" else bisect_right)(names, last[1:])
+    return names[start : stop if count < 0 else min(stop, start + count)]

@@ -5,6 +5,7 @@ never empty. The index hears of every change to either.
 """
 
 import math
+from bisect import bisect_left, insort
 from itertools import count
 from typing import TYPE_CHECKING, Final, final
 
@@ -44,6 +45,8 @@ class VectorSetValue(Table):
         self.index = VectorIndex(dimensions, quantization, self.attributes)
         # What `neighbours` has found since the vectors last changed.
         self._neighbours: dict[bytes, list[bytes]] = {}
+        # Kept in step from the first time that `sorted_names` is called.
+        self._sorted_names: list[bytes] | None = None
 
     def copy(self) -> "VectorSetValue":
         twin = VectorSetValue(self.dimensions, self.quantization, self.links, self.projection)
@@ -71,11 +74,17 @@ class VectorSetValue(Table):
             + len(self.projection)
             + attributes_bytes
             + self.index.memory_bytes()
+            + SLOT * len(self._sorted_names or ())
             + each_remembered_bytes * len(self._neighbours)
         )
 
     def containers(self) -> list[object]:
-        return [*super().containers(), *self.attributes.dicts(), *self.index.containers()]
+        return [
+            *super().containers(),
+            *self.attributes.dicts(),
+            *self.index.containers(),
+            self._sorted_names or [],
+        ]
 
     def input_dimensions(self) -> int:
         """How many coordinates the projection takes, or 0 if there is none."""
@@ -85,7 +94,10 @@ class VectorSetValue(Table):
         self.vectors_stored += 1
         self.index.put(name, value)
         self._neighbours.clear()
-        return super().put(name, value)
+        is_new = super().put(name, value)
+        if is_new and self._sorted_names is not None:
+            insort(self._sorted_names, name)
+        return is_new
 
     def remove(self, name: bytes) -> bool:
         if not super().remove(name):
@@ -93,7 +105,14 @@ class VectorSetValue(Table):
         self._drop_attributes(name)
         self.index.remove(name)
         self._neighbours.clear()
+        if self._sorted_names is not None:
+            del self._sorted_names[bisect_left(self._sorted_names, name)]
         return True
+
+    def sorted_names(self) -> list[bytes]:
+        if self._sorted_names is None:
+            self._sorted_names = sorted(self.names())
+        return self._sorted_names
 
     def set_attributes(self, name: bytes, text: bytes) -> None:
         self._drop_attributes(name)

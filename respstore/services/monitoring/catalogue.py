@@ -32,7 +32,9 @@ class Catalogue(Service):
 
     @cached_property
     def names_by_category(self) -> dict[bytes, list[bytes]]:
-        modules = self.instance.table.modules_in(self.instance.release)
+        modules = [
+            each for each in self.instance.table.modules if self.instance.release.has(each.since)
+        ]
         categories = CATEGORIES + [name for module in modules for name in module.categories]
         names: dict[bytes, list[bytes]] = {category.encode(): [] for category in categories}
         for command in self._in_release(with_subcommands(self.offered)):

@@ -68,6 +68,8 @@ class ScriptRun(ScriptHost):
         db_number, store_name = session.db_number, session.store_name
         session.context = IN_SCRIPT
         session.script_resp3 = False
+        # A script has fieldsets of its own, which end with it.
+        fieldsets, session.fieldsets = session.fieldsets, None
         try:
             return interpreter.run(self, program, key_count, args)
         finally:
@@ -75,6 +77,7 @@ class ScriptRun(ScriptHost):
             self.program = _NO_PROGRAM
             self.request = NO_WORDS
             session.context = context
+            session.fieldsets = fieldsets
             session.db_number, session.store_name = db_number, store_name
             if session.db is not db:
                 session.db = db

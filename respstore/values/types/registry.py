@@ -19,11 +19,16 @@ _CORE_TYPES: Final = [STRING, LIST, SET, HASH, SORTED_SET, STREAM]
 _BY_CLASS: Final = {each: core for core in _CORE_TYPES for each in core.classes}
 _BY_RDB_CODE: Final = {code: core for core in _CORE_TYPES for code in core.rdb_codes}
 # For each module type's name in RDB, the package whose `types.TYPES` declares it.
-_PACKAGES: Final[dict[str, str]] = {}
+# A type that Redis has built in is here by its RDB code instead.
+_PACKAGES: Final[dict[str | int, str]] = {}
 
 
 def announce(module_name: str, package: str) -> None:
     _PACKAGES[module_name] = package
+
+
+def announce_rdb_code(code: int, package: str) -> None:
+    _PACKAGES[code] = package
 
 
 def type_of(value: object) -> ValueType:
@@ -50,6 +55,8 @@ def is_hollow(value: object) -> bool:
 
 
 def type_with_rdb_code(code: int) -> ValueType | None:
+    if code in _PACKAGES:
+        return next(each for each in _types_in(_PACKAGES[code]) if code in each.rdb_codes)
     return _BY_RDB_CODE.get(code)
 
 

@@ -95,7 +95,8 @@ def test_docs_join_a_token_to_its_value(rig):
     sort_arguments = client("COMMAND DOCS sort")[b"sort"][b"arguments"]
     get = next(each for each in sort_arguments if each.get(b"token") == b"GET")
     assert get[b"flags"] == ["optional", "multiple", "multiple_token"]
-    assert len(client("COMMAND DOCS")) == client("COMMAND COUNT") == len(TABLE.commands())
+    offered = [each for each in TABLE.commands() if rig.engine.instance.release.has(each.since)]
+    assert len(client("COMMAND DOCS")) == client("COMMAND COUNT") == len(offered)
 
 
 def test_a_removed_command_is_not_listed():

@@ -48,14 +48,14 @@ def test_get_and_set(same_as_redis):
         CONFIG SET Databases 1
         CONFIG SET dir /
         CONFIG SET dbfilename other.rdb
-        CONFIG SET maxmemory-policy nope
+        ? CONFIG SET maxmemory-policy nope
         CONFIG SET maxmemory-clients 101%
         CONFIG SET protected-mode maybe
         CONFIG SET save 1
         CONFIG SET client-output-buffer-limit "master 1 1 1"
         CONFIG SET shutdown-on-sigint "save nosave"
         CONFIG SET latency-tracking-info-percentiles 101
-        CONFIG SET notify-keyspace-events Q
+        ? CONFIG SET notify-keyspace-events Q
         CONFIG SET notify-keyspace-events nEKxg
         CONFIG GET notify-keyspace-events
         CONFIG SET notify-keyspace-events AKnm
