@@ -204,7 +204,7 @@ class Generator:
             # Redis leaves the order of elements with equal ALPHA weights to its hash table.
             return [word for word in request if word.upper() != b"ALPHA"]
         start = 3 if name == "zrangestore" else 2
-        pool = words.LEX_RANGE if "lex" in name else None
+        pool = words.LEX_RANGE if name.startswith("z") and "lex" in name else None
         if name in ("zrange", "zrangestore"):
             pool = words.SCORE_RANGE if b"BYSCORE" in options else words.INTEGER
             pool = words.LEX_RANGE if b"BYLEX" in options else pool
