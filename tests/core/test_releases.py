@@ -3,6 +3,7 @@
 import pytest
 
 from respstore.base.releases import Release, Since
+from respstore.core.spec.lookup import with_subcommands
 from respstore.fakeredis import FakeServer
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Connection, info, words_of
@@ -70,7 +71,18 @@ def test_later_options_are_refused(same_as):
         MULTI
         ZREVRANK z a WITHSCORE
         EXEC
+        SET k w NX GET
+        BITCOUNT k 0 1 BIT
+        BITCOUNT k 0
+        BITPOS k 1 0 -1 BYTE
         HSET h a 1
+        HSCAN h 0 NOVALUES
+        SSCAN set 0 NOVALUES
+        ZSCAN z 0 NOSCORES
+        SET k x IFEQ w
+        DELIFEQ k y
+        DELEX k IFEQ y
+        MSETEX 1 k v
         CLIENT KILL MAXAGE 100000
         ? CONFIG GET maxmemory maxmemory
         CONFIG SET maxmemory 0 timeout 0
@@ -83,6 +95,26 @@ def test_later_options_are_refused(same_as):
         SCRIPT LOAD "return 1"
         SCRIPT SHOW e0e1f9fabfc9d4800c877a703b823ac0578ff8db
         EVALSHA ffffffffffffffffffffffffffffffffffffffff 0
+        """,
+    )
+
+
+def test_streams_have_the_releases_options_and_fields(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        XADD s 1-1 f v
+        XADD s 1-* f v
+        XGROUP CREATE s counted 0 ENTRIESREAD 0
+        XGROUP CREATE s g 0
+        XREADGROUP GROUP g c COUNT 1 STREAMS s >
+        XAUTOCLAIM s g c 0 0
+        XINFO GROUPS s
+        XREAD STREAMS s +
+        XSETID s 9-9 ENTRIESADDED 5
+        EVAL "return #redis.call('XINFO', 'STREAM', 's')" 0
+        EVAL "return #redis.call('XINFO', 'CONSUMERS', 's', 'g')[1]" 0
+        XDELEX s IDS 1 1-1
         """,
     )
 
@@ -148,6 +180,12 @@ def test_command_lists_follow_a_change_of_release(rig):
         assert docs[b"get"][b"since"] == b"1.0.0"
         assert (b"hexpire" in client("ACL CAT hash")) == bool(since)
         assert (b"hexpire" in client("COMMAND LIST")) == bool(since)
+
+
+def test_every_command_from_redis_or_valkey_says_since_when(rig):
+    commands = with_subcommands(rig.engine.instance.table.commands())
+    undated = [each.name for each in commands if not each.since.redis]
+    assert [name for name in undated if not name.startswith(("os.", "test."))] == []
 
 
 def test_effects_are_not_limited():

@@ -1,19 +1,23 @@
 """The options of SCAN, HSCAN, SSCAN and ZSCAN."""
 
-from typing import final
+from typing import Final, final
 
 from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.glob import Glob
 from respstore.base.numbers import format_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.options import OptionCursor
+from respstore.core.session import Session
 from respstore.resp.replies import Reply
+
+_NOVALUES: Final = Since("7.4 valkey-8.0")
 
 
 @final
 class ScanOptions:
     """`extra` is the option that only this command has: TYPE, NOVALUES, NOSCORES or none."""
 
-    def __init__(self, words: list[bytes], extra: bytes = b"") -> None:
+    def __init__(self, session: Session, words: list[bytes], extra: bytes = b"") -> None:
         self.count = 10
         self.glob: Glob | None = None
         self.type_name: bytes | None = None
@@ -29,7 +33,7 @@ class ScanOptions:
                 self.glob = None if pattern == b"*" else Glob(pattern)
             elif extra == b"TYPE" and options.accept(b"TYPE"):
                 self.type_name = options.word().lower()
-            elif options.accept(b"NOVALUES"):
+            elif session.has(_NOVALUES) and options.accept(b"NOVALUES"):
                 if extra != b"NOVALUES":
                     raise ReplyError("ERR NOVALUES option can only be used in HSCAN")
                 self.no_values = True

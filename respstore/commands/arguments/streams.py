@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base.errors import NO_SUCH_KEY, WRONG_TYPE, ReplyError, to_text
 from respstore.base.numbers import UINT64_MAX, format_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.collections import check_result_size, recount_change
 from respstore.core.session import Session
 from respstore.keyspace.events import STREAM
@@ -14,6 +15,10 @@ from respstore.values.stream_ids import MAX_ID, format_id, parse_id
 from respstore.values.stream_nodes import ENTRY_HEADER_BYTES
 
 INVALID_ID: Final = "ERR Invalid stream ID specified as stream command argument"
+
+# The counters of streams and groups, and the time of a consumer's last successful read.
+COUNTERS: Final = Since("7.0")
+ACTIVE_TIMES: Final = Since("7.2")
 
 
 def as_stream(value: object) -> StreamValue | None:
@@ -102,6 +107,9 @@ def attend(session: Session, key: bytes, group: ConsumerGroup, name: bytes) -> C
         db.notify(key, STREAM, b"xgroup-createconsumer")
         session.record([b"XGROUP", b"CREATECONSUMER", key, group.name, name])
     consumer.seen_ms = db.keyspace.now_ms
+    # An older release has one time for both. While they are equal, it can load our snapshots.
+    if not session.instance.release.has(ACTIVE_TIMES):
+        consumer.active_ms = consumer.seen_ms
     return consumer
 
 

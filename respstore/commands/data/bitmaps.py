@@ -33,6 +33,8 @@ _BAD_OFFSET: Final = "ERR bit offset is not an integer or out of range"
 _FIELD_GET: Final = "GET encoding offset:int"
 _OPERATIONS: Final = {b"AND": bits.AND, b"OR": bits.OR, b"XOR": bits.XOR, b"NOT": bits.NOT}
 _SET_OPERATORS: Final = (b"DIFF", b"DIFF1", b"ANDOR", b"ONE")
+_UNITS: Final = Since("7.0")
+_OPTIONAL_END: Final = Since("valkey-8.0")
 _HAS_SET_OPERATORS: Final = Since("8.2")
 
 # The steps of BITFIELD, and what it does on overflow.
@@ -105,6 +107,11 @@ def _to_bit_span(first: int, last: int, in_bytes: bool, size_bytes: int) -> tupl
     return min(start, size) * unit_bits, stop * unit_bits
 
 
+def _longest_range(session: Session) -> int:
+    """In words: a start, an end and, in later releases, a unit."""
+    return 3 if session.has(_UNITS) else 2
+
+
 @family.command(
     "BITCOUNT key:read [start:int end:int [BYTE|BIT]]",
     READ,
@@ -112,10 +119,11 @@ def _to_bit_span(first: int, last: int, in_bytes: bool, size_bytes: int) -> tupl
     since="2.6",
 )
 def bitcount(session: Session, key: bytes, words: list[bytes]) -> int:
-    if len(words) == 1 or len(words) > 3:
+    lacks_end = len(words) == 1 and not session.has(_OPTIONAL_END)
+    if lacks_end or len(words) > _longest_range(session):
         raise ReplyError(SYNTAX)
     first = to_int(words[0]) if words else 0
-    last = to_int(words[1]) if words else -1
+    last = to_int(words[1]) if len(words) > 1 else -1
     in_bytes = len(words) < 3 or is_first_of(words[2], b"BYTE", b"BIT")
     value = as_buffer(session.db.read(key))
     if value is None or last < first < 0:
@@ -134,7 +142,7 @@ def bitpos(session: Session, key: bytes, bit: bytes, words: list[bytes]) -> int:
     wanted = to_int(bit)
     if wanted != 0 and wanted != 1:
         raise ReplyError("ERR The bit argument must be 1 or 0.")
-    if len(words) > 3:
+    if len(words) > _longest_range(session):
         raise ReplyError(SYNTAX)
     first = to_int(words[0]) if words else 0
     in_bytes = len(words) < 3 or is_first_of(words[2], b"BYTE", b"BIT")

@@ -221,7 +221,7 @@ def hscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Re
     value = as_hash(session.db.read(key))
     if value is None:
         return scan_reply(0, [])
-    options = ScanOptions(words, b"NOVALUES")
+    options = ScanOptions(session, words, b"NOVALUES")
     packed = value.packed()
     if packed is not None and options.glob is None and not options.no_values:
         return scan_reply(0, Encoded(ARRAY, 2 * value.size(), packed))

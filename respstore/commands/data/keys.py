@@ -103,7 +103,7 @@ def keys_(session: Session, pattern: bytes) -> Reply:
 def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
     db = session.db
     start = to_cursor(cursor_word)
-    options = ScanOptions(words, b"TYPE")
+    options = ScanOptions(session, words, b"TYPE")
     cursor, keys = db.scan(start, options.count)
     keys = options.select(keys)
     if options.type_name is not None:

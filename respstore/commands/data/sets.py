@@ -145,7 +145,7 @@ def sscan(session: Session, key: bytes, cursor: bytes, words: list[bytes]) -> Re
     value = _as_set(session.db.read(key))
     if value is None:
         return scan_reply(0, [])
-    options = ScanOptions(words)
+    options = ScanOptions(session, words)
     position, members = value.scan(position, options.count)
     return scan_reply(position, options.select(members))
 

@@ -306,7 +306,7 @@ def zscan(session: Session, key: bytes, position: bytes, words: list[bytes]) -> 
     flat: list[bytes] = []
     if value is None:
         return scan_reply(0, flat)
-    options = ScanOptions(words, b"NOSCORES" if session.has(_NOSCORES) else b"")
+    options = ScanOptions(session, words, b"NOSCORES" if session.has(_NOSCORES) else b"")
     if value.size() <= session.instance.config.zset_max_listpack_entries:
         cursor, page = 0, value.entries()
     else:

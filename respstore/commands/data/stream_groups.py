@@ -5,6 +5,7 @@ from typing import final
 from respstore.base.errors import ReplyError
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.streams import (
+    COUNTERS,
     as_stream,
     attend,
     cap_entries_read,
@@ -22,7 +23,7 @@ from respstore.resp.replies import OK, Reply
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import UNKNOWN_ENTRIES_READ
 
-groups = Family("stream")
+groups = Family("stream", since="5.0")
 groups.container("XGROUP", "Manage a stream's consumer groups.")
 
 
@@ -35,7 +36,7 @@ class _Options:
         while options.more():
             if for_create and options.accept(b"MKSTREAM"):
                 self.creates_stream = True
-            elif options.accept(b"ENTRIESREAD", 1):
+            elif session.has(COUNTERS) and options.accept(b"ENTRIESREAD", 1):
                 self.entries_read = options.integer()
                 if self.entries_read < UNKNOWN_ENTRIES_READ:
                     raise ReplyError("ERR value for ENTRIESREAD must be positive or -1")
@@ -112,7 +113,10 @@ def destroy(session: Session, key: bytes, name: bytes) -> int:
 
 
 @groups.command(
-    "XGROUP|CREATECONSUMER key:insert group consumer", WRITE | GROWS, "Add a consumer to a group."
+    "XGROUP|CREATECONSUMER key:insert group consumer",
+    WRITE | GROWS,
+    "Add a consumer to a group.",
+    since="6.2",
 )
 def createconsumer(session: Session, key: bytes, group_name: bytes, name: bytes) -> int:
     group = group_of(_existing(session.db, key), key, group_name)

@@ -7,6 +7,8 @@ from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.stream_idempotence import IDEMPOTENCE, idempotence_of
 from respstore.commands.arguments.streams import (
+    ACTIVE_TIMES,
+    COUNTERS,
     entries_reply,
     entry_reply,
     existing_stream,
@@ -27,20 +29,19 @@ from respstore.values.stream_groups import (
 )
 from respstore.values.stream_ids import MAX_ID, format_id
 
-info = Family("stream")
+info = Family("stream", since="5.0")
 info.container("XINFO", "Describe streams, their groups and their consumers.")
 
 _LISTED_BY_DEFAULT: Final = 10
 _RELEASED_COUNT: Final = Since("8.8")
 
 
-def _progress(stream: StreamValue, group: ConsumerGroup) -> list[Reply]:
+def _progress(session: Session, stream: StreamValue, group: ConsumerGroup) -> list[Reply]:
     entries_read = None if group.entries_read == UNKNOWN_ENTRIES_READ else group.entries_read
-    return [
-        b"last-delivered-id", format_id(group.last_id),
-        b"entries-read", entries_read,
-        b"lag", stream.lag(group),
-    ]  # fmt: skip
+    progress: list[Reply] = [b"last-delivered-id", format_id(group.last_id)]
+    if session.has(COUNTERS):
+        progress += [b"entries-read", entries_read, b"lag", stream.lag(group)]
+    return progress
 
 
 def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[Reply]:
@@ -56,13 +57,13 @@ def _pending(group: ConsumerGroup, owner: Consumer | None, limit: int) -> list[R
     return [b"pel-count", ids.size, b"pending", rows]
 
 
-def _consumer_in_full(group: ConsumerGroup, consumer: Consumer, limit: int) -> MapReply:
-    return MapReply([
-        b"name", consumer.name,
-        b"seen-time", consumer.seen_ms,
-        b"active-time", consumer.active_ms,
-        *_pending(group, consumer, limit),
-    ])  # fmt: skip
+def _consumer_in_full(
+    session: Session, group: ConsumerGroup, consumer: Consumer, limit: int
+) -> MapReply:
+    report: list[Reply] = [b"name", consumer.name, b"seen-time", consumer.seen_ms]
+    if session.has(ACTIVE_TIMES):
+        report += [b"active-time", consumer.active_ms]
+    return MapReply(report + _pending(group, consumer, limit))
 
 
 def _group_in_full(
@@ -71,31 +72,35 @@ def _group_in_full(
     pending = _pending(group, None, limit)
     if session.has(_RELEASED_COUNT):
         pending[2:2] = [b"nacked-count", group.released_count()]
+    by_name = group.consumers_by_name()
     return MapReply([
         b"name", group.name,
-        *_progress(stream, group),
+        *_progress(session, stream, group),
         *pending,
-        b"consumers", [_consumer_in_full(group, each, limit) for each in group.consumers_by_name()],
+        b"consumers", [_consumer_in_full(session, group, each, limit) for each in by_name],
     ])  # fmt: skip
 
 
-def _group_in_brief(stream: StreamValue, group: ConsumerGroup) -> MapReply:
+def _group_in_brief(session: Session, stream: StreamValue, group: ConsumerGroup) -> MapReply:
     return MapReply([
         b"name", group.name,
         b"consumers", len(group.consumers),
         b"pending", len(group.pending),
-        *_progress(stream, group),
+        *_progress(session, stream, group),
     ])  # fmt: skip
 
 
-def _consumer_in_brief(consumer: Consumer, now_ms: int) -> MapReply:
-    is_active = consumer.active_ms != NEVER_ACTIVE
-    return MapReply([
+def _consumer_in_brief(session: Session, consumer: Consumer) -> MapReply:
+    now_ms = session.db.keyspace.now_ms
+    report: list[Reply] = [
         b"name", consumer.name,
         b"pending", consumer.pending_ids.size,
         b"idle", max(now_ms - consumer.seen_ms, 0),
-        b"inactive", max(now_ms - consumer.active_ms, 0) if is_active else -1,
-    ])  # fmt: skip
+    ]  # fmt: skip
+    if session.has(ACTIVE_TIMES):
+        is_active = consumer.active_ms != NEVER_ACTIVE
+        report += [b"inactive", max(now_ms - consumer.active_ms, 0) if is_active else -1]
+    return MapReply(report)
 
 
 def _idempotence(session: Session, stream: StreamValue) -> list[Reply]:
@@ -128,10 +133,13 @@ def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapRepl
         b"radix-tree-keys", len(nodes),
         b"radix-tree-nodes", len(nodes) + 1,
         b"last-generated-id", format_id(stream.last_id),
-        b"max-deleted-entry-id", format_id(stream.max_deleted_id),
-        b"entries-added", stream.entries_added,
-        b"recorded-first-entry-id", format_id(stream.first_id()),
     ]  # fmt: skip
+    if session.has(COUNTERS):
+        report += [
+            b"max-deleted-entry-id", format_id(stream.max_deleted_id),
+            b"entries-added", stream.entries_added,
+            b"recorded-first-entry-id", format_id(stream.first_id()),
+        ]  # fmt: skip
     if session.has(IDEMPOTENCE):
         report += _idempotence(session, stream)
     if words:
@@ -153,11 +161,10 @@ def describe_stream(session: Session, key: bytes, words: list[bytes]) -> MapRepl
 @info.command("XINFO|GROUPS key:read", READ, "Describe a stream's groups.")
 def describe_groups(session: Session, key: bytes) -> list[MapReply]:
     stream = existing_stream(session.db.read(key))
-    return [_group_in_brief(stream, group) for group in stream.groups_by_name()]
+    return [_group_in_brief(session, stream, group) for group in stream.groups_by_name()]
 
 
 @info.command("XINFO|CONSUMERS key:read group", READ, "Describe a group's consumers.", tips=VARIES)
 def describe_consumers(session: Session, key: bytes, group_name: bytes) -> list[MapReply]:
     group = group_of(existing_stream(session.db.read(key)), key, group_name)
-    now_ms = session.db.keyspace.now_ms
-    return [_consumer_in_brief(consumer, now_ms) for consumer in group.consumers_by_name()]
+    return [_consumer_in_brief(session, consumer) for consumer in group.consumers_by_name()]

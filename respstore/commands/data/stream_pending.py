@@ -4,6 +4,7 @@ from typing import Final, final
 
 from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, format_int, to_int, to_int_between
+from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import recount_change
 from respstore.commands.arguments.options import OptionCursor
@@ -30,12 +31,13 @@ from respstore.values.stream_groups import NOBODY, ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id, parse_id
 from respstore.values.stream_nodes import id_text_of
 
-pending = Family("stream")
+pending = Family("stream", since="5.0")
 
 _NOT_GIVEN: Final = -1
 _LISTED_AT_ONCE: Final = 128
 _CLAIMED_BY_DEFAULT: Final = 100
 _LOOKS_PER_CLAIM: Final = 10
+_LISTS_DELETED: Final = Since("7.0")
 
 
 @pending.command("XACK key:edit group id...", WRITE | FAST, "Mark pending entries as done.")
@@ -235,6 +237,7 @@ def xclaim(
     "XAUTOCLAIM key:trim group consumer min-idle-time:int start [COUNT count:int] [JUSTID]",
     WRITE | FAST,
     "Find entries that have been pending too long, and hand them to another consumer.",
+    since="6.2",
     tips=VARIES,
 )
 def xautoclaim(
@@ -262,7 +265,10 @@ def xautoclaim(
     looks = count * _LOOKS_PER_CLAIM
     ids = group.pending_ids.between(low, MAX_ID, looks + 1)
     looked_at = claim.run(stream, group, name, ids[:looks], count)
-    return [format_id(ids[looked_at] if looked_at < len(ids) else 0), claim.claimed, claim.dropped]
+    cursor = format_id(ids[looked_at] if looked_at < len(ids) else 0)
+    if session.has(_LISTS_DELETED):
+        return [cursor, claim.claimed, claim.dropped]
+    return [cursor, claim.claimed]
 
 
 @final

@@ -5,6 +5,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import ReplyError
+from respstore.base.releases import Since
 from respstore.base.wheel import NEVER
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.commands.arguments.stream_reads import NO_CLAIM, ReadRequest, key_uses, number_bytes
@@ -31,19 +32,20 @@ from respstore.values.stream_groups import Consumer, ConsumerGroup, count_on
 from respstore.values.stream_ids import MAX_ID, format_id
 from respstore.values.stream_nodes import ENTRY_HEADER_BYTES, fields_of, id_text_of
 
-reads = Family("stream")
+reads = Family("stream", since="5.0")
 
 _OPTIONS: Final = (
     "[COUNT count:int] [MAXCOUNT maxcount:int] [MAXSIZE maxsize:int] [BLOCK milliseconds:int]"
 )
 # What `>` stands for.
 _UNDELIVERED: Final = MAX_ID
+_LAST_ENTRY: Final = Since("7.4 valkey-8.0")
 
 
-def _read_after(stream: StreamValue | None, word: bytes) -> int:
+def _read_after(session: Session, stream: StreamValue | None, word: bytes) -> int:
     if word == b"$":
         return 0 if stream is None else stream.last_id
-    if word == b"+":
+    if word == b"+" and session.has(_LAST_ENTRY):
         return 0 if stream is None else max(stream.top_id() - 1, 0)
     if word == b">":
         raise ReplyError(
@@ -70,7 +72,7 @@ def xread(session: Session, words: list[bytes]) -> Result:
     for index, key in enumerate(request.keys):
         word = request.id_words[index]
         stream = as_stream(db.read(key))
-        after_id = _read_after(stream, word)
+        after_id = _read_after(session, stream, word)
         if stream is not None and stream.top_id() > after_id:
             if caps is not None and caps.is_spent():
                 continue
@@ -96,8 +98,8 @@ def xread(session: Session, words: list[bytes]) -> Result:
     return wait
 
 
-def _group_read_after(word: bytes) -> int:
-    if word == b"$" or word == b"+":
+def _group_read_after(session: Session, word: bytes) -> int:
+    if word == b"$" or (word == b"+" and session.has(_LAST_ENTRY)):
         sign = word.decode()
         raise ReplyError(
             f"ERR The {sign} ID is meaningless in the context of XREADGROUP: you want to read the "
@@ -127,7 +129,7 @@ class _GroupRead:
         self._request = request
         self._stream: StreamValue = stream
         self._group: ConsumerGroup = group
-        self._after_id = _group_read_after(word)
+        self._after_id = _group_read_after(session, word)
 
     def wants_new_entries(self) -> bool:
         return self._after_id == _UNDELIVERED

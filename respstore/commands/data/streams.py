@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, ReplyError, wrong_arity
 from respstore.base.numbers import format_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.collections import recount_change
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
@@ -34,9 +35,10 @@ from respstore.resp.replies import NULL_ARRAY, OK, Reply
 from respstore.values.stream import StreamValue
 from respstore.values.stream_ids import MAX_ID, format_id, id_milliseconds, make_id
 
-streams = Family("stream")
+streams = Family("stream", since="5.0")
 
 _NOT_GIVEN: Final = -1
+_PARTIAL_IDS: Final = Since("7.0")
 
 
 @final
@@ -118,7 +120,8 @@ def xadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if id_word == b"*":
         wanted_id = make_id(db.keyspace.now_ms, 0)
     else:
-        wanted_id = to_id(id_word[:-1] + b"0" if id_word.endswith(b"-*") else id_word)
+        is_partial = id_word.endswith(b"-*") and session.has(_PARTIAL_IDS)
+        wanted_id = to_id(id_word[:-1] + b"0" if is_partial else id_word)
         if message is not None and not db.keyspace.execution.replaying:
             raise ReplyError(f"{SYNTAX}, IDMP/IDMPAUTO can be used only with auto-generated IDs")
     trimming.check(session, False)
@@ -245,6 +248,7 @@ def _id_too_small(than: str) -> ReplyError:
     "XSETID key:edit last-id [ENTRIESADDED entries-added:int] [MAXDELETEDID max-deleted-id]",
     WRITE | GROWS | FAST,
     "Set a stream's last id and its counters.",
+    extras_since="7.0",
 )
 def xsetid(session: Session, key: bytes, id_word: bytes, words: list[bytes]) -> Reply:
     last_id = to_id(id_word)

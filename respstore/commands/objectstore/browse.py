@@ -44,7 +44,7 @@ def browse(session: Session, name: bytes, cursor_word: bytes, words: list[bytes]
     options = read_options(words, _SWITCHES, _VALUED)
     if options.has(b"TOKEN"):
         raise ReplyError(SYNTAX)
-    wanted = ScanOptions(options.words_of(_SCAN_OPTIONS), b"TYPE")
+    wanted = ScanOptions(session, options.words_of(_SCAN_OPTIONS), b"TYPE")
     only_marks = options.has(b"WATERMARKS")
     cursor = to_cursor(cursor_word)
     db = open_store(session, name, options)

@@ -39,7 +39,7 @@ _STAMPS: Final = 1 << 20
 )
 def scan(session: Session, name: bytes, cursor: bytes, words: list[bytes]) -> Reply:
     options = read_options(words, _SCAN_SWITCHES, _SCAN_OPTIONS)
-    wanted = ScanOptions(options.words_of(_SCAN_OPTIONS))
+    wanted = ScanOptions(session, options.words_of(_SCAN_OPTIONS))
     with_labels = options.one_of(_SCAN_SWITCHES) == b"WITHLABELS"
     with_values = not options.has(b"NOVALUES")
     db = open_store(session, name, options)

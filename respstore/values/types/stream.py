@@ -55,15 +55,26 @@ def _layout_for(stream: StreamValue) -> int:
     for group in stream.groups.values():
         if group.released_count():
             return 5
-    return 3 if stream.idempotence is None or stream.idempotence.is_blank() else 4
+    if stream.idempotence is not None and not stream.idempotence.is_blank():
+        return 4
+    for group in stream.groups.values():
+        for consumer in group.consumers.values():
+            if consumer.active_ms != consumer.seen_ms:
+                return 3
+    return 2
 
 
 def _stream_parts(stream: StreamValue) -> Iterator[Part]:
+    # The layout is fixed here, together with the type's code, and not when the parts are taken.
+    return _parts_in_layout(stream, _layout_for(stream))
+
+
+def _parts_in_layout(stream: StreamValue, layout: int) -> Iterator[Part]:
     yield encoded_length(len(stream.nodes))
     for start in range(0, len(stream.nodes), _NODES_IN_PART):
         yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
     out = BytesWriter()
-    for _ in _write_after_nodes(out, stream):
+    for _ in _write_after_nodes(out, stream, layout):
         if len(out) >= _GROUP_PART_BYTES:
             yield EncodedPart(out.getvalue())
             out.truncate(0)
@@ -104,16 +115,15 @@ def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
     write_string(out, pack.finish(), compress)
 
 
-def _write_after_nodes(out: BytesWriter, stream: StreamValue) -> Iterator[None]:
+def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> Iterator[None]:
     """It yields wherever it can pause."""
-    layout = _layout_for(stream)
     write_length(out, stream.length)
     for entry_id in (stream.last_id, stream.first_id(), stream.max_deleted_id):
         _write_id(out, entry_id)
     write_length(out, stream.entries_added)
     write_length(out, len(stream.groups))
     for name in _in_order(list(stream.groups)):
-        yield from _write_group(out, stream.groups[name])
+        yield from _write_group(out, stream.groups[name], layout)
         if layout >= 5:
             yield from _write_released(out, stream.groups[name])
     if layout >= 4:
@@ -144,7 +154,7 @@ def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[N
     write_length(out, idempotence.duplicates)
 
 
-def _write_group(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
+def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterator[None]:
     write_string(out, group.name, False)
     _write_id(out, group.last_id)
     write_length(out, group.entries_read & UINT64_MAX)
@@ -162,7 +172,8 @@ def _write_group(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
         consumer = group.consumers[name]
         write_string(out, name, False)
         write_i64_le(out, consumer.seen_ms)
-        write_i64_le(out, consumer.active_ms)
+        if layout >= 3:
+            write_i64_le(out, consumer.active_ms)
         write_length(out, consumer.pending_ids.size)
         yield
         for ids in _in_runs(consumer.pending_ids):

@@ -114,9 +114,10 @@ def test_a_stream_is_dumped_in_the_oldest_layout_that_holds_it(client):
         return client("DUMP s")[0]
 
     client("XGROUP CREATE s g 0 MKSTREAM")
-    assert code_after("XADD s 1 f v") == 21
+    assert code_after("XADD s 1 f v") == 19
     assert code_after("XNACK s g FAIL IDS 1 1 FORCE") == 27
-    assert code_after("XACK s g 1") == 21
+    assert code_after("XACK s g 1") == 19
+    assert code_after("XGROUP CREATECONSUMER s g idle") == 21
     assert code_after("XADD s IDMP p m * f v") == 26
 
 
