@@ -15,9 +15,13 @@ from respstore.server.http.console import wire
 from respstore.server.http.console.sessions import as_onlooker
 from respstore.server.http.routing import Routes
 from respstore.values.types.registry import all_types
+from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import View
 
 routes = Routes()
+
+# The modules' types are imported as HTTP starts, so that the first visit holds up no client.
+all_types()
 
 _CLIENTS_PER_PAGE: Final = 100
 # A search that finds nothing answers this often, so that the page can stop it.
@@ -33,16 +37,26 @@ async def about(call: Call) -> web.Response:
             "version": VERSION,
             "user": wire.spell_word(call.session.user),
             "is_test_server": config.enable_test_commands,
-            "views": {each.name: _describe(each.view, call.instance) for each in all_types()},
+            "views": {each.name: _describe(_view_of(each, call.instance)) for each in all_types()},
         }
     )
 
 
-def _describe(view: View, instance: Instance) -> dict[str, object]:
-    if view.table is not None and view.table.old_edit:
-        command = instance.table[view.table.edit.split()[0].lower().encode()]
+def _view_of(kind: ValueType, instance: Instance) -> View:
+    """Its view, as far as the release that the server answers as has the commands for it."""
+    for module in instance.table.modules:
+        is_its_module = kind.classes[0].__module__.startswith(f"{module.package}.")
+        if is_its_module and not instance.release.has(module.since):
+            return View()
+    table = kind.view.table
+    if table is not None and table.old_edit:
+        command = instance.table[table.edit.split()[0].lower().encode()]
         if not instance.release.has(command.since):
-            view = view._replace(table=view.table._replace(edit=view.table.old_edit))
+            return kind.view._replace(table=table._replace(edit=table.old_edit))
+    return kind.view
+
+
+def _describe(view: View) -> dict[str, object]:
     return view._asdict() | {
         "document": view.document and view.document._asdict(),
         "table": view.table and view.table._asdict(),

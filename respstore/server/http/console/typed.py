@@ -63,7 +63,8 @@ async def usage(call: Call) -> web.Response:
         choices, start = command.subcommands, second.strip()
     else:
         choices, start = {} if command is None else {first: command}, first
-    names = sorted(name for name in choices if name.startswith(start))[:_MOST_SUGGESTIONS]
+    offered = (name for name, each in choices.items() if call.instance.release.has(each.since))
+    names = sorted(name for name in offered if name.startswith(start))[:_MOST_SUGGESTIONS]
     return json_answer([_suggestion(choices[name]) for name in names])
 
 

@@ -110,7 +110,13 @@ def test_reading_renews_no_ttl_and_only_typed_commands_meet_faults(serve):
     assert client.execute_command("OS.TTL", "Sessions", "k") == 60_000
 
 
-def test_views_name_real_commands_and_pages_that_the_console_can_fill_in(http):
+def test_a_type_whose_commands_the_release_lacks_has_no_view(serve):
+    _, http = serve(answer_as="7.2")
+    assert not any(http.get("/console/api/about").json()["views"]["vectorset"].values())
+
+
+def test_views_name_real_commands_and_pages_that_the_console_can_fill_in(serve):
+    _, http = serve(answer_as="8.10")
     views = http.get("/console/api/about").json()["views"]
     assert list(views) == [each.name for each in all_types()]
     for view in views.values():

@@ -15,6 +15,9 @@ import { compact, indented, isJson } from "../lib/json.js";
 import { VALUE_BYTES } from "../lib/server.js";
 import { select } from "./parts.js";
 
+// A text box with tens of thousands of lines takes seconds to lay out.
+const INDENTED_BYTES = 64 * 1024;
+
 // `write` gives null for bytes that the notation cannot spell.
 const NOTATIONS = {
   Text: { write: toPlainText, read: fromText, hint: "" },
@@ -98,7 +101,7 @@ function firstNotation(bytes) {
   const text = toPlainText(bytes);
   if (text === null) return toText(bytes) === null && bytes.length > 64 ? "Hex" : "Escaped";
   // JSON with spaces of its own is edited as text, so that they are kept.
-  return isJson(text) && compact(text) === text ? "JSON" : "Text";
+  return text.length <= INDENTED_BYTES && isJson(text) && compact(text) === text ? "JSON" : "Text";
 }
 
 function writeJson(bytes) {

@@ -16,7 +16,7 @@ export function bytesView(bytes, { offset, tools } = {}) {
   const text = toText(whole);
   const forms = {
     ...(offset === undefined && isJson(text) && { JSON: () => asJson(text) }),
-    Text: () => h("pre", toPlainText(whole) ?? toEscaped(bytes)),
+    Text: () => inBlocks(toPlainText(whole) ?? toEscaped(bytes)),
     Hex: () => asHex(bytes, offset ?? 0),
   };
   const content = h("div.content", { tabindex: 0 });
@@ -40,10 +40,20 @@ export function bytesView(bytes, { offset, tools } = {}) {
 }
 
 function asJson(text) {
-  if (text.length > COLOURED_BYTES) return h("pre", indented(text));
+  if (text.length > COLOURED_BYTES) return inBlocks(indented(text));
   return h(
     "pre",
     layOut(text).map(([kind, piece]) => (kind ? h(`span.json-${kind}`, piece) : piece)),
+  );
+}
+
+/** The browser lays out only the blocks that are in view. */
+function inBlocks(text) {
+  const [first, ...rest] = text.match(/(?=[^])(?:[^\n]*(?:\n|$)){1,500}/g) ?? [];
+  return h(
+    "div",
+    h("pre", first),
+    rest.map((block) => h("pre.later", block)),
   );
 }
 
