@@ -72,6 +72,15 @@ STARTING_DATA = [
     """.strip().splitlines()
 ]
 
+# The Redis that we compare with has no JSON, so only tests of respstore alone use these.
+KEY_STEMS["json"] = "json"
+KEYS["json"] = [b"json0", b"json1", b"json2"]
+JSON_DATA = [
+    [b"JSON.SET", b"json0", b"$", b'{"n":1,"s":"a","b":true,"l":[1,"a",[2]],"o":{"n":2.5,"l":[]}}'],
+    [b"JSON.SET", b"json1", b"$", b'[1,{"n":3,"s":""},false]'],
+]
+EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA
+
 # Large enough for Redis to change its encodings, and for a stream to have several nodes.
 _MANY = [b"%d" % number for number in range(-20, 580)]
 LARGE_DATA = [
@@ -184,6 +193,12 @@ BY_NAME = {
     "vadd count": pool("1 1 2", "0 x"),
     "blob": pool(r'"\x00\x00\x80?" "\x00\x00\x00\xc0"', '"" abc'),
     "vadd dimensions": pool("1 2", "0 x"),
+    "path": pool(
+        "$ . $.n .s $.b $.l .l $..l $..n $..s $.o $.new $[0] $[2] $.* $[?(@.n>1)]", "$[ $.x.y"
+    ),
+    "json": pool(r"""1 2.5 null '"a"' [] '{"n":null,"k":[7]}'""", "{ x"),
+    "json-string": pool(r"""'"a"' '"bcd"'""", "1 x"),
+    "json number": pool("1 2 0.5", "x null"),
     "effort": pool("10", "0 x"),
     "links": pool("16 16 4", "3 x"),
 }

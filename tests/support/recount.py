@@ -5,6 +5,7 @@ import pytest
 from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace.memory import BOOKKEEPING_BYTES, entry_bytes
 from respstore.modules.array.value import ArrayValue
+from respstore.modules.json.value import JsonValue
 from respstore.values.base import Value
 from respstore.values.hash import HashValue
 from respstore.values.list import ListValue
@@ -19,7 +20,17 @@ def length_of(strings):
     return sum(map(len, strings))
 
 
+def recounted_json(node):
+    if isinstance(node, dict):
+        return 1 + sum(len(name.encode()) + recounted_json(each) for name, each in node.items())
+    if isinstance(node, list):
+        return 1 + sum(map(recounted_json, node))
+    return 1 + (len(node.encode()) if isinstance(node, str) else 8 * (type(node) in (int, float)))
+
+
 def recounted_payload(value):
+    if isinstance(value, JsonValue):
+        return recounted_json(value.root)
     if isinstance(value, HashValue):
         return length_of(value.flat())
     if isinstance(value, ArrayValue):

@@ -24,7 +24,7 @@ from respstore.modules.json.patterns import searcher
 from respstore.modules.json.tree import Size, are_same, is_number, size_of
 
 BASE_STEPS: Final = 500_000
-STEPS_PER_NODE: Final = 32
+STEPS_PER_NODE: Final = 12
 # Comparing or searching this many characters counts as one step.
 _CHARACTERS_PER_STEP: Final = 16
 _STEPS_PER_PATTERN_CHARACTER: Final = 8
@@ -58,7 +58,7 @@ class Match:
 
 def select(root: object, size: Size, path: Path) -> list[Match]:
     if not path.is_static:
-        return Search(root, size).follow(Match(root, None, None), path.steps)
+        return Search(root, size).matches(path)
     found = [Match(root, None, None)]
     for step in path.steps:
         match = found.pop()
@@ -95,7 +95,15 @@ class Search:
         self._from_root: dict[Term, list[object]] = {}
         self._searchers: dict[str, Callable[[str], bool]] = {}
 
-    def follow(self, start: Match, steps: list[Step]) -> list[Match]:
+    def matches(self, path: Path) -> list[Match]:
+        found = self._follow(Match(self._root, None, None), path.steps)
+        for match in found:
+            # A command may have to measure or copy a string each time that it is matched.
+            if isinstance(match.node, str):
+                self._spend(len(match.node) // _CHARACTERS_PER_STEP)
+        return found
+
+    def _follow(self, start: Match, steps: list[Step]) -> list[Match]:
         matches = [start]
         for step in steps:
             found: list[Match] = []
@@ -160,7 +168,7 @@ class Search:
             return len(lefts) > 0
         rights = self._nodes_of(condition.terms[1], candidate)
         is_negated = operator == "!="
-        for left in lefts if rights else rights:
+        for left in lefts if len(rights) > 0 else []:
             for right in rights:
                 if self._compare("==" if is_negated else operator, left, right):
                     return not is_negated
@@ -170,9 +178,9 @@ class Search:
         if term.steps is None:
             return term.constants
         if not term.is_from_root:
-            return [match.node for match in self.follow(candidate, term.steps)]
+            return [match.node for match in self._follow(candidate, term.steps)]
         if term not in self._from_root:
-            matches = self.follow(Match(self._root, None, None), term.steps)
+            matches = self._follow(Match(self._root, None, None), term.steps)
             self._from_root[term] = [match.node for match in matches]
         return self._from_root[term]
 

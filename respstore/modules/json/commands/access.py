@@ -128,12 +128,17 @@ def _spelled_step(key: object) -> str:
 
 
 def check_reply_for(session: Session, matches: list[Match]) -> None:
-    """Matches can repeat and enclose each other, so their total can far exceed the document."""
+    """Containers can be matched again and enclose each other, and so add up past the document."""
     if len(matches) > 1:
-        size = 0
+        total = 0
+        measured: dict[int, int] = {}
         for match in matches:
-            size += int(size_of(match.node).payload)
-            session.check_reply_size(size)
+            node = match.node
+            if isinstance(node, (dict, list)):
+                if id(node) not in measured:
+                    measured[id(node)] = int(size_of(node).payload)
+                total += measured[id(node)]
+                session.check_reply_size(total)
 
 
 def reply_format(

@@ -115,7 +115,7 @@ def _select_each(
             if skips_invalid:
                 continue
             raise
-        found.append((word, search.follow(Match(document.root, None, None), path.steps)))
+        found.append((word, search.matches(path)))
     check_reply_for(session, [match for _, matches in found for match in matches])
     return found
 
