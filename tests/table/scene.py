@@ -14,7 +14,7 @@ from respstore.values.base import payload_bytes
 from respstore.values.set import SetValue
 from respstore.values.stream import StreamValue
 from tests.fuzz.generator import COMMANDS, Generator
-from tests.fuzz.vocabulary import LIBRARY, STARTING_DATA
+from tests.fuzz.vocabulary import EVERY_TYPE_DATA, LIBRARY
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Error
 
@@ -23,6 +23,8 @@ ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
 # Database 1 is this store, so that MOVE and COPY reach it too.
 STORE = b"kept"
 STORE_TTL_MS = 3_600_000
+# How the keys begin whose types the Redis that we compare with does not have.
+_NOT_IN_REFERENCE = (b"array", b"json")
 _DATA_AGE_MS = 10_000
 _ATTEMPTS = 60
 _MOST_ATTEMPTS = 2000
@@ -52,7 +54,7 @@ class WillingPeers(Peers):
 class Scene:
     """Database 0 and the store hold the same data, written a little while ago."""
 
-    def __init__(self, database=0, policy="", functions=False, arrays=True):
+    def __init__(self, database=0, policy="", functions=False, every_type=True):
         self.rig = Rig()
         self.instance = self.rig.engine.instance
         self.instance.provide(Peers, WillingPeers(self.instance))
@@ -64,8 +66,8 @@ class Scene:
         self.client(f"OS.DEFINE kept db 1 entry-ttl {STORE_TTL_MS // 1000} {policy}")
         for number in (0, 1):
             self.client("SELECT", number)
-            for request in STARTING_DATA:
-                if arrays or not request[1].startswith(b"array"):
+            for request in EVERY_TYPE_DATA:
+                if every_type or not request[1].startswith(_NOT_IN_REFERENCE):
                     self.client(*request)
         if functions:
             self.client("FUNCTION", "LOAD", LIBRARY)
@@ -73,8 +75,8 @@ class Scene:
         self.rig.advance(_DATA_AGE_MS)
 
     @classmethod
-    def of(cls, case, policy="", arrays=True):
-        scene = cls(case.database, policy, case.request[0] == b"FUNCTION", arrays)
+    def of(cls, case, policy="", every_type=True):
+        scene = cls(case.database, policy, case.request[0] == b"FUNCTION", every_type)
         if not scene.instance.release.has(TABLE[case.request[0].lower()].since):
             scene.client("CONFIG SET answer-as valkey-9.1")
         return scene

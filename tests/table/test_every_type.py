@@ -13,7 +13,7 @@ from respstore.formats.rdb.value_writer import ValueWriter
 from respstore.values.base import Value, copy_value, payload_bytes
 from respstore.values.codecs.encoding import DamagedError, Reader
 from respstore.values.types.registry import all_types, is_hollow, type_of
-from tests.fuzz.vocabulary import STARTING_DATA
+from tests.fuzz.vocabulary import EVERY_TYPE_DATA
 from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT
 from tests.support.wire import Error
@@ -34,7 +34,7 @@ def scene():
 def samples(scene, value_type):
     data = scene.instance.keyspace.database(0).data
     found = {key: data[key] for key in data if type_of(data[key]) is value_type}
-    assert found, "no key has this type: add one to STARTING_DATA in tests/fuzz/vocabulary.py"
+    assert found, "no key has this type: add one to EVERY_TYPE_DATA in tests/fuzz/vocabulary.py"
     return found
 
 
@@ -67,7 +67,7 @@ def test_commands_describe_a_key_of_it(scene, value_type, samples):
 
 
 def test_its_category_allows_a_command_that_makes_it(scene, value_type, samples):
-    makers = [TABLE[request[0].lower()] for request in STARTING_DATA if samples.keys() & request]
+    makers = [TABLE[request[0].lower()] for request in EVERY_TYPE_DATA if samples.keys() & request]
     categories = {name for command in makers for name in command.categories()}
     assert value_type.acl_category in {"", *categories} and categories <= {*TABLE.categories}
 

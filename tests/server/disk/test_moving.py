@@ -165,7 +165,7 @@ def module_id(name):
 @pytest.mark.parametrize(
     ("name", "data", "complaint"),
     [
-        ("dump.rdb", rdb(b"\x07\x03doc" + module_id("ReJSON-RL")), "'ReJSON-RL', at the key 'doc'"),
+        ("dump.rdb", rdb(b"\x07\x03doc" + module_id("graphdata")), "'graphdata', at the key 'doc'"),
         ("dump.rdb", rdb(b"\xf7" + module_id("scdtype00")), "module 'scdtype00'"),
         ("dump.rdb", rdb(b"", 16), "RDB version 16, from a Redis later than 8.10"),
         ("dump.rdb", b"VALKEY081\xff" + bytes(8), "RDB version 81, from a Valkey later than 9.1"),
@@ -175,7 +175,7 @@ def module_id(name):
         ("dump.rdb", rdb(b"\xfe\x20"), "database 32, but `databases` is 16"),
         ("dump.rdb", rdb(b"\x00\x01k\x01v")[:-3], "ends too soon"),
         ("dump.rdb", b"", "damaged at offset 0"),
-        ("appendonly.aof", stream_of("SET a 1", "JSON.SET doc $ 1"), "offset 27 .* 'JSON.SET'"),
+        ("appendonly.aof", stream_of("SET a 1", "GRAPH.DELETE doc"), "offset 27 .* 'GRAPH.DELETE'"),
         ("appendonlydir/appendonly.aof.manifest", b"file gone.aof seq 1 type i\n", "gone.aof"),
         ("appendonlydir/appendonly.aof.manifest", b"file ../x seq 1 type i\n", "line 1"),
         ("appendonlydir/other.aof.manifest", b"", "appendfilename"),

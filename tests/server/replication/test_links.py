@@ -158,10 +158,10 @@ def test_an_effect_that_fails_can_be_logged_and_passed_over(scripted, caplog):
     primary, replica, snapshot = scripted
     replica("CONFIG SET propagation-error-behavior ignore")
     primary.full_sync(snapshot)
-    primary.link.sendall(stream_of("JSON.SET k . 1", "SET after 1"))
+    primary.link.sendall(stream_of("GRAPH.DELETE k", "SET after 1"))
     wait_until(lambda: replica("GET after") == b"1")
     assert replica.info("stats")["unexpected_error_replies"] == "1"
-    assert "JSON.SET" in caplog.text
+    assert "GRAPH.DELETE" in caplog.text
 
 
 def test_a_silent_primary_is_given_up(scripted):
