@@ -61,6 +61,28 @@ def workloads(client):
     }
 
 
+def json_workloads(client):
+    documents = client.json()
+    person = {"name": "Ada", "age": 36, "tags": ["a", "b"], "home": {"city": "Bath", "floor": 2}}
+    rows = [{"id": number, "name": f"item {number}", "price": number / 4} for number in range(100)]
+    documents.set("person", "$", person)
+    documents.set("shop", "$", {"rows": rows})
+
+    def append_and_pop():
+        documents.arrappend("person", "$.tags", "c")
+        documents.arrpop("person", "$.tags")
+
+    return {
+        "JSON.SET": lambda: documents.set("other", "$", person),
+        "JSON.GET": lambda: documents.get("person"),
+        "JSON.GET of a path": lambda: documents.get("person", "$.home.city"),
+        "JSON.NUMINCRBY": lambda: documents.numincrby("person", "$.age", 1),
+        "JSON append and pop": append_and_pop,
+        "JSON.SET in 100 rows": lambda: documents.set("shop", "$.rows[50].price", 3),
+        "JSON filter of 100": lambda: documents.get("shop", "$.rows[?(@.id > 97)].name"),
+    }
+
+
 def async_workload(runner, client):
     async def hundred_gets():
         for _ in range(100):
@@ -93,9 +115,10 @@ def main():
     lifecycle()
     print(f"\n{'':<24}{'respstore':>12}{'fakeredis':>12}")
     with respstore.Server() as server, asyncio.Runner() as runner:
-        theirs = workloads(fakeredis.FakeRedis())
-        for name, ours in workloads(server.client()).items():
-            compare(name, ours, theirs[name], seconds)
+        for make in (workloads, json_workloads):
+            theirs = make(fakeredis.FakeRedis())
+            for name, ours in make(server.client()).items():
+                compare(name, ours, theirs[name], seconds)
         clients = (server.async_client(), fakeredis.FakeAsyncRedis())
         compare("100 async GETs", *[async_workload(runner, each) for each in clients], seconds)
 

@@ -20,16 +20,13 @@ from respstore.modules.json.path import (
     Step,
     Term,
 )
-from respstore.modules.json.patterns import searcher
+from respstore.modules.json.patterns import passes_to_search, searcher, steps_to_compile
 from respstore.modules.json.tree import Size, are_same, is_number, size_of
 
 BASE_STEPS: Final = 500_000
 STEPS_PER_NODE: Final = 12
 # Comparing or searching this many characters counts as one step.
 _CHARACTERS_PER_STEP: Final = 16
-_STEPS_PER_PATTERN_CHARACTER: Final = 8
-# A counted repeat, such as \w{200}, makes a short pattern slow to compile.
-_STEPS_PER_COUNTED_PATTERN: Final = 50_000
 
 
 @final
@@ -94,6 +91,7 @@ class Search:
         # A term that starts at the root has the same value for every candidate.
         self._from_root: dict[Term, list[object]] = {}
         self._searchers: dict[str, Callable[[str], bool]] = {}
+        self._passes: dict[str, int] = {}
 
     def matches(self, path: Path) -> list[Match]:
         found = self._follow(Match(self._root, None, None), path.steps)
@@ -204,8 +202,8 @@ class Search:
 
     def _has_pattern(self, text: str, pattern: str) -> bool:
         if pattern not in self._searchers:
-            self._spend(_STEPS_PER_PATTERN_CHARACTER * len(pattern))
-            self._spend(_STEPS_PER_COUNTED_PATTERN if "{" in pattern else 0)
+            self._spend(steps_to_compile(pattern))
+            self._passes[pattern] = passes_to_search(pattern)
             self._searchers[pattern] = searcher(pattern)
-        self._spend(len(text) // _CHARACTERS_PER_STEP)
+        self._spend(len(text) // _CHARACTERS_PER_STEP * self._passes[pattern])
         return self._searchers[pattern](text)

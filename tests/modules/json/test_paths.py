@@ -59,7 +59,7 @@ def test_an_error_says_where_and_what_was_expected(client, path, position, expec
 def test_a_pattern_that_would_backtrack_is_answered(client):
     client("JSON.SET", "k", "$", json.dumps(["a" * 10_000 + "!", "aa"]))
     assert client("JSON.GET", "k", '$[?(@ =~ "^(a+)+$")]') == b'["aa"]'
-    assert client("JSON.GET", "k", '$[?(@ =~ "((a{999}){999}){999}")]') == b"[]"
+    assert client("JSON.GET", "k", '$[?(@ =~ "((a{999}){999}){999}")]') == TOO_LONG
 
 
 def test_a_path_that_would_run_away_is_refused(client):
