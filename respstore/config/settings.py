@@ -223,6 +223,8 @@ class Config:
     # Monitoring
     slowlog_log_slower_than = setting(10000, Integer(-1), followers=SLOW_LOG)
     slowlog_max_len = setting(128, COUNT)
+    slowlog_entry_max_argc = setting(32, Integer(2, 2**31 - 1))
+    slowlog_entry_max_string_len = setting(128, Size(1))
     latency_monitor_threshold = setting(0, COUNT, followers=SLOW_LOG)
     latency_tracking = setting(True, YES_NO)
     latency_tracking_info_percentiles: list[float] = setting([50.0, 99.0, 99.9], Percentiles())
@@ -236,6 +238,9 @@ class Config:
     set_max_listpack_value = setting(64, COUNT)
     zset_max_listpack_entries = setting(128, COUNT, alias="zset-max-ziplist-entries")
     zset_max_listpack_value = setting(64, SIZE, alias="zset-max-ziplist-value")
+    array_slice_size = setting(4096, Integer(256, 65536))
+    array_sparse_kmax = setting(10, Integer(0, 256))
+    array_sparse_kmin = setting(5, Integer(0, 256), inert=True)
     hll_sparse_max_bytes = setting(3000, SIZE)
     stream_node_max_bytes = setting(4096, SIZE)
     stream_node_max_entries = setting(100, COUNT)

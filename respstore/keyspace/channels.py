@@ -1,10 +1,13 @@
 """Who is subscribed to what, and delivery of published messages."""
 
-from typing import final
+from typing import Final, final
 
 from respstore.base.glob import Glob
 from respstore.resp.replies import Reply
 from respstore.resp.writer import shared_push
+
+# A name, an entry in each index, and a dict of subscribers.
+_SUBSCRIPTION_BYTES: Final = 400
 
 
 class Subscriber:
@@ -23,9 +26,13 @@ class Subscriptions:
     def __init__(self) -> None:
         self.by_name: dict[bytes, dict[Subscriber, None]] = {}
         self.by_subscriber: dict[Subscriber, dict[bytes, None]] = {}
+        self.memory_bytes = 0
 
     def add(self, subscriber: Subscriber, name: bytes) -> None:
-        self.by_name.setdefault(name, {})[subscriber] = None
+        subscribers = self.by_name.setdefault(name, {})
+        if subscriber not in subscribers:
+            self.memory_bytes += _SUBSCRIPTION_BYTES + len(name)
+        subscribers[subscriber] = None
         self.by_subscriber.setdefault(subscriber, {})[name] = None
 
     def remove(self, subscriber: Subscriber, name: bytes) -> None:
@@ -33,6 +40,7 @@ class Subscriptions:
         if names is None or name not in names:
             return
         del names[name]
+        self.memory_bytes -= _SUBSCRIPTION_BYTES + len(name)
         if not names:
             del self.by_subscriber[subscriber]
         del self.by_name[name][subscriber]
@@ -63,6 +71,9 @@ class Channels:
         self.shards = Subscriptions()
         self.patterns = Subscriptions()
         self._globs: dict[bytes, Glob] = {}
+
+    def memory_bytes(self) -> int:
+        return self.plain.memory_bytes + self.shards.memory_bytes + self.patterns.memory_bytes
 
     def add_pattern(self, subscriber: Subscriber, glob: Glob) -> None:
         self._globs[glob.pattern] = glob

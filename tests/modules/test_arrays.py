@@ -25,6 +25,7 @@ def test_indexes_and_ranges(same_as):
         ARGETRANGE a 0 1000000
         ARGETRANGE missing 0 1
         ARSCAN a {LAST_INDEX} 0 LIMIT 2
+        ARINFO a FULL
         ARLEN a
         ARCOUNT a
         TYPE a
@@ -75,6 +76,7 @@ def test_searches_and_sums(same_as):
         ARGREP a - + RE (
         ARGREP a - + RE "(a)\\1"
         ARGREP a - + RE ""
+        ARGREP a - + RE "\\1"
         ARGREP a - + LIMIT 1
         AROP a 0 8 SUM
         AROP a 0 9 SUM

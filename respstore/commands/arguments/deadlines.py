@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from respstore.base.errors import ReplyError
+from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import fits_int64, to_int
 
 EXPIRY_USAGE: Final = (
@@ -35,11 +35,26 @@ def to_positive_deadline_ms(word: bytes, unit: bytes, now_ms: int, command_name:
 
 
 def condition_holds(condition: bytes, has_deadline: bool, present_ms: int, wanted_ms: int) -> bool:
-    """Whether one of the CONDITIONS allows a new deadline. Having none counts as the latest."""
+    """Whether one of the CONDITIONS allows a new deadline. Having none counts as the latest.
+
+    `LT XX` stands for both together.
+    """
     if not has_deadline:
         return condition == b"NX" or condition == b"LT"
     if condition == b"GT":
         return wanted_ms > present_ms
-    if condition == b"LT":
+    if condition == b"LT" or condition == b"LT XX":
         return wanted_ms < present_ms
     return condition == b"XX"
+
+
+def to_conditions(words: list[bytes]) -> list[bytes]:
+    for word in words:
+        if word.upper() not in CONDITIONS:
+            raise ReplyError(f"ERR Unsupported option {to_text(word)}")
+    conditions = {word.upper() for word in words}
+    if b"NX" in conditions and len(conditions) > 1:
+        raise ReplyError("ERR NX and XX, GT or LT options at the same time are not compatible")
+    if b"GT" in conditions and b"LT" in conditions:
+        raise ReplyError("ERR GT and LT options at the same time are not compatible")
+    return list(conditions)

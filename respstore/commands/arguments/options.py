@@ -85,3 +85,10 @@ class OptionCursor:
         """Refuse any word that is left."""
         if self.more():
             raise ReplyError(self._error)
+
+
+def only_option(earlier: bytes, option: bytes) -> bytes:
+    """An option may be repeated, but not combined with another of its group."""
+    if earlier and earlier != option:
+        raise ReplyError(SYNTAX)
+    return option

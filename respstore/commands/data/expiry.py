@@ -2,9 +2,12 @@
 
 from typing import Final
 
-from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import to_int
-from respstore.commands.arguments.deadlines import CONDITIONS, condition_holds, to_deadline_ms
+from respstore.commands.arguments.deadlines import (
+    condition_holds,
+    to_conditions,
+    to_deadline_ms,
+)
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, READ, WRITE
@@ -20,7 +23,7 @@ def _expire(
     session: Session, key: bytes, amount: bytes, unit: bytes, words: list[bytes], command_name: str
 ) -> int:
     db = session.db
-    conditions = _read_conditions(words) if words else words
+    conditions = to_conditions(words) if words else words
     deadline_ms = to_deadline_ms(to_int(amount), unit, db.keyspace.now_ms, command_name)
     if db.write(key) is None:
         return 0
@@ -31,18 +34,6 @@ def _expire(
             return 0
     db.expire_at(key, deadline_ms)
     return 1
-
-
-def _read_conditions(words: list[bytes]) -> list[bytes]:
-    for word in words:
-        if word.upper() not in CONDITIONS:
-            raise ReplyError(f"ERR Unsupported option {to_text(word)}")
-    conditions = {word.upper() for word in words}
-    if b"NX" in conditions and len(conditions) > 1:
-        raise ReplyError("ERR NX and XX, GT or LT options at the same time are not compatible")
-    if b"GT" in conditions and b"LT" in conditions:
-        raise ReplyError("ERR GT and LT options at the same time are not compatible")
-    return list(conditions)
 
 
 @expiry.command(

@@ -33,6 +33,7 @@ from respstore.values.scored import no_members, positions, sorted_positions
 geo = Family("geo", since="3.2")
 
 _METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
+_NAMES_MISSING_MEMBER: Final = Since("valkey-9.0")
 _POLYGONS: Final = Since("valkey-9.0")
 
 _UNIT: Final = "(M|KM|FT|MI)"
@@ -191,6 +192,7 @@ class _Request:
         self._order = 0
         self._stores_distance = False
         self._polygon: Polygon | None = None
+        self._names_missing_member = session.has(_NAMES_MISSING_MEMBER)
         self._has_polygons = session.has(_POLYGONS)
 
     def from_position(self, longitude: bytes, latitude: bytes) -> None:
@@ -202,6 +204,8 @@ class _Request:
             return False
         score = self._places.score(member)
         if math.isnan(score):
+            if self._names_missing_member:
+                raise ReplyError(f"ERR member {to_text(member)} does not exist")
             raise ReplyError("ERR could not decode requested zset member")
         self._longitude, self._latitude = geohash.to_position(score)
         return True

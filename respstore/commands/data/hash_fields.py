@@ -6,6 +6,7 @@ passed as HDEL.
 
 from typing import Final
 
+from respstore.base.errors import SYNTAX
 from respstore.base.numbers import format_int
 from respstore.base.wheel import NEVER
 from respstore.commands.arguments.collections import as_hash, hash_or_new, recount_change
@@ -13,7 +14,12 @@ from respstore.commands.arguments.deadlines import (
     EXPIRY_USAGE,
     condition_holds,
 )
-from respstore.commands.arguments.hash_fields import FieldsRequest, check_fields
+from respstore.commands.arguments.hash_fields import (
+    VALKEY_BAD_COUNT,
+    FieldsRequest,
+    check_fields,
+    follows_valkey,
+)
 from respstore.commands.arguments.quota import check_assignments, has_quota
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -41,6 +47,10 @@ def _fields_clause(fields: list[bytes]) -> list[bytes]:
 
 
 # Setting and dropping deadlines
+
+
+def _past_deadline_event(session: Session) -> bytes:
+    return b"hexpired" if follows_valkey(session) else b"hdel"
 
 
 def _set_deadlines(
@@ -76,7 +86,7 @@ def _set_deadlines(
         expiry = [b"HPEXPIREAT", key, format_int(deadline_ms)] + _fields_clause(affected)
         session.record([b"HDEL", key] + affected if is_past else expiry)
     if is_past:
-        db.shrunk(key, value, HASH, b"hdel")
+        db.shrunk(key, value, HASH, _past_deadline_event(session))
     else:
         db.adjusted(key, HASH, b"hexpire")
     notify_fields(db, key, b"hdel" if is_past else b"hexpire", affected)
@@ -157,7 +167,7 @@ def hpersist(
     session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]
 ) -> list[int]:
     value = as_hash(session.db.write(key))
-    check_fields(token, count, len(fields))
+    check_fields(session, token, count, len(fields), VALKEY_BAD_COUNT)
     if value is None:
         return [_NO_FIELD] * len(fields)
     return _drop_deadlines(session, key, value, fields)
@@ -177,7 +187,7 @@ def _deadlines(
 ) -> list[int]:
     """Each field's deadline as a time since `since_ms`, rounded up to whole units."""
     value = as_hash(session.db.read(key))
-    check_fields(token, count, len(fields))
+    check_fields(session, token, count, len(fields), SYNTAX)
     times: list[int] = []
     for field in fields:
         deadline_ms = NEVER if value is None else value.deadline_ms(field)
@@ -234,7 +244,7 @@ def hpexpiretime(
 
 
 def _pop_fields(
-    session: Session, key: bytes, value: HashValue, fields: list[bytes]
+    session: Session, key: bytes, value: HashValue, fields: list[bytes], event: bytes
 ) -> list[bytes | None]:
     contents: list[bytes | None] = []
     taken: list[bytes] = []
@@ -245,7 +255,7 @@ def _pop_fields(
     if taken:
         if session.is_journalled():
             session.record([b"HDEL", key] + fields)
-        session.db.shrunk(key, value, HASH, b"hdel")
+        session.db.shrunk(key, value, HASH, event)
         notify_fields(session.db, key, b"hdel", taken)
         recount_change(session.db, len(taken))
     return contents
@@ -259,10 +269,10 @@ def _pop_fields(
 )
 def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: list[bytes]) -> Reply:
     value = as_hash(session.db.write(key))
-    check_fields(token, count, len(fields))
+    check_fields(session, token, count, len(fields), VALKEY_BAD_COUNT)
     if value is None:
         return [None] * len(fields)
-    return _pop_fields(session, key, value, fields)
+    return _pop_fields(session, key, value, fields, b"hdel")
 
 
 @family.command(
@@ -280,7 +290,7 @@ def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if value is None:
         return [None] * len(fields)
     if db.is_past(deadline_ms):
-        return _pop_fields(session, key, value, fields)
+        return _pop_fields(session, key, value, fields, _past_deadline_event(session))
     contents = [value.get(field) for field in fields]
     if deadline_ms != NEVER:
         _set_deadlines(session, key, value, fields, deadline_ms, b"")
@@ -331,5 +341,7 @@ def hsetex(session: Session, key: bytes, words: list[bytes]) -> bool:
         options = [b"KEEPTTL"] if request.ttl == b"KEEPTTL" else []
         session.record([b"HSETEX", key] + options + [b"FIELDS", format_int(len(fields))] + pairs)
     if request.deadline_ms != NEVER:
+        if db.is_past(request.deadline_ms) and follows_valkey(session):
+            db.notify(key, HASH, b"hexpire")
         _set_deadlines(session, key, value, fields, request.deadline_ms, b"")
     return True

@@ -2,8 +2,9 @@
 
 from typing import Final
 
-from respstore.base.errors import ReplyError
+from respstore.base.errors import OUT_OF_MEMORY, ReplyError
 from respstore.base.glob import Glob
+from respstore.base.releases import Since
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
@@ -19,9 +20,14 @@ from respstore.core.spec.flags import (
 from respstore.keyspace.channels import Channels, Subscriptions
 from respstore.keyspace.journal import EVERYWHERE
 from respstore.resp.replies import Push, Replies, Reply
+from respstore.services.memory.memory_limit import MemoryLimit
+from respstore.values.base import total_length
 
 pubsub = Family("pubsub", since="2.0")
 pubsub.container("PUBSUB", "Inspect channels and their subscribers.", since="2.8")
+
+_REFUSED_WHEN_FULL: Final = Since("8.4")
+_INVALIDATIONS: Final = b"__redis__:invalidate"
 
 _INSPECTS: Final = PUBSUB | ANY_TIME
 _SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED | OWNS_CONNECTION
@@ -81,6 +87,7 @@ def ssubscribe(session: Session, names: list[bytes]) -> Replies:
 )
 def psubscribe(session: Session, patterns: list[bytes]) -> Replies:
     channels = _channels(session)
+    _check_room(session, patterns)
     globs = [Glob(pattern) for pattern in patterns]
     confirmations: list[Reply] = []
     for glob in globs:
@@ -154,7 +161,18 @@ def _channels(session: Session) -> Channels:
     return session.db.keyspace.channels
 
 
+def _check_room(session: Session, names: list[bytes]) -> None:
+    # A client that caches must be able to hear of changes, also from a full server.
+    if (
+        session.has(_REFUSED_WHEN_FULL)
+        and names != [_INVALIDATIONS]
+        and not session.instance.service(MemoryLimit).has_room_for(total_length(names))
+    ):
+        raise ReplyError(OUT_OF_MEMORY)
+
+
 def _subscribe(session: Session, kind: Subscriptions, verb: bytes, names: list[bytes]) -> Replies:
+    _check_room(session, names)
     confirmations: list[Reply] = []
     for name in names:
         kind.add(session, name)

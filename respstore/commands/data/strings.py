@@ -24,6 +24,7 @@ from respstore.commands.arguments.conditions import (
     digest_of,
 )
 from respstore.commands.arguments.deadlines import EXPIRY_USAGE, to_positive_deadline_ms
+from respstore.commands.arguments.options import only_option
 from respstore.commands.arguments.strings import (
     as_buffer,
     as_string,
@@ -73,23 +74,23 @@ class _Options:
             if option == b"EX" or option == b"PX" or option == b"EXAT" or option == b"PXAT":
                 if position == len(words):
                     raise ReplyError(SYNTAX)
-                self.ttl = _only(self.ttl, option)
+                self.ttl = only_option(self.ttl, option)
                 self.amount = words[position]
                 position += 1
             elif option == (b"PERSIST" if command == _GETEX else b"KEEPTTL"):
-                self.ttl = _only(self.ttl, option)
+                self.ttl = only_option(self.ttl, option)
             elif command != _GETEX and (option == b"NX" or option == b"XX"):
                 # Redis lets these follow a comparison, though not come before one.
                 if self.comparison and not session.has(_EVERY_COMPARISON):
                     raise ReplyError(SYNTAX)
-                self.condition = _only(self.condition, option)
+                self.condition = only_option(self.condition, option)
             elif command == _SET and option == b"GET":
                 self.get = True
             elif command == _SET and option in COMPARISONS and position < len(words):
                 since = _IFEQ if option == b"IFEQ" else _EVERY_COMPARISON
                 if self.condition or not session.has(since):
                     raise ReplyError(SYNTAX)
-                self.comparison = _only(self.comparison, option)
+                self.comparison = only_option(self.comparison, option)
                 self.operand = words[position]
                 position += 1
             else:
@@ -109,13 +110,6 @@ class _Options:
         if self.amount is None:
             return NO_DEADLINE
         return to_positive_deadline_ms(self.amount, self.ttl, db.keyspace.now_ms, command_name)
-
-
-def _only(earlier: bytes, option: bytes) -> bytes:
-    """An option may be repeated, but not combined with another of its group."""
-    if earlier and earlier != option:
-        raise ReplyError(SYNTAX)
-    return option
 
 
 def _set_plain(db: Partition, key: bytes, value: bytes) -> None:

@@ -14,7 +14,8 @@ from respstore.keyspace.events import ARRAY
 from respstore.keyspace.partition import Partition
 from respstore.modules.array import queries
 from respstore.modules.array.arguments import as_array, index_reply, to_index
-from respstore.modules.array.value import LAST_INDEX, NO_CURSOR, SLICE_ELEMENTS, ArrayValue
+from respstore.modules.array.layout import describe_layout
+from respstore.modules.array.value import LAST_INDEX, NO_CURSOR, ArrayValue
 from respstore.resp.replies import Reply
 
 family: Final = Family("array")
@@ -272,10 +273,6 @@ def arnext(session: Session, key: bytes) -> Reply:
     return None if value.cursor == LAST_INDEX else index_reply(value.cursor + 1)
 
 
-def _mean(numbers: list[int]) -> float:
-    return sum(numbers) / len(numbers) if numbers else 0.0
-
-
 @family.command("ARINFO key:read [FULL]", READ, "Describe an array and its slices.", since="8.8")
 def arinfo(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if len(words) > 1 or (words and keyword(words[0]) != b"FULL"):
@@ -287,17 +284,5 @@ def arinfo(session: Session, key: bytes, words: list[bytes]) -> Reply:
         "count": value.size(),
         "len": index_reply(value.length()),
         "next-insert-index": 0 if value.cursor == LAST_INDEX else index_reply(value.cursor + 1),
-        "slices": len(value.slices),
-        "directory-size": len(value.slices),
-        "super-dir-entries": 0,
-        "slice-size": SLICE_ELEMENTS,
     }
-    if words:
-        dense = [len(each.elements) for each in value.slices if each.is_dense()]
-        sparse = [len(each.elements) for each in value.slices if not each.is_dense()]
-        facts["dense-slices"] = len(dense)
-        facts["sparse-slices"] = len(sparse)
-        facts["avg-dense-size"] = _mean(dense)
-        facts["avg-dense-fill"] = 1.0 if dense else 0.0
-        facts["avg-sparse-size"] = _mean(sparse)
-    return facts
+    return facts | describe_layout(value, session.instance.config, bool(words))

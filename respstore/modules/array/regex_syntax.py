@@ -91,6 +91,7 @@ class Parser:
         self._position = 0
         self._ignores_case = ignores_case
         self._depth = 0
+        self._group_count = 0
 
     def _peek(self) -> bytes:
         return self._pattern[self._position : self._position + 1]
@@ -177,6 +178,7 @@ class Parser:
             if ending == b")":
                 return Node(SEQUENCE, [])
         self._depth += 1
+        self._group_count += 1
         if self._depth > _DEEPEST_NESTING:
             raise invalid("Too deeply nested")
         node = self.choice()
@@ -191,6 +193,8 @@ class Parser:
         if not letter:
             raise invalid("Trailing backslash")
         if letter.isdigit():
+            if int(letter) > self._group_count:
+                raise invalid("Invalid back reference")
             raise ReplyError("ERR regular expression backreferences are not supported")
         if letter in (b"<", b">", b"b", b"B"):
             return Node(ASSERTION, [], letter[0])

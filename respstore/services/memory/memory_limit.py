@@ -71,7 +71,8 @@ class MemoryLimit(Service):
     def client_bytes(self) -> int:
         waiting_bytes = self.instance.keyspace.waiters.memory_bytes
         idle_bytes = _CONNECTION_BYTES * len(self.instance.sessions)
-        return idle_bytes + waiting_bytes + self.clients.backlog_bytes
+        subscription_bytes = self.instance.keyspace.channels.memory_bytes()
+        return idle_bytes + waiting_bytes + subscription_bytes + self.clients.backlog_bytes
 
     def overhead_bytes(self) -> int:
         keyspace = self.instance.keyspace
@@ -83,6 +84,13 @@ class MemoryLimit(Service):
             self.peak_bytes = used
             self.peak_ms = self.instance.keyspace.now_ms
         return used
+
+    def has_room_for(self, size: int) -> bool:
+        """Whether this much more fits the limit, or can be made to by evicting."""
+        if not self._limit_bytes:
+            return True
+        kept_bytes = self.used_bytes() if self._evictor is None else self.overhead_bytes()
+        return not self.is_exceeded and kept_bytes + size <= self._limit_bytes
 
     def excess_ms(self) -> int:
         """How long memory has been over the limit without a break."""

@@ -11,8 +11,6 @@ from respstore.core.spec.command import Command
 from respstore.core.spec.flags import FAST, SKIP_SLOWLOG
 from respstore.resp.replies import Reply
 
-_LOGGED_WORDS: Final = 32
-_LOGGED_WORD_BYTES: Final = 128
 _SPIKES_KEPT: Final = 160
 
 
@@ -59,21 +57,26 @@ class SlowCommands(Service):
             event = b"fast-command" if command.flags & FAST else b"command"
             self.spikes.setdefault(event, Spikes()).add(second, duration_us // 1000)
         if duration_us >= self._log_from_us and not command.flags & SKIP_SLOWLOG:
-            words = _shortened(command.redacted(args))
+            config = self.instance.config
+            words = _shortened(
+                command.redacted(args),
+                config.slowlog_entry_max_argc,
+                config.slowlog_entry_max_string_len,
+            )
             self.log.appendleft(
                 [self._next_id, second, duration_us, words, session.address, session.name]
             )
             self._next_id += 1
-            while len(self.log) > self.instance.config.slowlog_max_len:
+            while len(self.log) > config.slowlog_max_len:
                 self.log.pop()
 
 
-def _shortened(args: list[bytes]) -> list[bytes]:
+def _shortened(args: list[bytes], most_words: int, most_bytes: int) -> list[bytes]:
     words = []
-    for word in args[:_LOGGED_WORDS]:
-        excess = len(word) - _LOGGED_WORD_BYTES
+    for word in args[:most_words]:
+        excess = len(word) - most_bytes
         note = b"... (%d more bytes)" % excess if excess > 0 else b""
-        words.append(word[:_LOGGED_WORD_BYTES] + note)
-    if len(args) > _LOGGED_WORDS:
-        words[-1] = b"... (%d more arguments)" % (len(args) - _LOGGED_WORDS + 1)
+        words.append(word[:most_bytes] + note)
+    if len(args) > most_words:
+        words[-1] = b"... (%d more arguments)" % (len(args) - most_words + 1)
     return words

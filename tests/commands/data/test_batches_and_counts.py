@@ -153,3 +153,25 @@ def test_ranges_and_attributes_of_vector_sets(same_as):
         VRANGE missing - +
         """,
     )
+
+
+def test_valkeys_errors_for_hash_fields(same_as):
+    same_as(
+        "valkey-9.1",
+        """
+        HSETEX h EXAT 4102444800 FIELDS 2 a 1 b 2
+        HPERSIST h FIELDS 1 b
+        HEXPIRE h 100 XX LT FIELDS 2 a b
+        HEXPIRE h 100 NX LT FIELDS 1 a
+        HEXPIRE h -1 FIELDS 1 a
+        HEXPIRE h 100 FIELDS 2 a
+        HEXPIRE h 100 COLUMNS 1 a
+        HTTL h FIELDS 2 a
+        HPERSIST h FIELDS 0 a
+        HGETDEL h FIELDS x a
+        HGETEX h PERSIST EX 1 FIELDS 1 a
+        HSETEX h FIELDS 2 a 1
+        GEOADD g 1 1 a
+        GEORADIUSBYMEMBER g b 1 km
+        """,
+    )
