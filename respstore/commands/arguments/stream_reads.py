@@ -75,7 +75,7 @@ class ReplyCaps:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class ReadRequest:
     def __init__(self, session: Session, words: list[bytes], for_group: bool) -> None:
         self.count = 0

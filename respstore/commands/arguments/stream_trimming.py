@@ -42,7 +42,7 @@ def accept_policy(cursor: OptionCursor) -> int:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Trimming:
     """A request's options for trimming. Without any, it removes nothing."""
 

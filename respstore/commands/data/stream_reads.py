@@ -110,7 +110,7 @@ def _group_read_after(session: Session, word: bytes) -> int:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _GroupRead:
     """One stream of an XREADGROUP. All are checked before any is read."""
 

@@ -42,7 +42,7 @@ _PARTIAL_IDS: Final = Since("7.0")
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _AddOptions:
     """XADD's options, which end at the id."""
 
