@@ -2,4 +2,4 @@
 
 VERSION = "0.2.0"
 # The release that it answers as, unless `answer-as` names another.
-DEFAULT_RELEASE = "8.0"
+DEFAULT_RELEASE = "8.10"

@@ -34,7 +34,7 @@ def try_to_connect(server):
 
 def test_the_version_reads_as_redis_servers_does(tmp_path):
     line = run(tmp_path, "--version").stdout
-    assert re.fullmatch(r"Redis server v=8\.0\.2 .*respstore [\d.]+ \((pure|compiled)\)\n", line)
+    assert re.fullmatch(r"Redis server v=8\.10\.0 .*respstore [\d.]+ \((pure|compiled)\)\n", line)
 
 
 @needs_unix

@@ -50,7 +50,7 @@ def test_live_migration_from_redis(fleet, diskless):
 
 
 def test_redis_follows_the_numbered_databases_only(fleet):
-    ours, redis = fleet.embedded(store="bound db 9"), fleet.redis()
+    ours, redis = fleet.embedded(store="bound db 9", answer_as="8.0-core"), fleet.redis()
     ours("OS.STORE bound k v")
     follow_under_load(fleet, ours, redis, stores=True)
     assert contents(redis) == contents(ours)
