@@ -448,3 +448,31 @@ def test_the_theme_follows_the_system_until_it_is_switched(tab):
     tab.click("Switch between light and dark")
     tab.page.reload()
     expect(root).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+def test_a_string_that_changed_after_it_was_shown_is_not_deleted(tab):
+    tab.redis.set("k", "shown")
+    tab.open_key("k")
+    expect(tab.pane).to_contain_text("shown")
+    tab.redis.set("k", "never seen")
+    expect(tab.pane.get_by_text("has changed since it was read")).to_be_visible()
+    tab.click("Delete")
+    tab.submit("Delete")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("changed meanwhile")
+    assert tab.redis.get("k") == b"never seen"
+
+
+def test_a_user_of_one_store_starts_in_it(tab):
+    tab.run("OS.STORE", "Tokens", "crm", "x")
+    tab.run("ACL", "SETUSER", "u", "on", ">word", "~*", "+@all", "store:Tokens")
+    tab.redis.config_set("requirepass", "other")
+    tab.visit("keys")
+    tab.confirm("Log in", {"User": "u", "Password": "word"})
+    expect(tab.keys).to_contain_text(["crm"])
+
+
+def test_an_old_token_asks_for_no_login_where_there_is_no_password(tab):
+    tab.page.add_init_script("sessionStorage.setItem('respstore-token', 'old')")
+    tab.visit("stores")
+    expect(tab.row("Tokens")).to_be_visible()
+    expect(tab.dialog).to_have_count(0)

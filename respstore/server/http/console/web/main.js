@@ -17,6 +17,7 @@ import { testServerPage } from "./pages/test-server.js";
 import { watermarksPage } from "./pages/watermarks.js";
 import { frame } from "./ui/frame.js";
 import { listenForShortcuts } from "./ui/shortcuts.js";
+import { findFirstStore } from "./ui/store-picker.js";
 
 // `open({ scope, values, about })` gives the page's `element`, and may give `update(values)`, which
 // returns true if the page has followed a change of address by itself.
@@ -46,7 +47,7 @@ async function start() {
   document.body.prepend(shell.element);
   shown = null;
   // Countdowns need the server's time.
-  await startPulse(session, shell.showConnection)();
+  await Promise.all([startPulse(session, shell.showConnection)(), findFirstStore()]);
   showPage();
 }
 

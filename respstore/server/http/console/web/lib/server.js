@@ -51,7 +51,9 @@ export async function request(path, options = {}) {
     .json()
     .catch(() => ({ code: "", message: `HTTP status ${response.status}` }));
   if (response.status === 401) {
-    sessionStorage.removeItem(TOKEN);
+    if (sessionStorage.getItem(TOKEN) === token) sessionStorage.removeItem(TOKEN);
+    // Nothing was run, and the server may have no password any more.
+    if (token) return request(path, options);
     events.dispatchEvent(new Event("login-needed"));
   }
   throw new ServerError(failure.code, failure.message);

@@ -101,6 +101,7 @@ export function keyPane({ scope, store, key, views, onSeen }) {
         throw new Error("A key with that name exists.");
       onSeen(key, null);
     }
+    const labelNote = h("small", "Any type and metadata that the REST API gave it are not kept.");
     const warning =
       entry.isWatermark > 0 &&
       h(
@@ -110,7 +111,7 @@ export function keyPane({ scope, store, key, views, onSeen }) {
     if (
       await ask({
         title: ["Rename ", inline(key)],
-        body: [name.element, warning],
+        body: [name.element, warning, entry.type === "string" && labelNote],
         confirm: "Rename",
         submit,
       })
