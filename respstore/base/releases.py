@@ -11,6 +11,8 @@ _VERSION: Final = re.compile(r"(?:(redis|valkey)-)?(\d{1,2})(?:\.(\d{1,2}))?(?:\
 # Redis's own packages and images add modules such as JSON. Linux distributions build it without.
 _CORE: Final = "-core"
 _FULL: Final = "-full"
+# An older Redis or a Valkey that is named like "7.2-full" has the modules of this release.
+_FIRST_WITH_MODULES: Final = 0x080000
 # Valkey began as a copy of Redis 7.2.4. It has all that Redis had then, and gives that number to
 # clients that ask for Redis's version.
 _FORK: Final = 0x070204
@@ -61,7 +63,8 @@ class Release:
     """A value of `answer-as`. Raises ValueError for one that the server cannot answer as."""
 
     def __init__(self, text: str) -> None:
-        product, number = _parse(text.lower().removesuffix(_CORE))
+        text = text.lower()
+        product, number = _parse(text.removesuffix(_CORE if text.endswith(_CORE) else _FULL))
         first, last = _RANGES[product]
         if not first <= number >> 8 <= last:
             raise ValueError(
@@ -76,7 +79,9 @@ class Release:
         # 0 for a Redis.
         self.valkey = number if self.is_valkey else 0
         # 0 for a server that comes without Redis's modules.
-        self.full = 0 if self.is_valkey or text.lower().endswith(_CORE) else number
+        self.full = 0 if self.is_valkey or text.endswith(_CORE) else number
+        if text.endswith(_FULL):
+            self.full = max(self.redis, _FIRST_WITH_MODULES)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Release) and (self.redis, self.full, self.valkey) == (
@@ -109,5 +114,5 @@ class Release:
     def first_with(self, feature: Since) -> str:
         """The version in which this product got a feature that it has, or "" if none is known."""
         in_redis = min(feature.redis, feature.full)
-        first = in_redis if self.redis >= in_redis else feature.valkey
+        first = in_redis if max(self.redis, self.full) >= in_redis else feature.valkey
         return dotted(first) if first else ""

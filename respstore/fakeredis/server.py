@@ -106,6 +106,7 @@ def _answer_as(server_type: str, version: tuple[int, ...]) -> dict[str, str]:
     """The directive for the nearest release that the server can answer as.
 
     A major version alone means its last series, so that no command of that version is refused.
+    fakeredis has the modules whatever the version.
     """
     last_series = _LAST_SERIES.get(server_type)
     if last_series is None or not version:
@@ -114,7 +115,7 @@ def _answer_as(server_type: str, version: tuple[int, ...]) -> dict[str, str]:
     last = (major, last_series[major])
     if len(version) == 1 or version[:2] > last or major != version[0] or major == min(last_series):
         version = last
-    return {"answer_as": f"{server_type}-{'.'.join(map(str, version[:3]))}"}
+    return {"answer_as": f"{server_type}-{'.'.join(map(str, version[:3]))}-full"}
 
 
 def _parse_version(version: Version) -> tuple[int, ...]:

@@ -21,6 +21,7 @@ VALKEY_LIBRARY = (
         ("7.2", "7.2 8.10 valkey-7.2", "6.2 7.0.15"),
         ("7.4", "7.4 8.0", "7.2 valkey-9.1"),
         ("8.4 valkey-8.1", "8.4 8.10 valkey-8.1 valkey-9", "8.2.9 valkey-8.0"),
+        ("8.0-full", "8.0 6.2-full valkey-8.1-FULL", "8.10-core 7.4 valkey-9.1"),
         ("valkey-9.0", "valkey-9.1", "8.10 valkey-8.1"),
     ],
 )
@@ -228,6 +229,7 @@ def test_a_fake_server_answers_as_its_version(arguments, version):
     server = FakeServer(**arguments).respstore
     with Connection(server.port) as connection:
         assert connection("HELLO")[3] == version
+        assert connection("JSON.SET doc $ 1") == "OK"
     server.stop()
 
 

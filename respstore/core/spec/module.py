@@ -47,7 +47,7 @@ class Module:
 
     def version(self, release: Release) -> int:
         """As one number, 80402 for 8.4.2."""
-        number = release.redis
+        number = max(release.redis, release.full)
         return self._version or (number >> 16) * 10000 + (number >> 8 & 255) * 100 + (number & 255)
 
     def commands(self) -> dict[bytes, Command]:
