@@ -222,7 +222,7 @@ def test_a_wait_outlasts_its_command(rig):
         ({"version": (5, 0)}, b"6.2.0"),
         ({"version": 8, "server_type": "valkey"}, b"8.1.0"),
         ({"server_type": "valkey"}, b"9.1.0"),
-        ({"version": 7, "config": {"answer-as": "7.2"}}, b"7.2.0"),
+        ({"version": 7, "config": {"answer-as": "7.2-full"}}, b"7.2.0"),
     ],
 )
 def test_a_fake_server_answers_as_its_version(arguments, version):
