@@ -476,3 +476,24 @@ def test_an_old_token_asks_for_no_login_where_there_is_no_password(tab):
     tab.visit("stores")
     expect(tab.row("Tokens")).to_be_visible()
     expect(tab.dialog).to_have_count(0)
+
+
+def test_modules_types_are_edited_by_their_own_views(open_console):
+    tab = open_console(answer_as="8.10")
+    tab.run("JSON.SET", "document", "$", '{"n":1}')
+    tab.open_key("document")
+    tab.click("Edit")
+    tab.confirm("Save", {"Value": '{"n": 2}'})
+    expect(tab.pane).to_contain_text('"n": 2')
+    tab.run("ARSET", "array", 5, "alpha")
+    tab.open_key("array")
+    tab.click("Remove", tab.row("alpha"))
+    tab.confirm("Remove")
+    assert not tab.redis.exists("array")
+
+
+def test_a_lock_in_a_private_store_leads_to_its_key(tab):
+    tab.run("OS.LOCK", tab.run("OS.DEFINE", "*", "alias", "billing"), "crm", "LEASE", 600_000)
+    tab.visit("locks")
+    tab.page.get_by_role("link", name="crm").click()
+    expect(tab.pane).to_contain_text("does not exist")

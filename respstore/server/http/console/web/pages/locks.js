@@ -1,6 +1,6 @@
 // The locks and fills that are held, with a way to break one whose holder has hung.
 
-import { link } from "../lib/address.js";
+import { go, link } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
 import { count, counted, duration } from "../lib/format.js";
 import { run, toObject } from "../lib/server.js";
@@ -63,9 +63,13 @@ async function listLocks(store, signal) {
 
 function keyCell({ store, key }) {
   if (key === null) return h("span.faint", "every key");
-  return typeof key === "string"
-    ? h("a", { href: link("keys", { store, key }) }, inline(key))
-    : inline(key);
+  if (typeof key !== "string") return inline(key);
+  // A private store is listed by its alias, which commands do not take.
+  async function onclick(event) {
+    event.preventDefault();
+    go("keys", { store: await nameOf(store).catch(() => store), key });
+  }
+  return h("a", { href: link("keys", { store, key }), onclick }, inline(key));
 }
 
 function holder(lock) {
