@@ -87,3 +87,10 @@ def test_a_document_is_at_most_127_deep(client):
     assert client("JSON.MSET", "k", "$[0]", deepest) == "ERR recursion limit exceeded"
     assert client("JSON.ARRAPPEND", "k", "$", deepest) == "ERR recursion limit exceeded"
     assert client("JSON.GET k") == deepest.encode()
+
+
+def test_a_reply_of_endless_repeats_is_refused(client):
+    client("JSON.SET", "k", "$", json.dumps([["x" * 1_000_000]]))
+    repeats = "$[" + ",".join("0" * 20_000) + "]"
+    assert "reply would exceed" in client("JSON.GET", "k", repeats)
+    assert client("JSON.STRLEN", "k", f"{repeats}[0]") == TOO_LONG
