@@ -21,6 +21,7 @@ WRITES = [command for command in COMMANDS.values() if command.flags & WRITE]
 _DATA_GROUPS = {*words.KEY_STEMS, "generic"} - {"objectstore", "vector-set", "json"}
 _LEFT_OUT = {
     "migrate": "it connects to another server",
+    "clusterscan": "it needs cluster mode",
     "pfdebug": "it shows internals",
     "pfselftest": "it is slow and takes no input",
     "object": "it shows internals",

@@ -5,7 +5,7 @@ from tests.fuzz.differential import both_servers, check_seed
 from tests.fuzz.generator import DATA_COMMANDS, Generator
 from tests.support.processes import needs_reference
 from tests.support.wire import Error
-from tests.table.scene import Scene
+from tests.table.scene import Case, Scene
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def test_a_seed_always_gives_the_same_requests():
 def test_each_command_gets_past_its_argument_checks():
     generator = Generator(0)
     for command in DATA_COMMANDS:
-        client = Scene().client
+        client = Scene.of(Case(0, (command.top_name.encode(),))).client
         replies = (client(generator.request(command)) for _ in range(200))
         assert not all(isinstance(reply, Error) for reply in replies), command.name
 

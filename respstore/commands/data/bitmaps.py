@@ -178,9 +178,11 @@ def _combine_all(operation: int, sources: list[bytes | bytearray]) -> bytes:
 
 
 def _in_exactly_one(sources: list[bytes | bytearray]) -> bytes:
+    if len(sources) <= 2:
+        return _combine_all(bits.XOR, sources)
     sources.sort(key=len)
-    in_any = in_several = b""
-    for source in sources:
+    in_any, in_several = bytes(sources[0]), b""
+    for source in sources[1:]:
         in_several = bits.combine(bits.OR, in_several, bits.combine(bits.AND, in_any, source))
         in_any = bits.combine(bits.OR, in_any, source)
     return bits.combine(bits.XOR, in_several, in_any)

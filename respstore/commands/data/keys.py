@@ -17,6 +17,7 @@ from respstore.keyspace.events import GENERIC
 from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
+from respstore.services.cluster.slots import SLOTS, key_slot
 from respstore.values.base import copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
@@ -26,6 +27,8 @@ _SUMS_OVER_SHARDS: Final = "request_policy:multi_shard response_policy:agg_sum"
 _SAME_KEY: Final = "ERR source and destination objects are the same"
 _TYPE_REPLIES: Final[dict[str, Status]] = {}
 # On a replica expired keys stay, and all of them may be expired.
+# How a cursor of CLUSTERSCAN begins. The tag in its braces is one of slot 0.
+_CLUSTER_CURSOR: Final = b"0-{06S}-"
 _RANDOM_KEY_TRIES: Final = 100
 
 
@@ -101,8 +104,12 @@ def keys_(session: Session, pattern: bytes) -> Reply:
     tips="nondeterministic_output request_policy:special response_policy:special",
 )
 def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
+    cursor, keys = _scan_page(session, to_cursor(cursor_word), words)
+    return scan_reply(cursor, keys)
+
+
+def _scan_page(session: Session, start: int, words: list[bytes]) -> tuple[int, list[bytes]]:
     db = session.db
-    start = to_cursor(cursor_word)
     options = ScanOptions(session, words, b"TYPE")
     cursor, keys = db.scan(start, options.count)
     keys = options.select(keys)
@@ -110,7 +117,36 @@ def scan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
         keys = [
             key for key in keys if type_name(db.data[key]).lower().encode() == options.type_name
         ]
-    return scan_reply(cursor, keys)
+    return cursor, keys
+
+
+@keys_family.command(
+    "CLUSTERSCAN cursor:shard [MATCH pattern:pattern] [COUNT count:int] [TYPE type] "
+    "[SLOT slot:int]",
+    READ,
+    "Go through the keys of a cluster, or of one slot, a few at a time.",
+    since="valkey-9.1",
+    tips="nondeterministic_output request_policy:special response_policy:special",
+)
+def clusterscan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
+    """This node has every slot, so it is SCAN, with a cursor that clients can route by."""
+    if not session.instance.config.cluster_enabled:
+        raise ReplyError("ERR This instance has cluster support disabled")
+    slot = -1
+    scan_words: list[bytes] = []
+    options = OptionCursor(words)
+    while options.more():
+        if options.accept(b"SLOT", 1):
+            slot = to_int_between(options.word(), 0, SLOTS - 1, "ERR Invalid or out of range slot")
+        else:
+            scan_words += options.take(2)
+    position = cursor_word.removeprefix(_CLUSTER_CURSOR)
+    if not position.isdigit() or (position == cursor_word and position != b"0"):
+        raise ReplyError("ERR Invalid cursor")
+    cursor, keys = _scan_page(session, to_cursor(position), scan_words)
+    if slot >= 0:
+        keys = [key for key in keys if key_slot(key) == slot]
+    return [_CLUSTER_CURSOR + b"%d" % cursor if cursor else b"0", keys]
 
 
 @keys_family.command(
