@@ -26,6 +26,19 @@ def store_error(code: str, name: bytes, complaint: str) -> ReplyError:
     return ReplyError(f"OS:{code} store '{shown(name)}' {complaint}")
 
 
+def check_new_key(store: bytes, policy: Policy, key: bytes) -> None:
+    if policy.is_v2 and (len(key) > V2_KEY_BYTES or b"|" in key):
+        complaint = f"takes keys of up to {V2_KEY_BYTES} bytes, with no '|'"
+        raise store_error("INVALID_KEY", store, complaint)
+
+
+def check_value_size(store: bytes, policy: Policy, size: int) -> None:
+    limit = policy.max_value_bytes
+    if limit and size > limit:
+        complaint = f"takes values of up to {limit} bytes, not {size}"
+        raise store_error("VALUE_TOO_LARGE", store, complaint)
+
+
 def is_blank(word: bytes) -> bool:
     """Empty, or made only of bytes up to the space."""
     for index in range(len(word)):
@@ -172,16 +185,12 @@ class Store:
         if not self.policy.is_v2 or self.db.keyspace.execution.replaying:
             return
         # An entry from before the store became v2 can still be read, changed and removed.
-        if (len(key) > V2_KEY_BYTES or b"|" in key) and key not in self.db.data:
-            complaint = f"takes keys of up to {V2_KEY_BYTES} bytes, with no '|'"
-            raise store_error("INVALID_KEY", self.db.name, complaint)
+        if key not in self.db.data:
+            check_new_key(self.db.name, self.policy, key)
 
     def check_size(self, size: int) -> None:
-        limit = self.policy.max_value_bytes
-        if limit and size > limit and not self.db.keyspace.execution.replaying:
-            raise store_error(
-                "VALUE_TOO_LARGE", self.db.name, f"takes values of up to {limit} bytes, not {size}"
-            )
+        if not self.db.keyspace.execution.replaying:
+            check_value_size(self.db.name, self.policy, size)
 
     def count_operation(self, now_ms: int) -> None:
         """Raises once the second that began with an operation has seen `rate-limit` of them."""

@@ -7,7 +7,8 @@ CLIENT LIST and can be killed like any other.
 import asyncio
 from typing import Final
 
-from aiohttp import web
+from aiohttp import StreamReader, web
+from aiohttp.http import RawRequestMessage
 from aiohttp.http_exceptions import LineTooLong
 
 from respstore.config import Config
@@ -55,6 +56,7 @@ class HttpConnection(web.RequestHandler):
         self._unsent_bytes = 0
         # It has had an answer, and has sent nothing since.
         self._is_idle = False
+        self._newest_body: StreamReader | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -95,6 +97,16 @@ class HttpConnection(web.RequestHandler):
             self._is_idle = False
             self._progress_at = self._loop.time()
         super().data_received(data)
+        if self._messages:
+            self._notice_broken_body()
+
+    def _notice_broken_body(self) -> None:
+        """aiohttp queues a bad chunk as a request of its own, while the route waits for more."""
+        for message, body in self._messages:
+            if isinstance(message, RawRequestMessage):
+                self._newest_body = body
+            elif self._newest_body is not None and not self._newest_body.is_eof():
+                self._newest_body.set_exception(web.RequestPayloadError(message.message))
 
     def resume_writing(self) -> None:
         super().resume_writing()

@@ -66,6 +66,16 @@ def test_a_request_past_a_limit_is_refused_before_it_ends(pair, request_bytes, s
     assert cause in message
 
 
+def test_a_malformed_chunk_in_mid_body_is_refused_at_once(serve):
+    server, http = serve(http_timeout=600, store=["Tokens"])
+    with raw_connection(server.console_url) as connection:
+        connection.sendall(PUT + b"Transfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(b'13\r\n{"stringValue":"v"}\r\nnot a length\r\n')
+        assert read_answer(connection) == (400, "the body's framing is not valid HTTP")
+    assert http.get(KEY).status_code == 404
+
+
 def test_slow_senders_and_readers_are_dropped(serve):
     server, _ = serve(http_timeout=1, store=["Tokens"])
     server.client().execute_command("OS.STORE", "Tokens", "k", b"x" * 20_000_000)

@@ -2,7 +2,7 @@
 
 import json
 import random
-from base64 import b64encode
+from base64 import b64encode, encodebytes
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -225,3 +225,20 @@ def test_what_no_source_defines_is_not_implemented(http):
     assert [each.status_code for each in answers] == [501] * 5
     assert http.put(KEY, params={"confirmable": "false"}, json=text("v")).status_code == 201
     assert http.patch(KEY).headers["Allow"] == "DELETE, GET, HEAD, POST, PUT"
+
+
+@pytest.mark.parametrize("size", [58, 200_000])
+def test_base64_may_be_broken_into_lines(http, run, size):
+    data = random.Random(size).randbytes(size)
+    lines = encodebytes(data).decode().replace("\n", "\r\n")
+    http.put(key_path("k"), json={"binaryValue": lines, "metadata": ""}).raise_for_status()
+    assert run("OS.RETRIEVE", "Tokens", "k") == data
+
+
+def test_a_watermark_is_set_as_text_and_says_so(http, run):
+    run("OS.ADVANCE", "Tokens", "orders", 5)
+    refused = http.put(key_path("orders"), json={"numberValue": 3})
+    assert refused.status_code == 409
+    assert "stringValue" in refused.json()["message"]
+    http.put(key_path("orders"), json=text("3")).raise_for_status()
+    assert run("OS.ADVANCE", "Tokens", "orders", 2) == b"3"

@@ -190,3 +190,55 @@ def test_a_script_written_for_the_hosted_service(serve):
     assert curl("GET", f"{keys}/first") == text("paid", keyId="first")
     curl("DELETE", f"{keys}/first")
     assert curl("GET", keys)["values"] == []
+
+
+@pytest.mark.parametrize("condition", [{"If-Match": '"stale"'}, {"If-None-Match": "*"}])
+def test_a_failed_precondition_leaves_a_store_and_its_partitions_alone(http, condition):
+    partition = f"{APP}/partitions/p"
+    http.put(APP).raise_for_status()
+    http.put(key_path("k", partition), json=text("kept")).raise_for_status()
+    assert http.delete(partition, headers=condition).status_code == 412
+    assert http.delete(APP, headers=condition).status_code == 412
+    assert http.patch(APP, json={"persistent": False}, headers=condition).status_code == 412
+    assert http.delete(f"{APP}/partitions/absent", headers=condition).status_code == 404
+    assert settings(http.get(APP)) == (True, DAYS_30, False)
+    assert http.get(key_path("k", partition)).json()["stringValue"] == "kept"
+    assert http.delete(partition, headers={"If-Match": "*"}).status_code == 204
+
+
+def test_a_store_is_created_only_if_its_precondition_holds(http):
+    assert http.put(APP, headers={"If-Match": "*"}).status_code == 412
+    assert http.put(APP, headers={"If-None-Match": "*"}).status_code == 201
+
+
+def test_a_ttl_may_be_given_in_milliseconds(http):
+    given = {"defaultTtlMillis": 1500, "defaultConfirmationTtlMillis": 10, "maximumEntries": -1}
+    assert settings(http.put(APP, json=given)) == (True, 2, True)
+    differing = {"defaultTtlMillis": 1000, "defaultTtlSeconds": 5}
+    assert http.patch(APP, json=differing).status_code == 400
+
+
+@pytest.mark.parametrize(
+    "name", ["ttl", "defaultTTLSeconds", "entry-ttl", "expiresIn", "Persistent", "maxEntries"]
+)
+def test_an_unknown_field_about_how_data_is_kept_is_refused(http, run, name):
+    for answer in (
+        http.put(APP, json={name: 5}),
+        http.put(key_path("k"), json=text("v", **{name: 5})),
+    ):
+        assert answer.status_code == 400
+        assert name in answer.json()["message"]
+    assert run("OS.LIST") == [b"default", b"Tokens"]
+    assert http.put(key_path("k"), json=text("v", settled=1, **{name: None})).status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("key", "size", "status"),
+    [("a|b", 1, 400), ("k" * 1025, 1, 400), ("k", 7_864_321, 413)],
+    ids=["bar", "long key", "long value"],
+)
+def test_a_refused_first_write_leaves_no_partition(http, key, size, status):
+    http.put(APP).raise_for_status()
+    answer = http.put(key_path(key, f"{APP}/partitions/p"), json=text("x" * size))
+    assert answer.status_code == status
+    assert pages(http, f"{APP}/partitions") == [[]]

@@ -21,6 +21,7 @@ from respstore.server.http.answers import to_json
 from respstore.server.http.call import Call
 from respstore.server.http.errors import HttpError
 from respstore.server.http.rest import names
+from respstore.server.http.rest.fields import refuse_lookalikes
 from respstore.server.http.rest.long_json import parse_with_long_strings
 from respstore.transfer import strict_json
 
@@ -143,6 +144,7 @@ async def from_request(call: Call) -> Item:
         raise HttpError(400, "keyId is not the key in the path")
     if fields.get("index") not in (None, 0):
         raise HttpError(501, "a key holds one item, so index must be 0")
+    refuse_lookalikes(fields, (), "an item lasts for as long as its store's settings say")
     value_type = _value_type(fields)
     value = await _value(call, value_type, fields.get(_VALUE_FIELDS[value_type]))
     metadata = _metadata(fields.get("metadata"))
@@ -180,6 +182,8 @@ async def _value(call: Call, value_type: str, given: object) -> bytes:
         raise HttpError(400, f"the type {value_type} needs {name}, as a string")
     if value_type == STRING:
         return given
+    # The `base64` program and MIME encoders break their output into lines.
+    given = b"".join([each.translate(None, b"\r\n") async for each in _slices(call, given)])
     try:
         if given.find(b"=", 0, len(given) - 2) >= 0:
             raise binascii.Error("padding before the end")
@@ -190,7 +194,8 @@ async def _value(call: Call, value_type: str, given: object) -> bytes:
 
 
 def _metadata(given: object) -> dict[str, str]:
-    if given is None:
+    # The vendor's examples spell "none" as an empty string.
+    if given in (None, ""):
         return {}
     if not _is_metadata(given):
         raise HttpError(400, "metadata must be an object whose values are strings")

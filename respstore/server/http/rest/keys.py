@@ -10,11 +10,12 @@ from typing import Final
 from aiohttp import web
 
 from respstore.base.errors import ReplyError
-from respstore.keyspace.named import is_blank
+from respstore.keyspace.named import check_new_key, check_value_size, is_blank
+from respstore.keyspace.policy import Policy
 from respstore.server.http.answers import empty_answer
 from respstore.server.http.call import Call
 from respstore.server.http.errors import HttpError, is_missing_store
-from respstore.server.http.rest import items, names
+from respstore.server.http.rest import items, names, preconditions
 from respstore.server.http.rest.items import Item
 from respstore.server.http.rest.names import KEY, paths
 from respstore.server.http.rest.stores import policy_for_partitions
@@ -26,6 +27,7 @@ _NUMBER_OPERATION: Final = "application/vnd.objectstore.v1.numberoperation+json"
 # How often a conditional write starts again because another client wrote in between.
 _ATTEMPTS: Final = 100
 _LOST_RACE: Final = ("OS:CONFLICT", "OS:KEY_ALREADY_EXISTS")
+_LABELLED_WATERMARK: Final = "ERR a watermark cannot have a label"
 
 
 def _place(call: Call) -> tuple[bytes, bytes]:
@@ -42,9 +44,9 @@ async def get_key(call: Call) -> web.StreamResponse:
         call, *await call.run(b"OS.RETRIEVE", partition, key, b"WITHLABEL")
     )
     headers = {"ETag": item.tag()}
-    if _matches(call, "If-Match", item) is False:
-        raise _precondition_failed()
-    if _matches(call, "If-None-Match", item):
+    if not preconditions.meets_if_match(call, item.tag()):
+        raise preconditions.failed("key")
+    if not preconditions.meets_if_none_match(call, item.tag()):
         return empty_answer(304, headers)
     return await call.send_json(await items.to_pieces(call, item, items.key_fields(key)), headers)
 
@@ -74,7 +76,7 @@ async def delete_key(call: Call) -> web.Response:
     async def remove(conditions: list[bytes]) -> None:
         await call.run(b"OS.REMOVE", partition, key, *conditions)
 
-    if _is_conditional(call):
+    if preconditions.are_given(call):
         await _if_allowed(call, remove, must_exist=True)
     else:
         await remove([])
@@ -90,31 +92,31 @@ async def _write(call: Call, usual_conditions: list[bytes]) -> web.Response:
         try:
             await call.run(*request)
         except ReplyError as error:
+            if error.message == _LABELLED_WATERMARK:
+                message = "a watermark keeps no type and no metadata: send only a stringValue"
+                raise HttpError(409, message, "WRONGTYPE") from None
             if not is_missing_store(error):
                 raise
-            await _create_partition(call)
+            await _create_partition(call, key, item)
             await call.run(*request)
 
-    if _is_conditional(call):
+    if preconditions.are_given(call):
         await _if_allowed(call, store, must_exist=False)
     else:
         await store(usual_conditions)
     return empty_answer(201, {"ETag": item.tag()})
 
 
-async def _create_partition(call: Call) -> None:
+async def _create_partition(call: Call, key: bytes, item: Item) -> None:
     """As in the hosted service, a partition comes with its first key, but a store does not."""
     store = names.store_id(call)
     await names.partitions_of(call, store)
-    policy = await policy_for_partitions(call, store)
-    await call.run(b"OS.DEFINE", names.partition_name(call), *policy, b"KEEP")
-
-
-# Preconditions
-
-
-def _is_conditional(call: Call) -> bool:
-    return "If-Match" in call.request.headers or "If-None-Match" in call.request.headers
+    fields = await policy_for_partitions(call, store)
+    partition, policy = names.partition_name(call), Policy(fields)
+    # A refused write must leave no empty partition, which only an admin could drop.
+    check_new_key(partition, policy, key)
+    check_value_size(partition, policy, len(item.value))
+    await call.run(b"OS.DEFINE", partition, *fields, b"KEEP")
 
 
 async def _if_allowed(
@@ -126,7 +128,7 @@ async def _if_allowed(
     only_creates &= not must_exist
     for _ in range(1 if only_creates else _ATTEMPTS):
         old = None if only_creates else await _current_item(call, must_exist)
-        if _matches(call, "If-Match", old) is False or _matches(call, "If-None-Match", old):
+        if not preconditions.are_met(call, old.tag() if old else None):
             break
         try:
             await write([b"IFEQ", old.value, b"IFLABEL", old.label] if old else [b"FAILIFPRESENT"])
@@ -134,7 +136,7 @@ async def _if_allowed(
         except ReplyError as error:
             if not error.message.startswith(_LOST_RACE):
                 raise
-    raise _precondition_failed()
+    raise preconditions.failed("key")
 
 
 async def _current_item(call: Call, must_exist: bool) -> Item | None:
@@ -147,18 +149,3 @@ async def _current_item(call: Call, must_exist: bool) -> Item | None:
         await names.partitions_of(call, names.store_id(call))
         return None
     return None if entry is None else await items.from_entry(call, *entry)
-
-
-def _matches(call: Call, header: str, item: Item | None) -> bool | None:
-    """Whether the header names the item, or None if there is no such header."""
-    if header not in call.request.headers:
-        return None
-    tags = [tag.strip() for tag in ",".join(call.request.headers.getall(header)).split(",")]
-    if header == "If-None-Match":
-        tags = [tag.removeprefix("W/") for tag in tags]
-    # Some clients drop a tag's quotes.
-    return item is not None and not {"*", item.tag(), item.tag().strip('"')}.isdisjoint(tags)
-
-
-def _precondition_failed() -> HttpError:
-    return HttpError(412, "the key is not as If-Match or If-None-Match requires")

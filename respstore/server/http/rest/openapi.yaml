@@ -305,6 +305,7 @@ components:
       properties:
         persistent: {type: [boolean, "null"]}
         defaultTtlSeconds: {type: [integer, "null"], description: Anything outside 1 second to 30 days means 30 days.}
+        defaultTtlMillis: {type: [integer, "null"], description: "In place of defaultTtlSeconds, and rounded up to those."}
         isFixedTtl: {type: [boolean, "null"], description: "If false, the TTL is 30 days, and a read in the last 7 renews it."}
     Store:
       type: object
@@ -332,7 +333,7 @@ components:
         stringValue: {type: string}
         binaryValue: &base64 {type: string, format: byte}
         numberValue: {type: number}
-        metadata: &metadata {type: [object, "null"], additionalProperties: {type: string}, description: Up to 4 KB.}
+        metadata: &metadata {type: [object, "null", string], maxLength: 0, additionalProperties: {type: string}, description: Up to 4 KB.}
         index: {const: 0}
     NewItem:
       description: A keyId may be given too, and must then be the key in the path.

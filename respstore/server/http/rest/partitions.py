@@ -5,7 +5,7 @@ from aiohttp import web
 from respstore.server.http.answers import empty_answer, json_answer, to_json
 from respstore.server.http.call import Call
 from respstore.server.http.errors import HttpError
-from respstore.server.http.rest import items, names
+from respstore.server.http.rest import items, names, preconditions
 from respstore.server.http.rest.names import PARTITION, STORE, paths
 from respstore.server.http.rest.paging import page, page_of_entries, page_of_names
 from respstore.server.http.routing import Routes
@@ -47,6 +47,9 @@ async def list_items(call: Call) -> web.StreamResponse:
 async def drop_partition(call: Call) -> web.Response:
     names.refuse_confirmable(call)
     name = names.partition_name(call)
+    if not preconditions.are_met(call, preconditions.UNTAGGED):
+        await call.run(b"OS.INFO", name)  # One that is missing is a 404, whatever the condition.
+        raise preconditions.failed("partition")
     # A numbered database, such as `default`, is always there, so it can only be emptied.
     is_named = name in call.instance.keyspace.named
     await call.run(b"OS.DROP" if is_named else b"OS.CLEAR", name)

@@ -11,7 +11,8 @@ from respstore.server.http import limits
 from respstore.server.http.answers import empty_answer, json_answer
 from respstore.server.http.call import Call, json_object
 from respstore.server.http.errors import HttpError, is_missing_store
-from respstore.server.http.rest import names
+from respstore.server.http.rest import names, preconditions
+from respstore.server.http.rest.fields import refuse_lookalikes
 from respstore.server.http.rest.names import STORE, paths
 from respstore.server.http.rest.paging import page, page_of_names
 from respstore.server.http.routing import Routes
@@ -24,6 +25,15 @@ _LONGEST_TTL_SECONDS: Final = V2_LONGEST_TTL_MS // 1000
 _CONFIRMATION_TTL_SECONDS: Final = 600
 # The fields of a policy that a v2 store's settings decide.
 _INHERITED: Final = (b"mode", b"persistent", b"entry-ttl", b"entry-ttl-unit")
+_SETTINGS: Final = (
+    "persistent",
+    "maximumEntries",
+    "isFixedTtl",
+    "defaultTtlSeconds",
+    "defaultTtlMillis",
+    "defaultConfirmationTtlSeconds",
+    "defaultConfirmationTtlMillis",
+)
 
 
 @routes.on("GET", *paths("/stores"))
@@ -45,6 +55,7 @@ async def create_store(call: Call) -> web.Response:
     fields = await _policy_fields(call, store)
     if store in await names.layout(call):
         raise HttpError(409, f"the store '{names.shown(store)}' exists", "OS:STORE_EXISTS")
+    preconditions.require(call, None, "store")
     await call.run(b"OS.DEFINE", names.settings_name(store), *_V2, *fields)
     return json_answer(await _describe(call, store), 201)
 
@@ -54,6 +65,7 @@ async def alter_store(call: Call) -> web.Response:
     store = _changeable_store_id(call)
     fields = await _policy_fields(call, store)
     partitions = await names.partitions_of(call, store)
+    preconditions.require(call, preconditions.UNTAGGED, "store")
     if fields:
         settings = names.settings_name(store)
         await call.run(b"OS.DEFINE", settings, *_V2, b"KEEP")
@@ -69,7 +81,9 @@ async def alter_store(call: Call) -> web.Response:
 async def drop_store(call: Call) -> web.Response:
     store = _changeable_store_id(call)
     settings = names.settings_name(store)
-    for partition in [*await names.partitions_of(call, store), b""]:
+    partitions = await names.partitions_of(call, store)
+    preconditions.require(call, preconditions.UNTAGGED, "store")
+    for partition in [*partitions, b""]:
         if await _policy_of(call, settings + partition) is not None:
             await call.run(b"OS.DROP", settings + partition)
     return empty_answer()
@@ -129,11 +143,14 @@ async def _policy_fields(call: Call, store: bytes) -> list[bytes]:
     settings = json_object(body) if body.strip() else {}
     if settings.get("storeId") not in (None, names.shown(store)):
         raise HttpError(400, "storeId is not the store in the path")
-    if _setting(settings, "maximumEntries", int):
+    refuse_lookalikes(
+        settings, _SETTINGS, "a store takes persistent, defaultTtlSeconds and isFixedTtl"
+    )
+    if (_setting(settings, "maximumEntries", int) or 0) > 0:
         raise HttpError(400, "maximumEntries is not supported: a v2 store has no limit on keys")
     persistent = _setting(settings, "persistent", bool)
     fields = [] if persistent is None else [b"persistent", b"none" if persistent else b"no"]
-    seconds = _setting(settings, "defaultTtlSeconds", int)
+    seconds = _ttl_seconds(settings)
     is_fixed = _setting(settings, "isFixedTtl", bool)
     if seconds is not None and not 0 < seconds < _LONGEST_TTL_SECONDS:
         seconds = _LONGEST_TTL_SECONDS
@@ -147,6 +164,18 @@ async def _policy_fields(call: Call, store: bytes) -> list[bytes]:
     if seconds is not None:
         fields += [b"entry-ttl", b"%d" % seconds, b"entry-ttl-unit", b"seconds"]
     return fields
+
+
+def _ttl_seconds(settings: dict[str, Any]) -> int | None:
+    """The vendor's guide counts in seconds, and its API description in milliseconds."""
+    seconds: int | None = _setting(settings, "defaultTtlSeconds", int)
+    milliseconds: int | None = _setting(settings, "defaultTtlMillis", int)
+    if milliseconds is None:
+        return seconds
+    rounded_up = -(-milliseconds // 1000)
+    if seconds not in (None, rounded_up):
+        raise HttpError(400, "defaultTtlSeconds and defaultTtlMillis differ")
+    return rounded_up
 
 
 def _setting(settings: dict[str, Any], name: str, kind: type) -> Any:
