@@ -4,15 +4,16 @@ from tests.support.rig import Rig
 
 
 @pytest.mark.parametrize(
-    ("request_", "expected"),
+    ("release", "request_", "expected"),
     [
-        ("SET k new PXAT 1", "set expire expired"),
-        ("GETEX k PXAT 1", "del"),
-        ("PEXPIREAT k 1", "del"),
+        ("8.6", "SET k new PXAT 1", "set expire expired"),
+        ("8.8", "SET k new PXAT 1", "del"),
+        ("8.8", "GETEX k PXAT 1", "del"),
+        ("8.8", "PEXPIREAT k 1", "del"),
     ],
 )
-def test_a_deadline_in_the_past_is_announced_as_redis_announces_it(request_, expected):
-    rig = Rig(notify_keyspace_events="KA")
+def test_a_deadline_in_the_past_is_announced_as_redis_announces_it(release, request_, expected):
+    rig = Rig(answer_as=release, notify_keyspace_events="KA")
     client, listener = rig.connect(), rig.connect()
     client("SET k old")
     listener("SUBSCRIBE __keyspace@0__:k")
