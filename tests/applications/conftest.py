@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,30 @@ from tests.support.processes import CACHE, ServerProcess
 
 INSTALLED = Path(os.environ.get("RESPSTORE_APPLICATIONS", CACHE / "respstore-applications"))
 PROGRAMS = Path(__file__).with_name("programs")
+# Where Debian puts the source of Go libraries.
+GO_PATH = Path("/usr/share/gocode")
+# For each language that comes from Debian: its command, and the files of its clients.
+FROM_DEBIAN = {
+    ".go": (
+        ["go", "run"],
+        [GO_PATH / "src/github.com/gomodule/redigo", GO_PATH / "src/gopkg.in/redis.v5"],
+    ),
+    ".rb": (["ruby"], [Path("/usr/bin/sidekiq")]),
+}
+
+
+def lacking(remedy):
+    required = os.environ.get("CI") == "true" and os.environ.get("REQUIRE_APPLICATIONS")
+    (pytest.fail if required else pytest.skip)(remedy)
+
+
+def command_for(path, installed):
+    if path.suffix not in FROM_DEBIAN:
+        return [installed / "python/bin/python" if path.suffix == ".py" else "node", path]
+    command, clients = FROM_DEBIAN[path.suffix]
+    if not (shutil.which(command[0]) and all(each.exists() for each in clients)):
+        lacking("install the Debian packages that tests/applications/install names")
+    return [*command, path]
 
 
 @pytest.fixture
@@ -21,23 +46,25 @@ def server(tmp_path):
 def installed():
     """The folder of the applications' Python and Node packages."""
     if not (INSTALLED / "ready").exists():
-        required = os.environ.get("CI") == "true" and os.environ.get("REQUIRE_APPLICATIONS")
-        (pytest.fail if required else pytest.skip)("run tests/applications/install first")
+        lacking("run tests/applications/install first")
     return INSTALLED
 
 
 @pytest.fixture
 def output_of(server, installed):
-    """Run a Python or JavaScript file, which must succeed."""
+    """Run a Python, JavaScript, Go or Ruby file, which must succeed."""
 
     def run(path):
         result = subprocess.run(
-            [installed / "python/bin/python" if path.suffix == ".py" else "node", path],
+            command_for(path, installed),
             cwd=server.folder,
             env=os.environ
             | {
                 "REDIS_URL": server.url,
                 "NODE_PATH": str(installed / "node_modules"),
+                "GOPATH": str(GO_PATH),
+                "GO111MODULE": "off",
+                "GOCACHE": str(installed / "go-cache"),
                 "PYTHONPATH": str(PROGRAMS),
             },
             capture_output=True,

@@ -12,6 +12,9 @@ PROGRAMS = {
     "bullmq.js": set(),
     "ioredis.js": {"incr"},
     "node_redis.js": {"incr"},
+    "go_clients.go": set(),
+    "ruby_redis.rb": set(),
+    "sidekiq_jobs.rb": set(),
 }
 
 
