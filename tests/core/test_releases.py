@@ -206,6 +206,19 @@ def test_effects_are_not_limited():
     assert client("FCALL ping 0") == "PONG"
 
 
+def test_loading_a_library_again_and_again_keeps_no_memory(rig):
+    client = rig.connect()
+    source = "#!lua name=lib\nredis.register_function('size', function() {} end)"
+    source = source.format("collectgarbage() return gcinfo()")
+
+    def kilobytes_after(loads):
+        for _ in range(loads):
+            assert client("FUNCTION", "LOAD", "REPLACE", source) == b"lib"
+        return client("FCALL size 0")
+
+    assert kilobytes_after(1) + 50 > kilobytes_after(300)
+
+
 def test_a_wait_outlasts_its_command(rig):
     waiter, other = rig.connect(), rig.connect()
     assert waiter("BLMPOP 1 1 list LEFT") is WAITING

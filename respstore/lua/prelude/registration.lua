@@ -69,12 +69,17 @@ local function register_function(...)
   entries[#entries + 1] = { name, callback, description or false, flags or 0 }
 end
 
+-- There is only one stand-in, because none is ever collected.
+local shown_api = readonly.protect({})
+local globals = sandbox.strict({ redis = shown_api })
+
 local registration = {}
 
 function registration.begin(offers_server)
+  -- The release's constants may have changed since the last library was loaded.
   local api = sandbox.extended(require("redis").common, { register_function = register_function })
-  local shown = readonly.protect(sandbox.strict(api))
-  local globals = sandbox.strict({ redis = shown, server = offers_server and shown or nil })
+  readonly.redirect(shown_api, sandbox.strict(api))
+  globals.server = offers_server and shown_api or nil
   entries, taken = {}, {}
   readonly.redirect(sandbox.environment, globals)
 end
