@@ -11,6 +11,7 @@ import hiredis
 from respstore.base.errors import ReplyError, to_bytes
 from respstore.resp.writer import encode_request
 from respstore.transfer.conversation import Request, TransferError, ask, converse
+from respstore.transfer.replies import ReplyReader
 
 _DEFAULT_PORT: Final = 6379
 _DEFAULT_TIMEOUT_SECONDS: Final = 60
@@ -19,8 +20,6 @@ _TLS_OPTIONS: Final = (
     "ssl_ca_certs ssl_ca_path ssl_certfile ssl_keyfile ssl_password "
     "ssl_check_hostname ssl_cert_reqs"
 ).split()
-# What the reader gives in place of a reply that has not all arrived.
-_INCOMPLETE: Final = object()
 
 
 class ServerConnection:
@@ -42,7 +41,8 @@ class ServerConnection:
             self._socket = _connect(parts, options, timeout)
         except (OSError, ValueError, OverflowError) as error:
             raise TransferError(f"cannot connect to {self._place}: {error}") from None
-        self._reader = hiredis.Reader(replyError=ReplyError, notEnoughData=_INCOMPLETE)
+        self._stream = self._socket.makefile("rb")
+        self._reader = ReplyReader(self._stream)
         user = unquote(parts.username or "") or options.get("username")
         password = unquote(parts.password or "") or options.get("password")
         password = password or os.environ.get("REDISCLI_AUTH")
@@ -60,15 +60,9 @@ class ServerConnection:
         try:
             self._send(b"".join([encode_request(request) for request in requests]))
             while len(replies) < len(requests):
-                reply = self._reader.gets()
-                if reply is not _INCOMPLETE:
-                    replies.append(reply)
-                    if isinstance(reply, ReplyError):
-                        break
-                elif data := self._socket.recv(_CHUNK_BYTES):
-                    self._reader.feed(data)
-                else:
-                    raise ConnectionError("the server closed it")
+                replies.append(self._reader.read())
+                if isinstance(replies[-1], ReplyError):
+                    break
         except (OSError, hiredis.ProtocolError) as error:
             raise TransferError(f"the connection to {self._place} failed: {error}") from None
         return replies
@@ -83,6 +77,7 @@ class ServerConnection:
             pass  # Reading finds the failure too, and before it any reason that the server gave.
 
     def close(self) -> None:
+        self._stream.close()
         self._socket.close()
 
 
