@@ -63,6 +63,7 @@ class FakeServer:
                         settings |= self._release_setting
                     server = StandIn(follow_time=True, **settings)
                     server._embedded.is_shared_with_forks = False
+                    server.check_later_auth()
                     self._server = server
         return self._server
 

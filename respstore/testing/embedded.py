@@ -53,6 +53,8 @@ class Embedded:
         # True in a forked child, where this is a lifeless copy of the parent's server.
         self.is_parents = False
         self.follows_time = follows_time
+        # It is given to AccessControl at each start of a stand-in.
+        self.checks_later_auth = False
         self._is_stand_in = is_stand_in
         self._sandbox = Sandbox(copies_real_data=is_throwaway)
         # The free port that was chosen once someone asked for the address.
@@ -240,7 +242,7 @@ class Embedded:
         if self._sandbox.copies_real_data and config.enable_test_commands:
             runtime.controls.has_real_data = False
         if self._is_stand_in:
-            runtime.stand_in()
+            runtime.stand_in(self.checks_later_auth)
         ready: Future[None] = Future()
         try:
             if config.given & _LISTENING_DIRECTIVES:

@@ -70,9 +70,11 @@ class EmbeddedRuntime(Runtime):
         # What a signal's handler raised during a long script, for the script's caller to raise.
         self.interruption: BaseException | None = None
 
-    def stand_in(self) -> None:
+    def stand_in(self, checks_later_auth: bool) -> None:
         """Serve code that takes this for its real server, and so may name other real ones."""
-        self.instance.service(AccessControl).ignores_unknown_logins = True
+        access = self.instance.service(AccessControl)
+        access.ignores_unknown_logins = True
+        access.checks_later_auth = checks_later_auth
         self.instance.provide(Peers, Peers(self.instance))
         if self._disk is None:
             self.instance.provide(Saving, _NothingToSave(self.instance))

@@ -227,6 +227,12 @@ class StandIn(Throwaway):
         with self._embedded.borrowed() as runtime:
             runtime.instance.service(AccessControl).ignores_unknown_logins = not is_strict
 
+    def check_later_auth(self) -> None:
+        """From now on, check an AUTH that is sent on a connection that is already in use."""
+        self._embedded.checks_later_auth = True
+        with self._embedded.borrowed() as runtime:
+            runtime.instance.service(AccessControl).checks_later_auth = True
+
     def reset_gently(self) -> None:
         """As `reset`, but where it can, it keeps connections, as a real server would between tests.
 

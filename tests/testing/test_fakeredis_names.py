@@ -94,6 +94,15 @@ def test_options_for_a_real_server_are_harmless(fake, host):
     assert client.save() and client.bgsave()
 
 
+@pytest.mark.parametrize("protocol", [2, 3])
+@pytest.mark.parametrize("login", [("wrong",), ("wrong", "nobody")])
+def test_an_explicit_auth_is_checked_though_there_is_no_password(fake, protocol, login):
+    client = fake.FakeRedis(server=fake.FakeServer(), protocol=protocol)
+    with pytest.raises(redis.AuthenticationError):
+        client.auth(*login)
+    assert client.auth("anything", "default")
+
+
 def test_a_servers_own_password_counts(fake):
     server = fake.FakeServer(config={b"requirepass": b"right"})
     assert fake.FakeRedis(server=server, password="right", protocol=2).ping()

@@ -80,7 +80,7 @@ def auth(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 2:
         raise ReplyError(SYNTAX)
     is_needless = len(words) == 1 and access.users[DEFAULT_USER].needs_no_password
-    if is_needless and not access.ignores_unknown_logins:
+    if is_needless and not access.forgives_login(session):
         raise ReplyError(
             "ERR AUTH <password> called without any password configured for the default user. "
             "Are you sure your configuration is correct?"

@@ -60,6 +60,8 @@ class AccessControl(Service):
         self.log = DenialLog()
         # Set by the test kit, for code that sends the login of the real server that it expects.
         self.ignores_unknown_logins = False
+        # An exception to that, as in fakeredis: an AUTH that does not open its connection.
+        self.checks_later_auth = False
         self._restricted: set[bytes] = set()
         self._applied_password = instance.config.requirepass
         # The open transactions that have queued a SELECT or an OS.USE.
@@ -84,8 +86,13 @@ class AccessControl(Service):
         default = self.users[DEFAULT_USER]
         return not (default.enabled and default.needs_no_password)
 
+    def forgives_login(self, session: Session) -> bool:
+        """Whether the login under way may name a user or a password that is unknown here."""
+        is_later_auth = session.command_count > 0 and session.request[0].upper() == b"AUTH"
+        return self.ignores_unknown_logins and not (self.checks_later_auth and is_later_auth)
+
     def log_in(self, session: Session, name: bytes, password: bytes) -> None:
-        if self.ignores_unknown_logins and name not in self.users and not self.needs_login():
+        if name not in self.users and self.forgives_login(session) and not self.needs_login():
             name = DEFAULT_USER
         # An unknown user takes the same path, so that time does not tell which users exist.
         if not self.users.get(name, self._nobody).accepts(hash_password(password)):
