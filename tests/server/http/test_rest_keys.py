@@ -242,3 +242,10 @@ def test_a_watermark_is_set_as_text_and_says_so(http, run):
     assert "stringValue" in refused.json()["message"]
     http.put(key_path("orders"), json=text("3")).raise_for_status()
     assert run("OS.ADVANCE", "Tokens", "orders", 2) == b"3"
+
+
+def test_nothing_that_a_write_asks_for_is_dropped_silently(http):
+    assert http.put(key_path("k"), json=text("", binaryValue="YWJj")).status_code == 400
+    assert http.put(key_path("k"), json=text("v"), params={"ttl": 5}).status_code == 400
+    assert http.get(key_path("k")).status_code == 404
+    assert http.put(key_path("k"), json=text("v", binaryValue="", numberValue=0)).is_success

@@ -242,3 +242,11 @@ def test_a_refused_first_write_leaves_no_partition(http, key, size, status):
     answer = http.put(key_path(key, f"{APP}/partitions/p"), json=text("x" * size))
     assert answer.status_code == status
     assert pages(http, f"{APP}/partitions") == [[]]
+
+
+def test_a_new_partition_gets_its_stores_quotas(http, run):
+    run("OS.DEFINE", "app/", "mode", "v2", "max-value-size", "1kb", "rate-limit", 500)
+    key = key_path("k", f"{APP}/partitions/p")
+    assert http.put(key, json=text("x" * 1025)).status_code == 413
+    http.put(key, json=text("x" * 1024)).raise_for_status()
+    run("OS.DEFINE", "app/p", "mode", "v2", "max-value-size", 1024, "rate-limit", 500)

@@ -144,7 +144,9 @@ async def from_request(call: Call) -> Item:
         raise HttpError(400, "keyId is not the key in the path")
     if fields.get("index") not in (None, 0):
         raise HttpError(501, "a key holds one item, so index must be 0")
-    refuse_lookalikes(fields, (), "an item lasts for as long as its store's settings say")
+    refuse_lookalikes(
+        call.query | fields, (), "an item lasts for as long as its store's settings say"
+    )
     value_type = _value_type(fields)
     value = await _value(call, value_type, fields.get(_VALUE_FIELDS[value_type]))
     metadata = _metadata(fields.get("metadata"))
@@ -167,7 +169,14 @@ def _value_type(fields: dict[str, Any]) -> str:
         return given[0]
     if not isinstance(value_type, str) or value_type.upper() not in _VALUE_FIELDS:
         raise HttpError(400, "valueType must be STRING, BINARY or NUMBER")
-    return value_type.upper()
+    value_type = value_type.upper()
+    for kind, name in _VALUE_FIELDS.items():
+        # Generated clients send the fields that they do not use as null, "" or 0.
+        if kind != value_type and fields.get(name):
+            raise HttpError(
+                400, f"the type {value_type} needs {_VALUE_FIELDS[value_type]}, not {name}"
+            )
+    return value_type
 
 
 async def _value(call: Call, value_type: str, given: object) -> bytes:

@@ -23,8 +23,9 @@ _V2: Final = [b"mode", b"v2"]
 _LONGEST_TTL_SECONDS: Final = V2_LONGEST_TTL_MS // 1000
 # Clients expect this field. It has no effect, since there are no confirmations.
 _CONFIRMATION_TTL_SECONDS: Final = 600
-# The fields of a policy that a v2 store's settings decide.
-_INHERITED: Final = (b"mode", b"persistent", b"entry-ttl", b"entry-ttl-unit")
+# The fields of a v2 store's policy that its new partitions get. The quotas have no setting in the
+# API, but an admin may give them with OS.ALTER, and a new partition must not be a way round them.
+_INHERITED: Final = b"mode persistent entry-ttl entry-ttl-unit rate-limit max-value-size".split()
 _SETTINGS: Final = (
     "persistent",
     "maximumEntries",
