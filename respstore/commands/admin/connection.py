@@ -80,12 +80,13 @@ def auth(session: Session, words: list[bytes]) -> Reply:
     if len(words) > 2:
         raise ReplyError(SYNTAX)
     is_needless = len(words) == 1 and access.users[DEFAULT_USER].needs_no_password
-    if is_needless and not access.forgives_login(session):
+    is_strict = access.checks_later_auth and session.command_count > 0
+    if is_needless and (is_strict or not access.ignores_unknown_logins):
         raise ReplyError(
             "ERR AUTH <password> called without any password configured for the default user. "
             "Are you sure your configuration is correct?"
         )
-    access.log_in(session, words[0] if len(words) == 2 else DEFAULT_USER, words[-1])
+    access.log_in(session, words[0] if len(words) == 2 else DEFAULT_USER, words[-1], is_strict)
     return OK
 
 

@@ -86,13 +86,11 @@ class AccessControl(Service):
         default = self.users[DEFAULT_USER]
         return not (default.enabled and default.needs_no_password)
 
-    def forgives_login(self, session: Session) -> bool:
-        """Whether the login under way may name a user or a password that is unknown here."""
-        is_later_auth = session.command_count > 0 and session.request[0].upper() == b"AUTH"
-        return self.ignores_unknown_logins and not (self.checks_later_auth and is_later_auth)
-
-    def log_in(self, session: Session, name: bytes, password: bytes) -> None:
-        if name not in self.users and self.forgives_login(session) and not self.needs_login():
+    def log_in(
+        self, session: Session, name: bytes, password: bytes, is_strict: bool = False
+    ) -> None:
+        is_lenient = self.ignores_unknown_logins and not is_strict
+        if is_lenient and name not in self.users and not self.needs_login():
             name = DEFAULT_USER
         # An unknown user takes the same path, so that time does not tell which users exist.
         if not self.users.get(name, self._nobody).accepts(hash_password(password)):
