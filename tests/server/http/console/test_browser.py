@@ -338,6 +338,23 @@ def test_the_keyboard_is_enough_and_a_ttl_counts_down_by_the_servers_clock(tab):
     expect(tab.pane).to_contain_text("does not exist")
 
 
+def test_a_ttl_that_is_no_plain_number_is_refused_as_it_was_typed(tab):
+    tab.server.clock.freeze()
+    tab.redis.set("k", "v", ex=5000)
+    tab.open_key("k")
+    tab.click("TTL")
+    amount = tab.field("Expire after")
+    for typed in ["2h", "1,5", "never", "0", "-5"]:
+        amount.clear()
+        amount.press_sequentially(typed)
+        amount.press("Enter")
+        expect(amount).to_have_value(typed)
+        expect(tab.dialog.locator("input:invalid")).to_have_count(1)
+    assert tab.redis.ttl("k") == 5000
+    tab.confirm("Save", {"Expire after": "1.5"})
+    assert tab.redis.pttl("k") == 1500
+
+
 def test_a_key_is_renamed_and_deleted(tab):
     tab.redis.mset({"old": "value", "taken": "other"})
     tab.open_key("old")

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { run, toObject } from "../lib/server.js";
 import { ask, field } from "../ui/dialog.js";
-import { badge, button, empty, errorBox, inline, select } from "../ui/parts.js";
+import { badge, button, empty, errorBox, inline, numberInput, select } from "../ui/parts.js";
 import { liveTable } from "../ui/table.js";
 
 const EFFECTS = [
@@ -74,7 +74,7 @@ function effect(fault) {
 
 function addFault(tell) {
   const error = h("input", { value: "ERR injected fault" });
-  const delay = h("input", { type: "number", min: 0, value: 1000 });
+  const delay = numberInput({ value: 1000 });
   const details = {
     FAIL: [error, field("Error", error, "Its first word is its code.")],
     DELAY: [delay, field("Milliseconds", delay)],
@@ -82,7 +82,7 @@ function addFault(tell) {
   const filters = {
     COMMAND: h("input", { placeholder: "any" }),
     KEY: h("input", { placeholder: "any" }),
-    TIMES: h("input", { type: "number", min: 1, placeholder: "no end" }),
+    TIMES: numberInput({ placeholder: "no end" }),
   };
   const detail = h("div", details.FAIL[1]);
   const kind = select("Effect", EFFECTS, "FAIL", (chosen) =>

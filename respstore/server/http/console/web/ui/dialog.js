@@ -1,7 +1,7 @@
 // Forms and confirmations, in the browser's own modal dialog, which traps and restores the focus.
 
 import { h, present } from "../lib/dom.js";
-import { button, select } from "./parts.js";
+import { button, numberInput, select } from "./parts.js";
 
 const UNIT_MS = {
   milliseconds: 1,
@@ -69,13 +69,7 @@ export function field(name, control, hint) {
 
 /** A length of time. `read` gives milliseconds, or null if it was left empty. */
 export function durationField(name, { hint, required } = {}) {
-  const amount = h("input", {
-    type: "number",
-    min: "0.001",
-    step: "any",
-    required,
-    "aria-label": name,
-  });
+  const amount = numberInput({ required, "aria-label": name }, { isWhole: false });
   const unit = select("Unit", Object.keys(UNIT_MS), "seconds");
   return {
     element: field(name, h("span.joined", amount, unit), hint),

@@ -1,7 +1,7 @@
 // Steps through the pages of a long value or listing.
 
 import { fill, h } from "../lib/dom.js";
-import { attempt, button } from "./parts.js";
+import { attempt, button, numberInput } from "./parts.js";
 
 /** With `onJump` there is also a box in which to type the number of a `unit`, counting from 1. */
 export function pager({ unit, onStep, onJump }) {
@@ -11,13 +11,7 @@ export function pager({ unit, onStep, onJump }) {
     target.value && target.reportValidity() && attempt(() => onJump(Number(target.value)));
   const jump =
     onJump &&
-    h("input", {
-      type: "number",
-      min: 1,
-      placeholder: `Go to ${unit}`,
-      "aria-label": `Go to ${unit}`,
-      onchange,
-    });
+    numberInput({ placeholder: `Go to ${unit}`, "aria-label": `Go to ${unit}`, onchange });
   const element = h("div.pager", { hidden: true }, place, h("div.tools", jump, previous, next));
   return {
     element,

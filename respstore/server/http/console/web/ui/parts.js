@@ -139,3 +139,16 @@ export function commandLine([name, ...args]) {
     args.map((word) => toWord(word.start ?? word)).join(" "),
   );
 }
+
+/**
+ * A box for a number above 0. The browser's own `type="number"` drops the letters and commas that
+ * are typed into it, which would make "2h" two seconds and "1,5" fifteen.
+ */
+export function numberInput(attributes, { isWhole = true } = {}) {
+  return h("input", {
+    inputmode: isWhole ? "numeric" : "decimal",
+    pattern: isWhole ? "0*[1-9][0-9]*" : "(?=.*[1-9])[0-9]*[.]?[0-9]+",
+    title: isWhole ? "A whole number above 0" : "A number above 0, such as 90 or 1.5",
+    ...attributes,
+  });
+}
