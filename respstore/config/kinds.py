@@ -91,6 +91,14 @@ class Integer(Kind[int]):
         return value
 
 
+class Fraction(Kind[float]):
+    def parse_word(self, word: str) -> float:
+        value = parse_float(to_bytes(word))
+        if value is None or not 0.0 < value < 1.0:
+            raise ValueError("argument must be a number between 0 and 1 exclusive")
+        return value
+
+
 class Clamped(Integer):
     """A count that is moved into its range, not refused."""
 

@@ -36,6 +36,7 @@ from respstore.config.kinds import (
     EventClasses,
     FileMode,
     FolderPath,
+    Fraction,
     Hostname,
     Hostnames,
     Integer,
@@ -246,6 +247,16 @@ class Config:
     stream_node_max_entries = setting(100, COUNT)
     stream_idmp_duration = setting(100, Integer(1, 86_400))
     stream_idmp_maxsize = setting(100, Integer(1, 10_000))
+
+    # The shape of a Bloom or cuckoo filter, where the command that creates it does not say
+    bf_error_rate = setting(0.01, Fraction())
+    bf_initial_size = setting(100, Integer(1, 1 << 30))
+    bf_expansion_factor = setting(2, Integer(0, 32768))
+    cf_bucket_size = setting(2, Integer(1, 255))
+    cf_initial_size = setting(1024, Integer(4, 1 << 30))
+    cf_max_iterations = setting(20, Integer(1, 65535))
+    cf_expansion_factor = setting(1, Integer(0, 32768))
+    cf_max_expansions = setting(32, Integer(1, 65536))
 
     # Redis's allocator, threads and process
     activedefrag = setting(False, YES_NO, inert=True)

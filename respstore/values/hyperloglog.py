@@ -15,12 +15,13 @@ changes its argument. "Registers", unpacked, are a `bytes` with one register in 
 import math
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_i64_le, read_u64_le, write_i64_le
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8, u64
 
 from respstore.base.errors import ReplyError
 from respstore.values.bits import byte_at, read_bits
+from respstore.values.murmur import murmur64
 
 REGISTERS: Final = 16384
 EMPTY: Final = b"HYLL\x01" + bytes(10) + b"\x80\x7f\xff"
@@ -41,8 +42,6 @@ _NO_REGISTERS: Final = bytes(REGISTERS)
 _ALPHA: Final = 0.7213475204444817
 
 _MURMUR_SEED: Final[u64] = 0xADC83B19
-_MURMUR_FACTOR: Final[u64] = 0xC6A4A7935BD1E995
-_LOW_64_BITS: Final[u64] = 0xFFFFFFFFFFFFFFFF
 
 
 @final
@@ -99,7 +98,7 @@ def add_dense(counter: bytearray, elements: list[bytes]) -> int:
 
 def _register_of(element: bytes) -> tuple[i64, i64]:
     """The register's index, and the rank that the element would raise it to."""
-    hashed = _murmur64a(element)
+    hashed = murmur64(element, _MURMUR_SEED)
     rest = i64(hashed >> _INDEX_BITS)
     rank: i64 = 1
     while rank < _HIGHEST_RANK and rest & 1 == 0:
@@ -248,27 +247,6 @@ def _tau(share: float) -> float:
         weight /= 2
         total -= (1 - share) * (1 - share) * weight
     return total / 3
-
-
-def _scramble(word: u64) -> u64:
-    # The mask does when interpreted what the machine word does when compiled.
-    return word * _MURMUR_FACTOR & _LOW_64_BITS
-
-
-def _murmur64a(data: bytes) -> u64:
-    size: i64 = len(data)
-    state = _MURMUR_SEED ^ _scramble(u64(size))
-    offset: i64 = 0
-    while offset + 8 <= size:
-        word = _scramble(read_u64_le(data, offset))
-        state = _scramble(state ^ _scramble(word ^ word >> 47))
-        offset += 8
-    if offset < size:
-        for index in range(offset, size):
-            state ^= u64(data[index]) << u64(8 * (index - offset))
-        state = _scramble(state)
-    state = _scramble(state ^ state >> 47)
-    return state ^ state >> 47
 
 
 def _pack(counter: bytes, registers: bytes) -> bytes:

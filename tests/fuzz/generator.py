@@ -18,7 +18,12 @@ WRITES = [command for command in COMMANDS.values() if command.flags & WRITE]
 
 # Scores differ in their last digits, so vector sets have comparisons of their own. The Redis that
 # we compare with has no JSON.
-_DATA_GROUPS = {*words.KEY_STEMS, "generic"} - {"objectstore", "vector-set", "json"}
+_DATA_GROUPS = {*words.KEY_STEMS, "generic"} - {
+    "objectstore",
+    "vector-set",
+    "json",
+    *words.SKETCHES,
+}
 _LEFT_OUT = {
     "migrate": "it connects to another server",
     "clusterscan": "it needs cluster mode",

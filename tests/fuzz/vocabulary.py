@@ -79,7 +79,22 @@ JSON_DATA = [
     [b"JSON.SET", b"json0", b"$", b'{"n":1,"s":"a","b":true,"l":[1,"a",[2]],"o":{"n":2.5,"l":[]}}'],
     [b"JSON.SET", b"json1", b"$", b'[1,{"n":3,"s":""},false]'],
 ]
-EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA
+# Nor has it the probabilistic types. The filters are full, so that one more item grows them.
+SKETCHES = ("bf", "cf", "cms", "topk", "tdigest")
+KEY_STEMS |= {group: group for group in SKETCHES}
+KEYS |= {group: [f"{group}{n}".encode() for n in (0, 2)] for group in SKETCHES}
+SKETCH_DATA = [
+    words_of("BF.INSERT bf0 CAPACITY 2 ITEMS a b"),
+    words_of("CF.INSERT cf0 CAPACITY 4 ITEMS a b c d e f g h"),
+    words_of("CF.DEL cf0 h"),
+    words_of("CMS.INITBYDIM cms0 4 2"),
+    words_of("CMS.INCRBY cms0 a 2"),
+    words_of("TOPK.RESERVE topk0 2 2 2 0.9"),
+    words_of("TOPK.ADD topk0 a b c"),
+    words_of("TDIGEST.CREATE tdigest0 COMPRESSION 2"),
+    words_of("TDIGEST.ADD tdigest0 1 2 3"),
+]
+EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA + SKETCH_DATA
 
 # Large enough for Redis to change its encodings, and for a stream to have several nodes.
 _MANY = [b"%d" % number for number in range(-20, 580)]
@@ -199,6 +214,14 @@ BY_NAME = {
     "json": pool(r"""1 2.5 null '"a"' [] '{"n":null,"k":[7]}'""", "{ x"),
     "json-string": pool(r"""'"a"' '"bcd"'""", "1 x"),
     "json number": pool("1 2 0.5", "x null"),
+    **dict.fromkeys(["error_rate", "cms error", "probability", "decay"], pool("0.1 0.5", "0 2 x")),
+    **dict.fromkeys(
+        ["capacity", "cms width", "topk width", "depth", "topk", "compression"],
+        pool("4 8", "0 -1 x"),
+    ),
+    "iterator": pool("2 3", "0 1 -1 x"),
+    "bf data": pool("z", '""'),
+    "cf data": pool("z", '""'),
     "effort": pool("10", "0 x"),
     "links": pool("16 16 4", "3 x"),
 }

@@ -66,6 +66,8 @@ def play(port, protocol, steps):
 
 class Differential:
     release = "8.0"
+    # Empty for a script that was recorded with a module loaded.
+    edition = "-core"
 
     def __init__(self, test, port, reference_port):
         self._file = RECORDINGS / f"{test.path.stem.removeprefix('test_')}.json"
@@ -81,7 +83,7 @@ class Differential:
         name = self._test_name + (f" {self._calls}" if self._calls > 1 else "")
         rows = self._expected(name, steps)
         with Connection(self._port) as connection:
-            assert connection(f"CONFIG SET answer-as {self.release}-core") == "OK"
+            assert connection(f"CONFIG SET answer-as {self.release}{self.edition}") == "OK"
         for protocol in (2, 3):
             ours = play(self._port, protocol, steps)
             differences = [

@@ -9,6 +9,7 @@ from respstore.services.persistence.snapshots import load_snapshot, start_snapsh
 from respstore.values.codecs.encoding import Reader
 from tests.fuzz.differential import spell
 from tests.fuzz.generator import DATA_COMMANDS, WRITES, Generator, stores_distances
+from tests.fuzz.vocabulary import SKETCHES
 from tests.support.processes import needs_reference
 from tests.support.recount import assert_sizes_hold, measured_afresh
 from tests.support.rig import WAITING, Rig, effects_in
@@ -78,7 +79,7 @@ def test_the_log_replays_to_the_same_state(cases):
 
 @needs_reference
 def test_redis_reaches_the_same_state_from_the_effects(name, cases, reference_port):
-    for case in [] if name.startswith("json.") else cases:
+    for case in [] if name.partition(".")[0] in ("json", *SKETCHES) else cases:
         words = {word.upper() for word in case.request}
         if case.database == 0 and not stores_distances(case.request) and not words & LATER_EFFECTS:
             scene = Scene.of(case, every_type=False)

@@ -5,13 +5,14 @@ The id is the type's name, in nine letters of six bits, and its format's version
 
 from typing import Final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, write_f64_le
 from mypy_extensions import i64
 
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 
 END: Final = 0
 NUMBER: Final = 2
+DOUBLE: Final = 4
 STRING: Final = 5
 
 _NAME_LETTERS: Final = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
@@ -43,6 +44,11 @@ def read_number_field(reader: Reader) -> int:
     return reader.number()
 
 
+def read_double_field(reader: Reader) -> float:
+    expect_tag(reader, DOUBLE)
+    return reader.double()
+
+
 def read_string_field(reader: Reader) -> bytes:
     expect_tag(reader, STRING)
     return reader.string()
@@ -51,6 +57,11 @@ def read_string_field(reader: Reader) -> bytes:
 def write_number_field(out: BytesWriter, number: int) -> None:
     out.append(NUMBER)
     write_length(out, number)
+
+
+def write_double_field(out: BytesWriter, number: float) -> None:
+    out.append(DOUBLE)
+    write_f64_le(out, number)
 
 
 def write_string_field(out: BytesWriter, text: bytes, compress: bool) -> None:
