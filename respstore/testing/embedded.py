@@ -59,6 +59,8 @@ class Embedded:
         self._sandbox = Sandbox(copies_real_data=is_throwaway)
         # The free port that was chosen once someone asked for the address.
         self._usual_port = self._usual_http_port = 0
+        # The runtime has its port's number a moment before it listens there.
+        self._is_opening_port = False
         self._loop: SharedLoop | None = None
         self._runtime: EmbeddedRuntime | None = None
         # The end of the task that runs a runtime with a disk.
@@ -113,7 +115,7 @@ class Embedded:
         if not self.is_running():
             if not self.config.port:
                 self._remember_port(unused_port(self.config.bind))
-        elif self._runtime is not None and not self._runtime.config.port:
+        elif self._runtime is not None and (not self._runtime.config.port or self._is_opening_port):
             with self.borrowed() as runtime:
                 if not runtime.config.port:
                     self._open_port(runtime)
@@ -121,16 +123,18 @@ class Embedded:
     def _open_port(self, runtime: EmbeddedRuntime) -> None:
         was_up = runtime.listeners.is_open
         runtime.listeners.close()
+        self._is_opening_port = True
         runtime.config.port = self.config.port
         try:
             runtime.listeners.open(any_port=not self.config.port)
+            self._remember_port(runtime.config.port)
         except BaseException:
             runtime.config.port = 0
             raise
         finally:
+            self._is_opening_port = False
             if not was_up:
                 runtime.listeners.close()
-        self._remember_port(runtime.config.port)
 
     def _remember_port(self, port: int) -> None:
         self.config.port = port

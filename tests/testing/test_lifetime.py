@@ -18,8 +18,6 @@ from tests.support.wire import Connection
 
 def state_of_the_process():
     return (
-        threading.enumerate(),
-        len(os.listdir("/dev/fd")),
         [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)],
         (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
         (list(logging.root.handlers), logging.root.level),
@@ -32,6 +30,8 @@ def test_many_starts_leave_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gc.collect()
     before = state_of_the_process()
+    # Those of a server that an earlier test let go of may end meanwhile.
+    threads, descriptors = set(threading.enumerate()), len(os.listdir("/dev/fd"))
     for _ in range(100):
         with respstore.Server() as server, Connection(server.port) as connection:
             assert server.client().incr("n") == 1
@@ -40,7 +40,18 @@ def test_many_starts_leave_nothing_behind(tmp_path, monkeypatch):
             with pytest.raises(ConnectionError):
                 connection("PING")
     assert state_of_the_process() == before
+    assert set(threading.enumerate()) <= threads and len(os.listdir("/dev/fd")) <= descriptors
     assert not os.listdir(tmp_path)
+
+
+def test_a_thread_that_asks_for_the_port_while_another_opens_it_gets_a_listening_one(threads):
+    def ping(server):
+        with Connection(server.port) as connection:
+            return connection("PING")
+
+    for _ in range(30):
+        with respstore.Server() as server:
+            assert list(threads.map(ping, [server] * 8)) == ["PONG"] * 8
 
 
 def test_importing_the_package_and_its_plugin_imports_no_more():
