@@ -29,10 +29,10 @@ def resident_bytes() -> int:
         # Tests that embed a server may have mocked `open`.
         with FileIO("/proc/self/statm") as figures:
             return int(figures.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    import resource
+    from resource import RUSAGE_SELF, getrusage
 
     unit_bytes = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit_bytes
+    return getrusage(RUSAGE_SELF).ru_maxrss * unit_bytes
 
 
 def release_free_pages() -> None:
@@ -44,9 +44,9 @@ def release_free_pages() -> None:
 
 @cache
 def _malloc_trim() -> Callable[[int], int] | None:
-    import ctypes
+    from ctypes import CDLL
 
-    return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    return getattr(CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 @cache

@@ -107,9 +107,9 @@ def _journal_as_it_stands(db: Partition, key: bytes) -> None:
 
 
 def _describe(instance: Instance, error: BaseException) -> str:
-    import traceback
+    from traceback import format_tb
 
     # The exception's message may quote a key or a value.
     hides_message = instance.config.hide_user_data_from_log
     ending = type(error).__name__ if hides_message else repr(error)
-    return f"{ending}\n{''.join(traceback.format_tb(error.__traceback__))}".rstrip()
+    return f"{ending}\n{''.join(format_tb(error.__traceback__))}".rstrip()

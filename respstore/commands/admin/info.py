@@ -115,7 +115,7 @@ def info(session: Session, words: list[bytes]) -> Reply:
 
 @cache
 def _about_program() -> bytes:
-    import platform
+    from platform import machine, python_version, release, system
 
     report = Report()
     report.fields(
@@ -125,10 +125,10 @@ def _about_program() -> bytes:
             "redis_git_dirty": 0,
             "respstore_version": VERSION,
             "respstore_build": process.build(),
-            "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+            "os": f"{system()} {release()} {machine()}",
             "arch_bits": sys.maxsize.bit_length() + 1,
             "monotonic_clock": get_clock_info("perf_counter").implementation,
-            "python_version": platform.python_version(),
+            "python_version": python_version(),
             "executable": sys.executable,
         }
     )
@@ -282,9 +282,9 @@ def _cpu(report: Report, session: Session) -> None:
     report.line(b"used_cpu_sys_children", _seconds(times.children_system))
     report.line(b"used_cpu_user_children", _seconds(times.children_user))
     if sys.platform == "linux":
-        import resource
+        from resource import RUSAGE_THREAD, getrusage
 
-        thread = resource.getrusage(resource.RUSAGE_THREAD)
+        thread = getrusage(RUSAGE_THREAD)
         report.line(b"used_cpu_sys_main_thread", _seconds(thread.ru_stime))
         report.line(b"used_cpu_user_main_thread", _seconds(thread.ru_utime))
 

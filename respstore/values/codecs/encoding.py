@@ -48,9 +48,9 @@ class UnsupportedError(DamagedError):
 
 @cache
 def _crc64_function() -> Callable[[bytes, int], int]:
-    import anycrc
+    from anycrc import Model
 
-    function: Callable[[bytes, int], int] = anycrc.Model("CRC64-REDIS").calc
+    function: Callable[[bytes, int], int] = Model("CRC64-REDIS").calc
     return function
 
 
