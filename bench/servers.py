@@ -75,7 +75,8 @@ class Server:
             self.port = probe.getsockname()[1]
         self.url = f"redis://127.0.0.1:{self.port}"
         self.command = [*command_for(kind), "--port", str(self.port), "--save", "", *arguments]
-        self.command += ["--appendonly", "yes" if log else "no", "--appendfsync", "always"]
+        # Asking for syncs would start the log of persistent stores, even under `appendonly no`.
+        self.command += ["--appendonly", *(["yes", "--appendfsync", "always"] if log else ["no"])]
         self.client = redis.Redis(port=self.port, socket_timeout=600, retry=None)
         self.start()
 
