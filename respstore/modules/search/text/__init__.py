@@ -1,0 +1,1 @@
+"""How text becomes the terms that an index holds and a query asks for."""

@@ -1,0 +1,25 @@
+"""Gives words that sound alike one code, by the Double Metaphone algorithm."""
+
+from typing import Final
+
+from respstore.base.errors import ReplyError
+
+# An index keeps these codes among its words, and tells them apart by this first byte.
+PHONETIC_PREFIX: Final = b"<"
+_CODE_LENGTH: Final = 4
+
+
+def require_phonetics() -> None:
+    """Refuse a PHONETIC field on a platform for which the library was not installed."""
+    try:
+        phonetic_term(b"a")
+    except ImportError:
+        raise ReplyError("PHONETIC is unsupported without the package doublemetaphone") from None
+
+
+def phonetic_term(word: bytes) -> bytes | None:
+    """The term that an index keeps for a word's sound, or None if it has none, as a number."""
+    from doublemetaphone import doublemetaphone
+
+    code: str = doublemetaphone(word)[0]
+    return PHONETIC_PREFIX + code[:_CODE_LENGTH].encode() if code else None

@@ -1,0 +1,40 @@
+"""Reduces words to their stems, with the Snowball library."""
+
+from collections.abc import Callable
+from typing import Final
+
+# An index keeps stems among its words, and tells them apart by this first byte.
+STEM_PREFIX: Final = b"+"
+DEFAULT_LANGUAGE: Final = "english"
+CHINESE: Final = "chinese"
+LANGUAGES: Final = tuple(
+    "arabic armenian basque catalan danish dutch english finnish french german greek hindi "
+    "hungarian indonesian irish italian lithuanian nepali norwegian portuguese romanian russian "
+    "serbian spanish swedish tamil turkish yiddish chinese".split()
+)
+# Snowball 3 gave the name "dutch" to another algorithm than the one that Redis has. In Chinese
+# text, Redis stems the words that are written in Latin letters as English.
+_ALGORITHMS: Final = {"dutch": "dutch_porter", CHINESE: DEFAULT_LANGUAGE}
+_stemmers: Final[dict[str, Callable[[bytes], bytes]]] = {}
+
+
+def find_language(name: bytes) -> str | None:
+    language = name.lower().decode("latin-1")
+    return language if language in LANGUAGES else None
+
+
+def stem(word: bytes, language: str) -> bytes:
+    """The stem of a word that is in lower case, which may be the word itself."""
+    stemmer = _stemmers.get(language)
+    if stemmer is None:
+        from Stemmer import Stemmer
+
+        # The library's own cache is off, because it would keep words of any length.
+        stemmer = _stemmers[language] = Stemmer(_ALGORITHMS.get(language, language), 0).stemWord
+    return stemmer(word)
+
+
+def stem_term(word: bytes, language: str) -> bytes | None:
+    """The term that an index keeps beside a word, or None if the word is its own stem."""
+    root = stem(word, language)
+    return None if root == word else STEM_PREFIX + root
