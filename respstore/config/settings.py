@@ -258,6 +258,21 @@ class Config:
     cf_expansion_factor = setting(1, Integer(0, 32768))
     cf_max_expansions = setting(32, Integer(1, 65536))
 
+    # Search
+    search_default_dialect = setting(1, Integer(1, 4))
+    search_timeout = setting(500, COUNT)
+    search_on_timeout = setting("fail", Choice("return fail"))
+    search_min_prefix = setting(2, Integer(1))
+    search_max_prefix_expansions = setting(200, Integer(1))
+    search_min_stem_len = setting(4, Integer(2, 2**32 - 1))
+    search_min_phonetic_term_len = setting(3, Integer(1))
+    search_multi_text_slop = setting(100, Integer(1, 2**32 - 1), IMMUTABLE)
+    search_max_search_results = setting(1_000_000, Integer(0, 1 << 31))
+    search_max_aggregate_results = setting(1 << 31, Integer(0, 1 << 31))
+    search_cursor_max_idle = setting(300_000, Integer(1))
+    search_index_cursor_limit = setting(128, COUNT)
+    search_bm25std_tanh_factor = setting(4, Integer(1, 10_000))
+
     # Redis's allocator, threads and process
     activedefrag = setting(False, YES_NO, inert=True)
     active_defrag_cycle_min = setting(1, Integer(1, 99), inert=True)

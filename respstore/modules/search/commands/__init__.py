@@ -1,0 +1,1 @@
+"""The search commands, by what they work on."""

@@ -1,0 +1,1 @@
+"""An index: its definition, its structures, and how they follow the keys."""

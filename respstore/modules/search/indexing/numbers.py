@@ -1,0 +1,81 @@
+"""The numbers of one NUMERIC field in order, and the places of one GEO field."""
+
+import math
+from bisect import bisect_left, bisect_right
+from typing import Final, final
+
+from respstore.values import geohash
+
+_LONGEST_RUN: Final = 512
+
+
+@final
+class NumberIndex:
+    """Pairs of a number and a document id, in that order, in short runs that are never empty."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._numbers: list[list[float]] = []
+        self._ids: list[list[object]] = []
+        # The last number of each run.
+        self._ceilings: list[float] = []
+
+    def add(self, number: float, document_id: object) -> None:
+        """No id in the index may be higher."""
+        self.count += 1
+        if not self._ceilings:
+            self._insert_run(0, [number], [document_id])
+            return
+        place = min(bisect_right(self._ceilings, number), len(self._ceilings) - 1)
+        numbers, ids = self._numbers[place], self._ids[place]
+        index = bisect_right(numbers, number)
+        numbers.insert(index, number)
+        ids.insert(index, document_id)
+        if len(numbers) > _LONGEST_RUN:
+            self._insert_run(place + 1, numbers[_LONGEST_RUN // 2 :], ids[_LONGEST_RUN // 2 :])
+            del numbers[_LONGEST_RUN // 2 :]
+            del ids[_LONGEST_RUN // 2 :]
+        self._ceilings[place] = numbers[-1]
+
+    def _insert_run(self, place: int, numbers: list[float], ids: list[object]) -> None:
+        self._numbers.insert(place, numbers)
+        self._ids.insert(place, ids)
+        self._ceilings.insert(place, numbers[-1])
+
+    def between(self, low: float, high: float) -> list[int]:
+        """Ids in the order of their numbers, once for each number. Both ends are included."""
+        found: list = []  # type: ignore[type-arg]
+        for place in self._places(low, high):
+            numbers = self._numbers[place]
+            found.extend(self._ids[place][bisect_left(numbers, low) : bisect_right(numbers, high)])
+        return found
+
+    def count_between(self, low: float, high: float) -> int:
+        """The length of `between`, at a small part of its cost."""
+        count = 0
+        for place in self._places(low, high):
+            numbers = self._numbers[place]
+            if low <= numbers[0] and numbers[-1] <= high:
+                count += len(numbers)
+            else:
+                count += max(bisect_right(numbers, high) - bisect_left(numbers, low), 0)
+        return count
+
+    def _places(self, low: float, high: float) -> range:
+        last = min(bisect_right(self._ceilings, high), len(self._ceilings) - 1)
+        return range(bisect_left(self._ceilings, low), last + 1)
+
+    def within(self, longitude: float, latitude: float, radius_m: float) -> list[int]:
+        """For a GEO field: ids in no order, once for each place that is inside the circle."""
+        found: list = []  # type: ignore[type-arg]
+        search = geohash.Search(longitude, latitude, radius_m, radius_m, False)
+        cells, shift = search._cells()
+        for cell in cells:
+            low = float(cell << shift)
+            high = math.nextafter(float(cell + 1 << shift), 0.0)
+            for place in self._places(low, high):
+                numbers, ids = self._numbers[place], self._ids[place]
+                for index in range(bisect_left(numbers, low), bisect_right(numbers, high)):
+                    if search._distance_if_inside_m(numbers[index]) >= 0:
+                        found.append(ids[index])
+        return found

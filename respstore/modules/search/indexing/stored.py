@@ -1,0 +1,31 @@
+"""Reads a document's values from its hash or JSON value."""
+
+from respstore.base.errors import ReplyError
+from respstore.modules.json.path import Path
+from respstore.modules.json.path_parser import parse_path
+from respstore.modules.json.value import JsonValue
+from respstore.modules.search.indexing.index import Index
+from respstore.values.hash import HashValue
+
+
+def stored_value(index: Index, key: bytes) -> HashValue | JsonValue | None:
+    """The key's live value. Looking changes nothing, so the index stays as it is."""
+    keyspace = index.db.keyspace
+    removes_expired = keyspace.removes_expired
+    keyspace.removes_expired = False
+    value = index.db.find(key)
+    keyspace.removes_expired = removes_expired
+    return value if isinstance(value, (HashValue, JsonValue)) else None
+
+
+def json_path(text: bytes) -> Path | None:
+    """None if it is not a path."""
+    try:
+        return parse_path(text)
+    except ReplyError:
+        return None
+
+
+def json_nodes(value: JsonValue, path: Path | None) -> list[object]:
+    """What the path matches, as dicts, lists, str, int, float, bool and None."""
+    return [] if path is None else [match.node for match in value.select(path)]
