@@ -61,6 +61,8 @@ INTERPRETED = [
     "modules/json/path_parser.py",
     "modules/json/patterns.py",
     "modules/json/precision.py",
+    "modules/search/expression/parser.py",
+    "modules/search/expression/times.py",
     "services/cluster/peers.py",
     "services/faults/controls.py",
     "services/monitoring/catalogue.py",
