@@ -1,11 +1,22 @@
-"""Compare respstore with Redis on random requests. Run tools/reference-redis first."""
+"""Compare respstore with a real server on random requests.
+
+Run `tools/reference-redis newest` first.
+"""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
+from respstore.base.releases import Release
 from tests.fuzz.differential import SEQUENCE_LENGTH, both_servers, check_seed
+from tests.fuzz.generator import commands_of
+from tests.support.processes import reference_programs
+
+
+def newest_redis():
+    series = [name for name in reference_programs() if not name.startswith("valkey")]
+    return max(series, key=lambda name: Release(name).redis, default="none")
 
 
 def main():
@@ -13,16 +24,26 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first sequence's; then it rises")
     parser.add_argument("--count", type=int, default=100_000, help="how many requests to play")
     parser.add_argument("--stop-after", type=int, default=10, metavar="DIFFERENCES")
+    parser.add_argument(
+        "--against",
+        default=newest_redis(),
+        metavar="RELEASE",
+        help="such as 8.0 or valkey-9.1; by default the newest Redis on this machine",
+    )
     options = parser.parse_args()
+    release = options.against
+    if release not in reference_programs():
+        parser.error(f"found no real server of release {release}: run tools/reference-redis newest")
+    commands = commands_of(release)
     played = differences = 0
-    with tempfile.TemporaryDirectory() as folder, both_servers(Path(folder)) as servers:
+    with tempfile.TemporaryDirectory() as folder, both_servers(Path(folder), release) as servers:
         while played < options.count and differences < options.stop_after:
             seed = options.seed + played // SEQUENCE_LENGTH
             played += SEQUENCE_LENGTH
-            if difference := check_seed(servers, seed):
+            if difference := check_seed(servers, seed, commands):
                 differences += 1
                 print(f"seed {seed}:\n{difference}\n", flush=True)
-    print(f"{played} requests, {differences} differences")
+    print(f"{played} requests against {release}, {differences} differences")
     return differences > 0
 
 

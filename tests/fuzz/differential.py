@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from respstore.resp.writer import encode_request
 from tests.fuzz.agreement import items_of, replies_agree, values_agree
-from tests.fuzz.generator import Generator
-from tests.support.processes import ServerProcess, redis_process
+from tests.fuzz.generator import DATA_COMMANDS, Generator
+from tests.support.processes import ServerProcess, release_process
 from tests.support.state import state_of
 
 SEQUENCE_LENGTH = 250
@@ -32,20 +32,22 @@ def spell(request):
 
 
 @contextlib.contextmanager
-def both_servers(folder):
+def both_servers(folder, release="8.0"):
+    """A real server of this release, and respstore answering as it."""
     # Every event but `expired`, which comes when it will.
     events = ("--notify-keyspace-events", "Eg$lshztn")
+    answer_as = ("--answer-as", f"{release}-core")
     # Redis notices a timeout only as often as it ticks.
     with (
-        redis_process(folder / "redis", *events, "--hz", 500) as redis,
-        ServerProcess(folder / "ours", *events, "--save", "", "--answer-as", "8.0-core") as ours,
+        release_process(release, folder / "redis", *events, "--hz", 500) as redis,
+        ServerProcess(folder / "ours", *events, "--save", "", *answer_as) as ours,
     ):
         yield redis, ours
 
 
-def check_seed(servers, seed):
+def check_seed(servers, seed, commands=DATA_COMMANDS):
     """The smallest difference found in this seed's sequence, or None."""
-    requests, protocol = Generator(seed).sequence(SEQUENCE_LENGTH), 2 + seed % 2
+    requests, protocol = Generator(seed, commands).sequence(SEQUENCE_LENGTH), 2 + seed % 2
     difference = _compare(servers, requests, protocol)
     return difference and _shrink(servers, difference, protocol)
 
@@ -111,7 +113,8 @@ def _shrink(servers, difference, protocol):
         while start < len(difference.requests):
             fewer = difference.requests[:start] + difference.requests[start + width :]
             smaller = _compare(servers, fewer, protocol)
-            if smaller and smaller[1:] == difference[1:]:
+            # The replies themselves may hold a time, and then differ from one try to the next.
+            if smaller and smaller.subject == difference.subject:
                 difference = smaller
             else:
                 start += width

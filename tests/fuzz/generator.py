@@ -3,6 +3,7 @@
 from itertools import pairwise
 from random import Random
 
+from respstore.base.releases import Release
 from respstore.core.spec.flags import WRITE
 from respstore.core.spec.keys import KEY_KINDS
 from respstore.core.spec.usage import CHOICE, TOKEN
@@ -51,6 +52,11 @@ RUN_ARGUMENTS = b"return redis.call(unpack(ARGV))"
 
 _YEAR_2100 = 4_102_444_800
 _COUNTERS = ("numkeys", "numfields", "numids")
+
+
+def commands_of(release):
+    """The data commands of a release such as "8.6", so that no request is spent on unknown ones."""
+    return [command for command in DATA_COMMANDS if Release(release).has(command.since)]
 
 
 class Generator:
