@@ -241,7 +241,8 @@ def _preparation(request):
 
 def _left_to_chance(request):
     """The keys in which two correct servers may now differ."""
-    if request[0] == b"SPOP":
+    # A record of an entry this old has expired, and Redis counts it until its next sweep.
+    if request[0] in (b"SPOP", b"XIDMPRECORD"):
         return [request[1]]
     if stores_distances(request):
         return [word for word in request if word in words.ALL_KEYS]
