@@ -28,10 +28,17 @@ class Clock:
         # The last reading of the clock that this one follows, or -1, and the stopwatch before it.
         self._followed_us = -1
         self._followed_at = 0.0
+        self._is_simulated = False
 
     def stopwatch(self) -> float:
         """Seconds on a clock that tests cannot move, for measuring how long work takes."""
-        return system_time()
+        return self.wall_us_at(0.0) / 1e6 if self._is_simulated else system_time()
+
+    def simulate(self, wall_ms: int) -> None:
+        """Stand still at this time, stopwatch and all, so that only `advance` lets time pass."""
+        self.frozen = self._is_simulated = True
+        self._frozen_wall_us = wall_ms * 1000
+        self._frozen_monotonic_ms = self._wall_offset_ms = self._monotonic_offset_ms = 0
 
     def wall_us(self) -> int:
         return self.wall_us_at(system_time())

@@ -50,6 +50,8 @@ class Tokens:
         self._durability = durability
         # Not the clock that tests move: servers whose clocks are frozen alike must still differ.
         self.system_seconds = system_seconds
+        # Likewise from the system, because a test may have seeded every other source alike.
+        self.random_bytes: Callable[[int], bytes] = os.urandom
         self.ceiling = 0
         self._origin = _ALONE
         self._raised_at_ms = 0
@@ -131,7 +133,7 @@ class Tokens:
             self._origin = _PRIMARY
             self._count_from(self._last)
         if replica_ceiling > self.ceiling:
-            self._count_from(max(replica_ceiling + _random_gap(), self._beginning()))
+            self._count_from(max(replica_ceiling + self._random_gap(), self._beginning()))
 
     def _beginning(self) -> int:
         now_us = int(self.system_seconds() * 1e6)
@@ -141,7 +143,7 @@ class Tokens:
         drifted = self.ceiling + elapsed_ms * _DRIFT_PER_SECOND // 1000
         if self._origin == _PRIMARY:
             return drifted
-        lead = _BACKUP_LEAD if self._origin == _BACKUP else LEAD + _random_gap()
+        lead = _BACKUP_LEAD if self._origin == _BACKUP else LEAD + self._random_gap()
         return max(drifted, now_us) + lead
 
     def _count_from(self, last: int) -> None:
@@ -157,7 +159,5 @@ class Tokens:
         if self._durability.strict:
             self._durability.wrote(FENCE)
 
-
-def _random_gap() -> int:
-    """From the system, because a test may have seeded every other source alike."""
-    return int.from_bytes(os.urandom(8), "little") % LEAD
+    def _random_gap(self) -> int:
+        return int.from_bytes(self.random_bytes(8), "little") % LEAD

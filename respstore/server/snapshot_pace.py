@@ -5,8 +5,6 @@ fixed slice would let busy clients starve them: a full sync would never end, and
 faster than compaction shrinks it.
 """
 
-from time import perf_counter
-
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.services.persistence.snapshot_gate import SnapshotGate, running_snapshots
@@ -28,6 +26,7 @@ class Pace:
         self._gate = instance.service(SnapshotGate)
         self._gate.switch(True)
         self._keyspace = instance.keyspace
+        self._clock = instance.clock
         self._spent = instance.service(_SnapshotTime)
         self._began_at = self._ends_at = 0.0
         self._other_seconds_before = self._other_seconds()
@@ -40,16 +39,16 @@ class Pace:
             seconds = 0.0
         elif is_urgent:
             seconds = _LONGEST_TURN_SECONDS
-        self._began_at = perf_counter()
+        self._began_at = self._clock.stopwatch()
         self._ends_at = self._began_at + seconds / max(len(running_snapshots(self._keyspace)), 1)
 
     def is_turn_over(self) -> bool:
-        return perf_counter() > self._ends_at
+        return self._clock.stopwatch() > self._ends_at
 
     def end_turn(self) -> None:
-        self._spent.seconds += perf_counter() - self._began_at
+        self._spent.seconds += self._clock.stopwatch() - self._began_at
         self._other_seconds_before = self._other_seconds()
 
     def _other_seconds(self) -> float:
         """A clock that stands still while any snapshot works."""
-        return perf_counter() - self._spent.seconds
+        return self._clock.stopwatch() - self._spent.seconds

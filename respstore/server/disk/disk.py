@@ -58,9 +58,9 @@ class Disk(Saving):
         self._engine = engine
         self._loop = GuardedLoop(loop, partial(halt, engine.instance, "writing to the disk"))
         self._config = engine.instance.config
-        self._folder = Folder(files or FileSystem(), Path(self._config.dir).absolute())
+        self.folder = Folder(files or FileSystem(), Path(self._config.dir).absolute())
         self._log_worker = make_worker(self._loop)
-        self._saver = Saver(self, self._folder, self._loop, make_worker(self._loop))
+        self._saver = Saver(self, self.folder, self._loop, make_worker(self._loop))
         self._loading = engine.instance.service(Loading)
         self._source = Source()
         # That of the data as it was loaded.
@@ -89,7 +89,7 @@ class Disk(Saving):
 
     def open(self) -> None:
         """Lock the folder and choose what to load. Clients get LOADING from now on."""
-        folder = self._folder
+        folder = self.folder
         with explaining(f"use {folder.path.parent}"):
             if self._config.appendonly or self._config.save or folder.chain().newest():
                 folder.lock()
@@ -113,27 +113,27 @@ class Disk(Saving):
                 turn_ends = stopwatch() + _LOADING_TURN_SECONDS
 
     def load_in_slices(self) -> Generator[None, None, None]:
-        recovery = Recovery(self._engine, self._folder, self._source)
+        recovery = Recovery(self._engine, self.folder, self._source)
         if recovery.paths:
             self._say("notice", f"Loading {', '.join(map(str, recovery.paths))}")
         if self._source.passed_over is not None:
-            advice = f"to load it instead, move {self._folder.path} away"
+            advice = f"to load it instead, move {self.folder.path} away"
             self._say("notice", f"{self._source.passed_over} is older and is left alone; {advice}")
         try:
             yield from recovery.slices()
         except DamagedFileError as error:
-            raise DiskError(f"{error}; see `respstore check {self._folder.path.parent}`") from None
+            raise DiskError(f"{error}; see `respstore check {self.folder.path.parent}`") from None
         if recovery.torn_end is not None:
             if not self._config.aof_load_truncated:
                 raise DiskError(f"{recovery.torn_end}, and `aof-load-truncated` is no")
             self._say("warning", f"{recovery.torn_end}, which was dropped")
         if recovery.skipped is not None:
             self._say("warning", recovery.skipped)
-        with explaining(f"write to {self._folder.path}"):
+        with explaining(f"write to {self.folder.path}"):
             if recovery.log_end is None:
                 position = recovery.fields.get(codes.POSITION, b"")
             else:
-                position = self._folder.take_position(recovery.log_end.sound_bytes)
+                position = self.folder.take_position(recovery.log_end.sound_bytes)
             self.position = decode_position(position)
             self._saver.notice_loaded_data()
             if self._wants_log() and self._source.chain is not None:
@@ -192,9 +192,9 @@ class Disk(Saving):
         # As the last replies go out, clients leave and their locks end, which may evict entries.
         if position is not None and is_logged and changes == self.instance.keyspace.stats.changes:
             with suppress(OSError):  # It would only have spared a full sync.
-                self._folder.write_position(position.encode())
+                self.folder.write_position(position.encode())
         self._log_worker.close()
-        self._folder.unlock()
+        self.folder.unlock()
 
     # What commands ask
 
@@ -259,7 +259,7 @@ class Disk(Saving):
             self._switch_after_command()
         elif self._config.appendonly:
             try:
-                with explaining(f"write to {self._folder.path}"):
+                with explaining(f"write to {self.folder.path}"):
                     self._start_log()
             except DiskError as error:
                 raise ConfigError(str(error)) from None
@@ -311,7 +311,7 @@ class Disk(Saving):
 
     def _wants_log(self, only_stores: set[bytes] | None = None) -> bool:
         config = self._config
-        if self._folder.locked or config.asks_for_disk():
+        if self.folder.locked or config.asks_for_disk():
             self._is_disk_wanted = True
         if not config.appendonly and not self._keeps_stores:
             named = self.instance.keyspace.named
@@ -356,14 +356,14 @@ class Disk(Saving):
         """Begin a new generation from what is in memory."""
         self._saver.cancel()
         self._stop_log()
-        self._folder.lock()
-        if not self._is_saved and (self._in_service or self._source.paths(self._folder)):
+        self.folder.lock()
+        if not self._is_saved and (self._in_service or self._source.paths(self.folder)):
             self._saver.snapshot_now()
-        generation = self._folder.chain().snapshot or FIRST_GENERATION
-        self._use_log(self._folder.create_log(generation, 0), HEADER_BYTES)
+        generation = self.folder.chain().snapshot or FIRST_GENERATION
+        self._use_log(self.folder.create_log(generation, 0), HEADER_BYTES)
 
     def _resume_log(self, generation: int, end: LogEnd | None) -> None:
-        folder = self._folder
+        folder = self.folder
         folder.files.sync_folder(folder.path)
         folder.remove_before(folder.chain().snapshot or 0)
         if end is None:
@@ -379,7 +379,7 @@ class Disk(Saving):
 
     def _use_log(self, opened: OpenLog, size: int) -> None:
         self._log = LogWriter(
-            self.instance, self._folder, self._log_worker, self._report, opened, size
+            self.instance, self.folder, self._log_worker, self._report, opened, size
         )
         self._start_failure = None
         self.instance.keyspace.log_databases(self._config.appendonly)

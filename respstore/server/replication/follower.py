@@ -9,7 +9,6 @@ import re
 import traceback
 from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from collections.abc import Callable
-from time import perf_counter
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import format_int, parse_int
@@ -220,14 +219,14 @@ class Follower:
         loading.begin(len(snapshot))
         loading.follow(reader)
         self._forget_data(kept)
-        turn_ends = perf_counter() + _LOADING_TURN_SECONDS
+        turn_ends = instance.clock.stopwatch() + _LOADING_TURN_SECONDS
         try:
             for _ in load_snapshot(instance, reader, fields):
-                if perf_counter() > turn_ends:
+                if instance.clock.stopwatch() > turn_ends:
                     self._engine.finish()
                     await sleep(0)
                     self._engine.begin()
-                    turn_ends = perf_counter() + _LOADING_TURN_SECONDS
+                    turn_ends = instance.clock.stopwatch() + _LOADING_TURN_SECONDS
         except Exception:
             self._forget_data(kept)
             if had_data:

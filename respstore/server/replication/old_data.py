@@ -2,8 +2,6 @@
 
 from asyncio.tasks import sleep  # An embedded server must not meet a mock of `asyncio.sleep`.
 from contextlib import closing
-from pathlib import Path
-from time import perf_counter
 
 from respstore.base.limits import SHARE_SECONDS
 from respstore.base.sharded_dict import ShardedDict
@@ -14,8 +12,6 @@ from respstore.engine import Engine
 from respstore.keyspace.named import shown
 from respstore.keyspace.partition import Partition
 from respstore.server.disk.disk import Disk
-from respstore.server.disk.files import FileSystem
-from respstore.server.disk.folder import Folder
 from respstore.server.disk.sources import dump_path
 from respstore.services.persistence.saving import Saving
 from respstore.services.persistence.snapshots import load_snapshot, start_snapshot
@@ -46,7 +42,7 @@ async def rehearse(instance: Instance, reader: Reader) -> dict[bytes, int]:
     # The stage has no ticks of its own in which to free a large value.
     stage.keyspace.garbage = instance.keyspace.garbage
     seen: dict[Partition, ShardedDict[bytes, bool]] = {}
-    turn_ends = perf_counter() + SHARE_SECONDS
+    turn_ends = instance.clock.stopwatch() + SHARE_SECONDS
     for _ in load_snapshot(stage, reader):
         for db in stage.keyspace.partitions():
             if db.data:
@@ -55,9 +51,9 @@ async def rehearse(instance: Instance, reader: Reader) -> dict[bytes, int]:
                     if keys.put(key, True):
                         raise DamagedError(f"the key '{shown(key)}' appears twice")
                 db.clear(True)
-        if perf_counter() > turn_ends:
+        if instance.clock.stopwatch() > turn_ends:
             await sleep(0)
-            turn_ends = perf_counter() + SHARE_SECONDS
+            turn_ends = instance.clock.stopwatch() + SHARE_SECONDS
     sizes = {db.name: len(keys) for db, keys in seen.items()}
     for keys in seen.values():
         for shard in keys.dicts():
@@ -79,9 +75,10 @@ async def save_if_only_copy(engine: Engine, new_sizes: dict[bytes, int]) -> None
     filled = [db for db in stores if db.persistent and db.data]
     lacking = [db for db in filled if 2 * new_sizes.get(db.name, 0) <= len(db.data)]
     has_files = instance.keyspace.journal.disk is not None or bool(config.save)
-    if not (lacking and has_files and isinstance(instance.service(Saving), Disk)):
+    disk = instance.service(Saving)
+    if not (lacking and has_files and isinstance(disk, Disk)):
         return
-    folder = Folder(FileSystem(), Path(config.dir).absolute())
+    folder = disk.folder
     path = folder.unused_path(dump_path(folder, config), "before-sync")
     draft = folder.draft(path)
     engine.begin()

@@ -10,10 +10,10 @@ from respstore.core.host import Link
 from respstore.core.instance import Instance
 from respstore.resp.line_replies import LineReply, parse_line_reply
 from respstore.resp.writer import encode_request
-from respstore.server.net.sockets import address_text, keep_alive
+from respstore.server.net.network import READ_BYTES, Network
+from respstore.server.net.sockets import address_text
 from respstore.services.replication.state import STORES_CAPABILITY, HostAndPort, Replication
 
-_READ_BYTES = 1 << 18
 _MARK_BYTES = 40
 _NEWEST_VALKEY_READ = b"9.1.0"
 # Refusals of PING that only say that a login comes first.
@@ -36,7 +36,8 @@ class Uplink(Link):
         self._abort_reason = "the connection was closed"
         self.address = address_text(writer.get_extra_info("peername") or "")
         self.local_address = address_text(writer.get_extra_info("sockname") or "")
-        self.descriptor: int = writer.get_extra_info("socket").fileno()
+        connection = writer.get_extra_info("socket")
+        self.descriptor: int = -1 if connection is None else connection.fileno()
         # True if the primary did not know a part of the greeting that only respstore knows.
         self.may_lack_stores = False
         self.heard()
@@ -44,18 +45,10 @@ class Uplink(Link):
     @classmethod
     async def open(cls, instance: Instance, address: HostAndPort) -> Self:
         config = instance.config
-        context = None
-        if config.tls_replication:
-            from respstore.server.net.tls import client_context
-
-            context = client_context(config)
-        source = (config.bind_source_addr, 0) if config.bind_source_addr else None
         async with asyncio.timeout(config.repl_timeout):
-            reader, writer = await asyncio.open_connection(
-                *address, ssl=context, local_addr=source, limit=_READ_BYTES
+            reader, writer = await instance.service(Network).connect(
+                address, config.tls_replication
             )
-        if config.tcp_keepalive:
-            keep_alive(writer.get_extra_info("socket"), config.tcp_keepalive)
         return cls(instance, reader, writer)
 
     # Link
@@ -109,7 +102,7 @@ class Uplink(Link):
 
     # Reading
 
-    async def read(self, most_bytes: int = _READ_BYTES) -> bytes:
+    async def read(self, most_bytes: int = READ_BYTES) -> bytes:
         data = await self._reader.read(most_bytes)
         if not data:
             raise LinkError(self._abort_reason)
@@ -124,12 +117,12 @@ class Uplink(Link):
         size = parse_int(header[1:]) if header.startswith(b"$") else None
         if len(mark) == _MARK_BYTES:
             while not snapshot.endswith(mark):
-                await self._read_into(snapshot, _READ_BYTES)
+                await self._read_into(snapshot, READ_BYTES)
             del snapshot[-_MARK_BYTES:]
         elif size is not None and size > 0:
             self._status.snapshot_bytes = size
             while len(snapshot) < size:
-                await self._read_into(snapshot, min(size - len(snapshot), _READ_BYTES))
+                await self._read_into(snapshot, min(size - len(snapshot), READ_BYTES))
         else:
             raise LinkError(f"it sent {header[:200]!r} in place of a snapshot")
 

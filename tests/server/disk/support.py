@@ -56,7 +56,7 @@ class DiskRig:
         return any(text in line for line in self.host.lines)
 
     def kill(self):
-        self.disk._folder.unlock()
+        self.disk.folder.unlock()
         if self.disk._log is not None:
             self.disk._log._file.close()
 
