@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from respstore.config import ConfigError
     from respstore.server.disk import DiskError
     from respstore.testing.async_client import AsyncInProcessConnection
+    from respstore.testing.groups.sentinel_group import SentinelGroup
     from respstore.testing.patching import patch
     from respstore.testing.server import Server
     from respstore.testing.sync_client import InProcessConnection
@@ -69,6 +70,7 @@ __all__ = [
     "OutcomeUnknown",
     "PolicyConflictWarning",
     "Reconnect",
+    "SentinelGroup",
     "Server",
     "StoreExists",
     "StoreNotAvailable",
@@ -83,6 +85,7 @@ _HOMES = {
     "ConfigError": "respstore.config",
     "DiskError": "respstore.server.disk",
     "InProcessConnection": "respstore.testing.sync_client",
+    "SentinelGroup": "respstore.testing.groups.sentinel_group",
     "Server": "respstore.testing.server",
     "patch": "respstore.testing.patching",
 }

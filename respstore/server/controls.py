@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from respstore.base.clock import LATEST_WALL_MS
+from respstore.base.clock import LATEST_WALL_MS, Clock
 from respstore.base.errors import ReplyError
 from respstore.config import ConfigError
 from respstore.core.session import Session
@@ -57,25 +57,10 @@ class ServerControls(Controls):
     # Time
 
     def advance(self, duration_ms: int) -> None:
-        """It stops at each timeout and lease on the way, so that they end in their true order."""
-        clock, keyspace = self.instance.clock, self.instance.keyspace
-        if duration_ms < 0:
-            raise ValueError("time cannot advance by a negative amount: set the clock instead")
-        _check_time(clock.wall_us() // 1000 + duration_ms)
-        while True:
-            due_ms = min(keyspace.waiters.timeouts.next_ms, keyspace.locks.leases.next_ms)
-            step_ms = min(max(due_ms - clock.monotonic_ms(), 0), duration_ms)
-            clock.advance(step_ms)
-            self._engine.catch_up()
-            duration_ms -= step_ms
-            if not duration_ms:
-                return
+        advance_clock(self.instance.clock, [self._engine], duration_ms)
 
     def set_time(self, wall_ms: int) -> None:
-        _check_time(wall_ms)
-        clock = self.instance.clock
-        self.advance(max(wall_ms - clock.wall_us() // 1000, 0))
-        clock.set(wall_ms)
+        set_clock(self.instance.clock, [self._engine], wall_ms)
 
     # State
 
@@ -159,6 +144,34 @@ class ServerControls(Controls):
 
         self._loop.call_soon(act)
         return wait
+
+
+def advance_clock(clock: Clock, engines: list[Engine], duration_ms: int) -> None:
+    """Let time pass for the engines that share a clock.
+
+    It stops at each timeout and lease on the way, so that they end in their true order.
+    """
+    if duration_ms < 0:
+        raise ValueError("time cannot advance by a negative amount: set the clock instead")
+    _check_time(clock.wall_us() // 1000 + duration_ms)
+    while True:
+        due_ms = min(
+            min(each.keyspace.waiters.timeouts.next_ms, each.keyspace.locks.leases.next_ms)
+            for each in engines
+        )
+        step_ms = min(max(due_ms - clock.monotonic_ms(), 0), duration_ms)
+        clock.advance(step_ms)
+        for engine in engines:
+            engine.catch_up()
+        duration_ms -= step_ms
+        if not duration_ms:
+            return
+
+
+def set_clock(clock: Clock, engines: list[Engine], wall_ms: int) -> None:
+    _check_time(wall_ms)
+    advance_clock(clock, engines, max(wall_ms - clock.wall_us() // 1000, 0))
+    clock.set(wall_ms)
 
 
 def _check_time(wall_ms: int) -> None:

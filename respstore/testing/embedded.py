@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from weakref import WeakSet, WeakValueDictionary
@@ -42,11 +42,14 @@ class Embedded:
     def __init__(
         self,
         directives: Mapping[str, object],
+        clock: Clock,
         follows_time: bool,
         is_stand_in: bool,
         is_throwaway: bool,
     ) -> None:
-        self.clock = Clock()
+        self.clock = clock
+        # Called at each start, before any client can connect, to make the server part of a group.
+        self.prepare: Callable[[EmbeddedRuntime], None] | None = None
         self.tape = Tape()
         # Whether a forked child reaches this server by TCP, or carries on with a copy of it.
         self.is_shared_with_forks = True
@@ -242,6 +245,8 @@ class Embedded:
         runtime = EmbeddedRuntime(config, self.clock, loop)
         loop.follow_time = runtime.follow_time if self.follows_time else None
         Recorder(runtime.instance, self.tape)
+        if self.prepare is not None:
+            self.prepare(runtime)
         runtime.open(self.has_disk())
         if self._sandbox.copies_real_data and config.enable_test_commands:
             runtime.controls.has_real_data = False

@@ -1,10 +1,8 @@
 """`respstore.Server`."""
 
-import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Self
 
-from respstore.base.clock import Clock
 from respstore.formats.rdb.snapshot_reader import is_header
 from respstore.services.access.control import AccessControl
 from respstore.services.clients.pause import Pause
@@ -18,6 +16,7 @@ from respstore.testing.client_options import (
 from respstore.testing.clock import ServerClock
 from respstore.testing.embedded import Embedded
 from respstore.testing.faults import Faults
+from respstore.testing.polling import comes_true
 from respstore.testing.record import CommandRecord
 from respstore.values.codecs.encoding import crc64
 
@@ -38,18 +37,28 @@ class Server:
     def __init__(
         self, *, seed: int | None = None, follow_time: bool = False, **directives: object
     ) -> None:
+        self._set_up(ServerClock(), seed, follow_time, directives)
+        self.start()
+
+    def _set_up(
+        self, clock: ServerClock, seed: int | None, follow_time: bool, directives: dict[str, object]
+    ) -> None:
         self._first_seed = self._seed = seed
         self._follows_time = follow_time
         self._directives = directives
         self._has_own_settings = True
         self._embedded = Embedded(
-            directives, follow_time, isinstance(self, StandIn), isinstance(self, Throwaway)
+            directives,
+            clock.source,
+            follow_time,
+            isinstance(self, StandIn),
+            isinstance(self, Throwaway),
         )
-        self.clock = ServerClock(self._embedded)
+        self.clock = clock
+        clock.servers.append(self._embedded)
         self.faults = Faults(self._embedded)
         self.commands = CommandRecord(self._embedded.tape)
         weakref.finalize(self, self._embedded.abandon).atexit = False
-        self.start()
 
     # Connecting
 
@@ -196,16 +205,13 @@ class Server:
 
     def wait_for_blocked(self, count: int = 1, timeout: float = 10.0) -> None:
         """Return once this many clients are blocked, as in BLPOP, or raise TimeoutError."""
-        real_clock = Clock()
-        deadline_ms = real_clock.monotonic_ms() + timeout * 1000
-        while True:
+
+        def blocked() -> int:
             with self._embedded.borrowed() as runtime:
-                blocked = runtime.instance.keyspace.waiters.count
-            if blocked >= count:
-                return
-            if real_clock.monotonic_ms() > deadline_ms:
-                raise TimeoutError(f"{blocked} clients are blocked, not {count}")
-            threading.Event().wait(0.001)  # The test may have mocked `time.sleep`.
+                return runtime.instance.keyspace.waiters.count
+
+        if not comes_true(lambda: blocked() >= count, timeout):
+            raise TimeoutError(f"{blocked()} clients are blocked, not {count}")
 
 
 class Throwaway(Server):

@@ -1,0 +1,1 @@
+"""Several servers in one test: a cluster, or a primary and its replicas behind Sentinel."""
