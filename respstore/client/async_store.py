@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Generator
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Final, Protocol, Self, TypeVar, Unpack, overload
 
-import redis.asyncio
-
 from respstore.base.errors import to_text
 from respstore.client.cache import (
     SHARED_CACHE_FIELDS,
@@ -19,7 +17,7 @@ from respstore.client.cache import (
 )
 from respstore.client.codec import JSON, Codec
 from respstore.client.courier import Courier, Effect
-from respstore.client.driver import AsyncDriver, Driver
+from respstore.client.driver import AsyncDriver, AsyncServer, Driver
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock, LockBlock, OnceBlock
 from respstore.client.marks import LookBack, Mark
@@ -57,7 +55,7 @@ class AsyncObjectStore(AsyncOperations):
 
     def __init__(
         self,
-        server: str | redis.asyncio.Redis | Driver,
+        server: AsyncServer | Driver,
         name: str | None = None,
         *,
         on_conflict: OnConflict = "keep",

@@ -4,14 +4,16 @@
 - A new connection first defines the store, so a server that came back empty has it again.
 - A call that may have reached the server is sent again only if its Effect says that is harmless.
 - When a server shows that it may not be the primary, every idle connection is closed. A new one
-  asks Sentinel where to go.
+  asks Sentinel, or another node of the cluster, where to go.
 """
 
 import enum
 import logging
 import secrets
 import warnings
+from contextlib import suppress
 from typing import Any, Final, get_args
+from weakref import WeakSet
 
 from redis import exceptions
 
@@ -28,12 +30,16 @@ from respstore.client.errors import (
     StoreNotAvailable,
 )
 from respstore.client.settings import OnConflict, Reconnect, Replicas, to_ms, with_the_rest_cleared
+from respstore.client.whereabouts import Address
 
 logger: Final = logging.getLogger("respstore.client")
 
 PRIVATE: Final = b"*"
 MAX_IDLE_CONNECTIONS: Final = 128
 _LONGEST_WAIT_MS: Final = 4000
+# While nodes learn of a move or a failover, they may send a client back and forth for a moment.
+_MOST_REDIRECTIONS: Final = 20
+_REDIRECTION_PAUSE_S: Final = 0.01
 
 FAILURES: Final = (ObjectStoreError, exceptions.RedisError, OSError)
 # What redis-py raises when the server is gone, still loading, or no longer the primary.
@@ -41,7 +47,7 @@ _AWAY: Final = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ReadOnlyError,
-    exceptions.MasterDownError,
+    exceptions.ClusterDownError,
     OSError,
 )
 # redis-py files these under ConnectionError, but waiting does not cure them.
@@ -57,7 +63,7 @@ class _NotPrimaryError(ConnectionError):
 # These are the server's own word that it did not run the command.
 _NOT_RUN: Final = (
     exceptions.ReadOnlyError,
-    exceptions.MasterDownError,
+    exceptions.ClusterDownError,
     exceptions.BusyLoadingError,
     _NotPrimaryError,
 )
@@ -92,6 +98,8 @@ class Courier:
         self.name = to_bytes(name)
         self.reconnect = reconnect
         self.replicas = replicas
+        # Connections to a node that has sent us elsewhere, which must not be used again.
+        self._abandoned: WeakSet[RedisConnection] = WeakSet()
         self._fields = fields
         self._on_conflict = on_conflict
         self._defines = bool(fields) or self.name == PRIVATE
@@ -170,8 +178,7 @@ class Courier:
                 elif effect in _WRITES and await self.driver.has_input(connection):
                     raise ConnectionError("the server closed the connection")
                 sent = True
-                reply = await self.exchange(connection, effect, (verb, self.name, *arguments))
-                return reply, connection
+                return await self.exchange(connection, effect, (verb, self.name, *arguments))
             except BaseException as error:
                 await self._put_away(connection, error, sent)
                 if not _is_away(error):
@@ -198,16 +205,23 @@ class Courier:
 
     async def exchange(
         self, connection: RedisConnection, effect: Effect, command: RequestWords
-    ) -> Any:
-        """One attempt on one connection."""
-        reply = await self._ask(connection, command)
-        if self.replicas and effect is not Effect.READ:
-            await self._confirm(connection, effect)
-        return reply
+    ) -> tuple[Any, RedisConnection]:
+        """One attempt, and the connection that it ended on.
+
+        That is another one if a cluster has sent it elsewhere.
+        """
+        try:
+            return await self._ask_and_confirm(connection, effect, command), connection
+        except exceptions.AskError as redirection:
+            self._abandoned.add(connection)
+            await self.driver.disconnect(connection)
+            return await self._exchange_elsewhere(redirection, effect, command)
 
     async def give_back(self, connection: RedisConnection) -> None:
         idle = self.driver.local().idle
-        if len(idle) < MAX_IDLE_CONNECTIONS:
+        if len(idle) < MAX_IDLE_CONNECTIONS and not (
+            self._abandoned and connection in self._abandoned
+        ):
             idle.append(connection)
         else:
             await self.driver.disconnect(connection)
@@ -227,8 +241,40 @@ class Courier:
         if _is_away(error) or isinstance(error, NotReplicated):
             await self.driver.drop_idle(self.driver.local())  # they lead to the same place
 
+    async def _exchange_elsewhere(
+        self, redirection: exceptions.AskError, effect: Effect, command: RequestWords
+    ) -> tuple[Any, RedisConnection]:
+        await self.driver.drop_idle(self.driver.local())  # they lead to the same place
+        for count in range(_MOST_REDIRECTIONS):
+            if count > 1:
+                await self.driver.sleep(_REDIRECTION_PAUSE_S * count)
+            try:
+                connection = await self._connect(self.driver.whereabouts.follow(redirection))
+            except FAILURES as error:
+                if _is_away(error):
+                    raise _NotPrimaryError(error) from error  # Nobody has been sent the command.
+                raise
+            try:
+                return await self._ask_and_confirm(connection, effect, command), connection
+            except BaseException as error:
+                await self._put_away(connection, error, True)
+                if not isinstance(error, exceptions.AskError):
+                    raise
+                redirection = error
+        raise _NotPrimaryError("the cluster's nodes do not agree which of them has the store")
+
+    async def _ask_and_confirm(
+        self, connection: RedisConnection, effect: Effect, command: RequestWords
+    ) -> Any:
+        reply = await self._ask(connection, command)
+        if self.replicas and effect is not Effect.READ:
+            await self._confirm(connection, effect)
+        return reply
+
     async def _ask(self, connection: RedisConnection, command: RequestWords) -> Any:
         try:
+            if self.driver.whereabouts.must_ask():
+                await self.driver.exchange(connection, (b"ASKING",))
             return await self.driver.exchange(connection, command)
         except exceptions.ResponseError as error:
             code, _, message = str(error).partition(" ")
@@ -258,15 +304,48 @@ class Courier:
                 f"{self}: {confirmed} of {wanted} replicas confirmed the {what} within {wait_ms} ms"
             )
 
-    async def _connect(self) -> RedisConnection:
-        connection = await self.driver.connect()
+    async def _connect(self, node: Address | None = None) -> RedisConnection:
+        """On a cluster, it goes on to other nodes until one takes the store's definition."""
+        whereabouts = self.driver.whereabouts
+        detours = 0
+        while True:
+            try:
+                return await self._connect_to(node or whereabouts.current)
+            except exceptions.AskError as redirection:
+                if detours >= _MOST_REDIRECTIONS:
+                    raise _NotPrimaryError(f"redirected too often: {redirection}") from None
+                if node is not None:
+                    await self.driver.sleep(_REDIRECTION_PAUSE_S * detours)
+                node = whereabouts.follow(redirection)
+            except FAILURES as error:
+                if not _is_away(error):
+                    raise
+                whereabouts.try_another()
+                # If the node that another has just named is gone, no third knows better yet.
+                if node is not None or detours >= len(whereabouts.nodes):
+                    raise
+            detours += 1
+
+    async def _connect_to(self, node: Address | None) -> RedisConnection:
+        connection = await self.driver.connect(node)
         try:
+            if not self.driver.whereabouts.is_known:
+                await self._learn_nodes(connection)
             if self._defines:
                 await self._define(connection)
         except BaseException:
             await self.driver.disconnect(connection)
             raise
         return connection
+
+    async def _learn_nodes(self, connection: RedisConnection) -> None:
+        """HELLO comes first because any user may send it, and no server counts it as an error."""
+        with suppress(exceptions.ResponseError):
+            greeting = await self.driver.exchange(connection, (b"HELLO",))
+            if b"cluster" in (greeting.values() if isinstance(greeting, dict) else greeting):
+                slots = await self.driver.exchange(connection, (b"CLUSTER", b"SLOTS"))
+                self.driver.whereabouts.learn(slots)
+        self.driver.whereabouts.is_known = True
 
     async def _define(self, connection: RedisConnection) -> None:
         definition = (b"OS.DEFINE", self._defined_as, *_words(self._fields))

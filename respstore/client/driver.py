@@ -28,6 +28,7 @@ import redis.retry
 from redis.backoff import NoBackoff
 
 from respstore.client.sentinels import with_timed_sentinels
+from respstore.client.whereabouts import Address, Whereabouts
 from respstore.resp.packer import pack
 
 _T = TypeVar("_T")
@@ -35,6 +36,8 @@ _T = TypeVar("_T")
 RedisConnection: TypeAlias = Any
 """A redis-py connection, sync or async according to the driver that made it."""
 
+SyncServer: TypeAlias = str | redis.Redis | redis.RedisCluster
+AsyncServer: TypeAlias = str | redis.asyncio.Redis | redis.asyncio.RedisCluster
 RequestWords: TypeAlias = Sequence[bytes | int]
 BackgroundJob: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
@@ -80,7 +83,8 @@ class Local:
 
 
 class Driver(ABC):
-    def __init__(self, pool: Any, no_retry: object) -> None:
+    def __init__(self, pool: Any, no_retry: object, nodes: list[Address]) -> None:
+        self.whereabouts = Whereabouts(nodes)
         self._pool, self._own_sentinels = with_timed_sentinels(pool, _DEFAULT_TIMEOUT_S)
         given = pool.connection_kwargs
         self.socket_timeout_s: float = given.get("socket_timeout") or _DEFAULT_TIMEOUT_S
@@ -98,14 +102,18 @@ class Driver(ABC):
     def twin(self) -> Self:
         """A driver for the same server that shares no connection with this one."""
         twin = copy.copy(self)
+        twin.whereabouts = Whereabouts(self.whereabouts.nodes)
         twin._reset()
         return twin
 
     @abstractmethod
     def _reset(self) -> None: ...
 
-    def _unconnected(self, is_listener: bool) -> RedisConnection:
+    def _unconnected(self, is_listener: bool, node: Address | None) -> RedisConnection:
         settings = self._pool.connection_kwargs | self._overrides
+        if node is not None:
+            settings["host"], settings["port"] = node
+            settings.pop("server", None)  # An in-process connection then goes by the address.
         if is_listener:
             # In RESP3, each release of redis-py has its own way of taking pushes for itself.
             settings = {name: value for name, value in settings.items() if "maint" not in name}
@@ -126,8 +134,11 @@ class Driver(ABC):
     def new_signal(self) -> Signal: ...
 
     @abstractmethod
-    async def connect(self, is_listener: bool = False) -> RedisConnection:
-        """A listener's connection is for `send` and `receive`."""
+    async def connect(self, node: Address | None, is_listener: bool = False) -> RedisConnection:
+        """To a cluster's node or, with None, to the server that the user gave.
+
+        A listener's connection is for `send` and `receive`.
+        """
 
     @abstractmethod
     async def send(self, connection: RedisConnection, command: RequestWords) -> None: ...
@@ -208,14 +219,19 @@ class _TaskSignal:
 
 
 class BlockingDriver(Driver):
-    def __init__(self, server: str | redis.Redis) -> None:
+    def __init__(self, server: SyncServer) -> None:
+        nodes: list[Address] = []
         if isinstance(server, str):
             pool = redis.ConnectionPool.from_url(server)
         elif isinstance(server, redis.Redis):
             pool = server.connection_pool
+        elif isinstance(server, redis.RedisCluster):
+            given = list(server.nodes_manager.nodes_cache.values())
+            nodes = [(node.host, node.port) for node in given]
+            pool = server.get_redis_connection(given[0]).connection_pool
         else:
             raise TypeError(f"ObjectStore takes a URL or a redis.Redis, not {_type_name(server)}")
-        super().__init__(pool, redis.retry.Retry(NoBackoff(), 0))
+        super().__init__(pool, redis.retry.Retry(NoBackoff(), 0), nodes)
 
     def _reset(self) -> None:
         self._local = Local()
@@ -242,8 +258,8 @@ class BlockingDriver(Driver):
             return None
         return connection.read_response(disable_decoding=True)
 
-    async def connect(self, is_listener: bool = False) -> RedisConnection:
-        connection = self._unconnected(is_listener)
+    async def connect(self, node: Address | None, is_listener: bool = False) -> RedisConnection:
+        connection = self._unconnected(is_listener, node)
         self._opened.add(connection)
         connection.connect()
         return connection
@@ -307,16 +323,22 @@ if hasattr(os, "register_at_fork"):
 
 
 class AsyncDriver(Driver):
-    def __init__(self, server: str | redis.asyncio.Redis) -> None:
+    def __init__(self, server: AsyncServer) -> None:
+        nodes: list[Address] = []
         if isinstance(server, str):
             pool = redis.asyncio.ConnectionPool.from_url(server)
         elif isinstance(server, redis.asyncio.Redis):
             pool = server.connection_pool
+        elif isinstance(server, redis.asyncio.RedisCluster):
+            given = list(server.nodes_manager.startup_nodes.values())
+            nodes = [(node.host, int(node.port)) for node in given]
+            kind, settings = given[0].connection_class, given[0].connection_kwargs
+            pool = redis.asyncio.ConnectionPool(connection_class=kind, **settings)
         else:
             raise TypeError(
                 f"AsyncObjectStore takes a URL or a redis.asyncio.Redis, not {_type_name(server)}"
             )
-        super().__init__(pool, redis.asyncio.retry.Retry(NoBackoff(), 0))
+        super().__init__(pool, redis.asyncio.retry.Retry(NoBackoff(), 0), nodes)
 
     def _reset(self) -> None:
         self._loops: dict[asyncio.AbstractEventLoop, tuple[Local, AsyncGenerator[None, None]]] = {}
@@ -349,8 +371,8 @@ class AsyncDriver(Driver):
     async def receive(self, connection: RedisConnection, seconds: float) -> Any:
         return await connection.read_response(disable_decoding=True, timeout=seconds)
 
-    async def connect(self, is_listener: bool = False) -> RedisConnection:
-        connection = self._unconnected(is_listener)
+    async def connect(self, node: Address | None, is_listener: bool = False) -> RedisConnection:
+        connection = self._unconnected(is_listener, node)
         try:
             await _cancellably(connection, connection.connect())
         except BaseException:

@@ -104,7 +104,10 @@ class Lease:
         if self._lost:
             raise LockLost(f"{self._courier}: the lease could not be renewed")
         try:
-            return await self._courier.exchange(self._connection, effect, command)
+            reply, self._connection = await self._courier.exchange(
+                self._connection, effect, command
+            )
+            return reply
         except (ObjectStoreError, ResponseError):
             raise  # A refusal, such as BUSY, leaves the connection and so the lease in force.
         except BaseException:

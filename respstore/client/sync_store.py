@@ -5,12 +5,10 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
-import redis
-
 from respstore.client.async_store import AsyncObjectStore
 from respstore.client.cache import CachedFunction, CacheOptions, Params, cache_blocking
 from respstore.client.codec import Codec
-from respstore.client.driver import BlockingDriver, run
+from respstore.client.driver import BlockingDriver, SyncServer, run
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock
 from respstore.client.marks import LookBack, Mark
@@ -85,7 +83,7 @@ class ObjectStore(Operations):
 
     def __init__(
         self,
-        server: str | redis.Redis,
+        server: SyncServer,
         name: str | None = None,
         *,
         on_conflict: OnConflict = "keep",

@@ -19,6 +19,7 @@ from weakref import WeakValueDictionary, ref
 from respstore.client.cache.keys import Call
 from respstore.client.courier import FAILURES, Courier, logger
 from respstore.client.driver import RedisConnection, Signal
+from respstore.client.whereabouts import Address
 
 TRUST_S: Final = 1.0
 MOST_ENTRIES: Final = 10_000
@@ -56,6 +57,8 @@ class LocalTier:
         self._wanted: tuple[bytes, ...] = ()
         self._tracked: tuple[bytes, ...] = ()
         self._trusted_until_s = 0.0
+        # On a cluster, the node that is heard. It knows nothing of a store that is elsewhere.
+        self._node: Address | None = None
         self._used_s = 0.0
         self._retry_at_s = 0.0
         self._has_warned = False
@@ -91,7 +94,8 @@ class LocalTier:
 
     def keep(self, key: bytes, ticket: object, entry: LocalEntry) -> None:
         with self._mutex:
-            if self._tickets.get(key) is not ticket or entry.size > _LARGEST_ENTRY:
+            is_heard = self._tickets.get(key) is ticket and self._hears_the_store()
+            if not is_heard or entry.size > _LARGEST_ENTRY:
                 return
             self._drop(key)
             self._entries[key] = entry
@@ -124,6 +128,9 @@ class LocalTier:
         if entry is not None:
             self._bytes -= entry.size
 
+    def _hears_the_store(self) -> bool:
+        return self._node == self._courier.driver.whereabouts.current
+
     def _is_in_use(self) -> bool:
         return self._owner() is not None and time.monotonic() < self._used_s + _IDLE_S
 
@@ -131,7 +138,8 @@ class LocalTier:
         driver = self._courier.driver
         try:
             while self._is_in_use():
-                connection = await driver.connect(is_listener=True)
+                self._node = driver.whereabouts.current
+                connection = await driver.connect(self._node, is_listener=True)
                 try:
                     await self._follow(connection)
                 finally:
@@ -160,7 +168,7 @@ class LocalTier:
         await driver.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
         self._tracked = prefixes
         self._has_warned = False
-        while self._tracked is self._wanted and self._is_in_use():
+        while self._tracked is self._wanted and self._is_in_use() and self._hears_the_store():
             self._trusted_until_s = asked_s + TRUST_S
             await self._hear(connection, _PING_INTERVAL_S)
             asked_s = time.monotonic()
