@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from respstore.base.releases import Release
 from respstore.config.directive import IMMUTABLE, PROTECTED, ConfigError, Directive
 from respstore.config.settings import BY_NAME, Config
 
@@ -13,13 +14,14 @@ def change(
 
     If `apply` raises ConfigError, the old values come back and are applied again.
     """
-    directives = _directives_of(pairs)
+    release = Release(config.answer_as)
+    directives = _directives_of(pairs, release)
     before: dict[Directive, object] = {}
     after: dict[Directive, object] = {}
     for index, directive in enumerate(directives):
         spelling, text = pairs[index]
         present = getattr(config, directive.attribute)
-        value = _parse(config, directive, spelling, text)
+        value = _parse(config, release, directive, spelling, text)
         # Naming the same file again is how a renewed certificate is loaded.
         if value != present or directive.access == PROTECTED:
             before[directive], after[directive] = present, value
@@ -41,12 +43,12 @@ def change(
         config.given.add(directive.name)
 
 
-def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
+def _directives_of(pairs: list[tuple[str, str]], release: Release) -> list[Directive]:
     directives: list[Directive] = []
     for spelling, _ in pairs:
         name = spelling.lower()
         directive = BY_NAME.get(name)
-        if directive is None:
+        if directive is None or not directive.is_offered(name, release):
             raise ConfigError(
                 f"Unknown option or number of arguments for CONFIG SET - '{spelling}'"
             )
@@ -58,12 +60,14 @@ def _directives_of(pairs: list[tuple[str, str]]) -> list[Directive]:
     return directives
 
 
-def _parse(config: Config, directive: Directive, spelling: str, text: str) -> object:
+def _parse(
+    config: Config, release: Release, directive: Directive, spelling: str, text: str
+) -> object:
     if directive.access == PROTECTED and text != config.show(directive):
         raise _refusal(spelling, PROTECTED)
     words = text.split() if directive.kind.takes_many_words else [text]
     try:
-        return directive.kind.parse(words, getattr(config, directive.attribute))
+        return directive.kind.in_release(release).parse(words, getattr(config, directive.attribute))
     except ValueError as error:
         raise _refusal(spelling.lower(), str(error)) from None
 

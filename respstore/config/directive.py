@@ -2,6 +2,7 @@
 
 from typing import Any, Final, TypeVar
 
+from respstore.base.releases import Release, Since
 from respstore.config.kinds import Kind
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class Directive:
         inert: bool,
         secret: bool,
         followers: int,
+        since: Since,
+        valkey_name: str,
     ) -> None:
         self.attribute = ""
         self.name = ""
@@ -53,6 +56,12 @@ class Directive:
         self.inert = inert
         self.secret = secret
         self.followers = followers
+        self.since = since
+        self.valkey_name = valkey_name
+
+    def is_offered(self, spelling: str, release: Release) -> bool:
+        """Whether CONFIG GET and CONFIG SET know it by this name. A config file always does."""
+        return release.has_own_name() if spelling == self.valkey_name else release.has(self.since)
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
@@ -69,12 +78,18 @@ def setting(
     inert: bool = False,
     secret: bool = False,
     followers: int = 0,
+    since: str = "",
+    valkey_name: str = "",
 ) -> T:
     """Declare a directive in the body of `Config`.
 
     A `hidden` one matches no CONFIG GET pattern but its own name. An `inert` one tunes a part of
     Redis that this server does not have: it is checked and remembered, and changes nothing. The
     value of a `secret` one is kept out of MONITOR, SLOWLOG and the process's command line. After a
-    change, each service whose `follows` is among the `followers` is configured again.
+    change, each service whose `follows` is among the `followers` is configured again. `since`
+    names the first releases that have it, if it came after Redis 7.0, and `valkey_name` is a
+    further name that it has in Valkey.
     """
-    return Directive(default, kind, access, alias, hidden, inert, secret, followers)  # type: ignore[return-value]
+    return Directive(  # type: ignore[return-value]
+        default, kind, access, alias, hidden, inert, secret, followers, Since(since), valkey_name
+    )

@@ -9,7 +9,7 @@ from typing import Final, Generic, TypeVar
 
 from respstore.base.errors import to_bytes
 from respstore.base.numbers import INT32_MAX, INT64_MAX, UINT64_MAX, parse_float, parse_int
-from respstore.base.releases import Release
+from respstore.base.releases import Release, Since
 
 T = TypeVar("T")
 
@@ -44,6 +44,10 @@ class Kind(Generic[T]):
         """The value as CONFIG GET gives it."""
         return " ".join(self.words(value))
 
+    def in_release(self, release: Release) -> "Kind[T]":
+        """The same kind, without the values that came after this release."""
+        return self
+
 
 class YesNo(Kind[bool]):
     def parse_word(self, word: str) -> bool:
@@ -64,6 +68,18 @@ class Only(YesNo):
     def parse_word(self, word: str) -> bool:
         if super().parse_word(word) != self.supported:
             raise ValueError(f"{word.lower()!r} is not supported")
+        return self.supported
+
+
+class OnlyWord(Kind[str]):
+    """A directive whose other values this server cannot honour."""
+
+    def __init__(self, supported: str) -> None:
+        self.supported = supported
+
+    def parse_word(self, word: str) -> str:
+        if word.lower() != self.supported:
+            raise ValueError(f"only {self.supported!r} is supported")
         return self.supported
 
 
@@ -179,8 +195,16 @@ class OptionalFileName(FileName):
 
 
 class Choice(Kind[str]):
-    def __init__(self, choices: str) -> None:
+    def __init__(self, choices: str, later: str = "", since: str = "") -> None:
+        """Those of the choices that are also in `later` came with the releases in `since`."""
         self.choices = choices.split()
+        self._later = later.split()
+        self._since = Since(since)
+
+    def in_release(self, release: Release) -> "Choice":
+        if release.has(self._since):
+            return self
+        return Choice(" ".join(choice for choice in self.choices if choice not in self._later))
 
     def parse_word(self, word: str) -> str:
         if word.lower() not in self.choices:
@@ -211,11 +235,18 @@ class EventClasses(Kind[str]):
 
     IN_ALL: Final = "g$lshzxetd"
     LETTERS: Final = IN_ALL + "anocKEmSTIV"
+    LATER: Final = {"n": Since("7.0"), "oc": Since("8.2"), "aSTIV": Since("8.8")}
+
+    def __init__(self, later_letters: str = "nocaSTIV") -> None:
+        self._allowed = "Ag$lshzxeKEtmd" + later_letters
+
+    def in_release(self, release: Release) -> "EventClasses":
+        return EventClasses("".join(new for new, since in self.LATER.items() if release.has(since)))
 
     def parse_word(self, word: str) -> str:
+        if not set(word).issubset(self._allowed):
+            raise ValueError(f"Invalid event class character. Use '{self._allowed}'.")
         letters = set(word.replace("A", self.IN_ALL))
-        if not letters.issubset(self.LETTERS):
-            raise ValueError("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")
         canonical = "".join(letter for letter in self.LETTERS if letter in letters)
         # `A` includes arrays too, but a list from before they existed still means all classes.
         return canonical.replace(self.IN_ALL, "A").replace("Aa", "A")

@@ -41,6 +41,7 @@ from respstore.config.kinds import (
     Hostnames,
     Integer,
     Only,
+    OnlyWord,
     OomScores,
     OptionalFileName,
     Percentiles,
@@ -58,7 +59,9 @@ _WHO: Final = Choice("no yes local")
 _FACILITY: Final = Choice("user local0 local1 local2 local3 local4 local5 local6 local7")
 _EVICTION_POLICY: Final = Choice(
     "volatile-lru volatile-lfu volatile-random volatile-ttl volatile-lrm "
-    "allkeys-lru allkeys-lfu allkeys-random allkeys-lrm noeviction"
+    "allkeys-lru allkeys-lfu allkeys-random allkeys-lrm noeviction",
+    later="volatile-lrm allkeys-lrm",
+    since="8.6",
 )
 
 
@@ -87,7 +90,7 @@ class Config:
     enable_module_command = setting("no", _WHO, IMMUTABLE)
     enable_protected_configs = setting("no", _WHO, IMMUTABLE, inert=True)
     enable_test_commands = setting(False, YES_NO, IMMUTABLE, hidden=True)
-    hide_user_data_from_log = setting(False, YES_NO)
+    hide_user_data_from_log = setting(False, YES_NO, since="7.4 valkey-8.0")
 
     # TLS
     tls_port = setting(0, PORT, followers=LISTENERS)
@@ -185,8 +188,8 @@ class Config:
 
     # Replication
     replicaof: tuple[str, int] | None = setting(None, Primary(), IMMUTABLE, alias="slaveof")
-    masterauth = setting("", TEXT, secret=True)
-    masteruser = setting("", TEXT, secret=True)
+    masterauth = setting("", TEXT, secret=True, valkey_name="primaryauth")
+    masteruser = setting("", TEXT, secret=True, valkey_name="primaryuser")
     replica_read_only = setting(True, YES_NO, alias="slave-read-only", followers=REPLICATION)
     replica_serve_stale_data = setting(
         True, YES_NO, alias="slave-serve-stale-data", followers=REPLICATION
@@ -222,41 +225,61 @@ class Config:
     cluster_preferred_endpoint_type = setting("ip", Choice("ip hostname unknown-endpoint"))
 
     # Monitoring
-    slowlog_log_slower_than = setting(10000, Integer(-1), followers=SLOW_LOG)
-    slowlog_max_len = setting(128, COUNT)
-    slowlog_entry_max_argc = setting(32, Integer(2, 2**31 - 1))
-    slowlog_entry_max_string_len = setting(128, Size(1))
+    slowlog_log_slower_than = setting(
+        10000, Integer(-1), followers=SLOW_LOG, valkey_name="commandlog-execution-slower-than"
+    )
+    slowlog_max_len = setting(128, COUNT, valkey_name="commandlog-slow-execution-max-len")
+    slowlog_entry_max_argc = setting(32, Integer(2, 2**31 - 1), since="8.8")
+    slowlog_entry_max_string_len = setting(128, Size(1), since="8.8")
     latency_monitor_threshold = setting(0, COUNT, followers=SLOW_LOG)
     latency_tracking = setting(True, YES_NO)
     latency_tracking_info_percentiles: list[float] = setting([50.0, 99.0, 99.9], Percentiles())
+    commandlog_request_larger_than = setting(_MB, Integer(-1), since="valkey-8.1")
+    commandlog_reply_larger_than = setting(_MB, Integer(-1), since="valkey-8.1")
+    commandlog_large_request_max_len = setting(128, COUNT, since="valkey-8.1")
+    commandlog_large_reply_max_len = setting(128, COUNT, since="valkey-8.1")
+    availability_zone = setting("", TEXT, since="valkey-8.0")
+
+    # Features of later releases that this server has only in their default position
+    aof_load_corrupt_tail_max_size = setting("0", OnlyWord("0"), since="8.4")
+    key_memory_histograms = setting(False, Only(False), since="8.6")
+    tls_auth_clients_user = setting("off", OnlyWord("off"), since="8.6 valkey-9.0")
+    extended_redis_compatibility = setting(False, Only(False), since="valkey-8.0")
+    import_mode = setting(False, Only(False), since="valkey-8.1")
+    log_format = setting("legacy", OnlyWord("legacy"), since="valkey-8.1")
+    log_timestamp_format = setting("legacy", OnlyWord("legacy"), since="valkey-8.1")
+    rdb_version_check = setting("strict", OnlyWord("strict"), since="valkey-8.1")
+    mptcp = setting(False, Only(False), IMMUTABLE, since="valkey-9.0")
+    repl_mptcp = setting(False, Only(False), IMMUTABLE, since="valkey-9.0")
+    tls_auto_reload_interval = setting("0", OnlyWord("0"), since="valkey-9.1")
 
     # Sizes at which Redis changes a value's encoding. OBJECT ENCODING answers by them.
     hash_max_listpack_entries = setting(512, COUNT, alias="hash-max-ziplist-entries")
     hash_max_listpack_value = setting(64, SIZE, alias="hash-max-ziplist-value")
     list_max_listpack_size = setting(-2, _SIGNED, alias="list-max-ziplist-size")
     set_max_intset_entries = setting(512, COUNT)
-    set_max_listpack_entries = setting(128, COUNT)
-    set_max_listpack_value = setting(64, COUNT)
+    set_max_listpack_entries = setting(128, COUNT, since="7.2")
+    set_max_listpack_value = setting(64, COUNT, since="7.2")
     zset_max_listpack_entries = setting(128, COUNT, alias="zset-max-ziplist-entries")
     zset_max_listpack_value = setting(64, SIZE, alias="zset-max-ziplist-value")
-    array_slice_size = setting(4096, Integer(256, 65536))
-    array_sparse_kmax = setting(10, Integer(0, 256))
-    array_sparse_kmin = setting(5, Integer(0, 256), inert=True)
+    array_slice_size = setting(4096, Integer(256, 65536), since="8.8")
+    array_sparse_kmax = setting(10, Integer(0, 256), since="8.8")
+    array_sparse_kmin = setting(5, Integer(0, 256), inert=True, since="8.8")
     hll_sparse_max_bytes = setting(3000, SIZE)
     stream_node_max_bytes = setting(4096, SIZE)
     stream_node_max_entries = setting(100, COUNT)
-    stream_idmp_duration = setting(100, Integer(1, 86_400))
-    stream_idmp_maxsize = setting(100, Integer(1, 10_000))
+    stream_idmp_duration = setting(100, Integer(1, 86_400), since="8.6")
+    stream_idmp_maxsize = setting(100, Integer(1, 10_000), since="8.6")
 
     # The shape of a Bloom or cuckoo filter, where the command that creates it does not say
-    bf_error_rate = setting(0.01, Fraction())
-    bf_initial_size = setting(100, Integer(1, 1 << 30))
-    bf_expansion_factor = setting(2, Integer(0, 32768))
-    cf_bucket_size = setting(2, Integer(1, 255))
-    cf_initial_size = setting(1024, Integer(4, 1 << 30))
-    cf_max_iterations = setting(20, Integer(1, 65535))
-    cf_expansion_factor = setting(1, Integer(0, 32768))
-    cf_max_expansions = setting(32, Integer(1, 65536))
+    bf_error_rate = setting(0.01, Fraction(), since="8.0-full")
+    bf_initial_size = setting(100, Integer(1, 1 << 30), since="8.0-full")
+    bf_expansion_factor = setting(2, Integer(0, 32768), since="8.0-full")
+    cf_bucket_size = setting(2, Integer(1, 255), since="8.0-full")
+    cf_initial_size = setting(1024, Integer(4, 1 << 30), since="8.0-full")
+    cf_max_iterations = setting(20, Integer(1, 65535), since="8.0-full")
+    cf_expansion_factor = setting(1, Integer(0, 32768), since="8.0-full")
+    cf_max_expansions = setting(32, Integer(1, 65536), since="8.0-full")
 
     # Search
     search_default_dialect = setting(1, Integer(1, 4))
@@ -281,6 +304,10 @@ class Config:
     active_defrag_max_scan_fields = setting(1000, Integer(1), inert=True)
     active_defrag_threshold_lower = setting(10, Integer(0, 1000), inert=True)
     active_defrag_threshold_upper = setting(100, Integer(0, 1000), inert=True)
+    active_defrag_cycle_us = setting(500, Integer(0, 100_000), inert=True, since="valkey-8.1")
+    lookahead = setting(16, POSITIVE, inert=True, since="8.4")
+    prefetch_batch_max_size = setting(16, Integer(0, 128), inert=True, since="valkey-8.0")
+    vset_force_single_threaded_execution = setting(False, YES_NO, inert=True, since="8.4")
     active_expire_effort = setting(1, Integer(1, 10), inert=True)
     activerehashing = setting(True, YES_NO, inert=True)
     dynamic_hz = setting(True, YES_NO, inert=True)
@@ -298,11 +325,15 @@ class Config:
     bio_cpulist = setting("", TEXT, IMMUTABLE, alias="bio_cpulist", inert=True)
     aof_rewrite_cpulist = setting("", TEXT, IMMUTABLE, alias="aof_rewrite_cpulist", inert=True)
     bgsave_cpulist = setting("", TEXT, IMMUTABLE, alias="bgsave_cpulist", inert=True)
-    max_new_connections_per_cycle = setting(10, Integer(1, 1000), inert=True)
-    max_new_tls_connections_per_cycle = setting(1, Integer(1, 1000), inert=True)
+    max_new_connections_per_cycle = setting(
+        10, Integer(1, 1000), inert=True, since="7.4 valkey-8.0"
+    )
+    max_new_tls_connections_per_cycle = setting(
+        1, Integer(1, 1000), inert=True, since="7.4 valkey-8.0"
+    )
     always_show_logo = setting(False, YES_NO, IMMUTABLE, inert=True)
     proc_title_template = setting("{title} {listen-addr} {server-mode}", TEXT, inert=True)
-    locale_collate = setting("", TEXT, inert=True)
+    locale_collate = setting("", TEXT, inert=True, since="7.2")
     ignore_warnings = setting("", TEXT, inert=True)
     crash_log_enabled = setting(True, YES_NO, inert=True)
     crash_memcheck_enabled = setting(True, YES_NO, inert=True)
@@ -322,8 +353,9 @@ class Config:
     repl_diskless_sync_delay = setting(5, SMALL_COUNT, inert=True)
     repl_diskless_sync_max_replicas = setting(0, SMALL_COUNT, inert=True)
     repl_diskless_load = setting("disabled", Choice("disabled on-empty-db swapdb"), inert=True)
+    dual_channel_replication_enabled = setting(False, YES_NO, inert=True, since="valkey-8.0")
     repl_rdb_channel = setting(True, YES_NO, hidden=True, inert=True)
-    replica_full_sync_buffer_limit = setting(0, SIZE, inert=True)
+    replica_full_sync_buffer_limit = setting(0, SIZE, inert=True, since="8.0")
 
     # The bus between the nodes of a Redis cluster
     cluster_port = setting(0, PORT, IMMUTABLE, inert=True)
@@ -383,7 +415,7 @@ DIRECTIVES: Final = [value for value in vars(Config).values() if isinstance(valu
 BY_NAME: Final = {
     name: directive
     for directive in DIRECTIVES
-    for name in (directive.name, directive.alias)
+    for name in (directive.name, directive.alias, directive.valkey_name)
     if name
 }
 _DEFAULTS: Final = {directive.attribute: directive.default for directive in DIRECTIVES}

@@ -60,6 +60,32 @@ def test_later_commands_are_unknown(same_as):
     )
 
 
+def test_later_directives_and_values_are_refused(same_as):
+    same_as(
+        "7.0 8.0 8.6 8.8 valkey-8.1 valkey-9.1",
+        """
+        CONFIG GET set-max-listpack-entries
+        CONFIG GET stream-idmp-maxsize
+        CONFIG GET array-slice-size
+        CONFIG GET primaryauth
+        CONFIG GET commandlog-reply-*
+        CONFIG GET lookahead
+        CONFIG GET bf-error-rate
+        CONFIG SET stream-idmp-duration 50
+        CONFIG SET commandlog-slow-execution-max-len 5
+        CONFIG GET slowlog-max-len
+        CONFIG SET maxmemory-policy allkeys-lrm
+        CONFIG SET notify-keyspace-events Ko
+        ? CONFIG SET notify-keyspace-events KS
+        """,
+    )
+
+
+def test_a_config_file_may_use_the_directives_of_any_release():
+    rig = Rig(answer_as="7.0", primaryauth="secret", maxmemory_policy="allkeys-lrm")
+    assert rig.connect()("CONFIG GET masterauth") == [b"masterauth", b"secret"]
+
+
 def test_later_options_are_refused(same_as):
     same_as(
         REAL_RELEASES,

@@ -216,6 +216,9 @@ class Generator:
         if self._repeatable and name.startswith("sort") and b"BY" in options:
             # Redis leaves the order of elements with equal ALPHA weights to its hash table.
             return [word for word in request if word.upper() != b"ALPHA"]
+        if name == "set" and not all(map(_is_whole_digest_option, pairwise(request))):
+            # Redis answers twice, with the old value and then with the error.
+            return [word for word in request if word.upper() != b"GET"]
         start = 3 if name == "zrangestore" else 2
         pool = words.LEX_RANGE if name.startswith("z") and "lex" in name else None
         if name in ("zrange", "zrangestore"):
@@ -229,6 +232,11 @@ class Generator:
 def stores_distances(request):
     """The last digits of a distance depend on whether a compiler fused multiply and add."""
     return b"STOREDIST" in [word.upper() for word in request]
+
+
+def _is_whole_digest_option(pair):
+    option, digest = pair
+    return option.upper() not in (b"IFDEQ", b"IFDNE") or len(digest) == 16
 
 
 def _preparation(request):

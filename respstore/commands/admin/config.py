@@ -30,13 +30,14 @@ settings.container("CONFIG", "Read and change the server's settings.")
 )
 def get(session: Session, patterns: list[bytes]) -> Reply:
     config = session.instance.config
+    release = session.instance.release
     shown: set[bytes] = set()
     fields: list[Reply] = []
     for pattern in patterns:
         name = pattern.lower()
         is_name = name in _BY_WORD
         for word in [name] if is_name else Glob(name).select(_LISTED):
-            if word not in shown:
+            if word not in shown and _BY_WORD[word].is_offered(word.decode(), release):
                 shown.add(word)
                 # Redis repeats a name as it was spelled.
                 fields.append(pattern if is_name else word)

@@ -1,4 +1,4 @@
-"""SLOWLOG and LATENCY."""
+"""SLOWLOG, COMMANDLOG and LATENCY."""
 
 from itertools import islice
 from typing import Final
@@ -12,16 +12,24 @@ from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.lookup import with_subcommands
 from respstore.core.spec.tips import NODE_REPORT, ON_ALL_NODES
 from respstore.resp.replies import OK, Reply, Verbatim
+from respstore.services.monitoring.command_log import CommandLog
 from respstore.services.monitoring.histogram import cumulative_calls
+from respstore.services.monitoring.large_commands import LargeCommands
 from respstore.services.monitoring.slow_commands import SlowCommands, Spikes
 
 _LATENCY_FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _BAR_COLUMNS: Final = 60
+_LOG_TYPE: Final = "(SLOW|LARGE-REQUEST|LARGE-REPLY)"
+_ENTRIES_TIPS: Final = "request_policy:all_nodes nondeterministic_output"
+_LENGTH_TIPS: Final = "request_policy:all_nodes response_policy:agg_sum nondeterministic_output"
 
 latency = Family("server", since="2.8.13")
-latency.services.append(SlowCommands)
+latency.services += [SlowCommands, LargeCommands]
 latency.container("SLOWLOG", "Read the log of slow commands.", since="2.2.12")
 latency.container("LATENCY", "Read how long commands have taken.")
+
+command_logs = Family("server", since="valkey-8.1")
+command_logs.container("COMMANDLOG", "Read the logs of slow commands and of large ones.")
 
 
 @latency.command(
@@ -29,13 +37,11 @@ latency.container("LATENCY", "Read how long commands have taken.")
     ADMIN | ANY_TIME | ALL_STORES,
     "Give the latest slow commands: 10 by default, or all for -1.",
     since="2.2.12",
-    tips="request_policy:all_nodes nondeterministic_output",
+    tips=_ENTRIES_TIPS,
 )
 def slowlog_get(session: Session, words: list[bytes]) -> Reply:
     word = optional_word(session, words)
-    complaint = "ERR count should be greater than or equal to -1"
-    count = 10 if word is None else to_int_between(word, -1, INT64_MAX, complaint)
-    return list(islice(session.instance.service(SlowCommands).log, None if count < 0 else count))
+    return commandlog_get(session, b"10" if word is None else word, b"SLOW")
 
 
 @latency.command(
@@ -43,10 +49,10 @@ def slowlog_get(session: Session, words: list[bytes]) -> Reply:
     ADMIN | ANY_TIME,
     "Count the entries in the log.",
     since="2.2.12",
-    tips="request_policy:all_nodes response_policy:agg_sum nondeterministic_output",
+    tips=_LENGTH_TIPS,
 )
 def slowlog_len(session: Session) -> int:
-    return len(session.instance.service(SlowCommands).log)
+    return commandlog_len(session, b"SLOW")
 
 
 @latency.command(
@@ -57,7 +63,32 @@ def slowlog_len(session: Session) -> int:
     tips=ON_ALL_NODES,
 )
 def slowlog_reset(session: Session) -> Reply:
-    session.instance.service(SlowCommands).log.clear()
+    return commandlog_reset(session, b"SLOW")
+
+
+@command_logs.command(
+    f"COMMANDLOG|GET count:int {_LOG_TYPE}",
+    ADMIN | ANY_TIME | ALL_STORES,
+    "Give a log's latest entries, or all for -1.",
+    tips=_ENTRIES_TIPS,
+)
+def commandlog_get(session: Session, word: bytes, kind: bytes) -> Reply:
+    count = to_int_between(word, -1, INT64_MAX, "ERR count should be greater than or equal to -1")
+    return list(islice(_log(session, kind).entries, None if count < 0 else count))
+
+
+@command_logs.command(
+    f"COMMANDLOG|LEN {_LOG_TYPE}", ADMIN | ANY_TIME, "Count a log's entries.", tips=_LENGTH_TIPS
+)
+def commandlog_len(session: Session, kind: bytes) -> int:
+    return len(_log(session, kind).entries)
+
+
+@command_logs.command(
+    f"COMMANDLOG|RESET {_LOG_TYPE}", ADMIN | ANY_TIME, "Empty a log.", tips=ON_ALL_NODES
+)
+def commandlog_reset(session: Session, kind: bytes) -> Reply:
+    _log(session, kind).entries.clear()
     return OK
 
 
@@ -136,6 +167,20 @@ def histogram(session: Session, names: list[bytes]) -> Reply:
                 "histogram_usec": cumulative_calls(stats),
             }
     return histograms
+
+
+def _log(session: Session, kind: bytes) -> CommandLog:
+    large = session.instance.service(LargeCommands)
+    logs = {
+        b"SLOW": session.instance.service(SlowCommands).log,
+        b"LARGE-REQUEST": large.requests,
+        b"LARGE-REPLY": large.replies,
+    }
+    if kind.upper() not in logs:
+        raise ReplyError(
+            "ERR type should be one of the following: slow, large-request, large-reply"
+        )
+    return logs[kind.upper()]
 
 
 def _spikes(session: Session) -> dict[bytes, Spikes]:

@@ -39,6 +39,11 @@ def bgrewriteaof(session: Session) -> Status:
     )
 
 
+@family.command("BACKUP subcommand [argument...]", _SAVES, "Not supported.", since="8.10")
+def backup(session: Session, subcommand: bytes, arguments: list[bytes]) -> Status:
+    raise ReplyError("ERR BACKUP is not supported: run BGSAVE, and then copy the snapshot")
+
+
 @family.command(
     "LASTSAVE",
     ANY_TIME | FAST,

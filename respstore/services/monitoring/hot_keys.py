@@ -4,21 +4,17 @@ import os
 from heapq import nlargest
 from typing import Final, final
 
-from librt.strings import BytesWriter
-
-from respstore.base.errors import ReplyError
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
 from respstore.core.session import IN_SCRIPT, Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import RUNS_QUEUE
 from respstore.resp.replies import Reply
-from respstore.resp.writer import write_reply_within
 from respstore.services.cluster.slots import key_slot
+from respstore.services.monitoring.wire_sizes import reply_bytes, request_bytes
 
 _KEYS_KEPT: Final = 1024
 _KEY_BYTES_KEPT: Final = 4 << 20
-_LARGEST_MEASURED_REPLY_BYTES: Final = 16 << 20
 
 
 @final
@@ -126,7 +122,7 @@ class HotKeys(Service):
         # Time spent waiting is no work.
         seconds = 0.0 if session.waiter else self.instance.clock.stopwatch() - self._started
         nanoseconds = max(int(seconds * 1e9), 0)
-        net_bytes = _request_bytes(args) + _reply_bytes(reply, session.resp3)
+        net_bytes = request_bytes(args) + reply_bytes(reply, session.resp3)
         survey.of_all.add(nanoseconds, net_bytes)
         keys = command.keys(args)
         if not keys or (survey.slots and key_slot(keys[0]) not in survey.slots):
@@ -140,20 +136,3 @@ class HotKeys(Service):
                 survey.by_nanoseconds.add(key, nanoseconds // len(keys))
             if survey.by_net_bytes is not None:
                 survey.by_net_bytes.add(key, net_bytes // len(keys))
-
-
-def _request_bytes(args: list[bytes]) -> int:
-    """As clients send it: a header for the list, and a header and a line end for each word."""
-    total = len(str(len(args))) + 3
-    for word in args:
-        total += len(str(len(word))) + len(word) + 5
-    return total
-
-
-def _reply_bytes(reply: Reply, resp3: bool) -> int:
-    out = BytesWriter()
-    try:
-        write_reply_within(out, reply, resp3, _LARGEST_MEASURED_REPLY_BYTES)
-    except ReplyError:
-        return _LARGEST_MEASURED_REPLY_BYTES
-    return len(out)

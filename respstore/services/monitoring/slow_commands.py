@@ -9,7 +9,7 @@ from respstore.core.instance import NEVER_SLOW, Instance
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import FAST, SKIP_SLOWLOG
-from respstore.resp.replies import Reply
+from respstore.services.monitoring.command_log import CommandLog
 
 _SPIKES_KEPT: Final = 160
 
@@ -35,10 +35,12 @@ class SlowCommands(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self.follows = SLOW_LOG
-        # As SLOWLOG GET gives them, newest first.
-        self.log: deque[list[Reply]] = deque()
+        self.info_sections = ("stats",)
+        self.log = CommandLog()
         self.spikes: dict[bytes, Spikes] = {}
-        self._next_id = 0
+        self._logged = 0
+        self._logged_us = 0
+        self._longest_us = 0
         self._log_from_us = NEVER_SLOW
         self._spike_from_us = NEVER_SLOW
 
@@ -57,26 +59,17 @@ class SlowCommands(Service):
             event = b"fast-command" if command.flags & FAST else b"command"
             self.spikes.setdefault(event, Spikes()).add(second, duration_us // 1000)
         if duration_us >= self._log_from_us and not command.flags & SKIP_SLOWLOG:
-            config = self.instance.config
-            words = _shortened(
-                command.redacted(args),
-                config.slowlog_entry_max_argc,
-                config.slowlog_entry_max_string_len,
-            )
-            self.log.appendleft(
-                [self._next_id, second, duration_us, words, session.address, session.name]
-            )
-            self._next_id += 1
-            while len(self.log) > config.slowlog_max_len:
-                self.log.pop()
+            self.log.add(session, command, args, duration_us, self.instance.config.slowlog_max_len)
+            self._logged += 1
+            self._logged_us += duration_us
+            self._longest_us = max(self._longest_us, duration_us)
 
+    def reset_stats(self) -> None:
+        self._logged = self._logged_us = self._longest_us = 0
 
-def _shortened(args: list[bytes], most_words: int, most_bytes: int) -> list[bytes]:
-    words = []
-    for word in args[:most_words]:
-        excess = len(word) - most_bytes
-        note = b"... (%d more bytes)" % excess if excess > 0 else b""
-        words.append(word[:most_bytes] + note)
-    if len(args) > most_words:
-        words[-1] = b"... (%d more arguments)" % (len(args) - most_words + 1)
-    return words
+    def info(self, section: str) -> dict[str, object]:
+        return {
+            "slowlog_commands_count": self._logged,
+            "slowlog_commands_time_ms_max": self._longest_us / 1000,
+            "slowlog_commands_time_ms_sum": self._logged_us / 1000,
+        }
