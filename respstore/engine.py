@@ -2,11 +2,13 @@
 
 It is synchronous and not thread-safe. Every public method but `take` leaves nothing undone: woken
 clients have been served, the journal's readers told, and replies sent or held for the disk. The
-exception is the rest of a long pipeline, which a link may put off: see `Link.wait_for_turn`.
+exceptions are the rest of a long pipeline, which a link may put off (see `Link.wait_for_turn`), and
+output for a crowd of clients at once, which ticks send.
 
 An exception that cuts such work short halts the server if the data may be unsound (`failures.py`).
 """
 
+from collections import OrderedDict
 from typing import Final, final
 
 from respstore.base.clock import Clock
@@ -20,7 +22,7 @@ from respstore.core.failures import halt_if_unsound
 from respstore.core.host import Host, Link
 from respstore.core.instance import Instance
 from respstore.core.replay import Replayer
-from respstore.core.session import Session
+from respstore.core.session import NORMAL, Session
 from respstore.core.spec.lookup import CommandTable
 from respstore.core.spec.table import index_commands
 from respstore.core.store_definitions import declare_store
@@ -29,6 +31,10 @@ from respstore.services.objectstore.quota_gate import QuotaGate
 from respstore.services.persistence.disk_gate import DiskGate
 
 TICK_MS: Final = 100
+# Each send is a call to the system, and this many take about one share of time.
+CROWD: Final = 500
+# Larger output is never put off, which bounds the memory that putting it off can take.
+_MOST_PUT_OFF_BYTES: Final = 16 * 1024
 
 TABLE: Final = CommandTable(index_commands([f for f in FAMILIES if f.group != "testing"]), MODULES)
 TABLE_FOR_TESTS: Final = CommandTable(index_commands(FAMILIES), MODULES)
@@ -44,6 +50,8 @@ class Engine:
         self._clock = clock
         self._dispatcher = Dispatcher(self.instance)
         self._next_tick_ms = NEVER
+        # The sessions whose output is left to ticks, longest waiting first.
+        self._put_off: OrderedDict[Session, None] = OrderedDict()
         self.instance.caller = self._dispatcher
         self.keyspace.running_request = self._running_request
         self.instance.configure()
@@ -113,6 +121,7 @@ class Engine:
         self.finish()
 
     def _run(self, session: Session) -> None:
+        session.has_asked = True
         try:
             self._dispatcher.run(session)
         except Exception as failure:
@@ -159,11 +168,13 @@ class Engine:
                     service.drain()
             if not instance.unflushed:
                 break
+            if len(instance.unflushed) > CROWD and not keyspace.execution.interrupted:
+                self._put_off_crowd()
             # A flush may close a session, which may release a lock and so wake another.
             closed = False
             while instance.unflushed:
                 session = instance.unflushed.pop()
-                session.listed_for_flush = False
+                session.listed_for_flush = session.has_asked = False
                 session.flush()
                 closed = closed or session.closed
             if not closed:
@@ -172,6 +183,33 @@ class Engine:
         if due_ms < self._next_tick_ms:
             self._next_tick_ms = due_ms
             instance.host.wake_in(max(due_ms - self._clock.monotonic_ms() + 1, 0))
+
+    def _put_off_crowd(self) -> None:
+        """Leave to ticks the clients that another's command, or a timer, gave output to."""
+        urgent: list[Session] = []
+        for session in self.instance.unflushed:
+            output = session.output
+            may_wait = session.role == NORMAL and not session.has_asked and output.link.has_turns()
+            if may_wait and len(output.buffer) <= _MOST_PUT_OFF_BYTES:
+                session.listed_for_flush = False
+                self._put_off[session] = None
+            else:
+                urgent.append(session)
+        self.instance.unflushed = urgent
+        if self._put_off:
+            self._tick_soon()
+
+    def send_what_was_put_off(self) -> None:
+        """All of it, for a caller who knows that no tick will come soon."""
+        if self._put_off:
+            self._recall(len(self._put_off))
+            self.finish()
+
+    def _recall(self, most_sessions: int) -> None:
+        for _ in range(min(len(self._put_off), most_sessions)):
+            session = self._put_off.popitem(last=False)[0]
+            session.has_asked = True
+            session.flush_later()
 
     def replayer(self, session: Session | None = None) -> Replayer:
         """For a primary's connection or, with no session, for the log."""
@@ -235,9 +273,10 @@ class Engine:
                 self._dispatcher.time_out(session)
         for service in self.instance.services_with("tick"):
             busy = service.tick() or busy
+        self._recall(CROWD)
         self.finish()
         due_ms = min(keyspace.waiters.timeouts.next_ms, keyspace.locks.leases.next_ms)
-        return busy or due_ms <= now_ms
+        return busy or due_ms <= now_ms or len(self._put_off) > 0
 
     def _tick_soon(self) -> None:
         self.instance.host.wake_in(0)

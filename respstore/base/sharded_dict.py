@@ -3,10 +3,14 @@
 Python resizes a dict in one step, and at three million keys that step takes a tenth of a second.
 Here the first keys share one ordinary dict and keep their order. Further keys are spread by their
 hashes over many dicts, the shards, which each resize on their own. No value may be None.
+
+Shards of one size would all resize within a few hundred additions of each other, which is as bad as
+one step. So the last shard gets twice the keys of the first, and their resizes are spread out.
 """
 
 from collections.abc import Iterator
 from itertools import chain
+from math import log2
 from typing import Final, Generic, TypeVar, final
 
 from mypy_extensions import i64
@@ -15,13 +19,17 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 MOST_UNSHARDED_KEYS: Final = 80_000
+_SHARDS: Final = 256
 # A prime, so that numbers which step evenly are spread too.
-_SHARDS: Final = 251
+_SLOTS: Final = 4093
+# These shards' sizes lie evenly between two resizes, so together they stand for all the shards.
+_SAMPLED_SHARDS: Final = (32, 96, 160, 224)
 _TOLERATED_HOLES: Final = 64
 # How often a shrinking shard is weighed, and the weight for each key past which it is copied.
 _KEYS_BETWEEN_WEIGHINGS: Final = 8
 _MOST_BYTES_PER_KEY: Final = 150
 _DICT_HEADER_BYTES: Final = 24
+_SHARD_OF_SLOT: Final[bytes] = bytes([int(_SHARDS * log2(1 + n / _SLOTS)) for n in range(_SLOTS)])
 
 
 @final
@@ -116,13 +124,13 @@ class ShardedDict(Generic[K, V]):
         return twin
 
     def dict_bytes(self) -> int:
-        """The memory of the dicts, without their keys and values. One shard stands for them all."""
-        first_bytes = self._first.__sizeof__() + _DICT_HEADER_BYTES
-        if self._shards is None:
-            return first_bytes
-        return first_bytes + _SHARDS * (
-            self._shards[_SHARDS // 2].__sizeof__() + _DICT_HEADER_BYTES
-        )
+        """The memory of the dicts, without their keys and values."""
+        total_bytes = self._first.__sizeof__() + _DICT_HEADER_BYTES
+        if self._shards is not None:
+            for place in _SAMPLED_SHARDS:
+                shard_bytes = self._shards[place].__sizeof__() + _DICT_HEADER_BYTES
+                total_bytes += shard_bytes * (_SHARDS // len(_SAMPLED_SHARDS))
+        return total_bytes
 
     def _pop_from_shard(self, shards: list[dict[K, V]], key: K) -> V | None:
         place = _shard_of(key)
@@ -144,7 +152,7 @@ class ShardedDict(Generic[K, V]):
 
 def _shard_of(key: object) -> i64:
     hashed: i64 = hash(key)
-    return hashed % _SHARDS
+    return _SHARD_OF_SLOT[hashed % _SLOTS]
 
 
 def _compacted(entries: dict[K, V]) -> dict[K, V]:

@@ -16,6 +16,10 @@ class Link:
         """How much of what was sent the client has yet to be given."""
         return 0
 
+    def has_turns(self) -> bool:
+        """Whether an event loop serves it, so that what is left to a tick is soon done."""
+        return False
+
     def wait_for_turn(self) -> bool:
         """The client has used its share of time and has requests left.
 

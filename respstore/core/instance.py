@@ -222,7 +222,10 @@ class Instance:
         for service in self.services_with("reset_session"):
             service.reset_session(session)
         session.end_transaction()
-        self.keyspace.channels.remove_all(session)
+        if session.subscribed and session.closed:
+            self.keyspace.chores.start(self.keyspace.channels.remove_in_steps(session))
+        elif session.subscribed:
+            self.keyspace.channels.remove_all(session)
         session.select(0)
         session.name = b""
         session.user = b"default"

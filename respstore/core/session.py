@@ -102,6 +102,8 @@ class Session(Subscriber):
         self.closing = False
         self.closed = False
         self.listed_for_flush = False
+        # Whether it has sent anything since it was last flushed.
+        self.has_asked = False
         self.deferred_pushes: list[Reply] = []
         self._deferred_bytes = 0
         self._checked_at_bytes = 0

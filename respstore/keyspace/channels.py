@@ -1,8 +1,10 @@
 """Who is subscribed to what, and delivery of published messages."""
 
+from collections.abc import Iterator
 from typing import Final, final
 
 from respstore.base.glob import Glob
+from respstore.base.limits import TIMERS_PER_TICK
 from respstore.resp.replies import Reply
 from respstore.resp.writer import shared_push
 
@@ -85,12 +87,20 @@ class Channels:
             self._globs.pop(pattern, None)
 
     def remove_all(self, subscriber: Subscriber) -> None:
-        for name in self.plain.names_of(subscriber):
-            self.plain.remove(subscriber, name)
-        for name in self.shards.names_of(subscriber):
-            self.shards.remove(subscriber, name)
-        for name in self.patterns.names_of(subscriber):
-            self.remove_pattern(subscriber, name)
+        for _ in self.remove_in_steps(subscriber):
+            pass
+
+    def remove_in_steps(self, subscriber: Subscriber) -> Iterator[bool]:
+        """A chore that ends all of a subscriber's subscriptions."""
+        for kind in (self.plain, self.shards, self.patterns):
+            names = kind.names_of(subscriber)
+            while names:
+                if kind is self.patterns:
+                    self.remove_pattern(subscriber, names.pop())
+                else:
+                    kind.remove(subscriber, names.pop())
+                if names and len(names) % TIMERS_PER_TICK == 0:
+                    yield True
 
     def publish(self, channel: bytes, message: bytes, store_name: bytes | None = None) -> int:
         """Returns the number of deliveries. A keyspace notification names its store."""

@@ -12,6 +12,7 @@ from respstore.base.limits import SHARE_SECONDS, TIMERS_PER_TICK
 from respstore.base.numbers import format_int, parse_int
 from respstore.base.wheel import Wheel
 from respstore.keyspace.channels import Channels
+from respstore.keyspace.chores import Chores
 from respstore.keyspace.durability import Durability
 from respstore.keyspace.execution import Execution
 from respstore.keyspace.garbage import Garbage
@@ -130,6 +131,7 @@ class Keyspace:
         self.redefined: set[bytes] = set()
         self.definition_bytes = 0
         self.garbage = Garbage(clock)
+        self.chores = Chores()
         self._sweeps: Wheel[bytes] = Wheel()
         self.locks = Locks(
             clock, self.waiters, Tokens(self.journal, self.durability, clock.stopwatch)
@@ -232,7 +234,7 @@ class Keyspace:
             self.numbered[policy.db] = db
         self._schedule_sweep(store)
         store.settle_later()
-        self._record_definition(definition_of(store))
+        self._record_definition(definition_of(store, policy))
         return db
 
     def drop(self, store: Store) -> None:
@@ -259,6 +261,7 @@ class Keyspace:
         partitions = self.partitions()
         busy = self.garbage.free_some()
         busy = self.locks.release_left_behind() or busy
+        busy = self.chores.take_step() or busy
         for db in partitions:
             if db.data.compact(TIMERS_PER_TICK):
                 busy = True
@@ -329,7 +332,7 @@ class Keyspace:
         self.durability.wrote_everything()
 
 
-def definition_of(store: Store) -> list[bytes]:
-    """The journal effect that defines this store."""
+def definition_of(store: Store, policy: Policy) -> list[bytes]:
+    """The journal effect that defines this store with this policy."""
     privacy = b"private" if store.private else b"public"
-    return [DEFINITION, store.db.name, privacy, *store.policy.words()]
+    return [DEFINITION, store.db.name, privacy, *policy.words()]

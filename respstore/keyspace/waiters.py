@@ -59,6 +59,16 @@ class Wait:
         """The waiter has left, or now waits for something else."""
 
 
+def next_turn(reply: Reply) -> Wait:
+    """For a handler that has done a slice of long work: run it again after others' turns.
+
+    `reply` is for a client that is unblocked meanwhile.
+    """
+    wait = Wait("keys", [], FOREVER, reply)
+    wait.retry_after_ms = 0
+    return wait
+
+
 # What a handler returns.
 Result: TypeAlias = Reply | Wait
 
@@ -152,9 +162,10 @@ class Waiters:
                 queue = OrderedDict()
                 self.queues[topic] = queue
             queue[waiter] = None
-        deadline_ms = waiter.deadlines_ms.setdefault(
-            wait.kind, NEVER if wait.timeout_ms == FOREVER else now_ms + wait.timeout_ms
-        )
+        deadline_ms = NEVER if wait.timeout_ms == FOREVER else now_ms + wait.timeout_ms
+        # `next_turn` neither starts a deadline nor is cut short by one.
+        if wait.retry_after_ms:
+            deadline_ms = waiter.deadlines_ms.setdefault(wait.kind, deadline_ms)
         waiter.will_retry = now_ms + wait.retry_after_ms < deadline_ms
         if waiter.will_retry:
             deadline_ms = now_ms + wait.retry_after_ms

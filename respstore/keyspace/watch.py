@@ -1,7 +1,9 @@
 """WATCH: a partition breaks the watches on a key whenever that key changes."""
 
+from collections.abc import Iterator
 from typing import final
 
+from respstore.base.limits import TIMERS_PER_TICK
 from respstore.keyspace.breakable import Breakable
 from respstore.keyspace.partition import Partition
 
@@ -28,7 +30,19 @@ class Watch(Breakable):
         return not self.broken
 
     def end(self) -> None:
-        for db, key in self.keys:
+        if len(self.keys) > TIMERS_PER_TICK:
+            self.keys[0][0].keyspace.chores.start(self._leave_in_steps())
+        else:
+            self._leave_some()
+
+    def _leave_in_steps(self) -> Iterator[bool]:
+        while self.keys:
+            self._leave_some()
+            yield True
+
+    def _leave_some(self) -> None:
+        for _ in range(min(len(self.keys), TIMERS_PER_TICK)):
+            db, key = self.keys.pop()
             db.watches[key].remove(self)
             if not db.watches[key]:
                 del db.watches[key]

@@ -38,7 +38,7 @@ from respstore.resp.replies import OK, Reply, Status
 # The reply writer recurses for each level.
 DEEPEST_REPLY: Final = 256
 
-_OUT_OF_MEMORY: Final = "ERR not enough memory: the script exceeded script-max-memory"
+OUT_OF_MEMORY: Final = "ERR not enough memory: the script exceeded script-max-memory"
 _NO_ARGUMENTS: Final = "ERR Please specify at least one argument for this redis lib call"
 _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or integers"
 # Work on a longer text is not left to Lua's count of instructions to notice.
@@ -235,7 +235,7 @@ class Interpreter:
 
     def _require_room(self, incoming_bytes: int) -> None:
         if not self._heap.has_room(incoming_bytes):
-            raise ReplyError(_OUT_OF_MEMORY)
+            raise ReplyError(OUT_OF_MEMORY)
 
     def _failure(self, report: list[Any], name: bytes | None) -> ReplyError:
         _, _, text, source, line, counted = report
@@ -261,7 +261,7 @@ class Interpreter:
         reason, self._stop_reason = self._stop_reason, ""
         self._caller = self._load_is_overdue = None
         self._heap.forget_queued()
-        self._call_unlimited(b"recover", reason == _OUT_OF_MEMORY)
+        self._call_unlimited(b"recover", reason == OUT_OF_MEMORY)
         exception, self._exception = self._exception, None
         if exception is not None:
             raise exception
@@ -419,7 +419,7 @@ class Interpreter:
         return self._stop_reason != ""
 
     def _note_out_of_memory(self) -> None:
-        self._stop_reason = self._stop_reason or _OUT_OF_MEMORY
+        self._stop_reason = self._stop_reason or OUT_OF_MEMORY
 
     def _module(self, name: bytes) -> bytes | None:
         bytecode = module_bytecode(name)

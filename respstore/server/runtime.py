@@ -119,6 +119,7 @@ class Runtime(Host):
         self.stopping = True
         if self._timer is not None:
             self._timer.cancel()
+        self.engine.send_what_was_put_off()
         self._closers.close()
         self.clients.drop_all()
 
@@ -217,6 +218,7 @@ class Runtime(Host):
     def serve_while_busy(self) -> None:
         # Replies to requests that came before the script must not wait for it.
         self.engine.finish()
+        self.engine.send_what_was_put_off()
         self._run_errands()
         behind = [each.run_buffered for each in self.clients.connections if each.is_behind]
         for serve in behind + self._ready_sockets():

@@ -23,7 +23,7 @@ from respstore.values.footprint import (
     SLOT,
     STRING,
 )
-from respstore.values.stream_ids import ID_OBJECT_BYTES, IdQueue, IdSet
+from respstore.values.stream_ids import ID_OBJECT_BYTES, MAX_ID, IdQueue, IdSet
 
 UNKNOWN_ENTRIES_READ: Final = -1
 NEVER_ACTIVE: Final = -1
@@ -93,6 +93,8 @@ class ConsumerGroup:
         # These two queues are made on first use, so other groups do not pay for them.
         self._released: IdQueue | None = None
         self._by_delivery_time: IdQueue | None = None
+        # The pending ids below this are in `_by_delivery_time`, which is filled in slices.
+        self._unsorted_id = 0
         self._totals = totals
         self._memory_bytes = 0
         # A dict never shrinks, so each has room for the most that it has held since it was copied.
@@ -187,19 +189,26 @@ class ConsumerGroup:
     def is_ordered_by_idleness(self) -> bool:
         return self._by_delivery_time is not None
 
+    def sort_by_idleness(self, most_ids: int) -> bool:
+        """Sort some more pending ids. True once all are, and the group keeps them so from then."""
+        if self._unsorted_id > MAX_ID:
+            return True
+        if self._by_delivery_time is None:
+            self._by_delivery_time = IdQueue()
+        ids = self.pending_ids.between(self._unsorted_id, MAX_ID, most_ids)
+        self._unsorted_id = (ids[-1] if len(ids) == most_ids else MAX_ID) + 1
+        for entry_id in ids:
+            delivery = self.pending[entry_id]
+            if delivery.consumer is not NOBODY:
+                self._enqueue(entry_id, delivery.consumer, delivery.time_ms)
+        return self._unsorted_id > MAX_ID
+
     def idlest_first(self) -> Iterator[int]:
-        """The pending ids. The first call sorts them, and the group keeps them sorted from then."""
-        queue = self._by_delivery_time
-        if queue is None:
-            queue = IdQueue()
-            for entry_id in self.pending_ids.all():
-                delivery = self.pending[entry_id]
-                if delivery.consumer is not NOBODY:
-                    queue.add(entry_id, delivery.time_ms)
-            self._by_delivery_time = queue
-            self._count_bytes(_QUEUED_BYTES * queue.size())
+        """The pending ids. Those that are not sorted yet are sorted in one step."""
+        self.sort_by_idleness(len(self.pending) + 1)
+        assert self._by_delivery_time is not None
         yield from self.released_ids()
-        yield from queue.ids()
+        yield from self._by_delivery_time.ids()
 
     def acknowledge(self, entry_id: int) -> bool:
         delivery = self.pending.pop(entry_id)
@@ -217,14 +226,20 @@ class ConsumerGroup:
             self._most_pending = len(self.pending)
         return True
 
+    def _queue_of(self, entry_id: int, owner: Consumer) -> IdQueue | None:
+        if owner is NOBODY:
+            return self._released
+        queue = self._by_delivery_time
+        return queue if queue is not None and entry_id < self._unsorted_id else None
+
     def _enqueue(self, entry_id: int, owner: Consumer, time_ms: int) -> None:
-        queue = self._released if owner is NOBODY else self._by_delivery_time
+        queue = self._queue_of(entry_id, owner)
         if queue is not None:
             queue.add(entry_id, time_ms)
             self._count_bytes(_QUEUED_BYTES)
 
     def _dequeue(self, entry_id: int, owner: Consumer) -> None:
-        queue = self._released if owner is NOBODY else self._by_delivery_time
+        queue = self._queue_of(entry_id, owner)
         if queue is not None:
             queue.remove(entry_id)
             self._count_bytes(-_QUEUED_BYTES)

@@ -1,6 +1,8 @@
 """The sharded dict against a plain one."""
 
+import operator
 import random
+import sys
 
 from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, ShardedDict
 
@@ -33,3 +35,15 @@ def test_no_part_of_a_sharded_dict_grows_with_the_whole_and_all_of_it_shrinks():
     for key in stream_ids[:-1000]:
         sharded.pop(key)
     assert sharded.dict_bytes() < full_bytes / 3
+
+
+def test_the_shards_do_not_resize_together_and_a_sample_tells_their_memory():
+    sharded = ShardedDict(dict.fromkeys(range(MOST_UNSHARDED_KEYS), True))
+    sizes = None
+    for start in range(1, 200_000, 500):
+        for milliseconds in range(start, start + 500):
+            sharded.put(milliseconds << 64, True)
+        earlier, sizes = sizes, [sys.getsizeof(part) for part in sharded.dicts()]
+        if start > 50_000:
+            assert sum(map(operator.ne, earlier, sizes)) < len(sizes) / 5
+            assert 0.85 < sharded.dict_bytes() / sum(sizes) < 1.15

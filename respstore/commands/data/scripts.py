@@ -58,7 +58,7 @@ def _run_source(
     key_count = to_key_count(count, args, NOT_INTEGER)
     _check_shebang(session, source)
     scripting = session.instance.service(Scripting)
-    program = scripting.scripts.for_eval(source).program
+    program = scripting.scripts.runnable(scripting.scripts.for_eval(source))
     interpreter = scripting.scripts.interpreter.get()
     return scripting.current.run(session, interpreter, program, key_count, args, read_only)
 
@@ -73,8 +73,9 @@ def _run_sha(
     script = scripting.scripts.find(sha)
     if script is None:
         raise _no_such_script(session)
+    program = scripting.scripts.runnable(script)
     interpreter = scripting.scripts.interpreter.get()
-    return scripting.current.run(session, interpreter, script.program, key_count, args, read_only)
+    return scripting.current.run(session, interpreter, program, key_count, args, read_only)
 
 
 @scripts.command(
@@ -157,7 +158,9 @@ def script_exists(session: Session, shas: list[bytes]) -> Reply:
 def script_flush(session: Session, words: list[bytes]) -> Reply:
     if not is_flush_mode(words):
         raise ReplyError("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
-    session.instance.service(Scripting).scripts.flush()
+    cache = session.instance.service(Scripting).scripts
+    count = len(cache.by_sha)
+    session.db.keyspace.garbage.take_containers(cache.flush(), count)
     return OK
 
 

@@ -19,12 +19,12 @@ from respstore.commands.arguments.streams import (
     require_group,
     to_id,
 )
-from respstore.core.session import Session
+from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import BLOCKS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
 from respstore.keyspace.key_wait import KeyWait
-from respstore.keyspace.waiters import Result
+from respstore.keyspace.waiters import Result, next_turn
 from respstore.resp.replies import NULL_ARRAY, NestedMap, Reply
 from respstore.values.base import total_length
 from respstore.values.stream import StreamValue
@@ -40,6 +40,7 @@ _OPTIONS: Final = (
 # What `>` stands for.
 _UNDELIVERED: Final = MAX_ID
 _LAST_ENTRY: Final = Since("7.4 valkey-8.0")
+_SORTED_PER_TURN: Final = 3000
 
 
 def _read_after(session: Session, stream: StreamValue | None, word: bytes) -> int:
@@ -133,6 +134,13 @@ class _GroupRead:
 
     def wants_new_entries(self) -> bool:
         return self._after_id == _UNDELIVERED
+
+    def prepare_to_claim(self) -> bool:
+        """Do a slice of the sorting that a group's first CLAIM needs. True if none is left."""
+        if not self.wants_new_entries() or self._group.sort_by_idleness(_SORTED_PER_TURN):
+            return True
+        self._session.db.reconsider(self.key)
+        return False
 
     def check_quota(self, reads: int) -> None:
         """For this many reads of new entries, as a request may name a stream more than once."""
@@ -301,6 +309,11 @@ def xreadgroup(
         _GroupRead(session, request, key, request.id_words[index])
         for index, key in enumerate(request.keys)
     ]
+    claims = request.min_idle_ms != NO_CLAIM
+    if claims and session.context == TOP_LEVEL and session.output.link.has_turns():
+        for read in group_reads:
+            if not read.prepare_to_claim():
+                return next_turn(NULL_ARRAY)
     if has_quota(session.db) and request.tracks_deliveries:
         _check_quota(group_reads)
     for read in group_reads:

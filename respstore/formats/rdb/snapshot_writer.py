@@ -14,7 +14,7 @@ from collections import deque
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_i64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.numbers import format_int
 from respstore.base.releases import Release
@@ -27,8 +27,11 @@ from respstore.formats.rdb.value_writer import (
     write_value,
 )
 from respstore.keyspace.frozen_table import Entry, FrozenTable
+from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.keyspace import Keyspace, Observer, definition_of
+from respstore.keyspace.named import Store
 from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.policy import Policy
 from respstore.keyspace.row_index import NO_ROW
 from respstore.values.base import copy_value
 from respstore.values.codecs import codes
@@ -42,11 +45,18 @@ from respstore.values.codecs.encoding import (
 _SLICE_BYTES: Final = 32 * 1024
 _PARTS_AT_ONCE: Final = 8
 _ROWS_SURVEYED_AT_ONCE: Final = 2048
+_DEFINITIONS_AT_ONCE: Final = 100
+_MOST_ROWS_FROZEN_LATE: Final = 1000
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Contents:
-    """One partition's entries at the start."""
+    """One partition's entries at the start.
+
+    There may be very many stores, so a small table is frozen only when it is first read or is about
+    to change. A large one is frozen at once, because that has it freed in slices if it is emptied.
+    """
 
     def __init__(self, db: Partition, hides_stores: bool, for_valkey: bool) -> None:
         store = db.store
@@ -59,12 +69,27 @@ class _Contents:
         # Other servers skip a hidden store, so it has no say in the file's version. The file may
         # then lack the header that marks Valkey's forms, which is why the store never uses them.
         self.for_valkey = for_valkey and not is_hidden
-        self.unsurveyed_rows: i64 = 0 if is_hidden else db.data.rows
-        self.entries = FrozenTable(db.data)
+        self.unsurveyed_rows: i64 = 0
+        self.table = db.data
+        self._entries: FrozenTable | None = None
         # By key, the writers that may still be reading a value that is in the table.
         self.readers_in_place: dict[bytes, ValueWriter] = {}
         self.selected = False
         self.inherited = False
+        if db.data.rows > _MOST_ROWS_FROZEN_LATE:
+            self.entries()
+
+    def entries(self) -> FrozenTable:
+        entries = self._entries
+        if entries is None:
+            entries = FrozenTable(self.table)
+            self._entries = entries
+            self.unsurveyed_rows = self.table.rows if self.store_name is None else 0
+        return entries
+
+    def close(self) -> None:
+        if self._entries is not None:
+            self._entries.close()
 
 
 @final
@@ -93,31 +118,45 @@ class SnapshotWriter(Observer):
         self._unmeasured: list[bytes] = []
         # What follows `_out`, a slice at a time.
         self._measured: deque[bytes] = deque()
-        self._queue = [
-            _Contents(db, hides_stores=with_transient, for_valkey=for_valkey)
-            for db in reversed(keyspace.partitions())
-            if db.data and (db.persistent or with_transient)
-        ]
-        self._by_table = {contents.entries.table: contents for contents in self._queue}
-        self._unsurveyed = self._queue.copy()
+        self._functions = functions
+        # These lists are all taken from the end. The first two are the stores whose definitions
+        # are yet to be written, and the policies that those had at the start.
+        self._undefined: list[Store] = []
+        self._policies: list[Policy] = []
+        self._queue: list[_Contents] = []
+        self._unsurveyed: list[_Contents] = []
+        self._by_table: dict[KeyTable, _Contents] = {}
+        self.keys_total = 0
+        for db in reversed(keyspace.partitions()):
+            store = db.store
+            if store is not None:
+                self._undefined.append(store)
+                self._policies.append(store.policy)
+            if db.data.count and (db.persistent or with_transient):
+                self._include(_Contents(db, hides_stores=with_transient, for_valkey=for_valkey))
         # It is settled once `next_slice` has returned any bytes.
         self.version = codes.VERSION_WITH_FUNCTIONS if functions else codes.OLDEST_WRITTEN_VERSION
         self._has_header = False
         self.finished = False
-        self.keys_total = sum([len(table) for table in self._by_table])
         self.keys_written = 0
         self.keys_kept = 0
-        self._write_fields(functions, fields)
+        self._write_fields(fields)
         keyspace.set_observer(self, True)
+
+    def _include(self, contents: _Contents) -> None:
+        self._queue.append(contents)
+        self._by_table[contents.table] = contents
+        self.keys_total += contents.table.count
+        if contents.store_name is None:
+            self._unsurveyed.append(contents)
 
     def leave_out_databases(self) -> None:
         """Write the named stores alone. Call it before the first slice."""
-        for contents in self._queue:
-            if not contents.is_store:
-                self.keys_total -= len(contents.entries.table)
-                self._by_table.pop(contents.entries.table).entries.close()
-        self._queue = [contents for contents in self._queue if contents.is_store]
-        self._unsurveyed = self._queue.copy()
+        while self._queue and not self._queue[-1].is_store:
+            table = self._queue.pop().table
+            self.keys_total -= table.count
+            self._by_table.pop(table).close()
+        self._unsurveyed = [contents for contents in self._unsurveyed if contents.is_store]
 
     def will_change(self, db: Partition, key: bytes) -> None:
         writer = self._keep(db, key)
@@ -133,7 +172,7 @@ class SnapshotWriter(Observer):
         if contents is None:
             return None
         writer = contents.readers_in_place.pop(key, None) if contents.readers_in_place else None
-        entry = contents.entries.keep(key)
+        entry = contents.entries().keep(key)
         if entry is not None:
             self.keys_kept += 1
             if contents.unsurveyed_rows:
@@ -151,7 +190,7 @@ class SnapshotWriter(Observer):
             return True
         writer = contents.readers_in_place.get(key) if contents.readers_in_place else None
         if writer is None:
-            row = contents.entries.needed_row(key)
+            row = contents.entries().needed_row(key)
             if row == NO_ROW or db.data.is_joined(row):
                 return True
             value = db.data.value_at(row)
@@ -167,13 +206,20 @@ class SnapshotWriter(Observer):
             if not self._survey_some():
                 return b""
             self._write_header()
-        while self._queue and not self._measured and len(self._out) < _SLICE_BYTES:
+        if self._undefined or self._functions:
+            self._write_some_definitions()
+        while (
+            self._queue
+            and not self._undefined
+            and not self._measured
+            and len(self._out) < _SLICE_BYTES
+        ):
             if not self._write_some(self._queue[-1]):
                 break
-            self._by_table.pop(self._queue.pop().entries.table).entries.close()
+            self._by_table.pop(self._queue.pop().table).close()
         if self._measured:
             self._out.write(self._measured.popleft())
-        is_last = not self._queue and not self._measured
+        is_last = not self._queue and not self._undefined and not self._measured
         if is_last:
             self._out.append(codes.END)
         data = self._out.getvalue()
@@ -187,7 +233,7 @@ class SnapshotWriter(Observer):
 
     def close(self) -> None:
         for contents in self._queue:
-            contents.entries.close()
+            contents.close()
         self._queue = []
         self._unsurveyed = []
         self._by_table = {}
@@ -202,7 +248,7 @@ class SnapshotWriter(Observer):
         rows_left: i64 = _ROWS_SURVEYED_AT_ONCE
         while self._unsurveyed and rows_left:
             contents = self._unsurveyed[-1]
-            table = contents.entries.table
+            table = contents.entries().table
             while contents.unsurveyed_rows and rows_left:
                 contents.unsurveyed_rows -= 1
                 rows_left -= 1
@@ -226,7 +272,7 @@ class SnapshotWriter(Observer):
         self._out.write(fields)
         self._has_header = True
 
-    def _write_fields(self, functions: list[bytes], fields: dict[bytes, bytes]) -> None:
+    def _write_fields(self, fields: dict[bytes, bytes]) -> None:
         out = self._out
         keyspace = self._keyspace
         _write_field(out, b"redis-ver", Release(DEFAULT_RELEASE).version.encode())
@@ -235,20 +281,26 @@ class SnapshotWriter(Observer):
         for name, value in fields.items():
             _write_field(out, name, value)
         _write_field(out, codes.TOKEN_CEILING, keyspace.locks.tokens.encode())
-        for db in keyspace.named.values():
-            if db.store is not None:
-                words = BytesWriter()
-                for word in definition_of(db.store)[1:]:
-                    write_plain(words, word)
-                _write_field(out, codes.STORE_DEFINITION, words.getvalue())
-        for source in functions:
-            out.append(codes.FUNCTION)
-            write_string(out, source, self._compress)
+
+    def _write_some_definitions(self) -> None:
+        """Those of the stores and then, after the last of them, the function libraries."""
+        out = self._out
+        for _ in range(min(len(self._undefined), _DEFINITIONS_AT_ONCE)):
+            words = BytesWriter()
+            for word in definition_of(self._undefined.pop(), self._policies.pop())[1:]:
+                write_plain(words, word)
+            _write_field(out, codes.STORE_DEFINITION, words.getvalue())
+        if not self._undefined:
+            for source in self._functions:
+                out.append(codes.FUNCTION)
+                write_string(out, source, self._compress)
+            self._functions = []
 
     def _write_some(self, contents: _Contents) -> bool:
         """Write about a slice of a partition. True if that was the last of it."""
         if not contents.selected:
             self._select(contents)
+        entries = contents.entries()
         records = self._records
         size: i64 = len(records) + _SLICE_BYTES
         while len(records) < size:
@@ -258,8 +310,8 @@ class SnapshotWriter(Observer):
                     break
                 self._unfinished_value = None
                 contents.readers_in_place.pop(self._unfinished_key, None)
-            elif contents.entries.unread:
-                self._start_entry(contents, contents.entries.read())
+            elif entries.unread:
+                self._start_entry(contents, entries.read())
             else:
                 break
         if contents.store_name is None:
@@ -267,7 +319,7 @@ class SnapshotWriter(Observer):
         else:
             self._add_hidden_records(records.getvalue())
         self._records = BytesWriter()
-        return self._unfinished_value is None and not contents.entries.unread
+        return self._unfinished_value is None and not entries.unread
 
     def _add_hidden_records(self, records: bytes) -> None:
         if records:
@@ -287,7 +339,7 @@ class SnapshotWriter(Observer):
         self._out.append(codes.SELECT)
         write_length(self._out, contents.number)
         self._out.append(codes.DATABASE_SIZES)
-        entries = contents.entries
+        entries = contents.entries()
         write_length(self._out, entries.unread)
         write_length(self._out, min(entries.table.deadlines.count, entries.unread))
 

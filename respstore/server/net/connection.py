@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from respstore.server.net.tls import TlsLayer
 
 _READ_BYTES: Final = 64 * 1024
+# Closing a socket and ending its session take about 15 microseconds.
+DEPARTURES_PER_TURN: Final = 200
 
 
 @final
@@ -38,6 +40,8 @@ class Reads:
         self._last_client_id = 0
         self._behind: deque[Connection] = deque()
         self._is_catching_up = False
+        self._departures_in_turn = 0
+        self._departing: deque[Connection] = deque()
 
     def hand_over(self, session: Session, data: bytes) -> None:
         # A client that is alone has nobody to wait for, and a busy loop has no end of turn.
@@ -79,6 +83,30 @@ class Reads:
             self._is_catching_up = len(self._behind) > 0
             if self._is_catching_up:
                 self._call_soon(self._catch_up)
+
+    def puts_off_departure(self, connection: "Connection", session: Session) -> bool:
+        """For a client that has left. True promises a call of `depart` in a later turn."""
+        if self.engine.keyspace.execution.interrupted:
+            return False
+        self._departures_in_turn += 1
+        if self._departures_in_turn == 1:
+            self._call_soon(self._see_off)
+        if self._departures_in_turn <= DEPARTURES_PER_TURN:
+            return False
+        # Meanwhile it must not take an element or a lock that nobody would receive.
+        session.stop_waiting()
+        session.closing = True
+        self._departing.append(connection)
+        return True
+
+    def _see_off(self) -> None:
+        try:
+            for _ in range(min(len(self._departing), DEPARTURES_PER_TURN)):
+                self._departing.popleft().depart()
+        finally:
+            self._departures_in_turn = DEPARTURES_PER_TURN if self._departing else 0
+            if self._departing:
+                self._call_soon(self._see_off)
 
 
 @final
@@ -143,11 +171,7 @@ class Connection(Link):
         if self.is_behind and not self._engine.keyspace.execution.interrupted:
             self._has_left = True
         elif session is not None and not session.closed:
-            self._engine.begin()
-            # It may as well be gone, and must not take an element that nobody would receive.
-            session.stop_waiting()
-            session.close_after_reply()
-            self._engine.finish()
+            self._depart_in_turn(session)
         return True
 
     def connection_lost(self, error: BaseException | None) -> None:
@@ -155,8 +179,8 @@ class Connection(Link):
         self._transport = None
         self._registry.discard(self)
         # Requests that were read still run, as a client need not stay for their replies.
-        if not self.is_behind:
-            self._end_session()
+        if not self.is_behind and self.session is not None:
+            self._depart_in_turn(self.session)
 
     def pause_writing(self) -> None:
         """Reading goes on: a client may send a whole pipeline before it reads any reply."""
@@ -174,6 +198,9 @@ class Connection(Link):
         if self._transport is None:
             return len(self._unsent)
         return self._transport.get_write_buffer_size()
+
+    def has_turns(self) -> bool:
+        return True
 
     def wait_for_turn(self) -> bool:
         if not self.is_behind:
@@ -217,17 +244,30 @@ class Connection(Link):
 
     def _read_on(self) -> None:
         if self._is_lost:
-            self._end_session()
+            self.depart()
         elif self._has_left:
             self.eof_received()
         elif self._transport is not None and not self._transport.is_closing():
             self._transport.resume_reading()
 
-    def _end_session(self) -> None:
+    def _depart_in_turn(self, session: Session) -> None:
+        if session.closed or not self._reads.puts_off_departure(self, session):
+            self.depart()
+
+    def depart(self) -> None:
+        """End the session of a client that has finished sending, or whose socket is closed."""
         session = self.session
-        self.session = None
-        if session is not None:
+        if session is None:
+            return
+        if self._is_lost:
+            self.session = None
             self._engine.disconnect(session)
+        elif not session.closed:
+            self._engine.begin()
+            # It may as well be gone, and must not take an element that nobody would receive.
+            session.stop_waiting()
+            session.close_after_reply()
+            self._engine.finish()
 
     # Without the loop
 
