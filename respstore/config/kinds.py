@@ -5,6 +5,7 @@ Redis's wording and never changes `current`, so configurations can share their v
 """
 
 import os
+import re
 from typing import Final, Generic, TypeVar
 
 from respstore.base.errors import to_bytes
@@ -297,6 +298,47 @@ class Primary(Kind[tuple[str, int] | None]):
 
     def words(self, value: tuple[str, int] | None) -> list[str]:
         return [] if value is None else [value[0], str(value[1])]
+
+
+class ShardName(Kind[str]):
+    """The name under which Sentinel watches a shard."""
+
+    def parse_word(self, word: str) -> str:
+        if not re.fullmatch(r"[\w.:-]{0,100}", word, re.ASCII):
+            raise ValueError("a shard's name has at most 100 letters, digits and any of _ . : -")
+        return word
+
+
+class ShardNames(Kind[list[str]]):
+    takes_many_words = True
+
+    def parse(self, words: list[str], current: list[str]) -> list[str]:
+        names = [ShardName().parse_word(word) for word in words if word]
+        if len(set(names)) != len(names) or len(names) > 1000:
+            raise ValueError("give at most 1000 shards, and each only once")
+        return names
+
+    def words(self, value: list[str]) -> list[str]:
+        return value
+
+
+class Endpoints(Kind[list[tuple[str, int]]]):
+    """Words of the form host:port."""
+
+    takes_many_words = True
+
+    def parse(self, words: list[str], current: list[tuple[str, int]]) -> list[tuple[str, int]]:
+        endpoints = []
+        for word in filter(None, words):
+            host, _, digits = word.rpartition(":")
+            port = _parse_count(digits)
+            if not host or not port or port > 65535:
+                raise ValueError(f"{word!r} is not of the form host:port")
+            endpoints.append((host.strip("[]"), port))
+        return list(dict.fromkeys(endpoints))
+
+    def words(self, value: list[tuple[str, int]]) -> list[str]:
+        return [f"{host}:{port}" for host, port in value]
 
 
 class SavePoints(Kind[list[tuple[int, int]]]):

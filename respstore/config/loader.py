@@ -182,6 +182,7 @@ class _Loader:
                 config.appendonly = False
         elif not config.appendonly:
             config.save = REDIS_SAVE_POINTS
+        _check_shard(config)
         return config
 
     def _set(self, name: str, arguments: list[bytes]) -> None:
@@ -226,6 +227,18 @@ class _Loader:
 
 def _is_pattern(path: str) -> bool:
     return any(wildcard in path for wildcard in "*?[")
+
+
+def _check_shard(config: Config) -> None:
+    """Half a cluster's settings would give a server that silently takes every slot's writes."""
+    if config.cluster_shard or config.cluster_shards or config.cluster_sentinels:
+        if not config.cluster_enabled:
+            raise ConfigError("a shard of a cluster needs `cluster-enabled yes`")
+        if not (config.cluster_shard and config.cluster_shards):
+            raise ConfigError(
+                "a shard of a cluster needs both cluster-shard, which is its name, and "
+                "cluster-shards, which names the shards that the cluster began with"
+            )
 
 
 def _refuse_cluster_member(config: Config) -> None:

@@ -33,6 +33,7 @@ from respstore.config.kinds import (
     BufferLimits,
     Choice,
     Clamped,
+    Endpoints,
     EventClasses,
     FileMode,
     FolderPath,
@@ -48,6 +49,8 @@ from respstore.config.kinds import (
     Primary,
     ReleaseName,
     SavePoints,
+    ShardName,
+    ShardNames,
     ShutdownOptions,
     Size,
     SizeOrPercent,
@@ -218,6 +221,12 @@ class Config:
     # Cluster
     cluster_enabled = setting(False, YES_NO, IMMUTABLE)
     cluster_config_file = setting("nodes.conf", PATH, IMMUTABLE)
+    cluster_shard = setting("", ShardName(), IMMUTABLE)
+    cluster_shards: list[str] = setting([], ShardNames(), IMMUTABLE)
+    cluster_sentinels: list[tuple[str, int]] = setting([], Endpoints())
+    cluster_sentinel_user = setting("", TEXT, secret=True)
+    cluster_sentinel_pass = setting("", TEXT, secret=True)
+    cluster_allow_reads_when_down = setting(False, YES_NO)
     cluster_announce_ip = setting("", TEXT)
     cluster_announce_port = setting(0, PORT)
     cluster_announce_tls_port = setting(0, PORT)
@@ -362,7 +371,6 @@ class Config:
     cluster_node_timeout = setting(15000, COUNT, inert=True)
     cluster_announce_bus_port = setting(0, PORT, inert=True)
     cluster_announce_human_nodename = setting("", TEXT, inert=True)
-    cluster_allow_reads_when_down = setting(False, YES_NO, inert=True)
     cluster_allow_pubsubshard_when_down = setting(True, YES_NO, inert=True)
     cluster_allow_replica_migration = setting(True, YES_NO, inert=True)
     cluster_compatibility_sample_ratio = setting(0, Integer(0, 100), inert=True)

@@ -42,7 +42,7 @@ _TIME_STEP_SECONDS: Final = 0.0005
 _SHORT_PIPELINE_REQUESTS: Final = 8
 _SHORT_PIPELINE_GRACE_SECONDS: Final = 0.015
 # A refused EXEC is answered with EXECABORT, unless the error begins with one of these.
-_NOT_WRAPPED: Final = ("OS:", "CROSSSLOT")
+_NOT_WRAPPED: Final = ("OS:", "CROSSSLOT", "MOVED ", "ASK ", "TRYAGAIN ", "CLUSTERDOWN ")
 _HTTP_WORDS: Final = (b"post", b"host:")
 
 

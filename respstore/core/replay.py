@@ -22,6 +22,7 @@ from respstore.keyspace.journal import (
     FENCE,
     IN_STORE,
     LAPSED,
+    LEDGER,
     NOTE,
     UNDEFINE,
 )
@@ -127,6 +128,8 @@ class Replayer:
                 drop_store(self._instance, keyspace.store(args[1]))
             elif verb == FENCE and len(args) == 2:
                 keyspace.locks.tokens.load(args[1])
+            elif verb == LEDGER and len(args) == 2:
+                keyspace.ledger.load(args[1])
             else:
                 return self._bindings.complaint(None, args)
             keyspace.execution.end()

@@ -30,6 +30,8 @@ NOTE: Final = b"OS.NOTE"
 LAPSED: Final = b"OS.LAPSED"
 # OS.FENCE token: no lock token above this has been given out.
 FENCE: Final = b"OS.FENCE"
+# OS.LEDGER line: an entry in the ledger of a cluster's slots. See `slot_ledger`.
+LEDGER: Final = b"OS.LEDGER"
 
 _NO_SELECTION: Final = -1
 _LARGEST_KEPT_BUFFER_BYTES: Final = 1 << 20

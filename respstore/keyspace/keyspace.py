@@ -21,6 +21,7 @@ from respstore.keyspace.locks import Locks
 from respstore.keyspace.named import Store, store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
+from respstore.keyspace.slot_ledger import SlotLedger
 from respstore.keyspace.tokens import Tokens
 from respstore.keyspace.usage import FrequencyRule
 from respstore.keyspace.waiters import Waiters
@@ -113,6 +114,7 @@ class Keyspace:
         self.logs_databases = True
         self.execution = Execution(self.journal)
         self.durability = Durability(self.execution)
+        self.ledger = SlotLedger(self.journal, self.durability)
         self.waiters = Waiters()
         self.channels = Channels()
         # Replaced, never changed, so that one may come or go while the list is walked.
@@ -330,6 +332,11 @@ class Keyspace:
         self.execution.recorded_effects = True
         self.journal.record(OURS_ONLY, effect)
         self.durability.wrote_everything()
+
+
+def is_database_name(name: bytes) -> bool:
+    """Whether OS.* commands reach a numbered database under this name, and not a store."""
+    return name == DEFAULT_STORE or name.startswith(_DATABASE)
 
 
 def definition_of(store: Store, policy: Policy) -> list[bytes]:

@@ -63,24 +63,22 @@ _HOST_PATTERN: Final = rb"[\w.:%-]+"
 # Roles
 
 
-def _refuse_replicaof(args: list[bytes]) -> str:
-    return "ERR REPLICAOF not allowed in cluster mode."
-
-
 @roles.command(
     "REPLICAOF host port",
     _SETS_ROLE | NO_ASYNC_LOADING | ALL_STORES | FOLLOWS_PRIMARY,
     "Follow a primary or, with NO ONE, stop.",
     since="5.0",
-    cluster_refusal=_refuse_replicaof,
 )
 @roles.command(
     "SLAVEOF host port",
     _SETS_ROLE | NO_ASYNC_LOADING | ALL_STORES | FOLLOWS_PRIMARY,
     "As REPLICAOF.",
-    cluster_refusal=_refuse_replicaof,
 )
 def replicaof(session: Session, host: bytes, port: bytes) -> Reply:
+    config = session.instance.config
+    # The servers of a shard take this command, because it is how Sentinel gives them their roles.
+    if config.cluster_enabled and not config.cluster_shard:
+        raise ReplyError("ERR REPLICAOF not allowed in cluster mode.")
     replication = session.instance.service(Replication)
     if replication.failover_state != NO_FAILOVER:
         raise ReplyError("ERR REPLICAOF not allowed while failing over.")
@@ -122,18 +120,17 @@ def role(session: Session) -> Reply:
     return [b"master", replication.offset(), replicas]
 
 
-def _refuse_failover(args: list[bytes]) -> str:
-    return "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."
-
-
 @roles.command(
     "FAILOVER [TO host port:int [FORCE]] [ABORT] [TIMEOUT milliseconds:int]",
     _SETS_ROLE | ALL_STORES,
     "Swap roles with a replica, losing no write.",
     since="6.2",
-    cluster_refusal=_refuse_failover,
 )
 def failover(session: Session, words: list[bytes]) -> Reply:
+    if session.instance.config.cluster_enabled:
+        raise ReplyError(
+            "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."
+        )
     replication = session.instance.service(Replication)
     if [word.upper() for word in words] == [b"ABORT"]:
         if replication.failover_state == NO_FAILOVER:

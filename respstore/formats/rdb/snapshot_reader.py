@@ -184,6 +184,8 @@ class SnapshotReader:
                 self._define(Reader(value))
             elif name == codes.TOKEN_CEILING:
                 self._keyspace.locks.tokens.load(value)
+            elif name == codes.SLOT_LEDGER:
+                self._keyspace.ledger.load(value)
             else:
                 self.fields[name] = value
         except ReplyError as error:

@@ -281,6 +281,8 @@ class SnapshotWriter(Observer):
         for name, value in fields.items():
             _write_field(out, name, value)
         _write_field(out, codes.TOKEN_CEILING, keyspace.locks.tokens.encode())
+        if not keyspace.ledger.is_blank():
+            _write_field(out, codes.SLOT_LEDGER, keyspace.ledger.encode())
 
     def _write_some_definitions(self) -> None:
         """Those of the stores and then, after the last of them, the function libraries."""

@@ -74,6 +74,7 @@ def forget_everything(instance: Instance, kept: Collection[Partition] = ()) -> N
     instance.service(Saving).will_replace_data()
     keyspace = instance.keyspace
     keyspace.locks.release_all()
+    keyspace.ledger.forget()
     for db in keyspace.partitions():
         if db.store is None:
             db.clear(True)

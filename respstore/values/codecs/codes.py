@@ -88,6 +88,8 @@ DEADLINE_ORIGIN: Final = b"respstore-ttl"
 ENTRY_NOTE: Final = b"respstore-note"
 # No lock token above this has been given out.
 TOKEN_CEILING: Final = b"respstore-fence"
+# Which shard of a cluster owns each slot.
+SLOT_LEDGER: Final = b"respstore-slots"
 # Where the data stands in its replication history. Under Redis's own names for this, a Redis would
 # take itself for a whole copy, named stores and all.
 POSITION: Final = b"respstore-position"

@@ -1,0 +1,211 @@
+"""The gate that sends a request to the node that serves its slot, and refuses one with several.
+
+A key of the database is in the slot of its name. A store lives whole in the slot of the store's
+name, whether a command names the store or the connection has selected it.
+"""
+
+from typing import Final, final
+
+from respstore.base.errors import ReplyError
+from respstore.core.hooks import CLUSTER_RANK, GateVerdict, Service
+from respstore.core.instance import Instance
+from respstore.core.requests import flags_of, is_exec, steps_of
+from respstore.core.session import IN_SCRIPT, TOP_LEVEL, Session
+from respstore.core.spec.command import Command
+from respstore.core.spec.flags import ASKING, MAY_REPLICATE, PUBSUB, READ, TAKES_LOCKS, WRITE
+from respstore.keyspace.keyspace import is_database_name
+from respstore.keyspace.partition import Partition
+from respstore.keyspace.slot_ledger import IMPORTING, MIGRATING, STABLE
+from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
+from respstore.resp.replies import Push
+from respstore.services.cluster.slots import key_slot
+from respstore.services.cluster.state import Cluster
+from respstore.services.scripting.scripts import Scripting
+
+_CROSS_SLOT: Final = "CROSSSLOT Keys in request don't hash to the same slot"
+_DOWN: Final = "CLUSTERDOWN The cluster is down"
+_NO_SLOT: Final = -1
+
+
+@final
+class Routing(Service):
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        # The sessions whose next command follows an ASK, and those that have sent READONLY.
+        self.asking: set[Session] = set()
+        self.replica_readers: set[Session] = set()
+        # For each command seen so far: where its one key stands, or 0 if it is not so simple.
+        self._key_positions: dict[Command, int] = {}
+        # The slot that the running script has declared or touched.
+        self._script_slot = _NO_SLOT
+        self._script_is_asking = False
+        if instance.config.cluster_enabled:
+            self._cluster = instance.service(Cluster)
+            self._scripting = instance.service(Scripting)
+            self._cluster.listeners.append(self._redirect_stragglers)
+            instance.set_gate(self, True, CLUSTER_RANK, nested=True)
+
+    def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
+        position = self._key_positions.get(command, -1)
+        if position < 0:
+            position = self._key_positions[command] = _simple_key_position(command)
+        cluster = self._cluster
+        is_plain = session.context == TOP_LEVEL and session.db.store is None and not self.asking
+        if position and is_plain and cluster.is_serving():
+            claim = cluster.slot_map().claims[key_slot(args[position])]
+            if claim.state == STABLE and claim.owner == cluster.shard_name:
+                return None
+        return self._admit_any(session, command, args)
+
+    def reset_session(self, session: Session) -> None:
+        self.asking.discard(session)
+        self.replica_readers.discard(session)
+
+    def _admit_any(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
+        refusal: ReplyError | None = None
+        if session.context == IN_SCRIPT:
+            refusal = self._script_refusal(session, command, args)
+        elif session.context == TOP_LEVEL:
+            # A waiting client was let in before, which an importing slot does only after ASKING.
+            is_asking = session in self.asking or session.waiter is not None
+            # ASKING holds for one command, or for the whole of a transaction.
+            if is_exec(session, command) or not _stays_in_transaction(session, command):
+                self.asking.discard(session)
+            slots = slots_of(session, command, args)
+            refusal = self._refusal(session, command, args, slots, is_asking)
+            if self._scripting.current.session is None:
+                self._script_slot = min(slots, default=_NO_SLOT)
+                self._script_is_asking = is_asking
+        if refusal is not None:
+            return refusal
+        objection = None if command.cluster_refusal is None else command.cluster_refusal(args)
+        return None if objection is None else ReplyError(objection)
+
+    def _refusal(
+        self,
+        session: Session,
+        command: Command,
+        args: list[bytes],
+        slots: set[int],
+        is_asking: bool,
+    ) -> ReplyError | None:
+        if len(slots) > 1:
+            return ReplyError(_CROSS_SLOT)
+        cluster = self._cluster
+        flags = flags_of(session, command, args)
+        is_replica = self.instance.config.replicaof is not None
+        if not slots:
+            # The gate of replication answers for a replica.
+            is_refused = flags & WRITE and not is_replica and not cluster.is_serving()
+            return ReplyError(_DOWN) if is_refused else None
+        slot = min(slots)
+        claim = cluster.slot_map().claims[slot]
+        is_ours = claim.owner == cluster.shard_name
+        is_channel = command.flags & PUBSUB != 0
+        if not cluster.is_serving():
+            only_reads = not flags & (WRITE | TAKES_LOCKS)
+            if is_channel:
+                may_read = is_replica and not flags & MAY_REPLICATE
+            elif is_replica:
+                may_read = session in self.replica_readers and not cluster.ledger.is_blank()
+            else:
+                may_read = self.instance.config.cluster_allow_reads_when_down
+            if not (is_ours and only_reads and may_read):
+                return cluster.redirection("MOVED", slot, claim.owner)
+        if is_ours:
+            is_leaving = claim.state == MIGRATING
+            return cluster.redirection("ASK", slot, claim.peer) if is_leaving else None
+        if claim.state == IMPORTING and (is_asking or command.flags & ASKING):
+            return None
+        return cluster.redirection("MOVED", slot, claim.owner)
+
+    def _script_refusal(
+        self, session: Session, command: Command, args: list[bytes]
+    ) -> ReplyError | None:
+        slots = slots_of(session, command, args)
+        if len(slots) > 1:
+            return ReplyError(
+                f"ERR Command '{command.name}' in script attempted to access keys "
+                "that don't hash to the same slot"
+            )
+        slot = min(slots, default=_NO_SLOT)
+        refusal = self._refusal(session, command, args, slots, self._script_is_asking)
+        if refusal is not None and not self._may_finish(slot, refusal):
+            if refusal.message == _DOWN:
+                return ReplyError("ERR Script attempted to access a key while the cluster is down")
+            return ReplyError("ERR Script attempted to access a non local key in a cluster node")
+        flags = self._scripting.current.program.flags
+        if slot == _NO_SLOT or flags & (ALLOW_CROSS_SLOT_KEYS | UNDECLARED):
+            return None
+        if self._script_slot != _NO_SLOT and self._script_slot != slot:
+            return ReplyError(
+                "ERR Script attempted to access keys that do not hash to the same slot"
+            )
+        self._script_slot = slot
+        return None
+
+    def _may_finish(self, slot: int, refusal: ReplyError) -> bool:
+        """A script that was let in for a slot is not cut off because the node's leave ran out."""
+        return slot == self._script_slot and refusal.message == _DOWN and slot != _NO_SLOT
+
+    def _redirect_stragglers(self) -> None:
+        """Answer the waiting clients and the shard subscribers whose slot is not served here."""
+        instance = self.instance
+        for session in list(instance.sessions.values()):
+            waiter = session.waiter
+            command = None if waiter is None else instance.caller.find(waiter.args)
+            if waiter is not None and command is not None and not session.executing:
+                slots = slots_of(session, command, waiter.args)
+                refusal = self._refusal(session, command, waiter.args, slots, True)
+                if refusal is not None and slots:
+                    instance.caller.unblock(session, refusal)
+                    # What it sent behind the waiting request runs at the next tick.
+                    instance.host.wake_in(0)
+        channels = instance.keyspace.channels
+        claims = self._cluster.slot_map().claims
+        for name in list(channels.shards.by_name):
+            if claims[key_slot(name)].owner != self._cluster.shard_name:
+                for subscriber in list(channels.shards.by_name[name]):
+                    assert isinstance(subscriber, Session)
+                    channels.shards.remove(subscriber, name)
+                    left = channels.shards.count_of(subscriber)
+                    subscriber.push(Push([b"sunsubscribe", name, left]))
+                    others = channels.plain.count_of(subscriber)
+                    others += channels.patterns.count_of(subscriber)
+                    subscriber.subscribed = left + others > 0
+
+
+def _simple_key_position(command: Command) -> int:
+    is_special = command.cluster_refusal is not None or command.find_keys is not None
+    if is_special or command.signature().store_position:
+        return 0
+    return command.only_key_position()
+
+
+def slots_of(session: Session, command: Command, args: list[bytes]) -> set[int]:
+    """The slots that a request touches. Those of EXEC are those of all that it queued."""
+    slots: set[int] = set()
+    for db, step, words in steps_of(session, command, args):
+        store_name = _store_of(db, step, words)
+        if store_name is not None:
+            slots.add(key_slot(store_name))
+        else:
+            for position, _ in step.key_uses(words):
+                slots.add(key_slot(words[position]))
+    return slots
+
+
+def _store_of(db: Partition, command: Command, args: list[bytes]) -> bytes | None:
+    """The store that a command works on, unless that is a numbered database."""
+    signature = command.signature()
+    if signature.store_position:
+        name = args[signature.store_position]
+        return None if is_database_name(name) else name
+    if db.store is None or command.flags & PUBSUB or command.group == "objectstore":
+        return None
+    return db.name if signature.key_specs or command.flags & (READ | WRITE) else None
+
+
+def _stays_in_transaction(session: Session, command: Command) -> bool:
+    is_control = command.group == "transactions" and not command.signature().key_specs
+    return session.transaction is not None or is_control

@@ -1,0 +1,187 @@
+"""What a node knows of its cluster: who owns each slot, and which servers each shard has.
+
+Owners come from the ledger, which is part of the data. Servers come from whoever calls
+`set_servers`: in production that is `respstore.server.cluster`, which asks Sentinel.
+
+Without `cluster-shard`, the node is a cluster by itself and owns every slot.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Final, final
+
+from respstore.base.errors import ReplyError
+from respstore.core.hooks import Service
+from respstore.core.instance import Instance
+from respstore.keyspace.slot_ledger import SLOTS, Claim, SlotMap
+from respstore.services.cluster.servers import Member, Shard
+from respstore.services.cluster.slots import SlotIndex
+
+_FIRST_VERSION: Final = 1
+_NO_END: Final = 1 << 61
+
+
+def first_layout(shards: list[str]) -> SlotMap:
+    """Equal ranges in the order given, rounded as `redis-cli --cluster create` rounds them."""
+    layout = SlotMap()
+    first = 0
+    for number, shard in enumerate(shards, 1):
+        end = (2 * number * SLOTS + len(shards)) // (2 * len(shards))
+        layout.set_member(shard, True)
+        layout.assign(first, end - 1, Claim(shard, _FIRST_VERSION))
+        first = end
+    return layout
+
+
+@final
+class Cluster(Service):
+    """Call the methods that change it between `Engine.begin` and `Engine.finish`."""
+
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        config = instance.config
+        self.is_alone = not config.cluster_shard
+        self.shard_name = config.cluster_shard or os.urandom(20).hex()
+        self.ledger = instance.keyspace.ledger
+        self.index = SlotIndex()
+        # The address under which its shard lists this node, where the settings do not say.
+        self.seen_address: tuple[str, int] | None = None
+        # The wall time until which this node has leave to act as its shard's primary.
+        self.confirmed_until_ms = _NO_END if self.is_alone else 0
+        # Each is called once the work that changed the ledger, the servers or the role is done.
+        self.listeners: list[Callable[[], None]] = []
+        self._shards: dict[str, Shard] = {}
+        self._first_layout = first_layout(
+            [self.shard_name] if self.is_alone else config.cluster_shards
+        )
+        if not self.is_alone:
+            self.ledger.on_change = self._ledger_changed
+
+    # Slots
+
+    def slot_map(self) -> SlotMap:
+        """The ledger or, until the shard has begun one, the layout in the settings."""
+        return self._first_layout if self.is_alone or not self.ledger.claims else self.ledger
+
+    def begin_ledger(self) -> None:
+        """Record the first layout, so that a later change of the settings moves no slot."""
+        if self.ledger.is_blank():
+            self.ledger.load(self._first_layout.encode())
+
+    def learn(self, other: SlotMap) -> None:
+        """On a primary: record what another shard's ledger has that is newer.
+
+        A shard gets a slot only by a move, with the slot's keys, so a claim that names this shard
+        is passed over. The exception is a shard with no ledger, which has no keys to be wrong.
+        """
+        ledger = self.ledger
+        has_no_past = ledger.is_blank()
+        self.begin_ledger()
+        for shard, version in other.memberships.items():
+            if version > ledger.memberships.get(shard, 0):
+                ledger.set_membership(shard, version)
+        newer: list[tuple[int, int, Claim]] = []
+        for first, last, theirs, ours in overlaps(other, ledger):
+            if theirs.version > ours.version and (has_no_past or theirs.owner != self.shard_name):
+                newer.append((first, last, Claim(theirs.owner, theirs.version)))
+        for first, last, claim in newer:
+            ledger.assign(first, last, claim)
+
+    # Servers
+
+    def set_servers(
+        self, shard: str, primary: Member | None, replicas: list[Member], confirms: bool = True
+    ) -> None:
+        """Tell this node a shard's current servers.
+
+        A node that is named as its shard's primary takes that as leave to serve the shard's slots,
+        until another is named. Without `confirms`, it waits for `confirm` instead.
+        """
+        self._shards[shard] = Shard(shard, primary, replicas)
+        if shard == self.shard_name:
+            if primary is None or not self.is_me(primary):
+                self.confirmed_until_ms = 0
+            elif confirms:
+                self.confirm(_NO_END)
+        self.changed()
+
+    def confirm(self, until_ms: int) -> None:
+        """Let this node act as its shard's primary until a wall time. With 0 it stops at once."""
+        was_serving = self.is_serving()
+        self.confirmed_until_ms = until_ms
+        if self.is_serving() and self.ledger.is_blank():
+            self.begin_ledger()
+            self.instance.keyspace.journal.end_unit()
+        if self.is_serving() != was_serving:
+            self.changed()
+
+    def is_serving(self) -> bool:
+        """Whether this node takes writes for its shard's slots."""
+        instance = self.instance
+        is_confirmed = instance.keyspace.now_ms < self.confirmed_until_ms
+        return is_confirmed and instance.config.replicaof is None
+
+    def address(self) -> tuple[str, int]:
+        config = self.instance.config
+        host, port = self.seen_address or ("127.0.0.1", 0)
+        if config.tls_cluster:
+            port = config.cluster_announce_tls_port or port or config.tls_port
+        else:
+            port = config.cluster_announce_port or port or config.port
+        return config.cluster_announce_ip or host, port
+
+    def is_me(self, member: Member) -> bool:
+        return member.address == self.address()
+
+    def shard(self, name: str) -> Shard:
+        """Its servers as far as they are known. This node is always among its own shard's."""
+        shard = self._shards.get(name) or Shard(name, None, [])
+        if name != self.shard_name:
+            return shard
+        primary = shard.primary
+        followed = self.instance.config.replicaof
+        if followed is not None and (primary is None or self.is_me(primary)):
+            primary = Member(followed[0], followed[1])
+        host, port = self.address()
+        members = {each.address: each for each in [*shard.members(), Member(host, port)]}
+        if primary is None:
+            primary = members[host, port]
+        members.pop(primary.address, None)
+        return Shard(name, primary, list(members.values()))
+
+    def shards(self) -> list[Shard]:
+        """The cluster's members, and this node's shard even if it has yet to join."""
+        return [self.shard(name) for name in sorted({*self.slot_map().members(), self.shard_name})]
+
+    def redirection(self, verb: str, slot: int, shard: str) -> ReplyError:
+        """MOVED or ASK to a shard's primary, or CLUSTERDOWN if it has none to send a client to."""
+        primary = self.shard(shard).primary
+        if primary is None or not primary.is_up or self.is_me(primary):
+            return ReplyError("CLUSTERDOWN The cluster is down")
+        is_unnamed = self.instance.config.cluster_preferred_endpoint_type == "unknown-endpoint"
+        return ReplyError(f"{verb} {slot} {'' if is_unnamed else primary.host}:{primary.port}")
+
+    # Telling of changes
+
+    def _ledger_changed(self) -> None:
+        self.instance.keyspace.stats.changes += 1
+        self.changed()
+
+    def changed(self) -> None:
+        self.instance.set_drain(self, True)
+
+    def drain(self) -> None:
+        self.instance.set_drain(self, False)
+        for listener in self.listeners:
+            listener()
+
+
+def overlaps(one: SlotMap, other: SlotMap) -> list[tuple[int, int, Claim, Claim]]:
+    """The ranges over which neither map changes, each with both claims. Neither may be blank."""
+    ends = sorted({last for _, last, _ in one.runs() + other.runs()})
+    ranges: list[tuple[int, int, Claim, Claim]] = []
+    first = 0
+    for last in ends:
+        ranges.append((first, last, one.claims[first], other.claims[first]))
+        first = last + 1
+    return ranges
