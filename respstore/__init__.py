@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from respstore.config import ConfigError
     from respstore.server.disk import DiskError
     from respstore.testing.async_client import AsyncInProcessConnection
+    from respstore.testing.groups.cluster import Cluster
     from respstore.testing.groups.sentinel_group import SentinelGroup
     from respstore.testing.patching import patch
     from respstore.testing.server import Server
@@ -51,6 +52,7 @@ __all__ = [
     "AsyncWatermark",
     "CacheInfo",
     "CachedFunction",
+    "Cluster",
     "Codec",
     "ConfigError",
     "Conflict",
@@ -82,6 +84,7 @@ __all__ = [
 # All other names come from `respstore.client`.
 _HOMES = {
     "AsyncInProcessConnection": "respstore.testing.async_client",
+    "Cluster": "respstore.testing.groups.cluster",
     "ConfigError": "respstore.config",
     "DiskError": "respstore.server.disk",
     "InProcessConnection": "respstore.testing.sync_client",

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     import redis
     import redis.asyncio
 
+    from respstore.testing.groups.cluster import Cluster
+    from respstore.testing.groups.sentinel_group import SentinelGroup
     from respstore.testing.patching import Patch
     from respstore.testing.server import Server
 
 _COMMANDS_SHOWN = 20
 _RUN = "respstore-run"
+_GROUP_FIXTURES = {"respstore_cluster", "respstore_sentinel_group"}
 _PATCH_HELP = "lead every redis-py and valkey-py client to a server that is reset before each test"
 
 
@@ -81,11 +84,8 @@ class _Run:
         assert self.item is not None
         from respstore.testing.server import StandIn
 
-        directives: dict[str, Any] = {}
-        for marker in reversed(list(self.item.iter_markers("respstore"))):
-            if marker.args:
-                raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")
-            directives.update(marker.kwargs)
+        # If the test has a group of servers, its markers are meant for those.
+        directives = {} if _has_group(self.item) else _directives_of(self.item)
         if isinstance(server, StandIn) and not directives:
             server.reset_gently()
         else:
@@ -96,7 +96,8 @@ class _Run:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        lifted = self._patch if item.get_closest_marker("respstore_unpatched") else None
+        is_unpatched = item.get_closest_marker("respstore_unpatched") or _has_group(item)
+        lifted = self._patch if is_unpatched else None
         if lifted is not None:
             lifted.stop()
         yield
@@ -127,6 +128,20 @@ class _Run:
             report.sections.append((f"respstore: last {len(last)} commands", "\n".join(lines)))
 
 
+def _directives_of(item: pytest.Item) -> dict[str, Any]:
+    """Those of its `respstore` markers. The nearest marker wins."""
+    directives: dict[str, Any] = {}
+    for marker in reversed(list(item.iter_markers("respstore"))):
+        if marker.args:
+            raise TypeError("write directives as keywords: mark.respstore(maxmemory='1mb')")
+        directives.update(marker.kwargs)
+    return directives
+
+
+def _has_group(item: pytest.Item) -> bool:
+    return not _GROUP_FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+
+
 def _run_of(config: "pytest.Config", options: Any = None) -> _Run:
     run: _Run | None = config.pluginmanager.get_plugin(_RUN)
     if run is None:
@@ -147,9 +162,7 @@ def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
 
 
 def pytest_configure(config: "pytest.Config") -> None:
-    config.addinivalue_line(
-        "markers", "respstore(**directives): settings for this test's respstore_server"
-    )
+    config.addinivalue_line("markers", "respstore(**directives): settings for this test's servers")
     config.addinivalue_line(
         "markers", "respstore_unpatched: under --respstore, clients go where their addresses say"
     )
@@ -196,3 +209,21 @@ def respstore_client(respstore_server: "Server") -> Iterator["redis.Redis"]:
 def respstore_async_client(respstore_server: "Server") -> "redis.asyncio.Redis":
     """A `redis.asyncio.Redis` for `respstore_server`. It works under any async test runner."""
     return respstore_server.async_client()
+
+
+@pytest.fixture
+def respstore_cluster(request: "pytest.FixtureRequest") -> Iterator["Cluster"]:
+    """A new `respstore.Cluster`. A `respstore` marker gives its arguments, such as `shards`."""
+    from respstore.testing.groups.cluster import Cluster
+
+    with Cluster(**_directives_of(request.node)) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def respstore_sentinel_group(request: "pytest.FixtureRequest") -> Iterator["SentinelGroup"]:
+    """A new `respstore.SentinelGroup`. A `respstore` marker gives its arguments."""
+    from respstore.testing.groups.sentinel_group import SentinelGroup
+
+    with SentinelGroup(**_directives_of(request.node)) as group:
+        yield group

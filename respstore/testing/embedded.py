@@ -10,6 +10,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from respstore.base.clock import Clock
 from respstore.config import ConfigError
+from respstore.core.instance import Instance
 from respstore.core.spec.flags import FOLLOWS_PRIMARY
 from respstore.engine import TABLE
 from respstore.server.net.sockets import console_url, reachable_host, server_url, unused_port
@@ -226,6 +227,16 @@ class Embedded:
             if runtime.stopping:
                 raise RuntimeError("the server has been shut down")
             yield runtime
+
+    @contextmanager
+    def working(self) -> Iterator[Instance]:
+        """As `borrowed`, for work like a command's: clients and replicas then hear of it."""
+        with self.borrowed() as runtime:
+            runtime.engine.begin()
+            try:
+                yield runtime.instance
+            finally:
+                runtime.engine.finish()
 
     def _launch(self, loop: SharedLoop) -> Future[None]:
         if self.has_disk():

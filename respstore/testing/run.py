@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -18,8 +19,14 @@ Usage: respstore run [--directive value ...] -- COMMAND [ARGUMENT ...]
 
 Runs COMMAND with REDIS_URL, REDIS_HOST and REDIS_PORT naming a new, empty server
 that has the TEST.* commands, and exits with COMMAND's status. With
---http-port [PORT] it also serves the console, and prints its address."""
+--http-port [PORT] it also serves the console, and prints its address.
 
+In place of one server:
+  --cluster [SHARDS]   A cluster, of 3 shards unless told. It also sets REDIS_CLUSTER_NODES.
+  --sentinel [NAME]    A primary behind Sentinel. It sets REDIS_SENTINELS and REDIS_SENTINEL_NAME.
+  --replicas COUNT     The replicas of each primary, 1 unless told."""
+
+_SHAPES = ("--cluster", "--sentinel", "--replicas")
 _REPEATABLE = ("store", "user", "rename-command", "include")
 _PASSED_ON = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 # A terminal sends these to the command itself.
@@ -41,20 +48,49 @@ def main(arguments: list[str]) -> int:
     if not command:
         print(_USAGE, file=sys.stderr)
         return _MISUSED
+    options, shape = _without_shape(options)
     try:
-        options, wants_any_http_port = _without_bare_http_port(options)
-        directives = _directives(options)
-        server = Throwaway(**directives)
-        names = environment_for(server)
-        if wants_any_http_port or directives.get("http-port", ["0"]) != ["0"]:
-            names["RESPSTORE_HTTP_URL"] = url = server.console_url
-            directives["http-port"] = url.rpartition(":")[2]
-            print(f"respstore: the console is at {url}", file=sys.stderr)
+        servers, names = _start_group(shape, options) if shape else _start_server(options)
     except (ConfigError, DiskError) as error:
         print(f"respstore: {error}", file=sys.stderr)
         return _NO_SERVER
-    with server:
-        return _run(command, os.environ | names | {VARIABLE: Lender(server, directives).offer})
+    with servers:
+        return _run(command, os.environ | names)
+
+
+def _start_server(options: list[str]) -> tuple[AbstractContextManager[object], dict[str, str]]:
+    options, wants_any_http_port = _without_bare_http_port(options)
+    directives = _directives(options)
+    server = Throwaway(**directives)
+    names = environment_for(server)
+    if wants_any_http_port or directives.get("http-port", ["0"]) != ["0"]:
+        names["RESPSTORE_HTTP_URL"] = url = server.console_url
+        directives["http-port"] = url.rpartition(":")[2]
+        print(f"respstore: the console is at {url}", file=sys.stderr)
+    return server, names | {VARIABLE: Lender(server, directives).offer}
+
+
+def _start_group(
+    shape: dict[str, list[str]], options: list[str]
+) -> tuple[AbstractContextManager[object], dict[str, str]]:
+    from respstore.testing.groups.environment import start_group
+
+    return start_group(shape, _directives(options))
+
+
+def _without_shape(options: list[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The directives, and the words after each option that asks for several servers."""
+    kept: list[str] = []
+    shape: dict[str, list[str]] = {}
+    words = kept
+    for option in options:
+        if option in _SHAPES:
+            words = shape[option.removeprefix("--")] = []
+            continue
+        if option.startswith("--"):
+            words = kept
+        words.append(option)
+    return kept, shape
 
 
 def _without_bare_http_port(options: list[str]) -> tuple[list[str], bool]:

@@ -177,12 +177,8 @@ class Server:
 
     def snapshot(self) -> bytes:
         """All keys, stores and functions, for `restore` on this server or another."""
-        with self._embedded.borrowed() as runtime:
-            runtime.engine.begin()
-            try:
-                return take_snapshot(runtime.instance)
-            finally:
-                runtime.engine.finish()
+        with self._embedded.working() as instance:
+            return take_snapshot(instance)
 
     def restore(self, snapshot: bytes) -> None:
         """Replace all keys, stores and functions. A TTL keeps its deadline."""
@@ -192,11 +188,8 @@ class Server:
             raise ValueError("this is not a whole snapshot, as `Server.snapshot` returns")
         with self._embedded.borrowed() as runtime:
             runtime.controls.refuse_real_data()
-            runtime.engine.begin()
-            try:
-                restore_snapshot(runtime.instance, snapshot)
-            finally:
-                runtime.engine.finish()
+        with self._embedded.working() as instance:
+            restore_snapshot(instance, snapshot)
 
     def seed(self, seed: int) -> None:
         """Make the random replies that follow, such as SPOP's, the same in every run."""

@@ -1,7 +1,7 @@
 """The servers of a group, and what every group does with them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Self
 
@@ -31,6 +31,7 @@ class Member(Throwaway):
         self._set_up(clock, seed, follow_time, directives)
         self.embedded = self._embedded
         self.embedded.prepare = prepare
+        self.on_start_or_stop: Callable[[], None] | None = None
         config = self.embedded.config
         config.masterauth = config.masterauth or config.requirepass
 
@@ -39,7 +40,14 @@ class Member(Throwaway):
         # The others must find it as it is now, even after a `reset`.
         kept = {"port": self.port, "masterauth": self.embedded.config.masterauth}
         self._directives = self._directives | kept
+        if self.on_start_or_stop is not None:
+            self.on_start_or_stop()
         return self
+
+    def stop(self) -> None:
+        super().stop()
+        if self.on_start_or_stop is not None:
+            self.on_start_or_stop()
 
     @property
     def address(self) -> Address:
@@ -76,14 +84,14 @@ class Group:
                 raise ConfigError(f"{name}: this cannot be set for a group of servers")
         self._closers = ExitStack()
 
-    def _new_node(self, prepare: Callable[[EmbeddedRuntime], None] | None = None) -> Member:
+    def _new_node(self, own_directives: Mapping[str, object]) -> Member:
         """`port` is the first of consecutive ports, and each node has a folder inside `dir`."""
         number = len(self.clock.servers)
-        directives = dict(self._directives)
+        directives = {**self._directives, **own_directives}
         directives["port"] = nth_port(directives.get("port", 0), number)
         if "dir" in directives:
             directives["dir"] = os.path.join(_one_word(directives["dir"]), f"node-{number}")
-        return self._own(Member(self.clock, directives, prepare, self._seed, self._follows_time))
+        return self._own(Member(self.clock, directives, None, self._seed, self._follows_time))
 
     def _own(self, server: Member) -> Member:
         self._closers.callback(server.stop)

@@ -38,10 +38,11 @@ class SentinelGroup(WatchedGroup):
         self.name = name
         """The name under which the sentinels know the primary."""
         try:
-            self._shard = Shard(name, [self._new_node() for _ in range(1 + replicas)])
+            self._shard = Shard(name, [self._new_node({}) for _ in range(1 + replicas)])
             self._shard.watchers.append(_hang_up_on_all)
             self.shards.append(self._shard)
-            self._shard.start()
+            self._shard.primary.start()
+            self._shard.start_replicas()
             self._start_sentinels(sentinels, sentinel_port, sentinel_password)
             self.wait_for_replicas()
         except BaseException:
@@ -82,9 +83,17 @@ class SentinelGroup(WatchedGroup):
 
     def async_client(self, **options: Any) -> "redis.asyncio.Redis":
         """As `client`, but a `redis.asyncio.Redis`."""
-        from redis.asyncio import Sentinel
+        from redis.asyncio import Redis, Sentinel
 
-        client: redis.asyncio.Redis = self._make_client(Sentinel, options)
+        class Client(Redis):
+            async def aclose(self, close_connection_pool: bool | None = None) -> None:
+                """The caller never sees the sentinels' connections, so could not close them."""
+                pool: Any = self.connection_pool
+                for sentinel in pool.sentinel_manager.sentinels:
+                    await sentinel.aclose()
+                await super().aclose(close_connection_pool)
+
+        client: redis.asyncio.Redis = self._make_client(Sentinel, options | {"redis_class": Client})
         return client
 
     def _make_client(self, kind: Any, options: dict[str, Any]) -> Any:

@@ -38,8 +38,6 @@ def announce_failover(sentinels: list[Member], shard: Shard, former: Member) -> 
         *[("+slave", as_replica(replica, new)) for replica in shard.replicas],
     ]
     for sentinel in filter(Member.is_up, sentinels):
-        with sentinel.embedded.borrowed() as runtime:
-            runtime.engine.begin()
+        with sentinel.embedded.working() as instance:
             for channel, message in events:
-                runtime.instance.keyspace.channels.publish(channel.encode(), message.encode())
-            runtime.engine.finish()
+                instance.keyspace.channels.publish(channel.encode(), message.encode())

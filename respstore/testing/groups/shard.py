@@ -30,9 +30,8 @@ class Shard:
     def __repr__(self) -> str:
         return f"<respstore shard {self.name!r}>"
 
-    def start(self) -> None:
-        """The replicas go on to copy the primary in their own threads."""
-        self.primary.start()
+    def start_replicas(self) -> None:
+        """They go on to copy the primary in their own threads."""
         for replica in self.replicas:
             replica.follow_after_restart(self.primary.address)
             replica.start()
@@ -91,17 +90,13 @@ class Shard:
         """As the FAILOVER command: writes wait until the successor has drawn level."""
         self._wait_until_level(successor, PATIENCE_SECONDS)
         address = successor.address
-        with self.primary.embedded.borrowed() as runtime:
-            replication = runtime.instance.service(Replication)
-            runtime.engine.begin()
+        with self.primary.embedded.working() as instance:
+            replication = instance.service(Replication)
             replication.links().start_failover(address, 0, False)
-            runtime.engine.finish()
         has_ended = comes_true(lambda: replication.failover_state == NO_FAILOVER, PATIENCE_SECONDS)
-        with self.primary.embedded.borrowed() as runtime:
+        with self.primary.embedded.working():
             if not has_ended:
-                runtime.engine.begin()
                 replication.links().abort_failover("the replica did not take over in time")
-                runtime.engine.finish()
             if not replication.is_replica():
                 raise TimeoutError(f"the replica of {self.name!r} did not take over")
 
@@ -109,12 +104,10 @@ class Shard:
 def hang_up_on_clients(node: Member) -> None:
     """Sentinel does this to each server whose role it changes, so that clients ask it again."""
     if node.embedded.is_running():
-        with node.embedded.borrowed() as runtime:
-            runtime.engine.begin()
-            for session in list(runtime.instance.sessions.values()):
+        with node.embedded.working() as instance:
+            for session in list(instance.sessions.values()):
                 if session.role == NORMAL:
                     session.kill()
-            runtime.engine.finish()
 
 
 def _offset(node: Member) -> int:
@@ -126,7 +119,5 @@ def _set_primary(node: Member, primary: Member | None) -> None:
     address = None if primary is None else primary.address
     node.follow_after_restart(address)
     if node.embedded.is_running():
-        with node.embedded.borrowed() as runtime:
-            runtime.engine.begin()
-            runtime.instance.service(Replication).set_primary(address)
-            runtime.engine.finish()
+        with node.embedded.working() as instance:
+            instance.service(Replication).set_primary(address)

@@ -1,0 +1,150 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+import redis
+
+import respstore
+from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
+
+
+@pytest.fixture
+def cluster():
+    with respstore.Cluster(shards=3, replicas=1) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.client() as client:
+        yield client
+
+
+def another_shard(cluster, key):
+    return next(shard for shard in cluster.shards if shard is not cluster.shard_of(key))
+
+
+def test_keys_spread_over_the_shards_and_reach_the_replicas(cluster, client):
+    for number in range(60):
+        client.set(f"key:{number}", number)
+    cluster.wait_for_replicas()
+    sizes = [[node.client().dbsize() for node in shard.nodes] for shard in cluster.shards]
+    assert all(primary == replica > 0 for primary, replica in sizes)
+    assert sum(primary for primary, _ in sizes) == 60
+    assert len(client.get_nodes()) == len(cluster.nodes) == 6
+    assert cluster.shard_of("key:1").primary.client().get("key:1") == b"1"
+    with pytest.raises(redis.exceptions.MovedError):
+        another_shard(cluster, "key:1").primary.client().get("key:1")
+
+
+def test_one_clock_moves_every_node(cluster, client):
+    for number in range(20):
+        client.set(f"key:{number}", number, ex=60)
+    cluster.clock.advance(61)
+    cluster.wait_for_replicas()
+    assert [node.client().dbsize() for node in cluster.nodes] == [0] * 6
+    assert all(node.clock is cluster.clock for node in cluster.nodes)
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_clients_carry_on_after_a_failover(cluster, client, crashes):
+    client.set("key", 1)
+    shard = cluster.shard_of("key")
+    old = shard.primary
+    if crashes:
+        cluster.wait_for_replicas()
+        old.stop()
+    assert cluster.fail_over(shard) is shard.primary is not old
+    assert client.incr("key") == 2
+    old.start()
+    cluster.wait_for_replicas()
+    cluster.fail_over(shard.name)
+    assert shard.primary is old
+    assert client.incr("key") == 3
+
+
+def test_the_async_client(cluster):
+    async def count():
+        async with cluster.async_client() as client:
+            return [await client.incr(f"key:{number}") for number in range(10)]
+
+    assert asyncio.run(count()) == [1] * 10
+
+
+def test_a_password_holds_between_nodes_too():
+    with respstore.Cluster(2, requirepass="secret") as cluster, cluster.client() as client:
+        client.set("key", 1)
+        cluster.fail_over(cluster.shard_of("key"))
+        assert client.incr("key") == 2
+
+
+def test_nodes_with_folders_keep_their_data(tmp_path):
+    for expected in (1, 2):
+        with respstore.Cluster(2, dir=tmp_path) as cluster, cluster.client() as client:
+            assert [client.incr(key) for key in "abcd"] == [expected] * 4
+
+
+def test_what_is_not_there_is_named(cluster):
+    with pytest.raises(ValueError, match="no shard 3"):
+        cluster.fail_over(3)
+    with pytest.raises(ValueError, match="no slot 16384"):
+        cluster.shard_of(16384)
+    cluster.shards[0].replicas[0].stop()
+    with pytest.raises(RuntimeError, match="no replica"):
+        cluster.fail_over(0)
+
+
+@pytest.mark.parametrize("way", ["url", "client", "node"])
+def test_a_store_is_found_from_any_node_and_after_a_crash(cluster, client, way):
+    elsewhere = another_shard(cluster, "orders").replicas[0]
+    server = {"url": elsewhere.url, "client": client, "node": elsewhere.client()}[way]
+    with respstore.ObjectStore(server, "orders", max_entries=2, replicas="all") as store:
+        with pytest.raises(respstore.KeyNotFound):
+            store.retrieve("a")
+        for key in "abc":
+            store.store(key, key)
+        shard = cluster.shard_of("orders")
+        shard.primary.stop()
+        with pytest.raises(respstore.StoreNotAvailable):
+            store.retrieve("c")
+        cluster.fail_over(shard)
+        assert store.retrieve_all() == {"b": "b", "c": "c"}
+
+
+def test_an_async_store_takes_a_cluster_client(cluster):
+    async def use():
+        async with (
+            cluster.async_client() as client,
+            respstore.AsyncObjectStore(client, "orders", max_entries=2) as store,
+        ):
+            await store.store("a", 1)
+            cluster.fail_over(cluster.shard_of("orders"))
+            return await store.retrieve("a")
+
+    assert asyncio.run(use()) == 1
+
+
+def run_beside(*arguments):
+    code = """
+import os, redis
+def addresses(name): return [each.split(":") for each in os.environ[name].split(",")]
+if "REDIS_CLUSTER_NODES" in os.environ:
+    client, name = redis.RedisCluster.from_url(os.environ["REDIS_URL"]), "shard-0"
+    print(len(addresses("REDIS_CLUSTER_NODES")))
+else:
+    name = os.environ["REDIS_SENTINEL_NAME"]
+    client = redis.Sentinel(addresses("REDIS_SENTINELS")).master_for(name)
+client.set("b", 1)
+redis.Redis(*addresses("REDIS_SENTINELS")[0]).execute_command("SENTINEL FAILOVER", name)
+print(name, client.incr("b"))
+"""
+    command = [*RESPSTORE, "run", *arguments, "--", sys.executable, "-c", code]
+    return subprocess.run(command, env=CHILD_ENVIRONMENT, capture_output=True, text=True)
+
+
+def test_a_command_can_be_run_beside_a_group():
+    assert run_beside("--cluster", "2", "--hz", "20", "--replicas", "2").stdout == "6\nshard-0 2\n"
+    assert run_beside("--sentinel", "main").stdout == "main 2\n"
+    refused = run_beside("--cluster", "many")
+    assert (refused.returncode, refused.stderr) == (125, "respstore: --cluster takes a number\n")
