@@ -139,7 +139,7 @@ def digit_count(value: i64) -> i64:
     return count
 
 
-def _write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
+def write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
     """The digits, with a point before the last `places` of them unless that is none."""
     if places == 0:
         write_digits(out, digits)
@@ -158,7 +158,7 @@ def format_fixed(digits: i64, places: i64) -> bytes:
     out = BytesWriter()
     if digits < 0:
         out.append(ord("-"))
-    _write_decimal(out, -digits if digits < 0 else digits, places)
+    write_decimal(out, -digits if digits < 0 else digits, places)
     return out.getvalue()
 
 
@@ -246,7 +246,7 @@ def format_float(value: float) -> bytes:
         return b"nan" if math.isnan(value) else b"inf" if value > 0 else b"-inf"
     if abs(value) <= 4.611686018427388e18 and value == float(i64(value)):
         return format_fixed(i64(value), 0)
-    digits, exponent = _shortest_digits(abs(value))
+    digits, exponent = shortest_digits(abs(value))
     count = digit_count(digits)
     magnitude = exponent + count - 1
     out = BytesWriter()
@@ -256,15 +256,15 @@ def format_float(value: float) -> bytes:
         write_digits(out, digits)
         out.write(b"0" * exponent)
     elif exponent < 0 and (exponent > -7 or -4 < magnitude < 4):
-        _write_decimal(out, digits, -exponent)
+        write_decimal(out, digits, -exponent)
     else:
-        _write_decimal(out, digits, count - 1)
+        write_decimal(out, digits, count - 1)
         out.write(b"e-" if magnitude < 0 else b"e+")
         write_digits(out, -magnitude if magnitude < 0 else magnitude)
     return out.getvalue()
 
 
-def _shortest_digits(value: float) -> tuple[i64, i64]:
+def shortest_digits(value: float) -> tuple[i64, i64]:
     """A positive double's digits, with no zero at their end, and the power of ten of the last."""
     if 1 / 128 <= value < 1e15 and value != float(i64(value)):
         return _shortest_fraction(value)

@@ -11,6 +11,7 @@ from typing import Final, Generic, TypeVar
 from respstore.base.errors import to_bytes
 from respstore.base.numbers import INT32_MAX, INT64_MAX, UINT64_MAX, parse_float, parse_int
 from respstore.base.releases import Release, Since
+from respstore.config.compaction import parse_compaction_policy
 
 T = TypeVar("T")
 
@@ -114,6 +115,31 @@ class Fraction(Kind[float]):
         if value is None or not 0.0 < value < 1.0:
             raise ValueError("argument must be a number between 0 and 1 exclusive")
         return value
+
+
+class Tolerance(Kind[float]):
+    def parse_word(self, word: str) -> float:
+        value = parse_float(to_bytes(word))
+        if value is None or value < 0.0:
+            raise ValueError("argument must be a number that is not negative")
+        return value
+
+    def show(self, value: float) -> str:
+        return f"{value:f}"
+
+
+class ChunkSize(Integer):
+    def read(self, word: str) -> int:
+        size = super().read(word)
+        if size % 8:
+            raise ValueError("argument must be a multiple of 8")
+        return size
+
+
+class CompactionPolicy(Kind[str]):
+    def parse_word(self, word: str) -> str:
+        parse_compaction_policy(word)
+        return word
 
 
 class Clamped(Integer):

@@ -32,7 +32,9 @@ from respstore.config.kinds import (
     Addresses,
     BufferLimits,
     Choice,
+    ChunkSize,
     Clamped,
+    CompactionPolicy,
     Endpoints,
     EventClasses,
     FileMode,
@@ -54,6 +56,7 @@ from respstore.config.kinds import (
     ShutdownOptions,
     Size,
     SizeOrPercent,
+    Tolerance,
 )
 
 _MB: Final = 1 << 20
@@ -304,6 +307,16 @@ class Config:
     search_cursor_max_idle = setting(300_000, Integer(1))
     search_index_cursor_limit = setting(128, COUNT)
     search_bm25std_tanh_factor = setting(4, Integer(1, 10_000))
+
+    # The settings of a time series, where the command that creates it does not say
+    ts_retention_policy = setting(0, Integer(), since="8.0-full")
+    ts_duplicate_policy = setting("block", Choice("block first last min max sum"), since="8.0-full")
+    ts_encoding = setting("compressed", Choice("compressed uncompressed"), since="8.0-full")
+    ts_chunk_size_bytes = setting(4096, ChunkSize(48, 1 << 20), since="8.0-full")
+    ts_ignore_max_time_diff = setting(0, Integer(), since="8.0-full")
+    ts_ignore_max_val_diff = setting(0.0, Tolerance(), since="8.0-full")
+    ts_compaction_policy = setting("", CompactionPolicy(), since="8.0-full")
+    ts_num_threads = setting(3, Integer(1, 16), inert=True, since="8.0-full")
 
     # Redis's allocator, threads and process
     activedefrag = setting(False, YES_NO, inert=True)

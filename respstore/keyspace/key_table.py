@@ -23,7 +23,7 @@ from respstore.keyspace.row_index import NO_ROW, RowIndex, tag_of
 from respstore.keyspace.sizes import Sizes
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY, Usage
 from respstore.keyspace.write_order import WriteOrder
-from respstore.values.base import Value
+from respstore.values.base import Indexed, Value
 
 # Up to this size in all, a key and its string share one object. Python keeps integers up to 256.
 _MOST_JOINED_BYTES: Final = 256
@@ -42,6 +42,8 @@ class KeyTable:
         self.deadlines = Deadlines(now_ms)
         self.usage = Usage(0)
         self.notes = Notes()
+        # What `Indexed` values keep about themselves, so that it goes where the table goes.
+        self.indexes: dict[type, object] = {}
         # Tells OS.SCAN's cursors for this table from those for another. It is 0 until one is made.
         self.scan_stamp = 0
         # For a named store, and under `maxmemory`.
@@ -126,6 +128,8 @@ class KeyTable:
         else:
             self._cells[2 * row] = key
             self._cells[2 * row + 1] = value
+            if isinstance(value, Indexed):
+                value.enter(self.indexes, key)
 
     def remove(self, key: bytes) -> None:
         row = self.row_of(key)

@@ -28,7 +28,7 @@ from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.row_index import NO_ROW
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY
-from respstore.values.base import Value
+from respstore.values.base import Indexed, Value
 from respstore.values.hash import HashValue
 from respstore.values.live_fields import without_expired_fields
 
@@ -246,6 +246,8 @@ class Partition:
     def _let_go_of_value(self, row: i64) -> None:
         value = self.data.collection_at(row)
         if value is not None:
+            if isinstance(value, Indexed):
+                value.leave(self.data.indexes)
             self.keyspace.garbage.take_value(value)
 
     def load(

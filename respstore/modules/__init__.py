@@ -3,6 +3,13 @@
 A folder's `__init__.py` only describes it. The rest is imported on first use.
 """
 
-from respstore.modules import array, bloom, json, search, vector_set
+from respstore.modules import array, bloom, json, search, timeseries, vector_set
 
-MODULES = [array.MODULE, vector_set.MODULE, json.MODULE, bloom.MODULE, search.MODULE]
+MODULES = [
+    array.MODULE,
+    vector_set.MODULE,
+    json.MODULE,
+    bloom.MODULE,
+    search.MODULE,
+    timeseries.MODULE,
+]

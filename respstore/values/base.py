@@ -54,6 +54,26 @@ class Value:
         return []
 
 
+@mypyc_attr(acyclic=True)
+class Indexed(Value):
+    """A value that is found by more than its key, or that refers to other keys.
+
+    `indexes` belongs to the table that holds it, and has what each such type keeps, by its class.
+    """
+
+    def enter(self, indexes: dict[type, object], key: bytes) -> None:
+        """The value has just become this key's."""
+        raise NotImplementedError
+
+    def leave(self, indexes: dict[type, object]) -> None:
+        """Its key is about to let go of it."""
+        raise NotImplementedError
+
+    def detached(self) -> Value:
+        """A copy that refers to no other key, as COPY and DUMP give."""
+        raise NotImplementedError
+
+
 def copy_value(value: object) -> object:
     if isinstance(value, Value):
         return value.copy()

@@ -23,6 +23,7 @@ _DATA_GROUPS = {*words.KEY_STEMS, "generic"} - {
     "objectstore",
     "vector-set",
     "json",
+    "timeseries",
     *words.SKETCHES,
 }
 _LEFT_OUT = {

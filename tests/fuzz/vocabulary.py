@@ -94,7 +94,18 @@ SKETCH_DATA = [
     words_of("TDIGEST.CREATE tdigest0 COMPRESSION 2"),
     words_of("TDIGEST.ADD tdigest0 1 2 3"),
 ]
-EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA + SKETCH_DATA
+# Nor time series. DUMP and COPY leave rules behind, so the first series has none.
+KEY_STEMS["timeseries"] = "series"
+KEYS["series"] = [b"series%d" % number for number in range(5)]
+SERIES_DATA = [
+    words_of("TS.ADD series0 10 1.5 DUPLICATE_POLICY last LABELS room hall"),
+    words_of("TS.CREATE series1 RETENTION 100 ENCODING UNCOMPRESSED"),
+    words_of("TS.CREATE series2 LABELS room hall"),
+    words_of("TS.CREATE series3"),
+    words_of("TS.CREATERULE series1 series2 AGGREGATION avg 10"),
+    words_of("TS.MADD series1 5 1 series1 12 2 series1 14 4"),
+]
+EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA + SKETCH_DATA + SERIES_DATA
 
 # Large enough for Redis to change its encodings, and for a stream to have several nodes.
 _MANY = [b"%d" % number for number in range(-20, 580)]
@@ -222,6 +233,20 @@ BY_NAME = {
     "iterator": pool("2 3", "0 1 -1 x"),
     "bf data": pool("z", '""'),
     "cf data": pool("z", '""'),
+    "timeseries timestamp": pool("10 12 25 40 *", "-1 x"),
+    "timeseries policy": pool("last sum block", "x"),
+    "timeseries encoding": pool("COMPRESSED UNCOMPRESSED", "x"),
+    "timeseries alignment": pool("0 3", "x"),
+    **dict.fromkeys(["retention", "time-diff", "timeseries duration"], pool("10 50", "-1 x")),
+    **dict.fromkeys(["sample", "addend", "subtrahend", "value-diff"], pool("1 2.5", "x nan")),
+    "from-time": pool("- 0 12", "x"),
+    "to-time": pool("+ 12 30", "x"),
+    "chunk-size": pool("128 4096", "7"),
+    "aggregator": pool("avg twa max count", "x"),
+    "reducer": pool("sum max", "twa"),
+    "label": pool("room floor", '""'),
+    "label-value": pool("hall 2", "a,b"),
+    "label-filter": pool("room=hall room=(hall,2)", "room= x"),
     "effort": pool("10", "0 x"),
     "links": pool("16 16 4", "3 x"),
 }

@@ -29,8 +29,10 @@ def recounted_json(node):
 
 
 def recounted_payload(value):
-    if type(value).__module__.startswith("respstore.modules.bloom."):
-        # Loading adds up the tables afresh.
+    if type(value).__module__.startswith(
+        ("respstore.modules.bloom.", "respstore.modules.timeseries.")
+    ):
+        # Loading adds up the tables or the samples afresh.
         return load_value(dump_value(value)).payload_bytes()
     if isinstance(value, JsonValue):
         return recounted_json(value.root)

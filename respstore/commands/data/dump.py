@@ -19,6 +19,7 @@ from respstore.keyspace.usage import NEW_KEY_FREQUENCY
 from respstore.resp.line_replies import LineReply
 from respstore.resp.replies import OK, Status
 from respstore.services.cluster.peers import Peers
+from respstore.values.base import Indexed
 
 family: Final = Family("generic", since="2.6")
 
@@ -44,6 +45,8 @@ def dump(session: Session, key: bytes) -> bytes | None:
 
 def _payload(session: Session, value: object) -> bytes:
     instance = session.instance
+    if isinstance(value, Indexed):
+        value = value.detached()
     return dump_value(value, instance.config.rdbcompression, instance.release.is_valkey)
 
 

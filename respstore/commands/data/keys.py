@@ -18,7 +18,7 @@ from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
 from respstore.services.cluster.slots import SLOTS, key_slot
-from respstore.values.base import copy_value, payload_bytes
+from respstore.values.base import Indexed, copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
 keys_family = Family("generic", since="1.0")
@@ -178,6 +178,9 @@ def _rename(db: Partition, key: bytes, new_key: bytes, only_if_new: bool) -> boo
     deadline_ms = db.own_deadline_ms(key)
     db.remove(key)
     replaced = db.put_anew(new_key, value, deadline_ms)
+    renamed = type_of(value).renamed if isinstance(value, Indexed) else None
+    if renamed is not None:
+        renamed(db, value, key)
     db.changed(key, GENERIC, b"rename_from")
     db.changed(new_key, GENERIC, b"rename_to")
     notify_overwrite(db, new_key, replaced, value)
@@ -288,7 +291,7 @@ def copy(session: Session, key: bytes, new_key: bytes, words: list[bytes]) -> in
     _check_welcome(destination, new_key, value)
     if not type_of(value).copyable:
         raise ReplyError("ERR not supported for this module key")
-    duplicate = copy_value(value)
+    duplicate = value.detached() if isinstance(value, Indexed) else copy_value(value)
     replaced = destination.put_anew(new_key, duplicate, source.own_deadline_ms(key))
     destination.changed(new_key, GENERIC, b"copy_to")
     notify_overwrite(destination, new_key, replaced, duplicate)

@@ -29,6 +29,7 @@ class ValueType:
                     written afresh. Our own layout has no bearing on it.
     may_be_empty    Whether a key can hold a value with no elements.
     copyable        Whether COPY accepts it. Some of Redis's modules refuse.
+    renamed         (partition, value, old key), after RENAME, for a value that other keys refer to.
     view            How the console shows and edits it.
     """
 
@@ -48,6 +49,7 @@ class ValueType:
         redis_encoding: Callable[[Any, Any], str],
         may_be_empty: bool,
         copyable: bool = True,
+        renamed: Callable[[Any, Any, bytes], None] | None = None,
         view: View | None = None,
     ) -> None:
         self.name = name
@@ -63,4 +65,5 @@ class ValueType:
         self.redis_encoding = redis_encoding
         self.may_be_empty = may_be_empty
         self.copyable = copyable
+        self.renamed = renamed
         self.view = View() if view is None else view

@@ -53,6 +53,19 @@ class Table(NamedTuple):
     remove: str = ""
 
 
+class Chart(NamedTuple):
+    """A value that is numbers over time. Each command gives pairs of a time and a number.
+
+    ends     Two commands, which give the first pair and the last.
+    points   Gives a pair for each `{step}` milliseconds from `{start}` to `{stop}`.
+    newest   Gives the last `{count}` pairs, newest first.
+    """
+
+    ends: str
+    points: str
+    newest: str
+
+
 class View(NamedTuple):
     """Any of the parts may be left out. With none, the console shows the bytes of DUMP.
 
@@ -63,6 +76,7 @@ class View(NamedTuple):
 
     document: Document | None = None
     table: Table | None = None
+    chart: Chart | None = None
     facts: str = ""
     actions: tuple[tuple[str, str], ...] = ()
     create: str = ""

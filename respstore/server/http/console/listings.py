@@ -59,6 +59,7 @@ def _view_of(kind: ValueType, instance: Instance) -> View:
 def _describe(view: View) -> dict[str, object]:
     return view._asdict() | {
         "document": view.document and view.document._asdict(),
+        "chart": view.chart and view.chart._asdict(),
         "table": view.table and view.table._asdict(),
     }
 
