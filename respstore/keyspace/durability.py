@@ -21,6 +21,7 @@ class _Batch:
     def __init__(self, number: int) -> None:
         self.number = number
         self.covers_everything = False
+        self.covers_definitions = False
         # Keys go into the set only when a reader asks, so a load of writes alone never builds it.
         self.newest_keys: list[bytes] = []
         self._keys: set[bytes] = set()
@@ -57,7 +58,12 @@ class Durability:
     def wrote_everything(self) -> None:
         if self.strict:
             self._open.covers_everything = True
-            self._execution.needed_batch = self.unsynced_batch = self._open.number
+            self.wrote_definitions()
+
+    def wrote_definitions(self) -> None:
+        """Which stores there are depends on the open batch. No key does, for that reason alone."""
+        self._open.covers_definitions = True
+        self._execution.needed_batch = self.unsynced_batch = self._open.number
 
     def saw(self, key: bytes) -> None:
         if self._open.covers(key):
@@ -76,10 +82,10 @@ class Durability:
     def saw_definitions(self) -> None:
         if self.failure is not None:
             return
-        if self._open.covers_everything:
+        if self._open.covers_definitions:
             self._execution.needed_batch = self._open.number
         for batch in self._sealed:
-            if batch.covers_everything and batch.number > self._execution.needed_batch:
+            if batch.covers_definitions and batch.number > self._execution.needed_batch:
                 self._execution.needed_batch = batch.number
 
     def saw_everything(self) -> None:

@@ -2,7 +2,7 @@
 
 Whenever the log is on, the data folder alone holds all the data. So the log starts by carrying on
 the folder's newest log if memory was just loaded from it, and otherwise with a fresh snapshot that
-is written before anything else happens.
+is written before anything else happens, or in the background if it is large (`log_start.py`).
 
 With `appendonly no` the log still runs for persistent named stores, and takes only their writes.
 The numbered databases then stay as the folder's snapshot has them, which each save renews.
@@ -23,13 +23,15 @@ from respstore.core.failures import halt
 from respstore.core.session import TOP_LEVEL
 from respstore.engine import Engine
 from respstore.formats.log import HEADER_BYTES
+from respstore.keyspace.journal import Feed
 from respstore.server.disk.files import DiskError, FileSystem, explaining, reason
 from respstore.server.disk.folder import FIRST_GENERATION, Folder
+from respstore.server.disk.log_start import MOST_BYTES_SAVED_AT_ONCE, collect_effects, data_bytes
 from respstore.server.disk.log_writer import LogWriter, OpenLog
 from respstore.server.disk.recovery import DamagedFileError, LogEnd, Recovery
 from respstore.server.disk.saver import Saver
 from respstore.server.disk.sources import Source, choose_source, redis_log_field
-from respstore.server.disk.worker import GuardedLoop, Loop, Worker
+from respstore.server.disk.worker import GuardedLoop, Loop, Worker, attempt
 from respstore.services.persistence.saving import Loading, Saving
 from respstore.services.replication.history import Position, decode_position
 from respstore.services.replication.state import Replication
@@ -66,6 +68,9 @@ class Disk(Saving):
         # That of the data as it was loaded.
         self.position: Position | None = None
         self._log: LogWriter | None = None
+        self.most_bytes_saved_at_once = MOST_BYTES_SAVED_AT_ONCE
+        # The effects for a log whose first snapshot is being written in the background.
+        self._early_effects: Feed | None = None
         # False until the data is loaded, while it is being replaced, and after `abandon`.
         self._in_service = False
         # True while the folder's newest snapshot is known to hold what is in memory.
@@ -158,6 +163,7 @@ class Disk(Saving):
             self.abandon()
         if not self._in_service:
             return
+        self._finish_starting()
         self._saver.cancel()
         if self._log is not None:
             self._log.sync_now()
@@ -208,7 +214,10 @@ class Disk(Saving):
         return self._saver.request_compaction(must_wait)
 
     def emptied(self, must_wait: bool) -> None:
-        if self._in_service and not self._logs_everything() and self._config.save:
+        if self._early_effects is not None:
+            if self._config.save and not self._config.appendonly:
+                self._saver.save_soon()
+        elif self._in_service and not self._logs_everything() and self._config.save:
             # A log of the stores has taken the FLUSHALL, so the save need not hold up the reply.
             may_wait = self._log is not None or self.instance.keyspace.execution.replaying
             self._saver.save_emptiness(must_wait or may_wait)
@@ -217,6 +226,7 @@ class Disk(Saving):
         return self._log.synced_batch if self._log and self._logs_everything() else None
 
     def will_replace_data(self) -> None:
+        self._finish_starting()
         self._in_service = False
         self._saver.cancel()
         self._is_saved = False
@@ -260,7 +270,7 @@ class Disk(Saving):
         elif self._config.appendonly:
             try:
                 with explaining(f"write to {self.folder.path}"):
-                    self._start_log()
+                    self._start_log(may_take_turns=self._failure() is None)
             except DiskError as error:
                 raise ConfigError(str(error)) from None
         else:
@@ -268,18 +278,21 @@ class Disk(Saving):
 
     def stores_changed(self) -> None:
         redefined = self.instance.keyspace.redefined
-        if self._in_service and not self._is_log_meant_to_run() and self._wants_log(redefined):
+        is_starting = self._early_effects is not None
+        is_wanted = self._in_service and self._wants_log(redefined)
+        if is_wanted and (is_starting or not self._is_log_meant_to_run()):
             # Replies wait for the log from here on, and are errors if it cannot be started.
             durability = self.instance.keyspace.durability
             durability.strict = True
-            durability.wrote_everything()
+            durability.wrote_definitions()
             self._switch_after_command()
 
     def drain(self) -> None:
         if self._switch_is_due:
             self._switch_is_due = False
             if self._in_service:
-                self._switch_log()
+                # The reply to a CONFIG SET inside a transaction is made, and cannot be held now.
+                self._switch_log(may_take_turns=not self._config.appendonly)
         self._commit_soon()
 
     def turn_ended(self) -> None:
@@ -303,7 +316,7 @@ class Disk(Saving):
         if not self._in_service:
             return
         if self._start_failure is not None:
-            self._switch_log()
+            self._switch_log(may_take_turns=True)
         elif self._log is not None and (self._config.appendfsync != "no" or self._log.failure):
             self._log.sync_soon()
 
@@ -334,6 +347,8 @@ class Disk(Saving):
 
     def _needs_new_log(self) -> bool:
         """A log of the stores alone cannot be carried on as a log of everything."""
+        if self._early_effects is not None:
+            return False
         if self._config.appendonly:
             return not self._logs_everything()
         return self._log is None and self._wants_log()
@@ -352,13 +367,38 @@ class Disk(Saving):
         if self._log is not None:
             self._log.commit()
 
-    def _start_log(self) -> None:
+    def _start_log(self, may_take_turns: bool = False) -> None:
         """Begin a new generation from what is in memory."""
+        self._finish_starting()
+        had_log = self._log is not None
         self._saver.cancel()
         self._stop_log()
         self.folder.lock()
         if not self._is_saved and (self._in_service or self._source.paths(self.folder)):
+            if may_take_turns and data_bytes(self.instance) > self.most_bytes_saved_at_once:
+                self._saver.compact_without_log(self._first_snapshot_ended)
+                self._early_effects = collect_effects(self.instance, had_log)
+                return
             self._saver.snapshot_now()
+        self._create_log()
+
+    def _first_snapshot_ended(self, error: OSError | None) -> None:
+        # Out of service, the effects may end in half of a script.
+        error = error or (attempt(self._create_log) if self._in_service else InterruptedError())
+        self._early_effects = None
+        if error is None:
+            # Some reply waits for the open batch, so that must be committed even if it is empty.
+            self.instance.keyspace.durability.wrote_definitions()
+        else:
+            self.instance.keyspace.journal.connect_disk(None)
+            self._note_failed_start(error, has_held_replies=True)
+        self._report()
+
+    def _finish_starting(self) -> None:
+        if self._early_effects is not None:
+            self._saver.finish()
+
+    def _create_log(self) -> None:
         generation = self.folder.chain().snapshot or FIRST_GENERATION
         self._use_log(self.folder.create_log(generation, 0), HEADER_BYTES)
 
@@ -378,39 +418,46 @@ class Disk(Saving):
         self._use_log((file, end.header), end.sound_bytes)
 
     def _use_log(self, opened: OpenLog, size: int) -> None:
+        feed = self._early_effects or Feed(False)
         self._log = LogWriter(
-            self.instance, self.folder, self._log_worker, self._report, opened, size
+            self.instance, self.folder, self._log_worker, self._report, opened, size, feed
         )
         self._start_failure = None
-        self.instance.keyspace.log_databases(self._config.appendonly)
+        if self._early_effects is None:
+            self.instance.keyspace.log_databases(self._config.appendonly)
         self._saver.follow_log(self._log)
         self.instance.set_drain(self, True)
 
     def _is_log_meant_to_run(self) -> bool:
-        return self._log is not None or self._start_failure is not None
+        return (self._log or self._early_effects or self._start_failure) is not None
 
-    def _switch_log(self) -> None:
+    def _switch_log(self, may_take_turns: bool = False) -> None:
         """Start, narrow or stop the log. While a wanted log cannot start, writes are refused."""
+        if not self._is_log_as_wanted():
+            self._finish_starting()
         if not self._wants_log():
             self._start_failure = None
             self._stop_log()
         elif self._needs_new_log():
-            self._try_to_start_log()
+            self._try_to_start_log(may_take_turns)
         self.instance.keyspace.log_databases(self._config.appendonly)
 
-    def _try_to_start_log(self) -> None:
+    def _try_to_start_log(self, may_take_turns: bool) -> None:
         try:
-            self._start_log()
+            self._start_log(may_take_turns)
         except (OSError, DiskError) as error:
-            if self._start_failure is None:
-                self._say("warning", f"Cannot start the log: {error}. Writes are refused.")
-            self._start_failure = reason(error) if isinstance(error, OSError) else str(error)
-            durability = self.instance.keyspace.durability
-            if durability.strict:
-                # The replies that waited for this start become errors, and later reads go on.
-                durability.strict = False
-                self._last_batch, self._last_failure = durability.seal(), self._start_failure
+            self._note_failed_start(error, self.instance.keyspace.durability.strict)
         self._report()
+
+    def _note_failed_start(self, error: OSError | DiskError, has_held_replies: bool) -> None:
+        if self._start_failure is None:
+            self._say("warning", f"Cannot start the log: {error}. Writes are refused.")
+        self._start_failure = reason(error) if isinstance(error, OSError) else str(error)
+        if has_held_replies:
+            # The replies that waited for this start become errors, and later reads go on.
+            durability = self.instance.keyspace.durability
+            durability.strict = False
+            self._last_batch, self._last_failure = durability.seal(), self._start_failure
 
     def _stop_log(self) -> None:
         if self._log is not None:

@@ -39,8 +39,9 @@ class LogWriter:
         on_change: Callable[[], None],
         opened: OpenLog,
         size: int,
+        feed: Feed,
     ) -> None:
-        """Append to a log that is synced and ends at `size`.
+        """Append to a log that is synced and ends at `size`, beginning with what `feed` holds.
 
         `on_change` is called when `confirmed_batch` or `failure` may have changed.
         """
@@ -49,7 +50,7 @@ class LogWriter:
         self._folder = folder
         self._worker = worker
         self._on_change = on_change
-        self._feed = Feed(False)
+        self._feed = feed
         self._sealed_batch = self._durability.open_batch() - 1
         self.confirmed_batch = self.synced_batch = self._sealed_batch
         self.failure: str | None = None

@@ -156,6 +156,21 @@ class Saver:
 
         self._write_generation(end)
 
+    def compact_without_log(self, done: Done) -> None:
+        """As `snapshot`, while clients are served. Raises OSError if it cannot begin."""
+
+        def end(error: OSError | None) -> None:
+            self._end(self._compactions, error)
+            done(error)
+
+        self._write_to_folder(self._next_generation(), end, None)
+        self._begin(self._compactions)
+
+    def finish(self) -> None:
+        """Block until the running snapshot, if any, has ended."""
+        if self._job is not None:
+            self._job.finish_now()
+
     def snapshot_now(self) -> None:
         """Raises OSError."""
         self.snapshot(lambda _: None)
@@ -373,8 +388,7 @@ class Saver:
             self._log.sync_now()
             if self._log.failure is not None:
                 raise OSError(self._log.failure)
-        if self._job is not None:
-            self._job.finish_now()
+        self.finish()
 
     def _begin(self, activity: _Activity) -> None:
         activity.running, activity.scheduled = True, False

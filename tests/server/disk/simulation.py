@@ -179,6 +179,12 @@ class World:
         self.loop = FakeLoop()
         self.engine = Engine(config, self.clock, HaltingHost())
         self.disk = Disk(self.engine, self.loop, self.files, self.loop.make_worker)
+        self.starts_in_background = self.random.random() < 0.5
+        if self.starts_in_background:
+            self.disk.most_bytes_saved_at_once = -1
+        # Whether clients have been told that all writes are logged.
+        self.is_promised = config.appendonly
+        self.switches = 0
         self.disk.open()
         for _ in self.disk.load_in_slices():
             pass
@@ -243,14 +249,14 @@ class World:
         assert self.engine.instance.internal_errors == 0
 
     def revealed(self, point):
-        if self.config.appendonly:
+        if self.is_promised:
             self.keep(point, self.config.appendfsync == "always")
 
     def write(self, client):
         point = len(self.history)
         writes = [random_write(self.random) for _ in range(self.random.randint(1, 3))]
         marker = ["SELECT 9", f"SET point {point}", "SELECT 0"]
-        was_logged = self.config.appendonly
+        was_logged = self.is_promised
         keyspace = self.engine.keyspace
         state_before = state_of(keyspace)
         stores_before = part_of(state_before, "stores")
@@ -285,7 +291,7 @@ class World:
         note_outcome()
 
     def read(self, client):
-        was_logged = self.config.appendonly
+        was_logged = self.is_promised
 
         def on_replies(data):
             words = data.split()
@@ -307,6 +313,11 @@ class World:
                 client.ask(on_replies, action)
             return
         self.always_logged_everything = False
+        self.switches += 1
+        self.is_promised = False
+        if self.starts_in_background and not self.config.appendonly:
+            self.start_log_on_request(client, point)
+            return
         self.config.appendonly = not self.config.appendonly
         try:
             self.disk.configure()
@@ -314,7 +325,19 @@ class World:
             self.config.appendonly = False
             self.disk.configure()
         if self.config.appendonly:
+            self.is_promised = True
             self.keep(point, True)
+
+    def start_log_on_request(self, client, point):
+        switches = self.switches
+
+        def on_replies(data):
+            if data == b"+OK\r\n":
+                self.counts["logs started in the background"] += 1
+                self.is_promised |= switches == self.switches
+                self.keep(point, True)
+
+        client.ask(on_replies, "CONFIG SET appendonly yes")
 
 
 def run(seed):
