@@ -253,22 +253,32 @@ class _Buckets:
         query.empty_buckets_left -= count
         if query.empty_buckets_left < 0:
             raise ReplyError(f"ERR TSDB: EMPTY would fill more than {MOST_EMPTY_BUCKETS} buckets")
+        carried = self._last_before(min(first, beyond - self._stride)) if count else math.nan
         for index in range(count):
             bucket = first + index * self._stride
             self._rows.stamps.append(max(bucket, 0) + query.offset)
             for kind in query.kinds:
-                self._rows.add_value(self._stand_in(kind, bucket))
+                self._rows.add_value(carried if kind == LAST else self._stand_in(kind, bucket))
+
+    def _last_before(self, bucket: int) -> float:
+        """What `last` carries into empty buckets, from the earliest of which this is."""
+        if LAST not in self._query.kinds:
+            return math.nan
+        if bucket < self._query.start:
+            before = self._numbers_past(bucket, True, 1)
+        else:
+            self._find_neighbours(bucket)
+            before = self._before
+        return before[0][1] if before else math.nan
 
     def _stand_in(self, kind: int, bucket: int) -> float:
         """What an aggregator gives for a bucket that has no number."""
         if kind == SUM or is_count(kind):
             return 0.0
-        if kind not in (LAST, WEIGHTED):
-            return math.nan
+        if kind != WEIGHTED:
+            return self._last_before(bucket) if kind == LAST else math.nan
         self._find_neighbours(bucket)
         before, after = self._before, self._after
-        if kind == LAST:
-            return before[0][1] if before else math.nan
         start, end = self._edges(bucket)
         if before and after:
             early, early_value = before[0]

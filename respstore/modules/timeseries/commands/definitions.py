@@ -81,18 +81,25 @@ def alter(session: Session, key: bytes, words: list[bytes]) -> Reply:
     WRITE | FAST,
     "Have a time series fill another with one sample for each span of time.",
     categories=NOT_IN_FAST,
-    arity=-5,
 )
-def create_rule(session: Session, key: bytes, filled_key: bytes, _: list[bytes]) -> Reply:
+def create_rule(
+    session: Session,
+    key: bytes,
+    filled_key: bytes,
+    word: bytes,
+    name: bytes,
+    span: bytes,
+    rest: list[bytes],
+) -> Reply:
     db = session.db
-    options = Options(session.request[3:])
-    if len(options.words) not in (3, 4) or not options.has(b"AGGREGATION"):
+    options = Options([word, name, span, *rest])
+    if len(rest) > 1 or not options.has(b"AGGREGATION"):
         raise arity_error(session)
     kinds, duration = read_aggregation(session, options)
     alignment = 0
-    if len(options.words) == 4:
-        word = options.after(b"AGGREGATION", 3) or b""
-        alignment = to_stamp(word, "Couldn't parse alignTimestamp")
+    if rest:
+        last_word = options.after(b"AGGREGATION", 3) or b""
+        alignment = to_stamp(last_word, "Couldn't parse alignTimestamp")
     if len(kinds) != 1:
         raise refusal("CREATERULE requires exactly one aggregation type")
     if key == filled_key:
