@@ -1,0 +1,279 @@
+"""Binds a parsed query to an index, by making a matcher for each node."""
+
+import math
+from typing import Final, final
+
+from respstore.base.errors import ReplyError, to_text
+from respstore.modules.search.indexing import schema
+from respstore.modules.search.indexing.index import Index
+from respstore.modules.search.indexing.terms import Hit, TermIndex
+from respstore.modules.search.query import nodes, patterns
+from respstore.modules.search.query.lexer import unescape
+from respstore.modules.search.query.limits import QueryTimer
+from respstore.modules.search.query.matchers import (
+    Bonus,
+    Intersection,
+    Matcher,
+    Nearest,
+    Negation,
+    RangeMatcher,
+    SetMatcher,
+    TermMatcher,
+    Union,
+)
+from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP, METERS_PER_UNIT, Node
+from respstore.modules.search.query.options import QueryOptions
+from respstore.modules.search.query.vector_clauses import check_clause, check_name
+from respstore.modules.search.text.words import lower
+
+# A word with no more documents than this is dropped at once if none has it in the right field.
+_FEW_DOCUMENTS: Final = 64
+# Geohashes do not reach the poles.
+_HIGHEST_LATITUDE: Final = 85.05112878
+_AROUND_THE_EARTH_M: Final = 4.1e7
+
+
+def nothing() -> Matcher:
+    return Matcher("EMPTY", 0)
+
+
+@final
+class Binder:
+    """Its methods return None for a clause that is known to match nothing."""
+
+    def __init__(self, index: Index, options: QueryOptions, timer: QueryTimer) -> None:
+        self._index = index
+        self._options = options
+        self._timer = timer
+        self._in_fields = ALL_FIELDS
+        if options.in_fields:
+            self._in_fields = nodes.mask_of(index.definition, options.in_fields)
+        # For each name that a vector clause yields, the distances by document id.
+        self.distances: dict[bytes, dict[int, float]] = {}
+
+    def bind(self, node: Node) -> Matcher | None:
+        self._timer.spend(1)
+        if isinstance(node, nodes.Word):
+            return self._term(self._index.terms, node.text, self._mask(node), node.weight)
+        if isinstance(node, nodes.AnyOf):
+            return self._any_of(node)
+        if isinstance(node, nodes.AllOf):
+            return self._all_of(node)
+        if isinstance(node, nodes.FieldNode):
+            return self._field_clause(node)
+        if isinstance(node, nodes.Everything):
+            everything = SetMatcher("WILDCARD", self._index.documents)
+            everything.frequency = 1
+            everything.is_everything = True
+            return everything
+        if isinstance(node, nodes.Not):
+            negation = Negation(self.bind(node.children[0]) or nothing(), self._index)
+            return _weighted(negation, node.weight)
+        if isinstance(node, nodes.Optional):
+            # As in Redis, the clause's own weight gives way to that of the `~`.
+            child = self.bind(node.children[0]) or nothing()
+            return Bonus(_weighted(child, node.weight), self._index)
+        if isinstance(node, nodes.Keys):
+            return _set_of("ID-LIST", node.ids)
+        if isinstance(node, nodes.Nothing):
+            return nothing()
+        return self._pattern(self._index.terms, node, self._mask(node), node.weight, True)
+
+    def _mask(self, node: Node) -> int:
+        definition = self._index.definition
+        mask = node.mask & self._in_fields
+        is_all = mask & definition.text_mask == definition.text_mask
+        return ALL_FIELDS if is_all or not definition.keeps_fields else mask
+
+    def _term(self, terms: TermIndex, term: bytes, mask: int, weight: float) -> Matcher | None:
+        hits = terms.hits(term)
+        if not hits or (len(hits) <= _FEW_DOCUMENTS and not _is_in_fields(hits, mask)):
+            return None
+        label = "TEXT" if terms is self._index.terms else "TAG"
+        return _weighted(TermMatcher(label, term, hits, mask), weight)
+
+    def _any_of(self, node: Node) -> Matcher | None:
+        children: list[Matcher] = []
+        for child in node.children:
+            matcher = self.bind(child)
+            if matcher is not None:
+                children.append(matcher)
+        if len(children) < 2:
+            return children[0] if children else None
+        return _weighted(Union(children, b"UNION", False, self._timer), node.weight)
+
+    def _all_of(self, node: nodes.AllOf) -> Matcher | None:
+        if len(node.children) < 2:
+            return self.bind(node.children[0]) if node.children else None
+        children: list[Matcher] = []
+        for child in node.children:
+            children.append(self.bind(child) or nothing())
+        slop = 0 if node.is_exact else self._options.slop if node.slop == ANY_SLOP else node.slop
+        in_order = node.is_exact or self._options.in_order or node.in_order is True
+        return _weighted(Intersection(children, slop, in_order, self._timer), node.weight)
+
+    def _pattern(
+        self, terms: TermIndex, node: Node, mask: int, weight: float, folds_case: bool
+    ) -> Matcher | None:
+        most: int = self._options.config.search_max_prefix_expansions
+        description, words = self._expansions(terms, node, mask, folds_case)
+        if len(words) > most and mask != ALL_FIELDS:
+            words = self._words_in_fields(terms, words, mask)
+        if len(words) > most:
+            raise ReplyError(
+                f"Max prefix expansions limit was reached: {to_text(description)} stands for more "
+                f"than {most} terms, which is the value of search-max-prefix-expansions"
+            )
+        children: list[Matcher] = []
+        for word in words:
+            matcher = self._term(terms, word, mask, 1.0)
+            if matcher is not None:
+                children.append(matcher)
+        if not children or (len(children) == 1 and terms is not self._index.terms):
+            return children[0] if children else None
+        return _weighted(Union(children, description, True, self._timer), weight)
+
+    def _words_in_fields(self, terms: TermIndex, words: list[bytes], mask: int) -> list[bytes]:
+        """Up to one more than the limit of expansions."""
+        found: list[bytes] = []
+        for word in words:
+            hits = terms.hits(word)
+            self._timer.spend(len(hits))
+            if _is_in_fields(hits, mask):
+                found.append(word)
+                if len(found) > self._options.config.search_max_prefix_expansions:
+                    break
+        return found
+
+    def _expansions(
+        self, terms: TermIndex, node: Node, mask: int, folds_case: bool
+    ) -> tuple[bytes, list[bytes]]:
+        """How FT.PROFILE names a pattern, and the words that it stands for."""
+        words, timer = terms.words, self._timer
+        if isinstance(node, nodes.Fuzzy):
+            return b"FUZZY - " + node.text, patterns.resembling(words, node.text, node.edits, timer)
+        if isinstance(node, nodes.Wildcard):
+            patterns.check_length("Wildcard", node.pattern)
+            pattern = lower(node.pattern) if folds_case else node.pattern
+            return b"WILDCARD - " + pattern, patterns.fitting(words, pattern, timer)
+        assert isinstance(node, nodes.Affix)
+        patterns.check_length(node.name(), node.text)
+        text = lower(node.text) if folds_case else node.text
+        config = self._options.config
+        if len(text) < config.search_min_prefix:
+            found = []
+        elif not node.any_start:
+            most = config.search_max_prefix_expansions + 1 if mask == ALL_FIELDS else 1 << 62
+            found = words.with_prefix(text, most)
+        elif node.any_end:
+            found = patterns.containing(words, text, timer)
+        else:
+            found = patterns.ending_with(words, text, timer)
+        return b"PREFIX - " + text, found
+
+    def _field_clause(self, node: nodes.FieldNode) -> Matcher | None:
+        field = node.field
+        if isinstance(node, nodes.Tags):
+            return self._tags(node) if field.kind == schema.TAG else None
+        if isinstance(node, nodes.Range):
+            return self._range(node) if field.kind == schema.NUMERIC and field.indexed else None
+        if isinstance(node, nodes.Vector):
+            return self._vector(node)
+        if isinstance(node, nodes.Circle):
+            return self._circle(node)
+        if isinstance(node, nodes.Missing):
+            return _weighted(SetMatcher("MISSING", self._index.missing[field.name]), 0.0)
+        raise ReplyError("GEOSHAPE queries are unsupported")
+
+    def _tags(self, node: nodes.Tags) -> Matcher | None:
+        terms = self._index.tags[node.field.name]
+        folds_case = not node.field.case_sensitive
+        children: list[Matcher] = []
+        for child in node.children:
+            if isinstance(child, (nodes.Word, nodes.AllOf)):
+                words = [child] if isinstance(child, nodes.Word) else child.children
+                tag = b" ".join([unescape(w.text) for w in words if isinstance(w, nodes.Word)])
+                tag = lower(tag) if folds_case else tag
+                matcher = self._term(terms, tag, ALL_FIELDS, node.weight)
+            else:
+                matcher = self._pattern(terms, child, ALL_FIELDS, node.weight, folds_case)
+            if matcher is not None:
+                children.append(matcher)
+        if not children or len(node.children) == 1:
+            return children[0] if children else None
+        return _weighted(Union(children, b"TAG", False, self._timer), node.weight)
+
+    def _range(self, node: nodes.Range) -> Matcher | None:
+        low, high = node.low.value, node.high.value
+        if not node.low.is_included:
+            if low == math.inf:
+                return None
+            low = math.nextafter(low, math.inf)
+        if not node.high.is_included:
+            if high == -math.inf:
+                return None
+            high = math.nextafter(high, -math.inf)
+        self._timer.spend(len(self._index.documents) >> 8)
+        return RangeMatcher(self._index, node.field, low, high) if low <= high else None
+
+    def _circle(self, node: nodes.Circle) -> Matcher | None:
+        if node.unit not in METERS_PER_UNIT:
+            raise ReplyError("Invalid GeoFilter unit")
+        if abs(node.latitude) > 90 or abs(node.longitude) > 180:
+            raise ReplyError("Invalid GeoFilter lat/lon")
+        if node.radius <= 0:
+            raise ReplyError("Invalid GeoFilter radius")
+        if node.field.kind != schema.GEO or abs(node.latitude) > _HIGHEST_LATITUDE:
+            return None
+        radius_m = min(node.radius * METERS_PER_UNIT[node.unit], _AROUND_THE_EARTH_M)
+        ids = self._index.numbers[node.field.name].within(node.longitude, node.latitude, radius_m)
+        self._timer.spend(len(ids))
+        circle = _set_of("GEO", ids)
+        circle.frequency = 1
+        return circle
+
+    def _vector(self, node: nodes.Vector) -> Matcher | None:
+        check_name(node)
+        distances: dict[int, float] = {}
+        self._yield_distances(node.distance_name(), distances)
+        only = self.bind(node.children[0]) or nothing() if node.children else None
+        check_clause(node)
+        self._timer.check()
+        vectors = self._index.vectors[node.field.name]
+        if node.count is None:
+            found = vectors.within(node.blob, node.radius)
+        else:
+            found = vectors.nearest(node.blob, node.count, None if only is None else only.ids())
+        for distance, document_id in found:
+            distances[document_id] = distance
+        if node.count is not None:
+            return Nearest(distances, only)
+        return _set_of("METRIC - VECTOR DISTANCE", list(distances)) if distances else None
+
+    def _yield_distances(self, name: bytes | None, distances: dict[int, float]) -> None:
+        if name is None:
+            return
+        if self._index.definition.field(name) is not None:
+            raise ReplyError(f"Property `{to_text(name)}` already exists in schema")
+        if name in self.distances:
+            raise ReplyError(f"Property `{to_text(name)}` specified more than once")
+        self.distances[name] = distances
+
+
+def _weighted(matcher: Matcher, weight: float) -> Matcher:
+    matcher.weight = weight
+    return matcher
+
+
+def _set_of(label: str, ids: list[int]) -> Matcher:
+    members: dict[int, None] = dict.fromkeys(sorted(ids))
+    return SetMatcher(label, members)
+
+
+def _is_in_fields(hits: dict[int, Hit], mask: int) -> bool:
+    if mask == ALL_FIELDS:
+        return True
+    for hit in hits.values():
+        if hit.fields & mask:
+            return True
+    return False

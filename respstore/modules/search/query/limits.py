@@ -1,0 +1,48 @@
+"""How deep, large and long a query may be."""
+
+from time import thread_time
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from respstore.base.errors import ReplyError
+
+MOST_DEPTH: Final = 128
+MOST_TOKENS: Final = 100_000
+# Of a prefix, suffix, infix or wildcard term, in characters.
+LONGEST_PATTERN: Final = 1024
+
+TIMED_OUT: Final = "Timeout limit was reached"
+_STEPS_BETWEEN_CHECKS: Final = 4096
+
+
+class QueryTimeoutError(ReplyError):
+    def __init__(self) -> None:
+        super().__init__(TIMED_OUT)
+
+
+@final
+class QueryTimer:
+    """Ends a query that has run for too long. Zero milliseconds is no limit.
+
+    It counts the processor's time, so that a busy machine does not make a query fail.
+    """
+
+    def __init__(self, timeout_ms: int) -> None:
+        self._seconds = timeout_ms / 1000
+        self._steps: i64 = 0
+        self._started = thread_time()
+
+    def restart(self) -> None:
+        self._started = thread_time()
+
+    def spend(self, steps: i64) -> None:
+        """Count work, in steps of about one document or word each."""
+        self._steps += steps
+        if self._steps >= _STEPS_BETWEEN_CHECKS:
+            self.check()
+
+    def check(self) -> None:
+        self._steps = 0
+        if self._seconds and thread_time() - self._started > self._seconds:
+            raise QueryTimeoutError

@@ -1,0 +1,344 @@
+"""A query bound to an index: a tree of matchers, each of which knows a set of documents.
+
+A matcher can list its documents, or be asked about one. An intersection lists only its smallest
+child and asks the others, so that a query costs what its most selective clause matches.
+"""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from respstore.modules.search.indexing.document import Document
+from respstore.modules.search.indexing.index import Index
+from respstore.modules.search.indexing.schema import Field
+from respstore.modules.search.indexing.terms import Hit
+from respstore.modules.search.query.limits import QueryTimer
+from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP
+from respstore.modules.search.query.positions import are_in_order, are_near
+
+_NO_HIT: Final = Hit(0, 0, [])
+_NO_POSITIONS: Final[list[int]] = []
+# A union of more children than this may build a table of which of them each document has.
+_FEW_CHILDREN: Final = 4
+
+
+class Matcher:
+    """As it stands, it matches nothing. `label` is its type in FT.PROFILE."""
+
+    def __init__(self, label: str, estimate: int) -> None:
+        self.label = label
+        # It matches no more documents than this.
+        self.estimate = estimate
+        self.weight = 1.0
+        # What the older scorers count for a match that has no term.
+        self.frequency = 0
+        self.is_everything = False
+        self.children: list[Matcher] = []
+
+    def ids(self) -> list[int]:
+        """All of its documents, in ascending order."""
+        return []
+
+    def seek(self, document_id: int) -> bool:
+        """Whether it matches. If so, its other methods and `hit` or `found` then say how."""
+        return False
+
+    def keep(self, ids: list[int]) -> list[int]:
+        return [document_id for document_id in ids if self.seek(document_id)]
+
+    def positions(self) -> list[int]:
+        """Where its words are, in ascending order."""
+        return _NO_POSITIONS
+
+    def add_terms(self, terms: list["TermMatcher"]) -> None:
+        """List the terms that count for the match."""
+
+
+@final
+class TermMatcher(Matcher):
+    """One word, stem or tag."""
+
+    def __init__(self, label: str, term: bytes, hits: dict[int, Hit], mask: int) -> None:
+        super().__init__(label, len(hits))
+        self.term = term
+        self.hits = hits
+        self._mask = mask
+        self.hit = _NO_HIT
+        # How rare the term is, which a scorer works out when it first needs it.
+        self.rarity = -1.0
+
+    def ids(self) -> list[int]:
+        if self._mask == ALL_FIELDS:
+            return list(self.hits)
+        return [document_id for document_id, hit in self.hits.items() if hit.fields & self._mask]
+
+    def seek(self, document_id: int) -> bool:
+        hit = self.hits.get(document_id)
+        if hit is None:
+            return False
+        self.hit = hit
+        return self._mask == ALL_FIELDS or hit.fields & self._mask != 0
+
+    def keep(self, ids: list[int]) -> list[int]:
+        if self._mask == ALL_FIELDS:
+            return list(filter(self.hits.__contains__, ids))
+        return super().keep(ids)
+
+    def positions(self) -> list[int]:
+        return self.hit.positions
+
+    def add_terms(self, terms: list["TermMatcher"]) -> None:
+        terms.append(self)
+
+
+@final
+class SetMatcher(Matcher):
+    """Documents that were found beforehand. They are the keys of `members`, in ascending order."""
+
+    def __init__(self, label: str, members: dict[int, None] | dict[int, Document]) -> None:
+        super().__init__(label, len(members))
+        self._members = members
+
+    def ids(self) -> list[int]:
+        return list(self._members)
+
+    def seek(self, document_id: int) -> bool:
+        return document_id in self._members
+
+
+@final
+class RangeMatcher(Matcher):
+    """Both ends are included."""
+
+    def __init__(self, index: Index, field: Field, low: float, high: float) -> None:
+        self._numbers = index.numbers[field.name]
+        super().__init__("NUMERIC", self._numbers.count_between(low, high))
+        self.frequency = 1
+        self.low = low
+        self.high = high
+        self._field = field
+        self._documents = index.documents
+        self._may_repeat = index.definition.on_json
+
+    def ids(self) -> list[int]:
+        found = self._numbers.between(self.low, self.high)
+        return sorted(set(found) if self._may_repeat else found)
+
+    def seek(self, document_id: int) -> bool:
+        for number in self._documents[document_id].numbers(self._field):
+            if self.low <= number <= self.high:
+                return True
+        return False
+
+
+class Group(Matcher):
+    """A matcher whose score is made of those of its children."""
+
+    def __init__(self, label: str, estimate: int, children: list[Matcher]) -> None:
+        super().__init__(label, estimate)
+        self.children = children
+        # The children that count for the last document sought.
+        self.found = children
+
+    def positions(self) -> list[int]:
+        return _merged_positions(self.found)
+
+    def add_terms(self, terms: list[TermMatcher]) -> None:
+        for child in self.found:
+            child.add_terms(terms)
+
+
+@final
+class Intersection(Group):
+    def __init__(
+        self, children: list[Matcher], slop: int, in_order: bool, timer: QueryTimer
+    ) -> None:
+        self._smallest_first = sorted(children, key=_estimate)
+        # Scores are added up in Redis's order, which shows in their last digit.
+        scored = children if in_order else sorted(children, key=_order_in_redis)
+        super().__init__("INTERSECT", self._smallest_first[0].estimate, scored)
+        self._checks_positions = in_order or slop != ANY_SLOP
+        self._slop: i64 = 1 << 62 if slop == ANY_SLOP else min(slop, 1 << 62)
+        self._in_order = in_order
+        self._timer = timer
+
+    def ids(self) -> list[int]:
+        if not self.estimate:
+            return []
+        ids = self._smallest_first[0].ids()
+        for child in self._smallest_first[1:]:
+            self._timer.spend(len(ids))
+            ids = child.keep(ids)
+        return self.keep(ids) if self._checks_positions else ids
+
+    def seek(self, document_id: int) -> bool:
+        self._timer.spend(len(self.children))
+        for child in self._smallest_first:
+            if not child.seek(document_id):
+                return False
+        if not self._checks_positions:
+            return True
+        clauses = positions_of_each(self.children)
+        if len(clauses) < 2:
+            return True
+        for positions in clauses:
+            self._timer.spend(len(positions))
+        return (
+            are_in_order(clauses, self._slop) if self._in_order else are_near(clauses, self._slop)
+        )
+
+
+@final
+class Union(Group):
+    """With `counts_one`, as for a prefix, only the first child that matches adds to the score."""
+
+    def __init__(
+        self, children: list[Matcher], description: bytes, counts_one: bool, timer: QueryTimer
+    ) -> None:
+        estimate = 0
+        for child in children:
+            estimate += child.estimate
+        super().__init__("UNION", estimate, children)
+        self.description = description
+        self.found = []
+        self._counts_one = counts_one
+        self._timer = timer
+        self._sought = 0
+        self._questions = 0
+        self._children_by_id: dict[int, list[Matcher]] | None = None
+
+    def ids(self) -> list[int]:
+        found: set[int] = set()
+        for child in self.children:
+            ids = child.ids()
+            self._timer.spend(len(ids))
+            found.update(ids)
+        return sorted(found)
+
+    def seek(self, document_id: int) -> bool:
+        self._sought = document_id
+        found = self.found
+        found.clear()
+        for child in self._candidates(document_id):
+            if child.seek(document_id):
+                found.append(child)
+                if self._counts_one:
+                    break
+        return len(found) > 0
+
+    def _candidates(self, document_id: int) -> list[Matcher]:
+        """Every child is asked until that has cost as much as listing them all would."""
+        if self._children_by_id is None:
+            self._timer.spend(len(self.children))
+            self._questions += len(self.children)
+            if len(self.children) <= _FEW_CHILDREN or self._questions <= self.estimate:
+                return self.children
+            self._children_by_id = self._list_children()
+        return self._children_by_id.get(document_id) or []
+
+    def _list_children(self) -> dict[int, list[Matcher]]:
+        table: dict[int, list[Matcher]] = {}
+        for child in self.children:
+            alone = [child]
+            for document_id in child.ids():
+                others = table.get(document_id)
+                table[document_id] = alone if others is None else others + alone
+                self._timer.spend(1 if others is None else len(others))
+        return table
+
+    def positions(self) -> list[int]:
+        if not self._counts_one:
+            return _merged_positions(self.found)
+        sought = self._sought
+        return _merged_positions([each for each in self._candidates(sought) if each.seek(sought)])
+
+
+@final
+class Negation(Matcher):
+    def __init__(self, child: Matcher, index: Index) -> None:
+        super().__init__("NOT", len(index.documents))
+        self.children = [child]
+        self._child = child
+        self._documents = index.documents
+
+    def ids(self) -> list[int]:
+        excluded = set(self._child.ids())
+        return [document_id for document_id in self._documents if document_id not in excluded]
+
+    def seek(self, document_id: int) -> bool:
+        return not self._child.seek(document_id)
+
+
+@final
+class Bonus(Matcher):
+    """An optional clause. It matches every document, and scores as its child where that does."""
+
+    def __init__(self, child: Matcher, index: Index) -> None:
+        super().__init__("OPTIONAL", len(index.documents))
+        self.children = [child]
+        self.weight = 0.0
+        self.frequency = 1
+        self.found: Matcher | None = None
+        self._documents = index.documents
+
+    def ids(self) -> list[int]:
+        return list(self._documents)
+
+    def seek(self, document_id: int) -> bool:
+        child = self.children[0]
+        self.found = child if child.seek(document_id) else None
+        return True
+
+    def keep(self, ids: list[int]) -> list[int]:
+        return ids
+
+    def positions(self) -> list[int]:
+        return _NO_POSITIONS if self.found is None else self.found.positions()
+
+    def add_terms(self, terms: list[TermMatcher]) -> None:
+        if self.found is not None:
+            self.found.add_terms(terms)
+
+
+@final
+class Nearest(Group):
+    """A KNN, whose documents are already found. With a filter, it scores as the filter does."""
+
+    def __init__(self, distances: dict[int, float], only: Matcher | None) -> None:
+        children = [] if only is None else [SetMatcher("VECTOR", dict.fromkeys(distances)), only]
+        super().__init__("VECTOR", len(distances), children)
+        self._distances = distances
+
+    def ids(self) -> list[int]:
+        """Nearest first, which it may be as it is always the root."""
+        return list(self._distances)
+
+    def seek(self, document_id: int) -> bool:
+        return not self.children or self.children[1].seek(document_id)
+
+
+def positions_of_each(matchers: list[Matcher]) -> list[list[int]]:
+    """Those that have no positions, such as tags and ranges, are left out."""
+    clauses: list[list[int]] = []
+    for matcher in matchers:
+        positions = matcher.positions()
+        if positions:
+            clauses.append(positions)
+    return clauses
+
+
+def _merged_positions(matchers: list[Matcher]) -> list[int]:
+    if len(matchers) == 1:
+        return matchers[0].positions()
+    merged: set[int] = set()
+    for matcher in matchers:
+        merged.update(matcher.positions())
+    return sorted(merged)
+
+
+def _estimate(matcher: Matcher) -> int:
+    return matcher.estimate
+
+
+def _order_in_redis(matcher: Matcher) -> int:
+    return 0 if isinstance(matcher, Intersection) else matcher.estimate
