@@ -122,6 +122,8 @@ def stream(stage):
     read = f"XREADGROUP GROUP group reader COUNT {PER_REQUEST} STREAMS big >\r\n".encode()
     with stage.watching("  its entries become pending"):
         stage.pipe([read] * (stage.elements // PER_REQUEST))
+    with stage.watching("  the group's first CLAIM"):
+        stage.call(*"XREADGROUP GROUP group other COUNT 1 CLAIM 0 STREAMS big >".split())
     with stage.watching("  it is overwritten"):
         stage.call("SET", "big", "small")
         time.sleep(FREEING_SECONDS)
@@ -217,8 +219,19 @@ def saving(stage):
         stage.wait_for(lambda: not stage.server.client.info()["rdb_bgsave_in_progress"])
 
 
+def logging(stage):
+    call = stage.watched.client.execute_command
+    stage.repeat("SET key:# value", stage.elements)
+    with stage.watching("CONFIG SET appendonly yes"):
+        call("CONFIG", "SET", "appendonly", "yes")
+    call("CONFIG", "SET", "appendonly", "no", "save", "3600 1")
+    with stage.watching("the first persistent store starts the log"):
+        stage.call("OS.DEFINE", "kept")
+        stage.wait_for(lambda: not stage.watched.client.info()["aof_rewrite_in_progress"])
+
+
 BIG_DATA = (values, stream, fields, keys, store)
-BACKGROUND_JOBS = (expiry, eviction, reshaping, trimming, locks, tracking, saving)
+BACKGROUND_JOBS = (expiry, eviction, reshaping, trimming, locks, tracking, saving, logging)
 
 
 def main(functions, directives=()):

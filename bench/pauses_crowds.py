@@ -11,6 +11,7 @@ import time
 from pauses import FREEING_SECONDS, PER_REQUEST, main, numbered
 
 RAISED_LIMITS = ["--maxclients", "20000", "--max-stores", "200000", "--max-locks", "5000000"]
+STORE_BYTES = 6000
 
 
 @contextlib.contextmanager
@@ -90,6 +91,9 @@ def waiters(stage):
 
 def stores(stage):
     count = stage.elements // 30
+    # A definition cannot be evicted, so under a limit there are only as many stores as fit in it.
+    if limit_bytes := stage.server.client.info("memory")["maxmemory"]:
+        count = min(count, limit_bytes // STORE_BYTES // PER_REQUEST * PER_REQUEST)
     with stage.watching("stores are defined and written to"):
         stage.repeat("OS.DEFINE store:# max-entries 10 entry-ttl 10", count)
         stage.repeat("OS.STORE store:# key value", count)

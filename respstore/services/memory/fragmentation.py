@@ -83,8 +83,12 @@ class Fragmentation:
             most_bytes = self._limit_bytes * _MOST_HELD_BACK_PERCENT // 100
             self.held_back_bytes = min(self.held_back_bytes + more_bytes, most_bytes)
 
-    def look(self) -> bool:
-        """True if the process is past its bound and still growing, even with free pages gone."""
+    def look(self, unused_bytes: int = 0) -> bool:
+        """True if the process is past its bound and still growing, even with free pages gone.
+
+        `unused_bytes` is how much the data may yet grow before anything is evicted. That much of
+        the room under the bound is spoken for, or each look would hand the same room back again.
+        """
         bound_bytes = self._bound_bytes()
         mark_bytes = max(self._level_bytes + self._step_bytes // 4, bound_bytes)
         resident_bytes = self._resident_bytes()
@@ -100,7 +104,8 @@ class Fragmentation:
         self._level_bytes = min(self._level_bytes, resident_bytes)
         if resident_bytes < bound_bytes:
             self._needed_bytes = 0
-            self.held_back_bytes = max(self.held_back_bytes - (bound_bytes - resident_bytes), 0)
+            spare_bytes = max(bound_bytes - resident_bytes - unused_bytes, 0)
+            self.held_back_bytes = max(self.held_back_bytes - spare_bytes, 0)
         return False
 
     def _note_shape(self) -> None:

@@ -148,7 +148,8 @@ class MemoryLimit(Service):
             self._read_on(self._ledger)
             return True
         if self._fragmentation is not None:
-            self._fragmentation.look()
+            target_bytes = self._limit_bytes - self.held_back_bytes()
+            self._fragmentation.look(max(target_bytes - self.used_bytes(), 0))
         return self._make_room()
 
     def reset_stats(self) -> None:

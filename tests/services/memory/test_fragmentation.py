@@ -65,3 +65,13 @@ def test_handing_back_stops_where_the_process_would_grow_again():
     assert server.write(100) == before + MB
     server.size = LIMIT // 2
     assert server.write(1) == 0
+
+
+def test_room_under_the_bound_is_handed_back_once():
+    server = Process()
+    server.size = LIMIT
+    before = server.write(30, growth=1)
+    server.size = LIMIT * 130 // 100 - 5 * MB
+    for _ in range(10):
+        server.fragmentation.look(unused_bytes=before - server.fragmentation.held_back_bytes)
+    assert server.fragmentation.held_back_bytes == before - 5 * MB
