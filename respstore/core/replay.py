@@ -15,6 +15,7 @@ from respstore.core.requests import Step
 from respstore.core.session import PRIMARY, Session
 from respstore.core.spec.flags import WRITE
 from respstore.core.store_definitions import define_store, drop_store
+from respstore.keyspace.field_expiry import replay_lapse
 from respstore.keyspace.journal import (
     CARRIER,
     DEADLINE,
@@ -144,7 +145,7 @@ class Replayer:
                 db.set_note(args[1], args[2])
             return None
         if verb == LAPSED and len(args) > 2:
-            db.replay_lapse(args[1], args[2:])
+            replay_lapse(db, args[1], args[2:])
             return None
         selected = self.session.db
         self.session.db = db

@@ -58,3 +58,11 @@ def report_lapse(db: "Partition", key: bytes, value: Value, members: list[bytes]
     if not value.size():
         db.remove(key)
         db.announce(key, events.GENERIC, b"del")
+
+
+def replay_lapse(db: "Partition", key: bytes, fields: list[bytes]) -> None:
+    value = db.data.get(key)
+    if isinstance(value, HashValue):
+        db.preserve(key)
+        value.remove_all(fields)
+        report_lapse(db, key, value, fields)

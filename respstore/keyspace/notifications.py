@@ -1,4 +1,4 @@
-"""The keyspace notifications that say more than which command changed a key."""
+"""Publishes keyspace notifications: of what happened to a key, and of the details."""
 
 from typing import TYPE_CHECKING
 
@@ -7,6 +7,16 @@ from respstore.values.types.registry import type_name
 
 if TYPE_CHECKING:
     from respstore.keyspace.partition import Partition
+
+
+def notify_key(db: "Partition", key: bytes, event: bytes) -> None:
+    wanted = db.keyspace.notified_events
+    channels = db.keyspace.channels
+    name = db.acl_name()
+    if wanted & events.ON_KEYSPACE:
+        channels.publish(b"__keyspace@" + db.label + b"__:" + key, event, name)
+    if wanted & events.ON_KEYEVENT:
+        channels.publish(b"__keyevent@" + db.label + b"__:" + event, key, name)
 
 
 def notify_overwrite(db: "Partition", key: bytes, old_value: object, value: object) -> None:

@@ -22,10 +22,10 @@ from respstore.base.wheel import NEVER, Timer, Wheel
 from respstore.keyspace import events
 from respstore.keyspace.breakable import Breakable
 from respstore.keyspace.deadlines import NO_DEADLINE as NO_DEADLINE
-from respstore.keyspace.field_expiry import expire_due_fields, expire_fields, report_lapse
+from respstore.keyspace.field_expiry import expire_due_fields, expire_fields
 from respstore.keyspace.journal import NOTE, Address
 from respstore.keyspace.key_table import KeyTable
-from respstore.keyspace.notifications import notify_overwrite
+from respstore.keyspace.notifications import notify_key, notify_overwrite
 from respstore.keyspace.row_index import NO_ROW
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY
 from respstore.values.base import Indexed, Value
@@ -303,27 +303,6 @@ class Partition:
     def clear_deadline(self, key: bytes) -> None:
         self.data.deadlines.remove(self.data.row_of(key))
 
-    def expire_at(self, key: bytes, deadline_ms: int) -> None:
-        """EXPIRE for a key that `write` found, with its consequences and its effect."""
-        if self.is_past(deadline_ms):
-            self.delete(key)
-            self.record_instead([b"DEL", key])
-            return
-        self.set_deadline(key, deadline_ms)
-        self.adjusted(key, events.GENERIC, b"expire")
-        if self.keyspace.journal.active:
-            self.record_instead([b"PEXPIREAT", key, format_int(deadline_ms)])
-
-    def persist(self, key: bytes) -> bool:
-        """PERSIST: take away the key's own TTL, which leaves it the store's."""
-        if self.write(key) is None or self.own_deadline_ms(key) == NO_DEADLINE:
-            return False
-        self.clear_deadline(key)
-        self.adjusted(key, events.GENERIC, b"persist")
-        if self.store is not None:
-            self.store.restart_ttl(key)
-        return True
-
     def is_past(self, deadline_ms: int) -> bool:
         """Never true in replay, where the journal itself says when a key went."""
         return deadline_ms <= self.keyspace.horizon_ms
@@ -369,14 +348,8 @@ class Partition:
         return True
 
     def notify(self, key: bytes, kind: int, event: bytes) -> None:
-        wanted = self.keyspace.notified_events
-        if wanted & kind and event:
-            channels = self.keyspace.channels
-            name = self.acl_name()
-            if wanted & events.ON_KEYSPACE:
-                channels.publish(b"__keyspace@" + self.label + b"__:" + key, event, name)
-            if wanted & events.ON_KEYEVENT:
-                channels.publish(b"__keyevent@" + self.label + b"__:" + event, key, name)
+        if self.keyspace.notified_events & kind and event:
+            notify_key(self, key, event)
 
     def record(self, args: list[bytes]) -> None:
         """Journal an effect on this partition."""
@@ -489,19 +462,12 @@ class Partition:
         elif self.member_deadlines.timers:
             self.member_deadlines.cancel(key)
 
-    def replay_lapse(self, key: bytes, fields: list[bytes]) -> None:
-        value = self.data.get(key)
-        if isinstance(value, HashValue):
-            self.preserve(key)
-            value.remove_all(fields)
-            report_lapse(self, key, value, fields)
-
     # The partition as a whole
 
     def clear(self, lazily: bool = False) -> None:
         """Remove every key. `lazily` leaves the freeing to later ticks."""
-        self._break_watches_on_keys_of(self)
-        self._will_replace_contents()
+        self.break_watches_on_keys_of(self)
+        self.will_replace_contents()
         self.keyspace.stats.changes += len(self.data)
         if lazily or self.data.is_held():
             self.keyspace.garbage.take_table(self.data, self.member_deadlines.containers())
@@ -512,26 +478,12 @@ class Partition:
         for observer in self.keyspace.observers:
             observer.emptied(self)
 
-    def swap_contents(self, other: "Partition") -> None:
-        for watched in (self, other):
-            watched._break_watches_on_keys_of(self)
-            watched._break_watches_on_keys_of(other)
-        self._will_replace_contents()
-        other._will_replace_contents()
-        self.data, other.data = other.data, self.data
-        self.member_deadlines, other.member_deadlines = (
-            other.member_deadlines,
-            self.member_deadlines,
-        )
-        for observer in self.keyspace.observers:
-            observer.swapped(self, other)
-
-    def _break_watches_on_keys_of(self, db: "Partition") -> None:
+    def break_watches_on_keys_of(self, db: "Partition") -> None:
         for key in self.watches:
             if db.find(key) is not None:
                 self.break_watches(key)
 
-    def _will_replace_contents(self) -> None:
+    def will_replace_contents(self) -> None:
         keyspace = self.keyspace
         keyspace.execution.changed_data = keyspace.journal.is_unit_open = True
         if self.logged:

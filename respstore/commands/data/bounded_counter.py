@@ -25,6 +25,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, GROWS, WRITE
 from respstore.keyspace.events import STRING
 from respstore.keyspace.partition import NO_DEADLINE
+from respstore.keyspace.ttl_changes import drop_ttl, expire_at
 from respstore.resp.replies import Decimals, Reply
 
 family: Final = Family("string")
@@ -98,8 +99,8 @@ class _Request:
         db.changed(key, STRING, b"incrby" if self.float_amount is None else b"incrbyfloat")
         session.record([b"SET", key, total, b"KEEPTTL"])
         if deadline_ms != NO_DEADLINE:
-            db.expire_at(key, deadline_ms)
-        elif self.ttl == b"PERSIST" and db.persist(key):
+            expire_at(db, key, deadline_ms)
+        elif self.ttl == b"PERSIST" and drop_ttl(db, key):
             session.record([b"PERSIST", key])
 
 

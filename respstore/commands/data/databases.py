@@ -9,6 +9,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ALL_STORES, ANY_TIME, FAST, HANDSHAKE, READ, WRITE
 from respstore.core.spec.tips import ON_ALL_SHARDS
 from respstore.keyspace.partition import Partition
+from respstore.keyspace.swapping import swap_contents
 from respstore.resp.replies import OK, Reply
 from respstore.services.access.stores import acl_names_of_databases
 from respstore.services.persistence.saving import Saving
@@ -114,6 +115,6 @@ def swapdb(session: Session, first_word: bytes, second_word: bytes) -> Reply:
     if first.store is not None or second.store is not None:
         raise ReplyError("ERR a database that is bound to a store cannot be swapped")
     if first is not second:
-        first.swap_contents(second)
+        swap_contents(first, second)
     session.record_globally([b"SWAPDB", first_word, second_word], first.logged)
     return OK

@@ -13,6 +13,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.ttl_changes import drop_ttl, expire_at
 
 expiry = Family("generic", since="2.6")
 
@@ -32,7 +33,7 @@ def _expire(
         present_ms = db.own_deadline_ms(key)
         if not condition_holds(condition, present_ms != NO_DEADLINE, present_ms, deadline_ms):
             return 0
-    db.expire_at(key, deadline_ms)
+    expire_at(db, key, deadline_ms)
     return 1
 
 
@@ -80,7 +81,7 @@ def pexpireat(session: Session, key: bytes, amount: bytes, words: list[bytes]) -
 
 @expiry.command("PERSIST key:edit", WRITE | FAST, "Take away a key's own TTL.", since="2.2")
 def persist(session: Session, key: bytes) -> int:
-    return 1 if session.db.persist(key) else 0
+    return 1 if drop_ttl(session.db, key) else 0
 
 
 def _deadline_from(db: Partition, key: bytes, origin_ms: int, unit_ms: int) -> int:

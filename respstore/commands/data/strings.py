@@ -38,6 +38,7 @@ from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.keyspace.events import GENERIC, STRING
 from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.ttl_changes import drop_ttl, expire_at
 from respstore.resp.replies import OK, Reply
 
 strings = Family("string", since="1.0")
@@ -276,8 +277,8 @@ def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     deadline_ms = options.deadline_ms(db, "getex")
     if deadline_ms != NO_DEADLINE:
         db.write(key)
-        db.expire_at(key, deadline_ms)
-    elif options.ttl and db.persist(key):
+        expire_at(db, key, deadline_ms)
+    elif options.ttl and drop_ttl(db, key):
         session.record([b"PERSIST", key])
     return value
 

@@ -13,6 +13,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, FENCED, GROWS, READ, SCANS_STORE, WHOLE_STORE, WRITE
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.partition import NO_DEADLINE, Partition
+from respstore.keyspace.ttl_changes import expire_at
 from respstore.resp.replies import OK, Reply
 from respstore.values.base import Value
 
@@ -114,7 +115,7 @@ def touch(session: Session, name: bytes, key: bytes, words: list[bytes]) -> Repl
     if db.write(key) is None:
         return not_found(db, key)
     if deadline_ms != NO_DEADLINE:
-        db.expire_at(key, deadline_ms)
+        expire_at(db, key, deadline_ms)
     elif db.store is not None and db.own_deadline_ms(key) == NO_DEADLINE:
         db.adjusted(key, GENERIC, b"expire" if db.store.policy.ttl_ms else b"")
         # The store journals the new deadline itself.
