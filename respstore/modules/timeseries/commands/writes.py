@@ -198,6 +198,21 @@ def add(session: Session, key: bytes, time: bytes, number: bytes, words: list[by
     return _add(session, series, stamp, value, number, policy)
 
 
+def _check_room_for_all(session: Session, words: list[bytes]) -> None:
+    """A quota refuses the whole request, so its samples are first tried on copies."""
+    trials: dict[bytes, Series] = {}
+    for key, time in zip(words[::3], words[1::3], strict=True):
+        found = session.db.find(key)
+        stamp = session.db.keyspace.now_ms if time == b"*" else parse_int(time)
+        if isinstance(found, Series) and stamp is not None:
+            if key not in trials:
+                trials[key] = found.copy()
+            trial = trials[key]
+            if stamp >= int(trial.oldest_retained()):
+                _check_quotas(session.db, trial, stamp)
+                trial.samples.put(stamp, 0.0)
+
+
 @series_writes.command(
     "TS.MADD (key:insert timestamp sample:float)...",
     WRITE | GROWS,
@@ -208,6 +223,8 @@ def add(session: Session, key: bytes, time: bytes, number: bytes, words: list[by
 def add_many(session: Session, words: list[bytes]) -> Reply:
     if len(words) % 3:
         raise arity_error(session)
+    if has_quota(session.db):
+        _check_room_for_all(session, words)
     replies: list[Reply] = []
     for place in range(0, len(words), 3):
         try:
