@@ -94,6 +94,7 @@ class Engine:
         self.begin()
         instance.stats.reads += 1
         instance.stats.input_bytes += len(data)
+        session.received_bytes += len(data)
         held_bytes = session.framer.held_bytes()
         if session.transaction is not None:
             held_bytes += session.transaction.queued_bytes

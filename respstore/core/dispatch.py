@@ -17,7 +17,7 @@ from respstore.core.hooks import Caller, GateVerdict
 from respstore.core.instance import Gate, Instance
 from respstore.core.output import LARGE_OUTPUT_BYTES
 from respstore.core.prefetch import prefetch
-from respstore.core.requests import is_exec
+from respstore.core.requests import is_exec, misplaced_in_transaction
 from respstore.core.session import NO_WORDS, Session, Transaction
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import (
@@ -244,7 +244,7 @@ class Dispatcher(Caller):
         if not session.authenticated and not binding.flags & NO_AUTH:
             return ReplyError("NOAUTH Authentication required.")
         if session.transaction is not None and binding.flags & NO_MULTI:
-            return ReplyError("ERR Command not allowed inside a transaction")
+            return misplaced_in_transaction(session, binding.command.name)
         if session.subscribed and not session.resp3 and not binding.flags & WHILE_SUBSCRIBED:
             return ReplyError(
                 f"ERR Can't execute '{binding.command.name}': only (P|S)SUBSCRIBE / "

@@ -1,7 +1,9 @@
 """What gates ask about a request before it runs."""
 
-from typing import cast
+from typing import Final, cast
 
+from respstore.base.errors import ReplyError
+from respstore.base.releases import Since
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
@@ -9,6 +11,8 @@ from respstore.core.spec.flags import RUNS_QUEUE
 from respstore.keyspace.partition import Partition
 
 Step = tuple[Partition, Command, list[bytes]]
+
+_NAMES_MISPLACED_COMMAND: Final = Since("valkey-9.0")
 
 
 def is_exec(session: Session, command: Command) -> bool:
@@ -70,3 +74,8 @@ def targets_of(db: Partition, command: Command, args: list[bytes]) -> list[Targe
     if command.reaches is not None:
         targets += cast(list[Target], command.reaches(home, args))
     return targets
+
+
+def misplaced_in_transaction(session: Session, name: str) -> ReplyError:
+    subject = f"Command '{name}'" if session.has(_NAMES_MISPLACED_COMMAND) else "Command"
+    return ReplyError(f"ERR {subject} not allowed inside a transaction")

@@ -67,6 +67,7 @@ class Session(Subscriber):
         self.active_ms = self.created_ms
         self.last_command: Command | None = None
         self.command_count = 0
+        self.received_bytes = 0
 
         self.db: Partition = instance.keyspace.database(0)
         # How the partition was chosen: by number or, after OS.USE, by name.

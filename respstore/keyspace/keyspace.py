@@ -85,6 +85,12 @@ class KeyspaceStats:
         self.misses = 0
         self.expired = 0
         self.expired_members = 0
+        # Those among them that the timer removed, before any command came upon them.
+        self.swept = 0
+        self.swept_members = 0
+        self.sweeping_seconds = 0.0
+        # How often more was due than one tick may remove.
+        self.unfinished_sweeps = 0
         self.evicted = 0
         # Writes since the start. It is never reset, so savers can compare it with an earlier value.
         self.changes = 0
@@ -271,18 +277,31 @@ class Keyspace:
         if not self.removes_expired:
             return busy
         if self.sweeps_expired:
-            budget = TIMERS_PER_TICK
-            for db in partitions:
-                expired_before = db.expired + self.stats.expired_members
-                busy = db.expire_due(budget) or busy
-                budget -= db.expired + self.stats.expired_members - expired_before
-            self.journal.end_unit()
+            busy = self._expire_some(partitions) or busy
         now_ms = self.clock.monotonic_ms()
         ends_at = self.clock.stopwatch() + SHARE_SECONDS
         while self._sweeps.next_ms <= now_ms and self.clock.stopwatch() <= ends_at:
             for name in self._sweeps.pop_due(now_ms, 1):
                 self._sweep(self.named[name])
         return busy or self._sweeps.next_ms <= now_ms
+
+    def _expire_some(self, partitions: list[Partition]) -> bool:
+        """True if more is due."""
+        stats = self.stats
+        keys_before, members_before = stats.expired, stats.expired_members
+        started = self.clock.stopwatch()
+        budget = TIMERS_PER_TICK
+        busy = False
+        for db in partitions:
+            expired_before = db.expired + stats.expired_members
+            busy = db.expire_due(budget) or busy
+            budget -= db.expired + stats.expired_members - expired_before
+        self.journal.end_unit()
+        stats.swept += stats.expired - keys_before
+        stats.swept_members += stats.expired_members - members_before
+        stats.sweeping_seconds += self.clock.stopwatch() - started
+        stats.unfinished_sweeps += int(busy)
+        return busy
 
     def sweep_soon(self, store: Store) -> None:
         """Have ticks bring a store down to its `max-entries`."""

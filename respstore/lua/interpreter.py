@@ -145,6 +145,7 @@ class Interpreter:
 
     def set_release(self, release: Release) -> None:
         constants: dict[bytes, object] = {b"has_os": release.has(_OS_LIBRARY)}
+        constants[b"has_own_name"] = release.has_own_name()
         if release.has(_KNOWS_ITS_VERSION):
             constants[b"REDIS_VERSION"] = dotted(release.redis).encode()
             constants[b"REDIS_VERSION_NUM"] = release.redis

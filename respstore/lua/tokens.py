@@ -221,6 +221,8 @@ class TokenWriter:
         if (
             header == self._after_last_escape
             and len(self.tokens) - header == length <= CHUNK_TOKENS
+            # An empty object must not become an array, as cjson can be told to mark those.
+            and (length > 0 or self.tokens[header - 2] == ARRAY)
         ):
             self.tokens[header - 2] = FLAT
 

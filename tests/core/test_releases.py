@@ -293,3 +293,95 @@ def test_hello_changes_the_protocol_in_the_middle_of_a_transaction(rig):
     client.write(b"EXEC\r\n")
     reply = client.read_raw()
     assert reply.startswith(b"*3\r\n$-1\r\n%") and reply.endswith(b"\r\n_\r\n")
+
+
+def test_a_misplaced_command_aborts_a_transaction_only_in_valkey(same_as):
+    same_as(
+        "8.6 valkey-8.1 valkey-9.1",
+        """
+        MULTI
+        MULTI
+        EXEC
+        MULTI
+        WATCH k
+        EXEC
+        MULTI
+        SAVE
+        EXEC
+        """,
+    )
+
+
+def test_errors_in_lua_name_the_releases_table(same_as):
+    same_as(
+        "8.6 valkey-9.1",
+        r"""
+        FUNCTION LOAD "#!lua name=lib\nredis.register_function()"
+        ? FUNCTION LOAD "#!lua name=lib\nredis.register_function('a b', function() end)"
+        EVAL "return select(2, pcall(redis.log, 1))" 0
+        """,
+    )
+
+
+def test_cjson_can_keep_empty_arrays_apart_from_objects(same_as):
+    same_as(
+        "8.6",
+        """
+        EVAL "return cjson.encode(cjson.decode(ARGV[1]))" 0 [[],{},[1]]
+        EVAL "return tostring(cjson.decode_array_with_array_mt(true))" 0
+        EVAL "return cjson.encode(cjson.decode(ARGV[1]))" 0 []
+        EVAL "return cjson.encode(cjson.decode(ARGV[1]))" 0 {}
+        EVAL "return cjson.encode(cjson.decode(ARGV[1]))" 0 '[[],{},[1],{"a":[[]]}]'
+        EVAL "local t = cjson.decode('[1]'); t[1] = nil; return cjson.encode(t)" 0
+        EVAL "return cjson.decode('[1,[2]]')" 0
+        EVAL "return cjson.encode(setmetatable({}, getmetatable(cjson.decode('[]'))))" 0
+        EVAL "return cjson.encode(setmetatable({7, a = 1}, {__is_cjson_array = true}))" 0
+        EVAL "return cmsgpack.pack(setmetatable({a = 1}, {__is_cjson_array = true}))" 0
+        EVAL "return (pcall(function() getmetatable(cjson.decode('[]')).x = 1 end))" 0
+        EVAL "return tostring(cjson.decode_array_with_array_mt(false))" 0
+        """,
+    )
+
+
+def test_a_payload_may_come_without_a_checksum(same_as):
+    same_as(
+        "8.6",
+        r"""
+        RESTORE whole 0 "\x00\x02hi\x09\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+        GET whole
+        RESTORE cut 0 "\x00\x30hi\x09\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+        """,
+    )
+
+
+def test_info_tells_what_the_timer_expired_from_what_a_command_did(rig):
+    client = rig.connect()
+    for key in ("swept", "also-swept"):
+        client("SET", key, 1, "PX", 10)
+    client("HSETEX hash PX 10 FIELDS 1 a 1")
+    rig.advance(20)
+    client("SET found 1 PX 10")
+    rig.clock.advance(20)
+    assert client("GET found") is None
+    stats = info(client, "stats")
+    names = ("expired_keys", "expired_keys_active", "expired_subkeys_active")
+    assert [int(stats[name]) for name in names] == [3, 2, 1]
+
+
+def test_info_has_the_fields_of_the_release(rig):
+    client = rig.connect()
+    client("HOTKEYS START METRICS 1 CPU")
+    assert int(info(client, "hotkeys")["hotkeys-tracking-active"]) == 1
+    client("HSETEX hash EX 10 FIELDS 1 a 1")
+    client("CONFIG SET answer-as valkey-9.1")
+    client("CONFIG SET availability-zone north")
+    client("CLIENT PAUSE 500 WRITE")
+    text = client("INFO")
+    assert b"# Hotkeys" not in text
+    assert client("HELLO")[-2:] == [b"availability_zone", b"north"]
+    for part in (
+        b"availability_zone:north",
+        b"keys_with_volatile_items=1",
+        b"paused_reason:client_pause\r\npaused_actions:write\r\npaused_timeout_milliseconds:500",
+    ):
+        assert part in text

@@ -100,7 +100,9 @@ def acl_cat(session: Session, words: list[bytes]) -> Reply:
     word = optional_word(session, words)
     names_by_category = session.instance.service(Catalogue).names_by_category
     if word is None:
-        return list(names_by_category)
+        # Programs compare this list with the release's own, so it leaves out the category that
+        # respstore adds. That one can still be asked about and used in rules.
+        return [name for name in names_by_category if name != b"objectstore"]
     if word.lower() not in names_by_category:
         raise ReplyError(f"ERR Unknown category '{to_text(word[:128])}'")
     return names_by_category[word.lower()]

@@ -2,11 +2,9 @@
 
 from typing import Final
 
-from respstore.base.errors import SYNTAX, ReplyError, to_text
-from respstore.base.numbers import INT64_MAX, to_int, to_int_between, to_wait_ms
-from respstore.base.releases import Since
-from respstore.base.words import keyword
-from respstore.commands.arguments.options import OptionCursor
+from respstore.base.errors import SYNTAX, ReplyError
+from respstore.base.numbers import to_int, to_wait_ms
+from respstore.commands.arguments.client_filters import LIST_FILTERS, chosen_clients, to_client_type
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import NORMAL, TOP_LEVEL, Session
 from respstore.core.spec.command import Family
@@ -14,9 +12,7 @@ from respstore.core.spec.flags import ADMIN, ALL_STORES, ANY_TIME, NO_SCRIPT, OW
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.waiters import RUN_AGAIN
 from respstore.resp.replies import NO_REPLY, OK, Reply, Verbatim
-from respstore.services.access.control import AccessControl
 from respstore.services.clients.client_list import (
-    age_seconds,
     client_type,
     describe_clients,
     dismiss,
@@ -29,9 +25,7 @@ monitoring = Family("server", since="1.0")
 
 _ADMINISTERS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _TYPE: Final = "TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)"
-_PAUSE_REASON: Final = "client"
-_TYPE_PRIMARY: Final = Since("valkey-8.0")
-_MAXAGE: Final = Since("7.4 valkey-8.0")
+_PAUSE_REASON: Final = "client_pause"
 
 
 @clients.command("CLIENT|INFO", NO_SCRIPT | ANY_TIME, "Describe this connection.", tips=VARIES)
@@ -50,8 +44,10 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
     sessions = session.instance.sessions
     if not words:
         return _listing(list(sessions.values()))
+    if session.has(LIST_FILTERS):
+        return _listing(chosen_clients(session, words, False))
     if words[0].upper() == b"TYPE" and len(words) == 2:
-        wanted = _to_type(session, words[1])
+        wanted = to_client_type(session, words[1])
         return _listing([each for each in sessions.values() if client_type(each) == wanted])
     if words[0].upper() == b"ID" and len(words) > 1:
         ids = [to_int(word, "ERR Invalid client ID") for word in words[1:]]
@@ -68,7 +64,7 @@ def client_list(session: Session, words: list[bytes]) -> Verbatim:
 )
 def client_kill(session: Session, words: list[bytes]) -> Reply:
     is_old_form = len(words) == 1
-    victims = _chosen(session, [b"ADDR", *words, b"SKIPME", b"no"] if is_old_form else words)
+    victims = chosen_clients(session, [b"ADDR", *words] if is_old_form else words, not is_old_form)
     for victim in victims:
         dismiss(victim)
     if is_old_form and not victims:
@@ -136,58 +132,3 @@ def monitor(session: Session) -> Reply:
 
 def _listing(sessions: list[Session]) -> Verbatim:
     return Verbatim(describe_clients(sessions))
-
-
-def _to_type(session: Session, word: bytes) -> str:
-    name = to_text(word).lower().replace("slave", "replica")
-    if name == "primary" and session.has(_TYPE_PRIMARY):
-        return "master"
-    if name not in ("normal", "master", "replica", "pubsub"):
-        raise ReplyError(f"ERR Unknown client type '{to_text(word)}'")
-    return name
-
-
-def _chosen(session: Session, words: list[bytes]) -> list[Session]:
-    """The clients that match CLIENT KILL's filters. Of two of a kind, the later counts."""
-    client_id = least_age = 0
-    kind = ""
-    user: bytes | None = None
-    address: str | None = None
-    local_address: str | None = None
-    skips_caller = True
-    options = OptionCursor(words)
-    while options.more():
-        name, word = options.keyword(), options.word()
-        if name == b"ID":
-            client_id = to_int_between(word, 1, INT64_MAX, "ERR client-id should be greater than 0")
-        elif name == b"MAXAGE" and session.has(_MAXAGE):
-            least_age = to_int(word, "ERR maxage is not an integer or out of range")
-            if least_age <= 0:
-                raise ReplyError("ERR maxage should be greater than 0")
-        elif name == b"TYPE":
-            kind = _to_type(session, word)
-        elif name == b"ADDR":
-            address = to_text(word)
-        elif name == b"LADDR":
-            local_address = to_text(word)
-        elif name == b"USER":
-            if word not in session.instance.service(AccessControl).users:
-                raise ReplyError(f"ERR No such user '{to_text(word)}'")
-            user = word
-        elif name == b"SKIPME" and keyword(word) in (b"YES", b"NO"):
-            skips_caller = keyword(word) == b"YES"
-        else:
-            raise ReplyError(SYNTAX)
-    sessions = session.instance.sessions
-    if client_id:
-        sessions = {client_id: sessions[client_id]} if client_id in sessions else {}
-    return [
-        each
-        for each in sessions.values()
-        if (address is None or each.address == address)
-        and (local_address is None or each.local_address == local_address)
-        and (user is None or each.user == user)
-        and (not kind or client_type(each) == kind)
-        and age_seconds(each) >= least_age
-        and not (skips_caller and each is session)
-    ]

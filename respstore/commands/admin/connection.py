@@ -28,6 +28,7 @@ from respstore.core.spec.tips import ON_ALL_NODES, ON_ALL_SHARDS
 from respstore.resp.replies import OK, MapReply, Reply, Status
 from respstore.services.access.control import AccessControl
 from respstore.services.access.users import DEFAULT_USER
+from respstore.services.replication.redirection import Redirection
 
 connection = Family("connection", since="1.0")
 connection.container("CLIENT", "Inspect and control connections.", KEEPS_CACHING, since="2.4")
@@ -148,6 +149,8 @@ def hello(session: Session, words: list[bytes]) -> Reply:
     fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
     fields += [b"role", b"master" if config.replicaof is None else b"replica"]
     fields += [b"modules", session.instance.table.describe_modules(session.instance.release)]
+    if config.availability_zone and session.instance.release.is_valkey:
+        fields += [b"availability_zone", config.availability_zone]
     return MapReply(fields)
 
 
@@ -187,6 +190,28 @@ def client_setinfo(session: Session, attribute: bytes, value: bytes) -> Reply:
         session.library_version = to_label(value, to_text(attribute))
     else:
         raise ReplyError(f"ERR Unrecognized option '{to_text(attribute)}'")
+    return OK
+
+
+@connection.command(
+    "CLIENT|CAPA capability...",
+    _OWN | HANDSHAKE,
+    "Say what this client can handle. With `redirect`, a replica sends it to the primary.",
+    since="valkey-8.0",
+)
+def client_capa(session: Session, words: list[bytes]) -> Reply:
+    # Unknown ones are passed over, so that a client can offer all that it has to any server.
+    if b"REDIRECT" in [keyword(word) for word in words]:
+        session.instance.service(Redirection).add(session)
+    return OK
+
+
+@connection.command(
+    "CLIENT|IMPORT-SOURCE (ON|OFF)", _OWN, "Not supported, except for OFF.", since="valkey-8.1"
+)
+def client_import_source(session: Session, switch: bytes) -> Reply:
+    if keyword(switch) != b"OFF":
+        raise ReplyError("ERR Server is not in import mode")
     return OK
 
 

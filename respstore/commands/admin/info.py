@@ -14,7 +14,7 @@ from respstore.base import process
 from respstore.base.errors import SYNTAX, ReplyError, to_bytes
 from respstore.base.numbers import format_int, to_int
 from respstore.base.process import two_decimals
-from respstore.base.releases import Since, dotted
+from respstore.base.releases import ALWAYS, Since, dotted
 from respstore.base.version import VERSION
 from respstore.core.hooks import SERVICE_SECTIONS
 from respstore.core.session import REPLICA, Session
@@ -24,15 +24,18 @@ from respstore.core.spec.tips import SHARD_REPORT, VARIES
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import Reply, Verbatim
+from respstore.services.clients.pause import Pause
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.monitoring.activity import Activity
 from respstore.services.monitoring.histogram import percentiles_us
+from respstore.services.monitoring.hot_keys import HotKeys
 from respstore.services.monitoring.report import Report, ServiceReports, spell
 
 # Scripts can invent error codes, which must not read as the start of another line or field.
 _AS_NAME: Final = bytes.maketrans(b"#:\r\n", b"____")
 _SEVERAL_SECTIONS: Final = Since("7.0")
+_VOLATILE_ITEMS: Final = Since("valkey-9.0")
 _LRU_CLOCK_PERIOD_SECONDS: Final = 1 << 24
 
 
@@ -40,17 +43,27 @@ def _zeros(names: str) -> bytes:
     return "".join([f"{name}:0\r\n" for name in names.split()]).encode()
 
 
-# These measure what this server never does: it has no fork, no I/O threads, no defragmenter and no
-# cluster bus, and `used_memory` counts nothing at the start. Monitoring tools expect the fields.
-_IDLE_MEMORY: Final = _zeros("used_memory_startup mem_cluster_links active_defrag_running")
-_IDLE_PERSISTENCE: Final = _zeros(
-    "current_cow_peak current_cow_size current_cow_size_age rdb_last_cow_size aof_last_cow_size "
-    "module_fork_in_progress module_fork_last_cow_size"
+# These measure what this server never does: it has no fork, no I/O threads, no defragmenter, no
+# cluster bus and no login by certificate, and `used_memory` counts nothing at the start.
+# Monitoring tools expect the fields.
+_IDLE_MEMORY: Final = _zeros(
+    "used_memory_startup mem_cluster_links active_defrag_running "
+    "mem_cluster_slot_migration_output_buffer mem_cluster_slot_migration_input_buffer "
+    "mem_cluster_slot_migration_input_buffer_peak"
+)
+_IDLE_PERSISTENCE: Final = (
+    _zeros(
+        "current_cow_peak current_cow_size current_cow_size_age rdb_last_cow_size "
+        "aof_last_cow_size module_fork_in_progress module_fork_last_cow_size"
+    )
+    + b"current_fork_perc:0.00\r\n"
 )
 _IDLE_STATS: Final = _zeros(
     "active_defrag_hits active_defrag_misses active_defrag_key_hits active_defrag_key_misses "
     "total_active_defrag_time current_active_defrag_time io_threaded_reads_processed "
-    "io_threaded_writes_processed reply_buffer_shrinks reply_buffer_expands"
+    "io_threaded_writes_processed reply_buffer_shrinks reply_buffer_expands "
+    "io_threaded_total_prefetch_batches io_threaded_total_prefetch_entries "
+    "acl_access_denied_tls_cert"
 )
 
 info_family = Family("server", since="2.6")
@@ -59,7 +72,10 @@ info_family.services += [Activity, MemoryLimit]
 
 @final
 class _Section:
-    def __init__(self, title: str, write: Callable[[Report, Session], None] | None) -> None:
+    def __init__(
+        self, title: str, write: Callable[[Report, Session], None] | None, since: Since = ALWAYS
+    ) -> None:
+        self.since = since
         self.name = title.lower()
         self.heading = f"# {title}\r\n".encode()
         self.write = write
@@ -102,7 +118,8 @@ def info(session: Session, words: list[bytes]) -> Reply:
     wants_default = not words or b"default" in asked
     report = Report()
     for section in _SECTIONS:
-        if wants_all or (wants_default and section.is_default) or section.word in asked:
+        is_wanted = wants_all or (wants_default and section.is_default) or section.word in asked
+        if is_wanted and session.has(section.since):
             if len(report.out):
                 report.out.write(b"\r\n")
             report.out.write(section.heading)
@@ -115,6 +132,7 @@ def info(session: Session, words: list[bytes]) -> Reply:
 
 @cache
 def _about_program() -> bytes:
+    from hashlib import sha1
     from platform import machine, python_version, release, system
 
     report = Report()
@@ -123,6 +141,7 @@ def _about_program() -> bytes:
             # Redis gives these when it was not built from a checkout.
             "redis_git_sha1": "00000000",
             "redis_git_dirty": 0,
+            "redis_build_id": sha1(f"{VERSION} {process.build()}".encode()).hexdigest()[:16],
             "respstore_version": VERSION,
             "respstore_build": process.build(),
             "os": f"{system()} {release()} {machine()}",
@@ -144,6 +163,8 @@ def _server(report: Report, session: Session) -> None:
     if release.is_valkey:
         report.line(b"server_name", b"valkey")
         report.line(b"valkey_version", release.version.encode())
+        report.line(b"valkey_release_stage", b"ga")
+        report.line(b"availability_zone", to_bytes(spell(config.availability_zone)))
     report.out.write(_about_program())
     report.line(
         b"server_mode" if release.has_own_name() else b"redis_mode",
@@ -199,6 +220,8 @@ def _clients(report: Report, session: Session) -> None:
     report.number(b"total_watched_keys", watched_keys)
     report.number(b"total_blocking_keys", len(awaited))
     report.number(b"total_blocking_keys_on_nokey", len(awaited_while_present))
+    if instance.release.is_valkey:
+        report.fields(instance.service(Pause).info_fields())
 
 
 def _memory(report: Report, session: Session) -> None:
@@ -255,7 +278,13 @@ def _stats(report: Report, session: Session) -> None:
     report.line(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
     report.number(b"rejected_connections", stats.rejected_connections)
     report.number(b"expired_subkeys", keyspace.stats.expired_members)
+    report.number(b"expired_subkeys_active", keyspace.stats.swept_members)
+    if instance.release.is_valkey:
+        report.number(b"expired_fields", keyspace.stats.expired_members)
     report.number(b"expired_keys", keyspace.stats.expired)
+    report.number(b"expired_keys_active", keyspace.stats.swept)
+    report.number(b"expired_time_cap_reached_count", keyspace.stats.unfinished_sweeps)
+    report.number(b"expire_cycle_cpu_milliseconds", int(keyspace.stats.sweeping_seconds * 1000))
     report.number(b"evicted_keys", keyspace.stats.evicted)
     report.number(b"evicted_clients", instance.output_limits.evicted_clients)
     report.number(b"total_eviction_exceeded_time", limit.total_excess_ms())
@@ -329,6 +358,13 @@ def _latencystats(report: Report, session: Session) -> None:
             )
 
 
+def _hot_keys(report: Report, session: Session) -> None:
+    hot_keys = session.instance.service(HotKeys)
+    if hot_keys.survey is not None:
+        report.number(b"hotkeys-tracking-active", int(hot_keys.survey.is_active))
+        report.number(b"hotkeys-cmd-cpu-time", int(hot_keys.own_seconds * 1000))
+
+
 def _cluster(report: Report, session: Session) -> None:
     report.number(b"cluster_enabled", int(session.instance.config.cluster_enabled))
 
@@ -336,6 +372,7 @@ def _cluster(report: Report, session: Session) -> None:
 def _keyspace(report: Report, session: Session) -> None:
     keyspace = session.instance.keyspace
     keyspace.durability.saw_everything()
+    with_field_ttls = "keys_with_volatile_items" if session.has(_VOLATILE_ITEMS) else "subexpiry"
     for number in sorted(keyspace.numbered):
         db = keyspace.numbered[number]
         if len(db.data) and (db.store is None or session.reaches(db.name)):
@@ -343,7 +380,7 @@ def _keyspace(report: Report, session: Session) -> None:
                 b"db" + format_int(number),
                 f"keys={len(db.data)},expires={db.data.deadlines.count},"
                 f"avg_ttl={_average_ttl_ms(db)},"
-                f"subexpiry={len(db.member_deadlines.timers)}".encode(),
+                f"{with_field_ttls}={len(db.member_deadlines.timers)}".encode(),
             )
 
 
@@ -390,6 +427,7 @@ _SECTIONS: Final = [
     _Section("Stats", _stats),
     _Section("Replication", None),
     _Section("CPU", _cpu),
+    _Section("Hotkeys", _hot_keys, Since("8.6")),
     _Section("Modules", _modules),
     _Section("Commandstats", _commandstats),
     _Section("Errorstats", _errorstats),

@@ -5,6 +5,8 @@ from typing import Final
 from librt.strings import BytesWriter
 
 from respstore.base.errors import NO_MEMORY, ReplyError
+from respstore.base.releases import Since
+from respstore.core.requests import misplaced_in_transaction
 from respstore.core.session import IN_TRANSACTION, TOP_LEVEL, Session, Transaction
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
@@ -25,12 +27,22 @@ from respstore.services.objectstore.lock_gate import check_tokens
 transactions = Family("transactions", since="1.2")
 
 _CONTROL: Final = NO_SCRIPT | ANY_TIME | FAST | WHILE_BUSY
+_MISPLACED_COMMAND_ABORTS: Final = Since("valkey-8.1")
+
+
+def _check_outside_transaction(session: Session, name: str, redis_error: str) -> None:
+    """In Redis only the misplaced command fails. In Valkey its transaction does too."""
+    if session.transaction is None:
+        return
+    if session.has(_MISPLACED_COMMAND_ABORTS):
+        session.transaction.doomed = True
+        raise misplaced_in_transaction(session, name)
+    raise ReplyError(redis_error)
 
 
 @transactions.command("MULTI", _CONTROL | NOT_QUEUED, "Start queueing commands.")
 def multi(session: Session) -> Reply:
-    if session.transaction is not None:
-        raise ReplyError("ERR MULTI calls can not be nested")
+    _check_outside_transaction(session, "multi", "ERR MULTI calls can not be nested")
     session.transaction = Transaction()
     return OK
 
@@ -94,8 +106,7 @@ def discard(session: Session) -> Reply:
     since="2.2",
 )
 def watch(session: Session, keys: list[bytes]) -> Reply:
-    if session.transaction is not None:
-        raise ReplyError("ERR WATCH inside MULTI is not allowed")
+    _check_outside_transaction(session, "watch", "ERR WATCH inside MULTI is not allowed")
     if session.watch is None:
         session.watch = Watch()
     for key in keys:

@@ -16,8 +16,6 @@ _VERSION_BYTES: Final = 2
 _CHECKSUM_BYTES: Final = 8
 _BAD_FORMAT: Final = "ERR Bad data format"
 _BAD_SEAL: Final = "ERR DUMP payload version or checksum are wrong"
-# Redis 8.10 sends HIMPORT SET to its replicas as a RESTORE whose checksum is left at zero.
-_VERSION_WITH_OPTIONAL_CHECKSUM: Final = 15
 
 
 def dump_value(value: object, compress: bool = True, for_valkey: bool = False) -> bytes:
@@ -79,7 +77,8 @@ def _unseal(payload: bytes) -> Reader:
         raise ReplyError(_BAD_SEAL)
     version = int(read_u16_le(body, len(body) - _VERSION_BYTES))
     checksum = read_u64_le(payload, len(body))
-    is_unchecked = checksum == 0 and version == _VERSION_WITH_OPTIONAL_CHECKSUM
+    # Redis 8.6 takes zero to mean that there is no checksum, and 8.10 sends its replicas such.
+    is_unchecked = checksum == 0
     if not codes.is_readable(version) or not (is_unchecked or checksum == u64(crc64(body))):
         raise ReplyError(_BAD_SEAL)
     reader = Reader(body[:-_VERSION_BYTES])

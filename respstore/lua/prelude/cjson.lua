@@ -2,11 +2,15 @@
 
 local require = ...
 local faults, flatten = require("faults"), require("flatten")
-local host, tokens = require("host"), require("tokens")
+local host, readonly, tokens = require("host"), require("readonly"), require("tokens")
 
 local select, type, receive = select, type, tokens.receive
 local read_json, write_json = host.read_json, host.write_json
 local LARGEST_INT = 2 ^ 31 - 1
+
+-- A table whose metatable has this field is written as an array, even when it is empty.
+local ARRAY_MARK = "__is_cjson_array"
+local receive_marking_arrays = tokens.receiver(true, readonly.protect({ [ARRAY_MARK] = true }))
 
 local function too_deep(settings)
   faults.fail("Cannot serialise, excessive nesting (" .. settings.deepest + 1 .. ")")
@@ -57,6 +61,7 @@ local CONFIGURERS = {
   encode_keep_buffer = { { "keep_buffer", switch() } },
   encode_invalid_numbers = { { "encode_invalid", switch("null") } },
   decode_invalid_numbers = { { "decode_invalid", switch() } },
+  decode_array_with_array_mt = { { "marks_arrays", switch() } },
 }
 
 local function configure(settings, name, ...)
@@ -74,7 +79,7 @@ end
 
 local function new()
   local settings = {
-    too_deep = too_deep, is_array = is_array,
+    too_deep = too_deep, is_array = is_array, array_mark = ARRAY_MARK, marks_arrays = false,
     sparse_as_object = false, sparse_ratio = 2, sparse_safe_length = 10,
     deepest = 1000, decode_depth = 1000, precision = 14, keep_buffer = true,
     encode_invalid = false, decode_invalid = true,
@@ -94,7 +99,8 @@ local function new()
     if select("#", ...) ~= 1 then faults.bad_argument(1, "decode", "expected 1 argument") end
     local text = ...
     if type(text) ~= "string" then text = faults.string_argument("decode", 1, ...) end
-    return receive(read_json(text, settings.decode_depth, settings.decode_invalid))
+    local build = settings.marks_arrays and receive_marking_arrays or receive
+    return build(read_json(text, settings.decode_depth, settings.decode_invalid))
   end
 
   return cjson

@@ -67,7 +67,11 @@ function faults.integer_argument(name, index, ...)
 end
 
 -- The error of a redis.* function, which is a table.
+-- Valkey's messages call the `redis` table `server`.
+faults.api_prefix = "redis."
+
 function faults.refuse(message)
+  message = string.gsub(message, "redis%.", faults.api_prefix)
   error({ err = "ERR " .. message })
 end
 

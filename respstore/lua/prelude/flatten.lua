@@ -5,14 +5,20 @@ local require = ...
 local host, tokens = require("host"), require("tokens")
 
 local next, rawget, type, null, kinds = next, rawget, type, tokens.null, host.kinds
+local getmetatable, guarded_rawget = debug.getmetatable, require("readonly").rawget
 local ARRAY, TABLE, offer = kinds.array, kinds.table, tokens.offer
 
 -- A format has `deepest`, the depth beyond which a table is foreign; `too_deep`, which is called
--- for such a one; and `is_array`, which judges a table whose `count` keys are indices.
+-- for such a one; and `is_array`, which judges a table whose `count` keys are indices. It may have
+-- `array_mark`, the field by which a metatable declares that its tables are arrays.
 local format
 local string_bytes
 
 local function array_length(subject)
+  local metatable = getmetatable(subject)
+  if metatable and format.array_mark and guarded_rawget(metatable, format.array_mark) then
+    return #subject
+  end
   local count, highest = 0, 0
   for key in next, subject do
     count = count + 1

@@ -115,6 +115,7 @@ local function set_release(constants)
   for _, name in ipairs(RELEASE_NAMES) do
     common[name], api[name] = constants[name], constants[name]
   end
+  faults.api_prefix = constants.has_own_name and "server." or "redis."
   -- Both came with Redis 7.0.
   api.acl_check_cmd = constants.REDIS_VERSION and acl_check_cmd
 end

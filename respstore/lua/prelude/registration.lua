@@ -63,7 +63,11 @@ local function register_function(...)
   local count = select("#", ...)
   if count < 1 or count > 2 then refuse("wrong number of arguments to redis.register_function") end
   local name, callback, description, flags = (count == 1 and read_named or read_positional)(...)
-  if not string.find(name, "^[0-9A-Za-z_]+$") then refuse(host.bad_name) end
+  if not string.find(name, "^[0-9A-Za-z_]+$") then
+    -- Redis speaks of libraries here too.
+    local is_redis = faults.api_prefix == "redis."
+    refuse(is_redis and host.bad_name or (string.gsub(host.bad_name, "^Library", "Function")))
+  end
   if taken[string.lower(name)] then refuse("Function already exists in the library") end
   taken[string.lower(name)] = true
   entries[#entries + 1] = { name, callback, description or false, flags or 0 }

@@ -4,6 +4,7 @@ local require = ...
 local control, faults, host = require("control"), require("faults"), require("host")
 
 local getmetatable, next, rawget, type, unpack = getmetatable, next, rawget, type, unpack
+local setmetatable = setmetatable
 local fetch, kinds, CHUNK = host.fetch, host.kinds, host.chunk_tokens
 local ARRAY, TABLE, BOOLEAN = kinds.array, kinds.table, kinds.boolean
 local FLAT, TREE, NULL, STATUS = kinds.flat, kinds.tree, kinds.null, kinds.status
@@ -32,27 +33,29 @@ function tokens.fetch_list(count)
   return count == 0 and {} or completed({ fetch() }, count)
 end
 
--- The value whose escape is at `at`, and the position after it.
-local function build(stream, at)
+-- The value whose escape is at `at`, and the position after it. Its arrays get the metatable
+-- `mark`, if there is one.
+local function build(stream, at, mark)
   local kind, operand = stream[at + 1], stream[at + 2]
   at = at + 3
   if kind == FLAT then
-    return { unpack(stream, at, at + operand - 1) }, at + operand
+    local array = { unpack(stream, at, at + operand - 1) }
+    return mark and setmetatable(array, mark) or array, at + operand
   elseif kind == ARRAY then
     local array = {}
     for index = 1, operand do
       local item = stream[at]
-      if item == true then item, at = build(stream, at) else at = at + 1 end
+      if item == true then item, at = build(stream, at, mark) else at = at + 1 end
       array[index] = item
     end
-    return array, at
+    return mark and setmetatable(array, mark) or array, at
   elseif kind == TABLE then
     local fields = {}
     for _ = 1, operand do
       local key = stream[at]
       if key == true then key, at = build(stream, at) else at = at + 1 end
       local item = stream[at]
-      if item == true then item, at = build(stream, at) else at = at + 1 end
+      if item == true then item, at = build(stream, at, mark) else at = at + 1 end
       if key ~= nil then fields[key] = item end
     end
     return fields, at
@@ -63,12 +66,15 @@ local function build(stream, at)
 end
 
 -- Makes a function that takes what a callback returned, and gives the value that it stands for.
-local function receiver(raises)
+local function receiver(raises, mark)
   return function(operand, kind, ...)
     if kind == nil then return operand end
     if kind == STATUS then return { ok = operand } end
-    if kind == ARRAY then return completed({ ... }, operand) end
-    if kind == TREE then return (build(completed({ ... }, operand), 1)) end
+    if kind == ARRAY then
+      local array = completed({ ... }, operand)
+      return mark and setmetatable(array, mark) or array
+    end
+    if kind == TREE then return (build(completed({ ... }, operand), 1, mark)) end
     if kind == kinds.no_room then control.out_of_memory() end
     if kind == kinds.failure then
       local has_position = ...
@@ -81,6 +87,7 @@ local function receiver(raises)
   end
 end
 tokens.receive, tokens.receive_error_as_value = receiver(true), receiver(false)
+tokens.receiver = receiver
 
 -- What is on its way out: its tokens, how many, how many were sent, and the bytes left to it.
 local stream, size, sent, budget

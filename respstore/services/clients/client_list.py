@@ -6,10 +6,14 @@ from librt.strings import BytesWriter
 
 from respstore.base.errors import to_bytes
 from respstore.base.numbers import write_digits
+from respstore.base.releases import Since
 from respstore.core.session import MONITOR, NORMAL, PRIMARY, REPLICA, Session
 from respstore.services.clients.tracking import Tracker, Tracking
+from respstore.services.replication.redirection import Redirection
 
 _ROLE_LETTERS: Final = {NORMAL: b"", MONITOR: b"O", REPLICA: b"S", PRIMARY: b"M"}
+_CAPABILITIES: Final = Since("valkey-8.1")
+_TOTALS: Final = Since("8.2 valkey-8.0")
 
 
 def is_on_unix_socket(session: Session) -> bool:
@@ -22,6 +26,19 @@ def client_type(session: Session) -> str:
 
 def age_seconds(session: Session) -> int:
     return _seconds_since(session, session.created_ms)
+
+
+def idle_seconds(session: Session) -> int:
+    return _seconds_since(session, session.active_ms)
+
+
+def client_flags(session: Session) -> bytes:
+    return _flags(session, session.instance.service(Tracking).trackers.get(session.id))
+
+
+def capabilities(session: Session) -> bytes:
+    """A letter for each that the client declared with CLIENT CAPA."""
+    return b"r" if session.id in session.instance.service(Redirection).followers else b""
 
 
 def input_bytes(session: Session) -> int:
@@ -58,6 +75,7 @@ def describe_clients(sessions: list[Session]) -> bytes:
 
 def _describe(out: BytesWriter, session: Session, tracker: Tracker | None) -> None:
     """Redis's fields in Redis's order. Those for buffers that we do not have are 0."""
+    release = session.instance.release
     channels = session.instance.keyspace.channels
     transaction = session.transaction
     output = session.output
@@ -72,8 +90,10 @@ def _describe(out: BytesWriter, session: Session, tracker: Tracker | None) -> No
     _number(out, b" fd=", session.descriptor)
     _text(out, b" name=", session.name)
     _number(out, b" age=", age_seconds(session))
-    _number(out, b" idle=", _seconds_since(session, session.active_ms))
+    _number(out, b" idle=", idle_seconds(session))
     _text(out, b" flags=", _flags(session, tracker))
+    if release.has(_CAPABILITIES):
+        _text(out, b" capa=", capabilities(session))
     _number(out, b" db=", session.db_number)
     _number(out, b" sub=", channels.plain.count_of(session))
     _number(out, b" psub=", channels.patterns.count_of(session))
@@ -95,7 +115,13 @@ def _describe(out: BytesWriter, session: Session, tracker: Tracker | None) -> No
     _number(out, b" resp=", 3 if session.resp3 else 2)
     _text(out, b" lib-name=", session.library_name)
     _text(out, b" lib-ver=", session.library_version)
-    out.write(b" io-thread=0\n")
+    if not release.is_valkey:
+        out.write(b" io-thread=0")
+    if release.has(_TOTALS):
+        _number(out, b" tot-net-in=", session.received_bytes)
+        _number(out, b" tot-net-out=", output.sent_bytes)
+        _number(out, b" tot-cmds=", session.command_count)
+    out.append(ord("\n"))
 
 
 def _text(out: BytesWriter, label: bytes, text: bytes) -> None:

@@ -56,6 +56,22 @@ class Pause(Service):
             return Wait(PAUSED, [self], FOREVER, None)
         return None
 
+    def info_fields(self) -> dict[str, object]:
+        """Valkey's account of the strictest pause that is in force."""
+        self.tick()
+        reason = max(
+            self._reasons_holding_all or set(self._ends_ms),
+            key=lambda each: self._ends_ms[each],
+            default="",
+        )
+        actions = "all" if self._reasons_holding_all else "write"
+        left_ms = self._ends_ms[reason] - self.instance.clock.monotonic_ms() if reason else 0
+        return {
+            "paused_reason": reason or "none",
+            "paused_actions": actions if reason else "none",
+            "paused_timeout_milliseconds": left_ms,
+        }
+
     def _switch(self) -> None:
         self.instance.set_gate(self, bool(self._ends_ms), PAUSE_RANK)
         self.instance.hold_expiry(PAUSED, bool(self._ends_ms))

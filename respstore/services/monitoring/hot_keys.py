@@ -88,9 +88,12 @@ class HotKeys(Service):
         super().__init__(instance)
         self.survey: Survey | None = None
         self._started = 0.0
+        # The time that keeping the survey has itself taken.
+        self.own_seconds = 0.0
 
     def start(self, survey: Survey) -> None:
         self.survey = survey
+        self.own_seconds = 0.0
         self._started = self.instance.clock.stopwatch()
         self.instance.set_tap(self, True)
 
@@ -119,12 +122,15 @@ class HotKeys(Service):
         survey = self.survey
         if survey is None or session.context == IN_SCRIPT or command.flags & RUNS_QUEUE:
             return
+        ended = self.instance.clock.stopwatch()
         # Time spent waiting is no work.
-        seconds = 0.0 if session.waiter else self.instance.clock.stopwatch() - self._started
-        nanoseconds = max(int(seconds * 1e9), 0)
+        seconds = 0.0 if session.waiter else ended - self._started
         net_bytes = request_bytes(args) + reply_bytes(reply, session.resp3)
+        self._charge(survey, command.keys(args), max(int(seconds * 1e9), 0), net_bytes)
+        self.own_seconds += self.instance.clock.stopwatch() - ended
+
+    def _charge(self, survey: Survey, keys: list[bytes], nanoseconds: int, net_bytes: int) -> None:
         survey.of_all.add(nanoseconds, net_bytes)
-        keys = command.keys(args)
         if not keys or (survey.slots and key_slot(keys[0]) not in survey.slots):
             return
         survey.of_slots.add(nanoseconds, net_bytes)

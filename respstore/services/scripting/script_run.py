@@ -110,10 +110,11 @@ class ScriptRun(ScriptHost):
     def may_call(self, args: list[bytes]) -> bool | ReplyError:
         assert self.session is not None
         command = self._instance.caller.find(args)
+        api = "server" if self._instance.release.has_own_name() else "redis"
         if command is None:
-            return ReplyError("ERR Invalid command passed to redis.acl_check_cmd()")
+            return ReplyError(f"ERR Invalid command passed to {api}.acl_check_cmd()")
         if not command.signature().fits(len(args)):
-            return ReplyError("ERR Wrong number of args for redis.acl_check_cmd()")
+            return ReplyError(f"ERR Wrong number of args for {api}.acl_check_cmd()")
         return self._instance.permissions.refusal(self.session, command, args) is None
 
     def set_replication(self, to_disk: bool, to_replicas: bool) -> None:

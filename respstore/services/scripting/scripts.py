@@ -47,7 +47,9 @@ class Scripting(Service):
             return ReplyError(_UNKILLABLE)
         if function != current.program.is_function:
             return self.busy_error()
-        current.stop_with = "ERR Script killed by user with SCRIPT KILL..."
+        # Redis names SCRIPT KILL for a function too.
+        way = "FUNCTION" if function and self.instance.release.is_valkey else "SCRIPT"
+        current.stop_with = f"ERR Script killed by user with {way} KILL..."
         return OK
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
