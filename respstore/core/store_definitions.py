@@ -19,7 +19,7 @@ from respstore.keyspace.policy import Policy
 PRIVATE: Final = b"*"
 _UNBOUND: Final = (b"db", b"none")
 # A client may make such a name up itself, and so define the same private store on every server.
-_GENERATED_NAME: Final = re.compile(rb"private-[0-9a-f]{32}")
+_GENERATED_NAME: Final = re.compile(rb"private-(\{\*\})?[0-9a-f]{32}")
 
 
 def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition | None:
@@ -46,7 +46,9 @@ def create_store(instance: Instance, name: bytes, policy: Policy) -> Partition:
     if len(instance.keyspace.named) >= instance.config.max_stores:
         raise ReplyError("ERR max number of stores reached")
     if name == PRIVATE:
-        name = b"private-" + os.urandom(16).hex().encode()
+        # In a cluster, the store must lie in the slot to which `OS.DEFINE *` is sent.
+        tag = b"{*}" if instance.config.cluster_enabled else b""
+        name = b"private-" + tag + os.urandom(16).hex().encode()
     return define_store(instance, name, policy, is_private)
 
 

@@ -7,6 +7,7 @@ Each entry has a version that only rises, so two ledgers merge by keeping the hi
 """
 
 from collections.abc import Callable
+from hashlib import sha1
 from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
@@ -114,6 +115,9 @@ class SlotMap:
         if self.move:
             lines.append(_MOVE + self.move)
         return b"\n".join(lines)
+
+    def digest(self) -> bytes:
+        return sha1(self.encode(), usedforsecurity=False).hexdigest().encode()
 
     def load(self, encoded: bytes) -> None:
         """Take the entries in some or all of what `encode` gave, whatever their versions."""

@@ -107,6 +107,10 @@ class Runtime(Host):
         is_as_saved = changes == self.engine.keyspace.stats.changes
         position = self._disk.position if self._disk is not None and is_as_saved else None
         self._replication.start(self._make_links, position)
+        if self.config.cluster_shard:
+            from respstore.server.cluster.membership import Membership
+
+            self._closers.callback(Membership(self.engine, self.loop).close)
         self.controls.remember_settings()
         self.wake_in(0)
         for kind in self.listeners.kinds():

@@ -4,14 +4,18 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_bytes
 from respstore.base.numbers import to_int
+from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
     ADMIN,
     ANY_TIME,
     FAST,
+    GREETING,
+    HANDSHAKE,
     NO_ASYNC_LOADING,
     NO_SCRIPT,
+    SKIP_MONITOR,
     WHILE_STALE,
 )
 from respstore.core.spec.tips import VARIES
@@ -106,6 +110,30 @@ def replicas(session: Session, node_id: bytes) -> Reply:
 def count_failure_reports(session: Session, node_id: bytes) -> Reply:
     _, member = _view(session).find(node_id)
     return int(not member.is_up)
+
+
+@cluster.command(
+    "CLUSTER|LEDGER [digest]",
+    ADMIN | WHILE_STALE | SKIP_MONITOR | HANDSHAKE | GREETING,
+    "For other nodes: give each slot's owner and version, or nil if they have this digest.",
+    tips=VARIES,
+)
+def ledger(session: Session, words: list[bytes]) -> Reply:
+    slot_map = _node(session).slot_map()
+    # Nobody may learn of an entry that a crash could take back.
+    session.db.keyspace.durability.saw_everything()
+    return None if optional_word(session, words) == slot_map.digest() else slot_map.encode()
+
+
+@cluster.command(
+    "CLUSTER|RELAY channel message",
+    ADMIN | ANY_TIME | FAST | HANDSHAKE | GREETING,
+    "For other nodes: give a message to this node's listeners only.",
+    channels=slice(2, 3),
+)
+def relay(session: Session, channel: bytes, message: bytes) -> int:
+    _node(session)
+    return session.db.keyspace.channels.publish(channel, message)
 
 
 @cluster.command("CLUSTER|KEYSLOT name", WHILE_STALE, "Get the slot of a key.")

@@ -4,9 +4,10 @@ from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.glob import Glob
 from respstore.core.session import Session
 from respstore.core.spec.command import Command, Family
-from respstore.core.spec.describe import command_docs, command_info, key_flags
+from respstore.core.spec.describe import command_docs, command_info, key_flags, store_kind
 from respstore.core.spec.flags import ANY_TIME, KEYS_OPTIONAL
 from respstore.core.spec.tips import ANY_ORDER
+from respstore.keyspace.keyspace import is_database_name
 from respstore.resp.replies import Reply
 from respstore.services.monitoring.catalogue import Catalogue
 
@@ -39,8 +40,10 @@ def count(session: Session) -> int:
 )
 def info(session: Session, names: list[bytes]) -> Reply:
     release = session.instance.release
+    in_cluster = session.instance.config.cluster_enabled
     return [
-        None if each is None else command_info(each, release) for each in _chosen(session, names)
+        None if each is None else command_info(each, release, in_cluster)
+        for each in _chosen(session, names)
     ]
 
 
@@ -112,6 +115,9 @@ def _keys_of(session: Session, args: list[bytes]) -> list[tuple[bytes, str]]:
     if command is None:
         raise ReplyError("ERR Invalid command specified")
     signature = command.signature()
+    position = signature.store_position if session.instance.config.cluster_enabled else 0
+    if position and signature.fits(len(args)) and not is_database_name(args[position]):
+        return [(args[position], store_kind(command))]
     has_keys = command.find_keys is not None
     lacks_counted_keys = False
     for spec in signature.key_specs:

@@ -17,7 +17,9 @@ from respstore.keyspace.events import GENERIC
 from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
-from respstore.services.cluster.slots import SLOTS, key_slot
+from respstore.services.cluster.scan import ClusterScan
+from respstore.services.cluster.slots import SLOTS
+from respstore.services.cluster.state import Cluster
 from respstore.values.base import Indexed, copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
@@ -27,8 +29,6 @@ _SUMS_OVER_SHARDS: Final = "request_policy:multi_shard response_policy:agg_sum"
 _SAME_KEY: Final = "ERR source and destination objects are the same"
 _TYPE_REPLIES: Final[dict[str, Status]] = {}
 # On a replica expired keys stay, and all of them may be expired.
-# How a cursor of CLUSTERSCAN begins. The tag in its braces is one of slot 0.
-_CLUSTER_CURSOR: Final = b"0-{06S}-"
 _RANDOM_KEY_TRIES: Final = 100
 
 
@@ -129,7 +129,6 @@ def _scan_page(session: Session, start: int, words: list[bytes]) -> tuple[int, l
     tips="nondeterministic_output request_policy:special response_policy:special",
 )
 def clusterscan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
-    """This node has every slot, so it is SCAN, with a cursor that clients can route by."""
     if not session.instance.config.cluster_enabled:
         raise ReplyError("ERR This instance has cluster support disabled")
     slot = -1
@@ -140,13 +139,11 @@ def clusterscan(session: Session, cursor_word: bytes, words: list[bytes]) -> Rep
             slot = to_int_between(options.word(), 0, SLOTS - 1, "ERR Invalid or out of range slot")
         else:
             scan_words += options.take(2)
-    position = cursor_word.removeprefix(_CLUSTER_CURSOR)
-    if not position.isdigit() or (position == cursor_word and position != b"0"):
-        raise ReplyError("ERR Invalid cursor")
-    cursor, keys = _scan_page(session, to_cursor(position), scan_words)
-    if slot >= 0:
-        keys = [key for key in keys if key_slot(key) == slot]
-    return [_CLUSTER_CURSOR + b"%d" % cursor if cursor else b"0", keys]
+    walk = ClusterScan(session.instance.service(Cluster), cursor_word, slot)
+    if not walk.is_here():
+        return [walk.next_cursor(0), []]
+    cursor, keys = _scan_page(session, to_cursor(walk.position), scan_words)
+    return [walk.next_cursor(cursor), [key for key in keys if walk.covers(key)]]
 
 
 @keys_family.command(

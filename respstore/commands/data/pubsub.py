@@ -6,7 +6,7 @@ from respstore.base.errors import OUT_OF_MEMORY, ReplyError
 from respstore.base.glob import Glob
 from respstore.base.releases import Since
 from respstore.commands.arguments.subcommands import optional_word
-from respstore.core.session import TOP_LEVEL, Session
+from respstore.core.session import PRIMARY, TOP_LEVEL, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
     ANY_TIME,
@@ -20,6 +20,7 @@ from respstore.core.spec.flags import (
 from respstore.keyspace.channels import Channels, Subscriptions
 from respstore.keyspace.journal import EVERYWHERE
 from respstore.resp.replies import Push, Replies, Reply
+from respstore.services.cluster.state import Cluster
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.values.base import total_length
 
@@ -28,6 +29,8 @@ pubsub.container("PUBSUB", "Inspect channels and their subscribers.", since="2.8
 
 _REFUSED_WHEN_FULL: Final = Since("8.4")
 _INVALIDATIONS: Final = b"__redis__:invalidate"
+# The Sentinels of a shard find each other here, which is of no concern to the other shards.
+_SENTINEL_HELLO: Final = b"__sentinel__:hello"
 
 _INSPECTS: Final = PUBSUB | ANY_TIME
 _SUBSCRIBES: Final = _INSPECTS | NO_SCRIPT | WHILE_SUBSCRIBED | OWNS_CONNECTION
@@ -42,7 +45,12 @@ _PUBLISHES: Final = _INSPECTS | FAST | MAY_REPLICATE
 )
 def publish(session: Session, channel: bytes, message: bytes) -> int:
     keyspace = session.db.keyspace
-    if keyspace.journal.active:
+    instance = session.instance
+    is_shared = instance.config.cluster_shard and channel != _SENTINEL_HELLO
+    relay = instance.service(Cluster).relay if is_shared and session.role != PRIMARY else None
+    if relay is not None:
+        relay(channel, message)
+    elif keyspace.journal.active:
         keyspace.journal.record(EVERYWHERE, [b"PUBLISH", channel, message], persistent=False)
     return keyspace.channels.publish(channel, message)
 

@@ -35,6 +35,7 @@ from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
 from respstore.resp.replies import FALSE, OK, TRUE, Reply
 from respstore.services.access.stores import acl_name_of, acl_names_of_databases
+from respstore.services.cluster.state import Cluster
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.objectstore.private_stores import PrivateStores
 
@@ -129,7 +130,10 @@ def drop(session: Session, name: bytes) -> Reply:
 
 
 @store_admin.command(
-    "OS.LIST [MATCH pattern:pattern] [COUNT count:int] [WITHNAMES]", READ, "List the stores."
+    "OS.LIST [MATCH pattern:pattern] [COUNT count:int] [WITHNAMES]",
+    READ,
+    "List the stores.",
+    tips="request_policy:all_shards",
 )
 def list_(session: Session, words: list[bytes]) -> Reply:
     options = read_options(words, [b"WITHNAMES"], [b"MATCH", b"COUNT"])
@@ -146,7 +150,11 @@ def _listed(session: Session, glob: Glob | None) -> Iterator[list[bytes]]:
     keyspace.durability.saw_definitions()
     if (glob is None or glob.matches(DEFAULT_STORE)) and session.reaches(DEFAULT_STORE):
         yield [DEFAULT_STORE, DEFAULT_STORE]
+    cluster = session.instance.service(Cluster) if session.instance.config.cluster_shard else None
     for name, db in keyspace.named.items():
+        # Each shard defines the config file's stores, but only one of them holds each.
+        if cluster is not None and not cluster.owns(name):
+            continue
         is_private = db.store is not None and db.store.private
         shown = policy_of(db).alias or name if is_private else name
         is_wanted = glob is None or glob.matches(shown)

@@ -5,9 +5,11 @@ from respstore.base.numbers import INT64_MAX, format_int, to_count
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, READ, TAKES_LOCKS
+from respstore.keyspace.keyspace import is_database_name
 from respstore.keyspace.locks import Lock
 from respstore.keyspace.named import shown
 from respstore.resp.replies import FALSE, TRUE, Reply
+from respstore.services.cluster.state import Cluster
 
 lock_admin = Family("objectstore")
 
@@ -27,6 +29,8 @@ def list_locks(session: Session, words: list[bytes]) -> Reply:
     permissions = session.instance.permissions
     if words and not permissions.reaches(session, words[0]):
         raise ReplyError(f"NOPERM No permissions to access the store '{shown(words[0])}'")
+    if words and session.instance.config.cluster_shard and not is_database_name(words[0]):
+        session.instance.service(Cluster).require_serving(words[0])
     only = keyspace.store(words[0]) if words else None
     is_admin = permissions.is_admin(session)
     entries: list[Reply] = []

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.numbers import parse_int
 from respstore.commands.arguments.claims import CLAIM_OPTIONS, CLAIMS, Claim, is_ahead
 from respstore.commands.arguments.objectstore import (
@@ -13,7 +14,7 @@ from respstore.commands.arguments.objectstore import (
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import FAST, NAMES_LOCK, RELEASES_LOCK, WHOLE_STORE
-from respstore.keyspace.locks import LockWait, TurnWait, obstacle_to
+from respstore.keyspace.locks import LOCK_LOST, Lock, LockWait, TurnWait, obstacle_to
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.waiters import Result
 from respstore.resp.replies import OK, Reply
@@ -75,21 +76,33 @@ def _store_of_lock(db: Partition, args: list[bytes]) -> list[bytes]:
     return [] if lock is None else [lock.db.acl_name()]
 
 
+def _lock_in(session: Session, token: bytes, words: list[bytes]) -> Lock:
+    """A cluster routes by the word after the token: the store's name or, in a database, the key."""
+    if len(words) > 1:
+        raise ReplyError(SYNTAX)
+    lock = held_lock(session, token)
+    if words and words[0] != lock.db.name and (lock.db.store is not None or words[0] != lock.key):
+        raise ReplyError(LOCK_LOST)
+    return lock
+
+
 @locks.command(
-    "OS.EXTEND token milliseconds:int",
+    "OS.EXTEND token milliseconds:int [store:shard]",
     FAST | NAMES_LOCK,
     "Give a lock or a fill a new lease.",
     stores=_store_of_lock,
 )
-def extend(session: Session, token: bytes, lease: bytes) -> Reply:
+def extend(session: Session, token: bytes, lease: bytes, words: list[bytes]) -> Reply:
     lease_ms = to_duration_ms(lease, 1, "the lease")
-    session.db.keyspace.locks.extend(held_lock(session, token), lease_ms)
+    session.db.keyspace.locks.extend(_lock_in(session, token, words), lease_ms)
     return OK
 
 
 @locks.command(
-    "OS.UNLOCK token", FAST | NAMES_LOCK | RELEASES_LOCK, "Release a lock, or give up a fill."
+    "OS.UNLOCK token [store:shard]",
+    FAST | NAMES_LOCK | RELEASES_LOCK,
+    "Release a lock, or give up a fill.",
 )
-def unlock(session: Session, token: bytes) -> Reply:
-    session.db.keyspace.locks.release(held_lock(session, token))
+def unlock(session: Session, token: bytes, words: list[bytes]) -> Reply:
+    session.db.keyspace.locks.release(_lock_in(session, token, words))
     return OK

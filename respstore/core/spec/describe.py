@@ -8,7 +8,7 @@ from typing import Final
 
 from respstore.base.releases import Release
 from respstore.core.spec.command import CATEGORIES, Command
-from respstore.core.spec.flags import FLAG_NAMES
+from respstore.core.spec.flags import FLAG_NAMES, READ
 from respstore.core.spec.keys import KEY_KINDS, KeySpec
 from respstore.core.spec.usage import CHOICE, SEQUENCE, TOKEN, UsagePart
 from respstore.resp.replies import MapReply, Reply, SetReply, Status
@@ -27,14 +27,20 @@ _ARGUMENT_TYPES: Final = {
 
 
 @lru_cache(_REMEMBERED_REPLIES)
-def command_info(command: Command, release: Release) -> Reply:
+def command_info(command: Command, release: Release, in_cluster: bool = False) -> Reply:
+    """In a cluster, a store's name stands as the command's only key, since clients route by it."""
     signature = command.signature()
-    first, last, step, is_complete = _key_range(signature.key_specs)
+    specs = signature.key_specs
+    if in_cluster and signature.store_position:
+        specs = [KeySpec(store_kind(command), signature.store_position)]
+    first, last, step, is_complete = _key_range(specs)
     flags = [name for bit, name in FLAG_NAMES.items() if command.flags & bit]
     categories = command.categories()
     ordered = [name for name in CATEGORIES if name in categories]
     ordered += [name for name in categories if name not in CATEGORIES]
-    subcommands = [command_info(each, release) for each in command.subcommands_in(release)]
+    subcommands = [
+        command_info(each, release, in_cluster) for each in command.subcommands_in(release)
+    ]
     info: list[Reply] = [
         command.name,
         command.arity_in(release),
@@ -44,10 +50,15 @@ def command_info(command: Command, release: Release) -> Reply:
         step,
         _status_set([f"@{name}" for name in ordered]),
         SetReply(command.tips.split()),
-        SetReply([_describe_keys(spec) for spec in signature.key_specs]),
+        SetReply([_describe_keys(spec) for spec in specs]),
         subcommands or SetReply([]),
     ]
     return _ready_to_write(info)
+
+
+def store_kind(command: Command) -> str:
+    """The kind of key for which a command's store stands in a cluster."""
+    return "read" if command.flags & READ else "update"
 
 
 @cache

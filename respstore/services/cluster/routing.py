@@ -12,8 +12,18 @@ from respstore.core.instance import Instance
 from respstore.core.requests import flags_of, is_exec, steps_of
 from respstore.core.session import IN_SCRIPT, TOP_LEVEL, Session
 from respstore.core.spec.command import Command
-from respstore.core.spec.flags import ASKING, MAY_REPLICATE, PUBSUB, READ, TAKES_LOCKS, WRITE
-from respstore.keyspace.keyspace import is_database_name
+from respstore.core.spec.flags import (
+    ASKING,
+    MAY_REPLICATE,
+    NAMES_LOCK,
+    NEEDS_ALL_KEYS,
+    PUBSUB,
+    READ,
+    TAKES_LOCKS,
+    WHOLE_STORE,
+    WRITE,
+)
+from respstore.keyspace.keyspace import DEFAULT_STORE, is_database_name
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.slot_ledger import IMPORTING, MIGRATING, STABLE
 from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
@@ -76,6 +86,8 @@ class Routing(Service):
             if self._scripting.current.session is None:
                 self._script_slot = min(slots, default=_NO_SLOT)
                 self._script_is_asking = is_asking
+        if refusal is None and not self._cluster.is_alone:
+            refusal = _partial_refusal(session, command, args)
         if refusal is not None:
             return refusal
         objection = None if command.cluster_refusal is None else command.cluster_refusal(args)
@@ -162,9 +174,8 @@ class Routing(Service):
                     # What it sent behind the waiting request runs at the next tick.
                     instance.host.wake_in(0)
         channels = instance.keyspace.channels
-        claims = self._cluster.slot_map().claims
         for name in list(channels.shards.by_name):
-            if claims[key_slot(name)].owner != self._cluster.shard_name:
+            if not self._cluster.owns(name):
                 for subscriber in list(channels.shards.by_name[name]):
                     assert isinstance(subscriber, Session)
                     channels.shards.remove(subscriber, name)
@@ -177,7 +188,7 @@ class Routing(Service):
 
 def _simple_key_position(command: Command) -> int:
     is_special = command.cluster_refusal is not None or command.find_keys is not None
-    if is_special or command.signature().store_position:
+    if is_special or command.flags & NEEDS_ALL_KEYS or command.signature().store_position:
         return 0
     return command.only_key_position()
 
@@ -203,7 +214,32 @@ def _store_of(db: Partition, command: Command, args: list[bytes]) -> bytes | Non
         return None if is_database_name(name) else name
     if db.store is None or command.flags & PUBSUB or command.group == "objectstore":
         return None
-    return db.name if signature.key_specs or command.flags & (READ | WRITE) else None
+    has_data = command.flags & (READ | WRITE | NEEDS_ALL_KEYS)
+    return db.name if signature.key_specs or has_data else None
+
+
+def _partial_refusal(session: Session, command: Command, args: list[bytes]) -> ReplyError | None:
+    """Why one shard cannot do this request justice, if it cannot."""
+    position = command.signature().store_position
+    name = command.name.upper()
+    if position and is_database_name(args[position]):
+        if args[position] != DEFAULT_STORE and args[position] != b"db:0":
+            return ReplyError("ERR a cluster has no numbered database but 0")
+        if command.flags & WHOLE_STORE:
+            return ReplyError(
+                f"ERR {name} cannot work on the default store in a cluster, because that store "
+                "is spread over the shards. Use a named store, which lives whole in one"
+            )
+    elif command.flags & NEEDS_ALL_KEYS and session.db.store is None:
+        return ReplyError(
+            f"ERR {name} is not allowed in a cluster, because it would see only this shard's "
+            "keys. Keep the keys in a store, and select that with OS.USE"
+        )
+    is_by_itself = session.context == TOP_LEVEL and session.transaction is None
+    # Each shard counts its own tokens, so another may have given out the same number.
+    if command.flags & NAMES_LOCK and is_by_itself and not command.key_uses(args):
+        return ReplyError(f"ERR in a cluster, {name} needs the name of the lock's store")
+    return None
 
 
 def _stays_in_transaction(session: Session, command: Command) -> bool:

@@ -31,3 +31,9 @@ class Shard:
 
     def members(self) -> list[Member]:
         return self.replicas if self.primary is None else [self.primary, *self.replicas]
+
+    def is_like(self, other: "Shard") -> bool:
+        """Whether the two have the same servers, in the same roles and health."""
+        mine = [(each.address, each.is_up) for each in self.members()]
+        theirs = [(each.address, each.is_up) for each in other.members()]
+        return mine == theirs and (self.primary is None) == (other.primary is None)

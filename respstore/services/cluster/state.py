@@ -13,24 +13,12 @@ from typing import Final, final
 from respstore.base.errors import ReplyError
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
-from respstore.keyspace.slot_ledger import SLOTS, Claim, SlotMap
+from respstore.keyspace.slot_ledger import SlotMap
+from respstore.services.cluster.layouts import first_layout, merge
 from respstore.services.cluster.servers import Member, Shard
-from respstore.services.cluster.slots import SlotIndex
+from respstore.services.cluster.slots import SlotIndex, key_slot
 
-_FIRST_VERSION: Final = 1
 _NO_END: Final = 1 << 61
-
-
-def first_layout(shards: list[str]) -> SlotMap:
-    """Equal ranges in the order given, rounded as `redis-cli --cluster create` rounds them."""
-    layout = SlotMap()
-    first = 0
-    for number, shard in enumerate(shards, 1):
-        end = (2 * number * SLOTS + len(shards)) // (2 * len(shards))
-        layout.set_member(shard, True)
-        layout.assign(first, end - 1, Claim(shard, _FIRST_VERSION))
-        first = end
-    return layout
 
 
 @final
@@ -50,6 +38,8 @@ class Cluster(Service):
         self.confirmed_until_ms = _NO_END if self.is_alone else 0
         # Each is called once the work that changed the ledger, the servers or the role is done.
         self.listeners: list[Callable[[], None]] = []
+        # Sends a channel's message to the other nodes.
+        self.relay: Callable[[bytes, bytes], None] | None = None
         self._shards: dict[str, Shard] = {}
         self._first_layout = first_layout(
             [self.shard_name] if self.is_alone else config.cluster_shards
@@ -63,6 +53,10 @@ class Cluster(Service):
         """The ledger or, until the shard has begun one, the layout in the settings."""
         return self._first_layout if self.is_alone or not self.ledger.claims else self.ledger
 
+    def owns(self, name: bytes) -> bool:
+        """Whether this shard owns the slot of a key, a store or a shard channel."""
+        return self.slot_map().claims[key_slot(name)].owner == self.shard_name
+
     def begin_ledger(self) -> None:
         """Record the first layout, so that a later change of the settings moves no slot."""
         if self.ledger.is_blank():
@@ -74,18 +68,9 @@ class Cluster(Service):
         A shard gets a slot only by a move, with the slot's keys, so a claim that names this shard
         is passed over. The exception is a shard with no ledger, which has no keys to be wrong.
         """
-        ledger = self.ledger
-        has_no_past = ledger.is_blank()
+        has_no_past = self.ledger.is_blank()
         self.begin_ledger()
-        for shard, version in other.memberships.items():
-            if version > ledger.memberships.get(shard, 0):
-                ledger.set_membership(shard, version)
-        newer: list[tuple[int, int, Claim]] = []
-        for first, last, theirs, ours in overlaps(other, ledger):
-            if theirs.version > ours.version and (has_no_past or theirs.owner != self.shard_name):
-                newer.append((first, last, Claim(theirs.owner, theirs.version)))
-        for first, last, claim in newer:
-            ledger.assign(first, last, claim)
+        merge(self.ledger, other, None if has_no_past else self.shard_name)
 
     # Servers
 
@@ -97,13 +82,20 @@ class Cluster(Service):
         A node that is named as its shard's primary takes that as leave to serve the shard's slots,
         until another is named. Without `confirms`, it waits for `confirm` instead.
         """
+        known = self._shards.get(shard)
         self._shards[shard] = Shard(shard, primary, replicas)
         if shard == self.shard_name:
-            if primary is None or not self.is_me(primary):
+            if not self.is_named():
                 self.confirmed_until_ms = 0
             elif confirms:
                 self.confirm(_NO_END)
-        self.changed()
+        if known is None or not known.is_like(self._shards[shard]):
+            self.changed()
+
+    def is_named(self) -> bool:
+        """Whether this node was the last to be named as its shard's primary."""
+        shard = self._shards.get(self.shard_name)
+        return shard is not None and shard.primary is not None and self.is_me(shard.primary)
 
     def confirm(self, until_ms: int) -> None:
         """Let this node act as its shard's primary until a wall time. With 0 it stops at once."""
@@ -161,6 +153,12 @@ class Cluster(Service):
         is_unnamed = self.instance.config.cluster_preferred_endpoint_type == "unknown-endpoint"
         return ReplyError(f"{verb} {slot} {'' if is_unnamed else primary.host}:{primary.port}")
 
+    def require_serving(self, name: bytes) -> None:
+        """For a handler whose declaration does not tell the gate which word to route by."""
+        if not (self.owns(name) and self.is_serving()):
+            slot = key_slot(name)
+            raise self.redirection("MOVED", slot, self.slot_map().claims[slot].owner)
+
     # Telling of changes
 
     def _ledger_changed(self) -> None:
@@ -174,14 +172,3 @@ class Cluster(Service):
         self.instance.set_drain(self, False)
         for listener in self.listeners:
             listener()
-
-
-def overlaps(one: SlotMap, other: SlotMap) -> list[tuple[int, int, Claim, Claim]]:
-    """The ranges over which neither map changes, each with both claims. Neither may be blank."""
-    ends = sorted({last for _, last, _ in one.runs() + other.runs()})
-    ranges: list[tuple[int, int, Claim, Claim]] = []
-    first = 0
-    for last in ends:
-        ranges.append((first, last, one.claims[first], other.claims[first]))
-        first = last + 1
-    return ranges

@@ -1,0 +1,1 @@
+"""A cluster node's connections: to the Sentinels, to the other shards, and for PUBLISH."""
