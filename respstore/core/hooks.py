@@ -13,6 +13,7 @@ from respstore.core.spec.command import Command
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.waiters import Wait
 from respstore.resp.replies import Reply
+from respstore.values.codecs.module_fields import ModuleRecord
 
 if TYPE_CHECKING:
     from respstore.core.instance import Instance
@@ -57,6 +58,10 @@ class Service:
 
     def make_room_for_store(self) -> None:
         """A new store is about to be refused because of `max-stores`, unless one is dropped."""
+
+    def module_records(self) -> list[ModuleRecord]:
+        """What a snapshot must hold of a module's data that belongs to no key."""
+        return []
 
     def tick(self) -> bool:
         """Periodic work, ten times a second. True asks for another call at once."""
@@ -132,6 +137,10 @@ class Permissions:
 
     def may_read(self, session: "Session", store_name: bytes, key: bytes) -> bool:
         """Whether the user may learn of this key, which it has not named itself."""
+        return True
+
+    def covers(self, session: "Session", store_name: bytes, prefix: bytes, to_write: bool) -> bool:
+        """Whether the user may read, or else write, every key that begins with the prefix."""
         return True
 
     def refusal(self, session: "Session", command: Command, args: list[bytes]) -> ReplyError | None:

@@ -64,6 +64,8 @@ class Instance:
         self.halted = False
         self.slow_threshold_us = NEVER_SLOW
         self.max_request_bytes = 0
+        # The memory that modules hold outside the keys, as search does for its indexes.
+        self.module_bytes = 0
         self.output_limits = OutputLimits()
 
         # These lists are replaced, never changed, so a hook may come or go while they are walked.

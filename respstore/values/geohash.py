@@ -90,14 +90,14 @@ class Search(Visitor):
     def run(self, places: SortedSetValue, enough: int) -> None:
         """Find the members inside the shape, stopping once there are `enough`."""
         self._enough = enough
-        cells, shift = self._cells()
+        cells, shift = self.cells()
         for cell in cells:
             if not places.visit(float(cell << shift), float(cell + 1 << shift), self):
                 return
 
     def visit(self, scored: Scored, start: i64, stop: i64) -> bool:
         for index in range(start, stop):
-            distance = self._distance_if_inside_m(scored.scores[index])
+            distance = self.distance_if_inside_m(scored.scores[index])
             if distance >= 0:
                 self.found.extend(scored, index, index + 1)
                 self.distances_m = append(self.distances_m, distance)
@@ -105,7 +105,7 @@ class Search(Visitor):
                     return False
         return True
 
-    def _distance_if_inside_m(self, score: float) -> float:
+    def distance_if_inside_m(self, score: float) -> float:
         """Negative for a place outside the shape."""
         longitude, latitude = to_position(score)
         north_m = _meridian_distance_m(latitude, self._latitude)
@@ -119,7 +119,7 @@ class Search(Visitor):
         distance = distance_m(self._longitude, self._latitude, longitude, latitude)
         return distance if self._is_box or distance <= self._east_m else -1.0
 
-    def _cells(self) -> tuple[vec[i64], i64]:
+    def cells(self) -> tuple[vec[i64], i64]:
         """The cells to search, and how far to shift a cell's number to make its lowest score."""
         # The cosine of infinity is undefined.
         north_degrees = _degrees(min(self._north_m, 1e300) / _EARTH_RADIUS_M)

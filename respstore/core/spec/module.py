@@ -6,6 +6,7 @@ from typing import final
 from respstore.base.releases import Release, Since
 from respstore.core.spec.command import Command, families_in
 from respstore.core.spec.table import index_commands
+from respstore.values.codecs.module_fields import ModuleRecord
 from respstore.values.types.registry import announce, announce_rdb_code
 
 
@@ -17,6 +18,9 @@ class Module:
     types' names in RDB, and `categories` the ACL categories that it adds. `name` is what
     clients know it by, and `since` names the releases that have it, as `Since` describes. Without a
     `version` of its own it has that of the release, as most of Redis's modules do.
+
+    `record_names` are those of its RDB records that belong to no key. A service of the module gives
+    them in `module_records`, and `load_record` in the package's `records` takes them back.
 
     A module with no name holds what Redis has built in, such as a type with `rdb_codes` of its own.
     """
@@ -30,6 +34,7 @@ class Module:
         version: int = 0,
         prefixes: tuple[bytes, ...],
         type_names: tuple[str, ...] = (),
+        record_names: tuple[str, ...] = (),
         rdb_codes: tuple[int, ...] = (),
         categories: tuple[str, ...] = (),
     ) -> None:
@@ -38,6 +43,7 @@ class Module:
         self.since = Since(since)
         self._version = version
         self.prefixes = prefixes
+        self.record_names = record_names
         self.categories = categories
         self._commands: dict[bytes, Command] | None = None
         for type_name in type_names:
@@ -49,6 +55,9 @@ class Module:
         """As one number, 80402 for 8.4.2."""
         number = max(release.redis, release.full)
         return self._version or (number >> 16) * 10000 + (number >> 8 & 255) * 100 + (number & 255)
+
+    def load_record(self, instance: object, record: ModuleRecord) -> None:
+        import_module(f"{self.package}.records").load_record(instance, record)
 
     def commands(self) -> dict[bytes, Command]:
         if self._commands is None:

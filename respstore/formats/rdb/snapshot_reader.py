@@ -17,7 +17,7 @@ from respstore.keyspace.policy import Policy
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, UnsupportedError
 from respstore.values.codecs.filling import Filling
-from respstore.values.codecs.module_fields import name_in
+from respstore.values.codecs.module_fields import ModuleRecord, name_in, read_record
 from respstore.values.types.registry import is_hollow
 
 HEADER_BYTES: Final = 9
@@ -63,8 +63,10 @@ def _at_key(error: DamagedError, key: bytes) -> DamagedError:
 class SnapshotReader:
     """The keyspace must be empty and replaying. Every failure is a DamagedError."""
 
-    def __init__(self, keyspace: Keyspace, reader: Reader) -> None:
+    def __init__(self, keyspace: Keyspace, reader: Reader, record_names: list[str]) -> None:
+        """`record_names` are those of the module records that the caller can load."""
         self._keyspace = keyspace
+        self._record_names = record_names
         self._reader = reader
         self._version = read_version(reader)
         self._db = keyspace.database(0)
@@ -79,6 +81,7 @@ class SnapshotReader:
         # For the caller: the source of each function library, and the AUX fields not used here.
         self.functions: list[bytes] = []
         self.fields: dict[bytes, bytes] = {}
+        self.module_records: list[ModuleRecord] = []
 
     def load_slice(self) -> None:
         reader = self._reader
@@ -154,7 +157,10 @@ class SnapshotReader:
                 else "metadata that a module attached to a key"
             )
         elif code == codes.MODULE_DATA:
-            raise UnsupportedError(f"data of the module '{name_in(reader.number())}'")
+            identity = reader.number()
+            if name_in(identity) not in self._record_names:
+                raise UnsupportedError(f"data of the module '{name_in(identity)}'")
+            self.module_records.append(read_record(reader, identity))
         elif code == codes.FUNCTION_PREVIEW:
             raise UnsupportedError("functions from a release candidate of Redis 7.0")
         else:

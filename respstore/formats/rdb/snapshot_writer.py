@@ -41,6 +41,7 @@ from respstore.values.codecs.encoding import (
     write_plain,
     write_string,
 )
+from respstore.values.codecs.module_fields import ModuleRecord, write_record
 
 _SLICE_BYTES: Final = 32 * 1024
 _PARTS_AT_ONCE: Final = 8
@@ -140,6 +141,8 @@ class SnapshotWriter(Observer):
         self.finished = False
         self.keys_written = 0
         self.keys_kept = 0
+        # The caller may set these before the first slice. They go with the numbered databases.
+        self.module_records: list[ModuleRecord] = []
         self._write_fields(fields)
         keyspace.set_observer(self, True)
 
@@ -152,6 +155,7 @@ class SnapshotWriter(Observer):
 
     def leave_out_databases(self) -> None:
         """Write the named stores alone. Call it before the first slice."""
+        self.module_records = []
         while self._queue and not self._queue[-1].is_store:
             table = self._queue.pop().table
             self.keys_total -= table.count
@@ -270,6 +274,9 @@ class SnapshotWriter(Observer):
         else:
             self._out.write(codes.MAGIC + b"%04d" % self.version)
         self._out.write(fields)
+        for record in self.module_records:
+            self._out.append(codes.MODULE_DATA)
+            write_record(self._out, record, self._compress)
         self._has_header = True
 
     def _write_fields(self, fields: dict[bytes, bytes]) -> None:

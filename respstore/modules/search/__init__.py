@@ -3,4 +3,11 @@
 from respstore.core.spec.module import Module
 
 SINCE = "8.0-full"
-MODULE = Module(__name__, name="search", since=SINCE, prefixes=(b"ft.",), categories=("search",))
+MODULE = Module(
+    __name__,
+    name="search",
+    since=SINCE,
+    prefixes=(b"ft.",),
+    record_names=("ft_index0", "scdtype00"),
+    categories=("search",),
+)

@@ -153,7 +153,7 @@ def distance(left: bytes, right: bytes, quantization: i64, dimensions: i64) -> f
     if quantization == BINARY:
         return single(2.0 * float(_differing_bits(left, right)) / float(dimensions))
     if quantization == FLOAT32:
-        return single(1.0 - single(_float_product(left, 0, right, dimensions)))
+        return single(1.0 - single(float_product(left, 0, right, dimensions)))
     scale = single(single(step_of(left)) * single(step_of(right)))
     cosine = single(single(float(_code_product(left, right, dimensions))) * scale)
     return single(1.0 - max(-1.0, min(cosine, 1.0)))
@@ -169,7 +169,7 @@ def _code_product(left: bytes, right: bytes, dimensions: i64) -> i64:
     return total
 
 
-def _float_product(left: bytes, left_offset: i64, right: bytes, dimensions: i64) -> float:
+def float_product(left: bytes, left_offset: i64, right: bytes, dimensions: i64) -> float:
     total = 0.0
     for axis in range(dimensions):
         total += read_f32_le(left, left_offset + 4 * axis) * read_f32_le(right, 4 * axis)
@@ -205,5 +205,5 @@ def projection_matrix(inputs: int, outputs: int) -> bytes:
 def project(coordinates: bytes, matrix: bytes) -> bytes:
     out = BytesWriter()
     for start in range(0, len(matrix), len(coordinates)):
-        write_f32_le(out, _float_product(matrix, start, coordinates, len(coordinates) // 4))
+        write_f32_le(out, float_product(matrix, start, coordinates, len(coordinates) // 4))
     return out.getvalue()

@@ -27,7 +27,7 @@ from respstore.core.spec.flags import NOT_QUEUED
 from respstore.keyspace.partition import Partition
 from respstore.services.access.checks import Denial, find_denial, selector_denial
 from respstore.services.access.log import DenialLog
-from respstore.services.access.selectors import READS, UNKNOWN_NAME, RuleError, Selector
+from respstore.services.access.selectors import READS, UNKNOWN_NAME, WRITES, RuleError, Selector
 from respstore.services.access.stores import EVERY_STORE, allows_store, store_patterns
 from respstore.services.access.users import (
     DEFAULT_USER,
@@ -292,6 +292,12 @@ class _UserPermissions(Permissions):
     def may_read(self, session: Session, store_name: bytes, key: bytes) -> bool:
         return not self._control.limits(session) or any(
             each.allows_key(key, READS) for each in self._selectors_for(session, store_name)
+        )
+
+    def covers(self, session: Session, store_name: bytes, prefix: bytes, to_write: bool) -> bool:
+        return not self._control.limits(session) or any(
+            each.allows_prefix(prefix, WRITES if to_write else READS)
+            for each in self._selectors_for(session, store_name)
         )
 
     def _selectors_for(self, session: Session, store_name: bytes) -> list[Selector]:

@@ -83,6 +83,17 @@ class Selector:
                 return True
         return False
 
+    def allows_prefix(self, prefix: bytes, access: int) -> bool:
+        """A pattern that ends in a wildcard and matches the prefix matches all that begin so."""
+        return self.all_keys or any(
+            granted & access == access
+            and pattern.endswith(b"*")
+            and not pattern.endswith(b"\\*")
+            and pattern.rfind(b"[") <= pattern.replace(b"\\]", b"..").rfind(b"]")
+            and glob.matches(prefix)
+            for pattern, (glob, granted) in self._keys.items()
+        )
+
     def allows_every_key(self, access: int) -> bool:
         return self.all_keys or (b"*" in self._keys and self._keys[b"*"][1] & access == access)
 

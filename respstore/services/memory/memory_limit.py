@@ -60,8 +60,8 @@ class MemoryLimit(Service):
 
     def dataset_bytes(self) -> int:
         if self._ledger is None or self._ledger.is_reading:
-            return self._sampler.used_bytes()
-        return self._ledger.used_bytes()
+            return self._sampler.used_bytes() + self.instance.module_bytes
+        return int(self._ledger.used_bytes()) + self.instance.module_bytes
 
     def partition_bytes(self, db: Partition) -> int:
         if self._ledger is not None:

@@ -1,4 +1,4 @@
-"""Snapshots of a whole instance: its keyspace, its stores and its function libraries.
+"""Snapshots of a whole instance: its keyspace, its stores, functions and modules' records.
 
 Both directions work in slices, between which the caller may serve clients. Files, replicas and
 tests all use these.
@@ -32,9 +32,12 @@ def start_snapshot(
         for_valkey = instance.release.is_valkey
     functions = instance.service(Scripting).libraries.sources()
     compress = instance.config.rdbcompression
-    return SnapshotWriter(
+    writer = SnapshotWriter(
         instance.keyspace, functions, fields or {}, with_transient, compress, for_valkey
     )
+    for service in instance.services_with("module_records"):
+        writer.module_records += service.module_records()
+    return writer
 
 
 def load_snapshot(
@@ -45,7 +48,8 @@ def load_snapshot(
     AUX fields that are not about the data are added to `fields`.
     """
     keyspace = instance.keyspace
-    snapshot = SnapshotReader(keyspace, reader)
+    owners = {name: each for each in instance.table.modules for name in each.record_names}
+    snapshot = SnapshotReader(keyspace, reader, list(owners))
     while not snapshot.finished:
         keyspace.set_replaying(True)
         try:
@@ -58,6 +62,8 @@ def load_snapshot(
     instance.stores_changed()
     if fields is not None:
         fields.update(snapshot.fields)
+    for record in snapshot.module_records:
+        owners[record.name].load_record(instance, record)
     for source in snapshot.functions:
         try:
             instance.service(Scripting).libraries.load(source, replace=True)

@@ -28,6 +28,8 @@ class Document:
         self.values: list[object] = [None] * field_count
         # By field, in an index with a sortable one.
         self.sort_values: list[object] | None = None
+        # What the index holds for it, apart from the entries that it may share with others.
+        self.memory_bytes = 0
 
     def has(self, field: Field) -> bool:
         return field.position < len(self.values) and self.values[field.position] is not None

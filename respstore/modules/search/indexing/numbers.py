@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from typing import Final, final
+from typing import Any, Final, final
 
 from respstore.values import geohash
 
@@ -15,13 +15,13 @@ class NumberIndex:
 
     def __init__(self) -> None:
         self.count = 0
-        self._numbers: list[list[float]] = []
-        self._ids: list[list[object]] = []
+        self._numbers: list[list[Any]] = []
+        self._ids: list[list[Any]] = []
         # The last number of each run.
-        self._ceilings: list[float] = []
+        self._ceilings: list[Any] = []
 
-    def add(self, number: float, document_id: object) -> None:
-        """No id in the index may be higher."""
+    def add(self, number: Any, document_id: object) -> None:
+        """No id in the index may be higher. Both come as objects, so that they are not copied."""
         self.count += 1
         if not self._ceilings:
             self._insert_run(0, [number], [document_id])
@@ -37,14 +37,41 @@ class NumberIndex:
             del ids[_LONGEST_RUN // 2 :]
         self._ceilings[place] = numbers[-1]
 
-    def _insert_run(self, place: int, numbers: list[float], ids: list[object]) -> None:
+    def remove(self, number: Any, document_id: Any) -> None:
+        """The pair must be present."""
+        self.count -= 1
+        # Equal numbers may fill many runs, which are then told apart by their last ids.
+        place, stop = bisect_left(self._ceilings, number), bisect_right(self._ceilings, number)
+        while place < stop:
+            middle = (place + stop) // 2
+            if self._ids[middle][-1] < document_id:
+                place = middle + 1
+            else:
+                stop = middle
+        numbers, ids = self._numbers[place], self._ids[place]
+        first = bisect_left(numbers, number)
+        index = bisect_left(ids, document_id, first, bisect_right(numbers, number, first))
+        del numbers[index]
+        del ids[index]
+        if numbers:
+            self._ceilings[place] = numbers[-1]
+        else:
+            del self._numbers[place]
+            del self._ids[place]
+            del self._ceilings[place]
+
+    def containers(self) -> list[object]:
+        """As `Value.containers`."""
+        return [self._numbers, self._ids]
+
+    def _insert_run(self, place: int, numbers: list[Any], ids: list[Any]) -> None:
         self._numbers.insert(place, numbers)
         self._ids.insert(place, ids)
         self._ceilings.insert(place, numbers[-1])
 
     def between(self, low: float, high: float) -> list[int]:
         """Ids in the order of their numbers, once for each number. Both ends are included."""
-        found: list = []  # type: ignore[type-arg]
+        found: list[int] = []
         for place in self._places(low, high):
             numbers = self._numbers[place]
             found.extend(self._ids[place][bisect_left(numbers, low) : bisect_right(numbers, high)])
@@ -67,15 +94,15 @@ class NumberIndex:
 
     def within(self, longitude: float, latitude: float, radius_m: float) -> list[int]:
         """For a GEO field: ids in no order, once for each place that is inside the circle."""
-        found: list = []  # type: ignore[type-arg]
+        found: list[int] = []
         search = geohash.Search(longitude, latitude, radius_m, radius_m, False)
-        cells, shift = search._cells()
+        cells, shift = search.cells()
         for cell in cells:
             low = float(cell << shift)
             high = math.nextafter(float(cell + 1 << shift), 0.0)
             for place in self._places(low, high):
                 numbers, ids = self._numbers[place], self._ids[place]
                 for index in range(bisect_left(numbers, low), bisect_right(numbers, high)):
-                    if search._distance_if_inside_m(numbers[index]) >= 0:
+                    if search.distance_if_inside_m(numbers[index]) >= 0:
                         found.append(ids[index])
         return found

@@ -32,6 +32,7 @@ class VectorOptions:
         # L2, IP or COSINE.
         self.metric = metric
         self.blob_bytes = dimensions * ELEMENT_BYTES[element_type]
+        self.is_integral = element_type in ("INT8", "UINT8")
         # The parameters of Redis's approximate algorithms, which are only kept to be shown.
         self.tuning: dict[str, float | str] = {}
 

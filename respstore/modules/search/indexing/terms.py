@@ -2,15 +2,20 @@
 
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.sharded_dict import ShardedDict
 from respstore.modules.search.indexing.words import OrderedWords
+from respstore.values.footprint import DICT_ENTRY, OBJECT, SLOT, STRING
 
 # A term that is derived from a word begins with a mark that says how.
 STEM_MARK: Final = b"+"
 SOUND_MARK: Final = b"<"
 SYNONYM_MARK: Final = b"~"
+_MARKS: Final = (STEM_MARK, SOUND_MARK, SYNONYM_MARK)
+
+_SMALLEST_DICT_BYTES: Final = 224
+_TERM_BYTES: Final[int] = OBJECT + _SMALLEST_DICT_BYTES + 2 * STRING + DICT_ENTRY + SLOT
 
 
 @final
@@ -30,22 +35,29 @@ class Hit:
 @final
 @mypyc_attr(acyclic=True)
 class Postings:
-    def __init__(self, term: bytes, is_word: bool) -> None:
+    def __init__(self, term: bytes) -> None:
         self.term = term
-        # False for a term that is only derived from words.
-        self.is_word = is_word
         # By document id, in ascending order.
         self.hits: dict[int, Hit] = {}
+        # The last document that was found to have the term, and the term's frequency there.
+        self.last_id: i64 = 0
+        self.last_frequency: i64 = 0
+        # The word's stem term, kept because finding it costs more than all the rest of indexing.
+        self.stem: bytes | None = None
+        self.stem_language = ""
 
 
 @final
 class TermIndex:
     """The terms of all TEXT fields together, or the tags of one TAG field."""
 
-    def __init__(self) -> None:
+    def __init__(self, holds_tags: bool = False) -> None:
+        self._holds_tags = holds_tags
         self._postings: ShardedDict[bytes, Postings] = ShardedDict({})
         # Without derived terms.
         self.words = OrderedWords()
+        # Without the entries for documents.
+        self.memory_bytes = 0
 
     def size(self) -> int:
         return len(self._postings)
@@ -54,3 +66,29 @@ class TermIndex:
         """By ascending document id. It is the index's own dict, and must not be changed."""
         postings = self._postings.get(term)
         return {} if postings is None else postings.hits
+
+    def open(self, term: bytes) -> Postings:
+        """The term's postings, to which the caller must add a hit if they are new."""
+        postings = self._postings.get(term)
+        if postings is None:
+            postings = Postings(term)
+            self._postings.put(term, postings)
+            self.memory_bytes += _TERM_BYTES + len(term)
+            if self._is_word(term):
+                self.words.add(term)
+        return postings
+
+    def close_if_empty(self, postings: Postings) -> None:
+        if len(postings.hits) == 0:
+            term = postings.term
+            self._postings.pop(term)
+            self.memory_bytes -= _TERM_BYTES + len(term)
+            if self._is_word(term):
+                self.words.remove(term)
+
+    def containers(self) -> list[object]:
+        """As `Value.containers`."""
+        return [self.words.runs, *self._postings.dicts()]
+
+    def _is_word(self, term: bytes) -> bool:
+        return self._holds_tags or (len(term) > 0 and not term.startswith(_MARKS))
