@@ -5,10 +5,19 @@ from respstore.keyspace import events
 from respstore.keyspace.partition import NO_DEADLINE, Partition
 
 
-def expire_at(db: Partition, key: bytes, deadline_ms: int) -> None:
-    """EXPIRE for a key that `write` found, with its consequences and its effect."""
+def expire_at(db: Partition, key: bytes, deadline_ms: int, past_is_expiry: bool = False) -> None:
+    """EXPIRE for a key that `write` found, with its consequences and its effect.
+
+    A deadline in the past deletes the key. With `past_is_expiry`, that is reported as its expiry.
+    """
     if db.is_past(deadline_ms):
-        db.delete(key)
+        if past_is_expiry:
+            db.expired += 1
+            db.keyspace.stats.expired += 1
+            db.remove(key)
+            db.changed(key, events.EXPIRED, b"expired")
+        else:
+            db.delete(key)
         db.record_instead([b"DEL", key])
         return
     db.set_deadline(key, deadline_ms)

@@ -40,6 +40,7 @@ DEEPEST_REPLY: Final = 256
 
 OUT_OF_MEMORY: Final = "ERR not enough memory: the script exceeded script-max-memory"
 _NO_ARGUMENTS: Final = "ERR Please specify at least one argument for this redis lib call"
+_BAD_ARGUMENTS_IN_VALKEY: Final = "ERR Command arguments must be strings or integers"
 _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or integers"
 # Work on a longer text is not left to Lua's count of instructions to notice.
 _LONG_TEXT_BYTES: Final = 1 << 16
@@ -116,6 +117,7 @@ class Interpreter:
         self._resp3 = False
         self._stop_reason = ""
         self._exception: BaseException | None = None
+        self._bad_arguments = _BAD_ARGUMENTS
         self._heap = Heap(memory_limit_bytes)
         main = module_bytecode(b"main")
         self._entry = self._heap.lua.execute(main, self._host_table(), serves_functions)
@@ -144,6 +146,7 @@ class Interpreter:
         self._call_unlimited(b"enable_deprecated_api", None)
 
     def set_release(self, release: Release) -> None:
+        self._bad_arguments = _BAD_ARGUMENTS_IN_VALKEY if release.has_own_name() else _BAD_ARGUMENTS
         constants: dict[bytes, object] = {b"has_os": release.has(_OS_LIBRARY)}
         constants[b"has_own_name"] = release.has_own_name()
         if release.has(_KNOWS_ITS_VERSION):
@@ -156,6 +159,9 @@ class Interpreter:
         self._heap.call_unlimited(
             lambda: self._entry[b"set_release"](self._heap.lua.table_from(constants))
         )
+
+    def _argument_error(self, args: list[bytes] | None) -> ReplyError:
+        return ReplyError(self._bad_arguments if args is None else _NO_ARGUMENTS)
 
     def _call_unlimited(self, name: bytes, argument: object) -> None:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
@@ -315,7 +321,7 @@ class Interpreter:
     def _call(self, values: tuple[object, ...]) -> Reply:
         assert self._caller is not None
         args = _arguments(values)
-        return self._caller.call(args) if args else _argument_error(args)
+        return self._caller.call(args) if args else self._argument_error(args)
 
     def _accepts_result(self, string_bytes: int) -> bool:
         try:
@@ -328,7 +334,7 @@ class Interpreter:
         try:
             assert self._caller is not None
             args = _arguments(tuple(self._heap.take_offered()))
-            verdict = self._caller.may_call(args) if args else _argument_error(args)
+            verdict = self._caller.may_call(args) if args else self._argument_error(args)
             return verdict if isinstance(verdict, bool) else self._to_lua(verdict, is_roomy=False)
         except BaseException as exception:
             return self._failed(exception)
@@ -461,7 +467,3 @@ def _arguments(values: tuple[object, ...]) -> list[bytes] | None:
         else:
             args.append(format_float(float(value)))
     return args
-
-
-def _argument_error(args: list[bytes] | None) -> ReplyError:
-    return ReplyError(_BAD_ARGUMENTS if args is None else _NO_ARGUMENTS)

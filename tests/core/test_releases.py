@@ -385,3 +385,65 @@ def test_info_has_the_fields_of_the_release(rig):
         b"paused_reason:client_pause\r\npaused_actions:write\r\npaused_timeout_milliseconds:500",
     ):
         assert part in text
+
+
+def test_valkeys_own_wording_and_digits(same_as):
+    same_as(
+        "8.6 valkey-8.1 valkey-9.1",
+        """
+        GEOADD places 2.5 3 a
+        GEOPOS places a
+        GEOSEARCH places FROMMEMBER a BYRADIUS 1 km WITHCOORD
+        GEOSEARCH places FROMMEMBER a ASC COUNT 3
+        XREAD STREAMS a b c
+        SCAN 0 TYPE nothing
+        SCAN 0 TYPE ZSET
+        GETEX missing EX x
+        MSETEX 0 a b
+        MSETEX 2 a b c
+        HEXPIRE places x FIELDS 1 a
+        EVAL "return redis.pcall('GET', {})" 0
+        """,
+    )
+
+
+@pytest.mark.parametrize(("release", "expired"), [("8.10", 0), ("valkey-9.1", 1)])
+@pytest.mark.parametrize("change", ["EXPIRE k -1", "GETEX k EXAT 1", "SET k w EXAT 1"])
+def test_a_past_deadline_is_an_expiry_only_in_valkey(release, expired, change):
+    rig = Rig(answer_as=release, notify_keyspace_events="Kgx")
+    client, listener = rig.connect(), rig.connect()
+    client("SET k v")
+    listener("SUBSCRIBE __keyspace@0__:k")
+    client(change)
+    assert listener.read()[-1] == (b"expired" if expired else b"del")
+    assert (client("EXISTS k"), int(info(client, "stats")["expired_keys"])) == (0, expired)
+
+
+def test_vsim_follows_the_release(same_as):
+    same_as(
+        "8.0 8.6",
+        """
+        VADD v VALUES 2 1 0 same NOQUANT SETATTR '{"title":"alien","year":null}'
+        VADD v VALUES 2 0 1 across NOQUANT SETATTR '{"title":"arrival","year":2016}'
+        VADD v VALUES 2 -1 0 opposite NOQUANT
+        VSIM v ELE same EPSILON 0.4
+        VSIM v ELE same EPSILON 0.6
+        VSIM v ELE same EPSILON 1
+        VSIM v ELE same EF 2000000
+        VSIM v ELE same FILTER '"riv" in .title'
+        VSIM v ELE same FILTER '"" in .title'
+        VSIM v ELE same FILTER '.title in "aliens"'
+        VSIM v ELE same FILTER '1 in "1"'
+        ? VSIM v ELE same FILTER '.year == nulls'
+        """,
+    )
+    same_as(
+        "8.6",
+        """
+        VADD v VALUES 1 1 unknown SETATTR '{"year":null}'
+        VADD v VALUES 1 -1 known SETATTR '{"year":2016}'
+        VSIM v ELE known FILTER '.year != null'
+        VSIM v ELE known FILTER 'null == .year'
+        VSIM v ELE known FILTER 'null or .year'
+        """,
+    )

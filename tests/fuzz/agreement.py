@@ -1,14 +1,18 @@
 """Whether two replies agree. Their bytes must, except in what Redis does not promise."""
 
+import re
+
 from tests.fuzz.generator import COMMANDS
 from tests.support.wire import split_replies
 
 # The two servers run a request at slightly different times.
 _CLOCK_SLACK_MS = 60_000
+_SCRIPT_DIGEST = re.compile(rb"script: [0-9a-f]{40},")
 
 
 def replies_agree(request, expected, actual):
-    if expected == actual:
+    # Valkey 9.1 leaves the script's digest out of an error.
+    if expected in (actual, _SCRIPT_DIGEST.sub(b"script:", actual)):
         return True
     if expected[:1] != actual[:1] or expected[:1] == b"-":
         return False

@@ -11,7 +11,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, NO_SCRIPT
 from respstore.core.spec.tips import ON_ALL_NODES
-from respstore.resp.replies import OK, MapReply, Reply
+from respstore.resp.replies import OK, Reply
 from respstore.services.access.control import AccessControl
 
 _FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
@@ -32,7 +32,7 @@ def get(session: Session, patterns: list[bytes]) -> Reply:
     config = session.instance.config
     release = session.instance.release
     shown: set[bytes] = set()
-    fields: list[Reply] = []
+    found: list[tuple[bytes, str]] = []
     for pattern in patterns:
         name = pattern.lower()
         is_name = name in _BY_WORD
@@ -40,9 +40,9 @@ def get(session: Session, patterns: list[bytes]) -> Reply:
             if word not in shown and _BY_WORD[word].is_offered(word.decode(), release):
                 shown.add(word)
                 # Redis repeats a name as it was spelled.
-                fields.append(pattern if is_name else word)
-                fields.append(config.show(_BY_WORD[word]))
-    return MapReply(fields)
+                found.append((pattern if is_name else word, config.show(_BY_WORD[word])))
+    # Valkey promises this order, and Redis none.
+    return dict(sorted(found))
 
 
 def _secret_values(args: list[bytes]) -> list[int]:

@@ -4,12 +4,15 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import fits_int64, to_int
+from respstore.base.releases import Since
 
 EXPIRY_USAGE: Final = (
     "EX seconds:int|PX milliseconds:int|EXAT unix-time-seconds:time"
     "|PXAT unix-time-milliseconds:time"
 )
 CONDITIONS: Final = (b"NX", b"XX", b"GT", b"LT")
+# Valkey reports a key that is given a deadline in the past as expired, and Redis as deleted.
+PAST_IS_EXPIRY: Final = Since("valkey-8.0")
 
 
 def invalid_expiry(command_name: str) -> ReplyError:

@@ -125,7 +125,7 @@ class ReadRequest:
                 self._own_caps(session).max_bytes = _read_cap(options, "MAXSIZE")
             else:
                 raise ReplyError(SYNTAX)
-        self._read_streams(options.rest(), for_group)
+        self._read_streams(session, options.rest(), for_group)
         if for_group and not has_group:
             raise ReplyError("ERR Missing GROUP option for XREADGROUP")
         if self.caps is not None and self.caps.max_count < self.count:
@@ -136,9 +136,10 @@ class ReadRequest:
             self.caps = ReplyCaps(session.resp3)
         return self.caps
 
-    def _read_streams(self, words: list[bytes], for_group: bool) -> None:
+    def _read_streams(self, session: Session, words: list[bytes], for_group: bool) -> None:
         if len(words) % 2:
-            name, ids = ("xreadgroup", " or '>'") if for_group else ("xread", ", '+', or '$'")
+            signs = " or '$'" if session.instance.release.is_valkey else ", '+', or '$'"
+            name, ids = ("xreadgroup", " or '>'") if for_group else ("xread", signs)
             raise ReplyError(
                 f"ERR Unbalanced '{name}' list of streams: "
                 f"for each stream key an ID{ids} must be specified."

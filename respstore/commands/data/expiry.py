@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base.numbers import to_int
 from respstore.commands.arguments.deadlines import (
+    PAST_IS_EXPIRY,
     condition_holds,
     to_conditions,
     to_deadline_ms,
@@ -33,7 +34,7 @@ def _expire(
         present_ms = db.own_deadline_ms(key)
         if not condition_holds(condition, present_ms != NO_DEADLINE, present_ms, deadline_ms):
             return 0
-    expire_at(db, key, deadline_ms)
+    expire_at(db, key, deadline_ms, session.has(PAST_IS_EXPIRY))
     return 1
 
 

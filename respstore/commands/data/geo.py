@@ -24,7 +24,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
-from respstore.resp.replies import NULL_ARRAY, Reply
+from respstore.resp.replies import NULL_ARRAY, Decimals, Reply
 from respstore.values import geohash
 from respstore.values.geohash import Search
 from respstore.values.polygon import Polygon
@@ -34,6 +34,7 @@ geo = Family("geo", since="3.2")
 
 _METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
 _NAMES_MISSING_MEMBER: Final = Since("valkey-9.0")
+_SHORTEST_COORDINATES: Final = Since("8.0")
 _POLYGONS: Final = Since("valkey-9.0")
 
 _UNIT: Final = "(M|KM|FT|MI)"
@@ -114,9 +115,12 @@ def _format_distance(distance: float) -> bytes:
     return format_fixed(round(distance * 10_000), 4)
 
 
-def _position_reply(score: float) -> list[float]:
+def _position_reply(score: float, is_shortest: bool) -> Reply:
+    """Valkey and Redis before 8.0 give 17 decimals, where fewer would do."""
     longitude, latitude = geohash.to_position(score)
-    return [longitude, latitude]
+    if is_shortest:
+        return [longitude, latitude]
+    return [Decimals((b"%.17f" % each).rstrip(b"0").rstrip(b".")) for each in (longitude, latitude)]
 
 
 def _scores_of(session: Session, key: bytes, members: list[bytes]) -> vec[float]:
@@ -147,7 +151,10 @@ def geoadd(session: Session, key: bytes, words: list[bytes]) -> Reply:
 @geo.command("GEOPOS key:read [member...]", READ, "Get the longitude and latitude of places.")
 def geopos(session: Session, key: bytes, members: list[bytes]) -> Reply:
     scores = _scores_of(session, key, members)
-    return [NULL_ARRAY if math.isnan(score) else _position_reply(score) for score in scores]
+    shortest = session.has(_SHORTEST_COORDINATES)
+    return [
+        NULL_ARRAY if math.isnan(score) else _position_reply(score, shortest) for score in scores
+    ]
 
 
 @geo.command("GEOHASH key:read [member...]", READ, "Get the standard geohashes of places.")
@@ -194,6 +201,7 @@ class _Request:
         self._polygon: Polygon | None = None
         self._names_missing_member = session.has(_NAMES_MISSING_MEMBER)
         self._has_polygons = session.has(_POLYGONS)
+        self._has_shortest_coordinates = session.has(_SHORTEST_COORDINATES)
 
     def from_position(self, longitude: bytes, latitude: bytes) -> None:
         self._longitude, self._latitude = _to_position(longitude, latitude)
@@ -294,7 +302,8 @@ class _Request:
             )
         if name != "GEORADIUS" and self._polygon is None:
             self._require(_CENTRES, "FROMMEMBER or FROMLONLAT")
-            self._require(_SHAPES, "BYRADIUS and BYBOX")
+            shapes = "BYRADIUS, BYBOX and BYPOLYGON" if self._has_polygons else "BYRADIUS and BYBOX"
+            self._require(_SHAPES, shapes)
         if self._given & _ANY and not self._count:
             raise ReplyError("ERR the ANY argument requires COUNT argument")
 
@@ -334,7 +343,9 @@ class _Request:
         if self._given & _WITHHASH:
             details.append(int(matches.found.scores[index]))
         if self._given & _WITHCOORD:
-            details.append(_position_reply(matches.found.scores[index]))
+            details.append(
+                _position_reply(matches.found.scores[index], self._has_shortest_coordinates)
+            )
         return details
 
 

@@ -49,8 +49,14 @@ def _fields_clause(fields: list[bytes]) -> list[bytes]:
 # Setting and dropping deadlines
 
 
-def _past_deadline_event(session: Session) -> bytes:
-    return b"hexpired" if follows_valkey(session) else b"hdel"
+def _report_removal(
+    session: Session, key: bytes, value: HashValue, count: int, by_deadline: bool
+) -> None:
+    """To Valkey, fields that were given a deadline in the past have expired."""
+    has_expired = by_deadline and follows_valkey(session)
+    if has_expired:
+        session.db.keyspace.stats.expired_members += count
+    session.db.shrunk(key, value, HASH, b"hexpired" if has_expired else b"hdel")
 
 
 def _set_deadlines(
@@ -86,7 +92,7 @@ def _set_deadlines(
         expiry = [b"HPEXPIREAT", key, format_int(deadline_ms)] + _fields_clause(affected)
         session.record([b"HDEL", key] + affected if is_past else expiry)
     if is_past:
-        db.shrunk(key, value, HASH, _past_deadline_event(session))
+        _report_removal(session, key, value, len(affected), True)
     else:
         db.adjusted(key, HASH, b"hexpire")
     notify_fields(db, key, b"hdel" if is_past else b"hexpire", affected)
@@ -116,9 +122,13 @@ def _drop_deadlines(
 def _expire(
     session: Session, key: bytes, amount: bytes, words: list[bytes], unit: bytes, command_name: str
 ) -> list[int]:
-    value = as_hash(session.db.write(key))
+    found = session.db.write(key)
+    # Redis finds a wrong type before a malformed request, and Valkey after.
+    if not follows_valkey(session):
+        as_hash(found)
     request = FieldsRequest(session, command_name, words)
     request.read_expire(amount, unit)
+    value = as_hash(found)
     if value is None:
         return [_NO_FIELD] * len(request.items)
     return _set_deadlines(
@@ -244,7 +254,7 @@ def hpexpiretime(
 
 
 def _pop_fields(
-    session: Session, key: bytes, value: HashValue, fields: list[bytes], event: bytes
+    session: Session, key: bytes, value: HashValue, fields: list[bytes], by_deadline: bool
 ) -> list[bytes | None]:
     contents: list[bytes | None] = []
     taken: list[bytes] = []
@@ -255,7 +265,7 @@ def _pop_fields(
     if taken:
         if session.is_journalled():
             session.record([b"HDEL", key] + fields)
-        session.db.shrunk(key, value, HASH, event)
+        _report_removal(session, key, value, len(taken), by_deadline)
         notify_fields(session.db, key, b"hdel", taken)
         recount_change(session.db, len(taken))
     return contents
@@ -272,7 +282,7 @@ def hgetdel(session: Session, key: bytes, token: bytes, count: bytes, fields: li
     check_fields(session, token, count, len(fields), VALKEY_BAD_COUNT)
     if value is None:
         return [None] * len(fields)
-    return _pop_fields(session, key, value, fields, b"hdel")
+    return _pop_fields(session, key, value, fields, False)
 
 
 @family.command(
@@ -290,7 +300,7 @@ def hgetex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if value is None:
         return [None] * len(fields)
     if db.is_past(deadline_ms):
-        return _pop_fields(session, key, value, fields, _past_deadline_event(session))
+        return _pop_fields(session, key, value, fields, True)
     contents = [value.get(field) for field in fields]
     if deadline_ms != NEVER:
         _set_deadlines(session, key, value, fields, deadline_ms, b"")

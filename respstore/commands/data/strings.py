@@ -23,7 +23,11 @@ from respstore.commands.arguments.conditions import (
     comparison_holds,
     digest_of,
 )
-from respstore.commands.arguments.deadlines import EXPIRY_USAGE, to_positive_deadline_ms
+from respstore.commands.arguments.deadlines import (
+    EXPIRY_USAGE,
+    PAST_IS_EXPIRY,
+    to_positive_deadline_ms,
+)
 from respstore.commands.arguments.options import only_option
 from respstore.commands.arguments.strings import (
     as_buffer,
@@ -46,6 +50,7 @@ strings = Family("string", since="1.0")
 _NX_WITH_GET: Final = Since("7.0")
 _IFEQ: Final = Since("8.4 valkey-8.1")
 _EVERY_COMPARISON: Final = Since("8.4")
+_GETEX_CHECKS_TIME_FIRST: Final = Since("valkey-9.1")
 _PAST_DEADLINE_DELETES: Final = Since("8.8 valkey-8.0")
 
 # The commands that share `_Options`.
@@ -154,7 +159,10 @@ def set_(session: Session, key: bytes, value: bytes, words: list[bytes]) -> Repl
     if options.ttl == b"KEEPTTL":
         _overwrite_keeping_ttl(session, key, value)
     elif options.ttl and db.is_past(deadline_ms) and session.has(_PAST_DEADLINE_DELETES):
-        _delete(session, key)
+        if session.has(PAST_IS_EXPIRY) and db.write(key) is not None:
+            expire_at(db, key, deadline_ms, True)
+        else:
+            _delete(session, key)
     else:
         set_string(session, db, key, value, deadline_ms)
     return old if options.get else OK
@@ -271,13 +279,15 @@ def digest(session: Session, key: bytes) -> bytes | None:
 def getex(session: Session, key: bytes, words: list[bytes]) -> Reply:
     db = session.db
     options = _Options(session, words, _GETEX)
+    if session.instance.release.has(_GETEX_CHECKS_TIME_FIRST):
+        options.deadline_ms(db, "getex")
     value = as_string(db.read(key))
     if value is None:
         return None
     deadline_ms = options.deadline_ms(db, "getex")
     if deadline_ms != NO_DEADLINE:
         db.write(key)
-        expire_at(db, key, deadline_ms)
+        expire_at(db, key, deadline_ms, session.has(PAST_IS_EXPIRY))
     elif options.ttl and drop_ttl(db, key):
         session.record([b"PERSIST", key])
     return value
@@ -349,9 +359,11 @@ def msetnx(session: Session, pairs: list[bytes]) -> int:
 )
 def msetex(session: Session, numkeys: bytes, words: list[bytes]) -> bool:
     db = session.db
-    end = 2 * to_int_between(numkeys, 1, INT32_MAX, "ERR invalid numkeys value")
+    is_valkey = session.instance.release.is_valkey
+    bad_count = "ERR invalid numkeys value" + (" or out of range" if is_valkey else "")
+    end = 2 * to_int_between(numkeys, 1, INT32_MAX, bad_count)
     if end > len(words):
-        raise ReplyError("ERR wrong number of key-value pairs")
+        raise ReplyError(SYNTAX if is_valkey else "ERR wrong number of key-value pairs")
     options = _Options(session, words[end:], _MSETEX)
     deadline_ms = options.deadline_ms(db, "msetex")
     pairs = words[:end]
@@ -370,8 +382,11 @@ def msetex(session: Session, numkeys: bytes, words: list[bytes]) -> bool:
             continue
         db.put(key, value, deadline_ms)
         # Redis sends these two events in the opposite order to SET's.
-        db.notify(key, GENERIC, b"expire")
+        if not is_valkey:
+            db.notify(key, GENERIC, b"expire")
         db.changed(key, STRING, b"set")
+        if is_valkey:
+            db.notify(key, GENERIC, b"expire")
         if session.is_journalled():
             session.record([b"SET", key, value, b"PXAT", format_int(deadline_ms)])
     return True

@@ -36,7 +36,8 @@ from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status
 
 family: Final = Family("vector-set", VECTOR_SET.acl_category, since="8.0")
 
-_WITHATTRIBS: Final = Since("8.2")
+# VSIM got WITHATTRIBS, more syntax in filters, a limit on EF, and an EPSILON in units of the score.
+_LATER_SEARCH: Final = Since("8.2")
 
 _MOST_DIMENSIONS: Final = 65_536
 _MOST_PROJECTION_CELLS: Final = 1 << 22
@@ -201,7 +202,7 @@ def vadd(session: Session, words: list[bytes]) -> Reply:
 class _Search:
     """VSIM's options. Those that trade accuracy for time are checked and not needed."""
 
-    def __init__(self, words: list[bytes], has_attributes_option: bool) -> None:
+    def __init__(self, words: list[bytes], is_later_release: bool) -> None:
         self.with_scores = False
         self.with_attributes = False
         self.count = _DEFAULT_COUNT
@@ -215,15 +216,18 @@ class _Search:
             elif option == b"COUNT":
                 self.count = to_int_between(options.word(), 1, INT64_MAX, "ERR invalid COUNT")
             elif option in (b"EF", b"FILTER-EF"):
-                to_int_between(options.word(), 1, INT64_MAX, f"ERR invalid {option.decode()}")
+                most = _MOST_EFFORT if is_later_release and option == b"EF" else INT64_MAX
+                to_int_between(options.word(), 1, most, f"ERR invalid {option.decode()}")
             elif option == b"EPSILON":
-                self.farthest = parse_float(options.word()) or 0.0
+                # Distances run from 0 to 2, and scores from 1 to 0.
+                scale = 2.0 if is_later_release else 1.0
+                self.farthest = scale * (parse_float(options.word()) or 0.0)
                 if self.farthest <= 0:
                     raise ReplyError("ERR invalid EPSILON")
-            elif option == b"WITHATTRIBS" and has_attributes_option:
+            elif option == b"WITHATTRIBS" and is_later_release:
                 self.with_attributes = True
             elif option == b"FILTER":
-                self.condition = Filter(options.word())
+                self.condition = Filter(options.word(), is_later_release)
             elif option not in (b"TRUTH", b"NOTHREAD"):
                 raise ReplyError(_BAD_SEARCH)
 
@@ -265,7 +269,7 @@ def vsim(session: Session, words: list[bytes]) -> Reply:
     if value is None:
         return []
     query, position = _read_query(words, value)
-    search = _Search(words[position:], session.has(_WITHATTRIBS))
+    search = _Search(words[position:], session.has(_LATER_SEARCH))
     # A search leaves behind what it has read of the attributes.
     session.db.reconsider(words[0])
     found = value.nearest(query, search.count, search.condition)

@@ -54,6 +54,7 @@ _NUMBER: Final = re.compile(r"[-0-9][0-9.eE]{0,254}")
 _MORE_DIGITS: Final = re.compile(r"[0-9.eE]")
 _NEGATIVE: Final = re.compile(r"-[0-9]")
 _STRING: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
+_NULL: Final = re.compile(r"null\b")
 _FIELD: Final = re.compile(r"\.[-\w]*", re.ASCII)
 _OPERATOR: Final = re.compile(r"and|or|not|in|&&|\|\||\*\*|[=!<>]=|[-+*/%<>!()]")
 # How far Redis reads before it finds that it has no operator.
@@ -103,8 +104,9 @@ class _Operator:
 
 @final
 class _Scanner:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, knows_null: bool) -> None:
         self._text = text
+        self._knows_null = knows_null
         self._position = 0
 
     def terms(self) -> list[object]:
@@ -120,6 +122,8 @@ class _Scanner:
                 terms.append(_Field(self._take(_FIELD)[1:]))
             elif first in "0123456789\"'" or (awaits_value and self._is_at(_NEGATIVE)):
                 terms.append(self._literal())
+            elif self._knows_null and self._take(_NULL):
+                terms.append(None)
             else:
                 name = self._take(_OPERATOR)
                 if not name:
@@ -217,10 +221,11 @@ def _leaves_one_value(steps: list[object]) -> bool:
 
 @final
 class Filter:
-    def __init__(self, expression: bytes) -> None:
-        """Raises ReplyError."""
+    def __init__(self, expression: bytes, has_later_syntax: bool = True) -> None:
+        """Raises ReplyError. The later syntax is `null`, and `in` for a part of a string."""
+        self._finds_substrings = has_later_syntax
         text = to_text(expression)
-        steps = _to_postfix(_Scanner(text).terms())
+        steps = _to_postfix(_Scanner(text, has_later_syntax).terms())
         if steps is None or not _leaves_one_value(steps):
             raise _syntax_error(text)
         self._steps = steps
@@ -253,10 +258,18 @@ class Filter:
                 stack[top] = values[step.position] if isinstance(step, _Field) else step
             elif step.code == _NOT:
                 stack[top] = not stack[top]
+            elif step.code == _IN:
+                top -= 1
+                stack[top] = self._contains(stack[top + 1], stack[top])
             else:
                 top -= 1
                 stack[top] = _apply(step.code, stack[top], stack[top + 1])
         return bool(stack[0])
+
+    def _contains(self, whole: object, part: object) -> bool:
+        if isinstance(whole, str):
+            return self._finds_substrings and isinstance(part, str) and part in whole
+        return isinstance(whole, _Items) and whole.has(part)
 
 
 def _refuse_constant(name: str) -> object:
@@ -313,8 +326,6 @@ def _apply(code: i64, left: object, right: object) -> object:
         return bool(left) or bool(right)
     if code == _EQUAL or code == _UNEQUAL:
         return _equal(left, right) == (code == _EQUAL)
-    if code == _IN:
-        return isinstance(right, _Items) and right.has(left)
     first, second = _to_number(left), _to_number(right)
     if code == _LESS:
         return first < second

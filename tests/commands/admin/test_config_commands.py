@@ -1,5 +1,5 @@
 from respstore.config import Config, ConfigError, load_config
-from respstore.config.directive import INSTANCE
+from respstore.config.directive import IMMUTABLE, INSTANCE
 from respstore.config.settings import BY_NAME
 from respstore.core.hooks import Service
 from tests.support.processes import needs_reference, redis_process
@@ -132,3 +132,13 @@ def test_an_announced_hostname_cannot_break_a_line_of_cluster_nodes(same_as_redi
         CONFIG SET cluster-announce-hostname node-1.example.com
         CONFIG SET cluster-announce-hostname ""
     """)
+
+
+@needs_reference
+def test_what_get_lists_can_be_set_back_unless_redis_too_refuses(rig, tmp_path):
+    """Programs copy settings this way, and know which of Redis's to pass over."""
+    with redis_process(tmp_path) as redis, redis.connect() as connection:
+        known = as_dict(connection("CONFIG GET *"))
+    listed = as_dict(rig.connect()("CONFIG GET *"))
+    fixed = {name for name in listed if BY_NAME[name].access == IMMUTABLE}
+    assert fixed <= known.keys(), "declare it with hidden=True"
