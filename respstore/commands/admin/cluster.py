@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_bytes
 from respstore.base.numbers import to_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -31,6 +32,7 @@ cluster = Family("cluster", since="3.0")
 cluster.services.append(Routing)
 cluster.container("CLUSTER", "Describe the cluster.")
 
+_READONLY_ANYWHERE: Final = Since("valkey-8.0")
 _RESHAPES: Final = ADMIN | WHILE_STALE | NO_ASYNC_LOADING
 
 
@@ -206,6 +208,13 @@ def _routing(session: Session) -> Routing:
     return session.instance.service(Routing)
 
 
+def _replica_readers(session: Session) -> set[Session]:
+    """Valkey has READONLY outside a cluster too, for clients that a replica would redirect."""
+    if not session.has(_READONLY_ANYWHERE):
+        _node(session)
+    return session.instance.service(Routing).replica_readers
+
+
 @cluster.command("ASKING", FAST, "Follow an ASK redirection.", categories="connection")
 def asking(session: Session) -> Reply:
     _routing(session).asking.add(session)
@@ -214,11 +223,11 @@ def asking(session: Session) -> Reply:
 
 @cluster.command("READONLY", ANY_TIME | FAST, "Allow reads on replicas.", categories="connection")
 def readonly(session: Session) -> Reply:
-    _routing(session).replica_readers.add(session)
+    _replica_readers(session).add(session)
     return OK
 
 
 @cluster.command("READWRITE", ANY_TIME | FAST, "Undo READONLY.", categories="connection")
 def readwrite(session: Session) -> Reply:
-    _routing(session).replica_readers.discard(session)
+    _replica_readers(session).discard(session)
     return OK

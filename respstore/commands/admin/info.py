@@ -262,13 +262,21 @@ def _persistence(report: Report, session: Session) -> None:
     report.out.write(_IDLE_PERSISTENCE)
 
 
+def _threads(report: Report, session: Session) -> None:
+    """The one thread does all the reading and writing."""
+    instance = session.instance
+    stats = instance.stats
+    figures = {"clients": len(instance.sessions), "reads": stats.reads, "writes": stats.writes}
+    report.fields({"io_thread_0": figures})
+
+
 def _stats(report: Report, session: Session) -> None:
     instance = session.instance
     stats = instance.stats
     keyspace = instance.keyspace
     activity = instance.service(Activity)
     limit = instance.service(MemoryLimit)
-    command_rate, input_rate, output_rate = activity.rates()
+    command_rate, input_rate, output_rate, from_primary_rate, to_replicas_rate = activity.rates()
     report.number(b"total_connections_received", stats.connections)
     report.number(b"total_commands_processed", activity.commands())
     report.number(b"instantaneous_ops_per_sec", int(command_rate + 0.5))
@@ -276,6 +284,8 @@ def _stats(report: Report, session: Session) -> None:
     report.number(b"total_net_output_bytes", stats.output_bytes)
     report.line(b"instantaneous_input_kbps", two_decimals(int(input_rate), 1024))
     report.line(b"instantaneous_output_kbps", two_decimals(int(output_rate), 1024))
+    report.line(b"instantaneous_input_repl_kbps", two_decimals(int(from_primary_rate), 1024))
+    report.line(b"instantaneous_output_repl_kbps", two_decimals(int(to_replicas_rate), 1024))
     report.number(b"rejected_connections", stats.rejected_connections)
     report.number(b"expired_subkeys", keyspace.stats.expired_members)
     report.number(b"expired_subkeys_active", keyspace.stats.swept_members)
@@ -424,6 +434,7 @@ _SECTIONS: Final = [
     _Section("Clients", _clients),
     _Section("Memory", _memory),
     _Section("Persistence", _persistence),
+    _Section("Threads", _threads, Since("8.0")),
     _Section("Stats", _stats),
     _Section("Replication", None),
     _Section("CPU", _cpu),

@@ -223,6 +223,7 @@ class Saver:
             "rdb_last_bgsave_time_sec": saves.last_seconds,
             "rdb_current_bgsave_time_sec": self._running_seconds(saves),
             "rdb_saves": saves.starts,
+            "rdb_saves_consecutive_failures": saves.failures_in_a_row,
             "aof_rewrite_in_progress": int(compactions.running),
             "aof_rewrite_scheduled": int(compactions.scheduled),
             "aof_last_rewrite_time_sec": compactions.last_seconds,

@@ -7,6 +7,7 @@ from typing import Final, final
 from respstore.base import process
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
+from respstore.services.replication.state import Replication
 
 _SAMPLES: Final = 16
 _SAMPLE_SECONDS: Final = 0.1
@@ -18,8 +19,8 @@ class Activity(Service):
         super().__init__(instance)
         self.run_id = os.urandom(20).hex().encode()
         self._resident_bytes: int | None = None
-        # Stopwatch time, then the commands, input bytes and output bytes so far.
-        self._samples: deque[tuple[float, int, int, int]] = deque(maxlen=_SAMPLES)
+        # Stopwatch time, and what `_totals` gave then.
+        self._samples: deque[tuple[float, list[int]]] = deque(maxlen=_SAMPLES)
 
     def resident_bytes(self) -> int:
         """Read once a tick at most, as in Redis."""
@@ -31,8 +32,7 @@ class Activity(Service):
         self._resident_bytes = None
         now = self.instance.clock.stopwatch()
         if not self._samples or abs(now - self._samples[-1][0]) >= _SAMPLE_SECONDS:
-            stats = self.instance.stats
-            self._samples.append((now, self.commands(), stats.input_bytes, stats.output_bytes))
+            self._samples.append((now, self._totals()))
         return False
 
     def reset_stats(self) -> None:
@@ -45,14 +45,21 @@ class Activity(Service):
             total += stats.calls
         return total
 
-    def rates(self) -> tuple[float, float, float]:
-        """Commands, input bytes and output bytes a second."""
+    def _totals(self) -> list[int]:
+        stats = self.instance.stats
+        replicated = self.instance.service(Replication).counters
+        return [
+            self.commands(),
+            stats.input_bytes,
+            stats.output_bytes,
+            replicated["total_net_repl_input_bytes"],
+            replicated["total_net_repl_output_bytes"],
+        ]
+
+    def rates(self) -> list[float]:
+        """Commands, bytes in, bytes out, and bytes of replication in and out, each a second."""
         if len(self._samples) < 2:
-            return 0.0, 0.0, 0.0
+            return [0.0] * 5
         first, last = self._samples[0], self._samples[-1]
         seconds = max(last[0] - first[0], _SAMPLE_SECONDS)
-        return (
-            (last[1] - first[1]) / seconds,
-            (last[2] - first[2]) / seconds,
-            (last[3] - first[3]) / seconds,
-        )
+        return [(total - first[1][index]) / seconds for index, total in enumerate(last[1])]

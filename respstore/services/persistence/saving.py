@@ -24,7 +24,7 @@ class Saving(Service):
 
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
-        self.info_sections = ("persistence",)
+        self.info_sections = ("memory", "persistence")
         self.last_save_seconds = instance.started_ms // 1000
         # `KeyspaceStats.changes` as of the last save.
         self.saved_changes = 0
@@ -58,8 +58,8 @@ class Saving(Service):
         """It has been. The files now hold the new data, or else writes are refused."""
 
     def info(self, section: str) -> dict[str, object]:
-        if section != "persistence":
-            return {}
+        if section == "memory":
+            return {"mem_aof_buffer": self.activity_fields().get("aof_buffer_length", 0)}
         fields = self.instance.service(Loading).fields()
         changes = self.instance.keyspace.stats.changes
         fields["rdb_changes_since_last_save"] = changes - self.saved_changes
@@ -75,6 +75,7 @@ class Saving(Service):
             "rdb_last_bgsave_time_sec": -1,
             "rdb_current_bgsave_time_sec": -1,
             "rdb_saves": 0,
+            "rdb_saves_consecutive_failures": 0,
             "aof_enabled": 0,
             "aof_rewrite_in_progress": 0,
             "aof_rewrite_scheduled": 0,

@@ -9,6 +9,7 @@ from respstore.core.requests import flags_of
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import READ, WRITE
+from respstore.services.cluster.routing import Routing
 
 
 @final
@@ -18,15 +19,10 @@ class Redirection(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
         self.followers: set[int] = set()
-        # The clients that said with READONLY that a replica may answer their reads.
-        self.replica_readers: set[int] = set()
 
     def add(self, session: Session) -> None:
         self.followers.add(session.id)
         self.instance.set_gate(self, True, CLUSTER_RANK)
-
-    def reset_session(self, session: Session) -> None:
-        self.replica_readers.discard(session.id)
 
     def disconnected(self, session: Session) -> None:
         if session.id in self.followers:
@@ -38,7 +34,8 @@ class Redirection(Service):
         primary = config.replicaof
         if primary is None or config.cluster_enabled or session.id not in self.followers:
             return None
-        sent_on = WRITE if session.id in self.replica_readers else READ | WRITE
+        said_readonly = session in self.instance.service(Routing).replica_readers
+        sent_on = WRITE if said_readonly else READ | WRITE
         if flags_of(session, command, args) & sent_on:
             return ReplyError(f"REDIRECT {primary[0]}:{primary[1]}")
         return None

@@ -232,7 +232,12 @@ class Replication(Service):
         if section == "stats":
             return dict(self.counters)
         if section == "memory":
-            return {"mem_replication_backlog": len(self.history.backlog or b"")}
+            backlog_bytes = len(self.history.backlog or b"")
+            unsent_bytes = sum(each.output.pending_bytes() for each in self.replicas)
+            return {
+                "mem_replication_backlog": backlog_bytes,
+                "mem_total_replication_buffers": backlog_bytes + unsent_bytes,
+            }
         if section != "replication":
             return {}
         return self._role_fields() | self._replica_fields() | self._history_fields()

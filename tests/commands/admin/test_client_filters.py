@@ -77,6 +77,8 @@ def test_a_replica_redirects_only_the_clients_that_asked(valkey):
     valkey.engine.instance.config.replicaof = ("primary.invalid", 7000)
     assert asking("GET k") == asking("DEL k") == "REDIRECT primary.invalid:7000"
     assert (asking("PING"), other("GET k")) == ("PONG", b"v")
+    asking("READONLY")
+    assert (asking("GET k"), asking("DEL k")) == (b"v", "REDIRECT primary.invalid:7000")
 
 
 def test_a_clients_totals_count_its_bytes_and_commands(rig):
