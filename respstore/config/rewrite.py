@@ -59,11 +59,13 @@ def _changed_settings(config: Config, saved: Config) -> dict[str, list[bytes]]:
     for directive in DIRECTIVES:
         if directive.name in differing:
             words = directive.kind.words(getattr(config, directive.attribute)) or [""]
-            changed[directive.name] = [_line(directive.name, [to_bytes(word) for word in words])]
+            changed[directive.name] = [
+                config_line(directive.name, [to_bytes(word) for word in words])
+            ]
     if "save" in changed and config.save and "include" in saved.given:
-        changed["save"].insert(0, _line("save", [b""]))  # Or they would add to included ones.
+        changed["save"].insert(0, config_line("save", [b""]))  # Or they would add to included ones.
     if config.users != saved.users:
-        changed["user"] = [_line("user", words) for words in config.users]
+        changed["user"] = [config_line("user", words) for words in config.users]
     return changed
 
 
@@ -74,10 +76,10 @@ def _data_folder(config: Config) -> str:
 def _missing_statements(config: Config, saved: Config) -> list[bytes]:
     """Stores and renamings that came from the command line."""
     saved_stores = {words[0] for words in saved.stores}
-    lines = [_line("store", words) for words in config.stores if words[0] not in saved_stores]
+    lines = [config_line("store", words) for words in config.stores if words[0] not in saved_stores]
     for old, new in config.renamed_commands.items():
         if old not in saved.renamed_commands:
-            lines.append(_line("rename-command", [old, new]))
+            lines.append(config_line("rename-command", [old, new]))
     return lines
 
 
@@ -105,7 +107,7 @@ def _append(lines: list[bytes], new_lines: list[bytes]) -> list[bytes]:
     return lines + new_lines
 
 
-def _line(name: str, words: list[bytes]) -> bytes:
+def config_line(name: str, words: list[bytes]) -> bytes:
     quoted = [word if _PLAIN_WORD.fullmatch(word) else quote(word) for word in words]
     return b" ".join([name.encode(), *quoted])
 
