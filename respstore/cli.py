@@ -9,6 +9,7 @@ Usage: respstore [file.conf | -] [--directive value ...]
        respstore check DIR [--repair]
        respstore export URL STORE > FILE
        respstore import URL < FILE
+       respstore cluster move | add-shard | drain | rebalance | resume URL ...
        respstore import-mule FILE ...
        respstore --version | --help
 
@@ -19,6 +20,7 @@ in ./respstore-data. It takes redis-server's config files and directives.
   check        Verify the files in a server's folder.
   export       Write one object store as JSON Lines.
   import       Read such a file into a server.
+  cluster      Run a cluster, or move slots between its shards.
   import-mule  Turn Mule object store definitions into `store` directives.
 
 Examples:
@@ -54,6 +56,10 @@ def main(argv: list[str] | None = None) -> int:
             from respstore.transfer.command import import_main
 
             return import_main(rest)
+        case ["cluster", *rest]:
+            from respstore.reshard.command import main as reshard
+
+            return reshard(rest)
         case ["import-mule", *rest]:
             from respstore.mule.command import main as import_mule
 

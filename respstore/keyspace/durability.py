@@ -44,6 +44,8 @@ class Durability:
         self.durable_batch = 0
         # The newest batch with a write that is not durable, or 0.
         self.unsynced_batch = 0
+        # The newest batch that is to be synced at once, whatever `appendfsync` says.
+        self.urgent_batch = 0
         self._open = _Batch(1)
         self._sealed: list[_Batch] = []
 

@@ -194,6 +194,10 @@ class Locks:
     def grant(self, lock: Lock, lease_ms: int) -> bytes:
         """Put a lock that nothing stands before in force, and return its token."""
         lock.token = self.tokens.issue()
+        return self.put_in_force(lock, lease_ms)
+
+    def put_in_force(self, lock: Lock, lease_ms: int) -> bytes:
+        """As `grant`, for a lock that has its token."""
         lock.granted_ms = self._clock.monotonic_ms()
         self.by_token[lock.token] = lock
         self.by_client.setdefault(lock.client_id, set()).add(lock)

@@ -180,6 +180,9 @@ class Partition:
         return cursor, self._live(keys)
 
     def _live(self, keys: list[bytes]) -> list[bytes]:
+        is_stray = self.keyspace.ledger.is_stray
+        if is_stray is not None and self.store is None:
+            keys = [key for key in keys if not is_stray(key)]
         return [key for key in keys if self.find(key) is not None] if self._has_due() else keys
 
     def _has_due(self) -> bool:

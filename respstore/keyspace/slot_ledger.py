@@ -148,6 +148,8 @@ class SlotLedger(SlotMap):
         self._durability = durability
         # Called after each change, perhaps in the middle of a command.
         self.on_change: Callable[[], None] | None = None
+        # During a move, whether a key is in a copy that clients are not served from.
+        self.is_stray: Callable[[bytes], bool] | None = None
 
     def assign(self, first: int, last: int, claim: Claim) -> None:
         super().assign(first, last, claim)
@@ -160,6 +162,8 @@ class SlotLedger(SlotMap):
     def set_move(self, move: bytes) -> None:
         super().set_move(move)
         self._record(_MOVE + move)
+        # The mover waits for each step to reach the disks, and clients may be waiting with it.
+        self._durability.urgent_batch = self._durability.open_batch()
 
     def forget(self) -> None:
         """All data is about to be replaced by a snapshot, which brings its own ledger."""

@@ -12,6 +12,9 @@ after a start or a promotion, and that depends on the *origin* of the ceiling:
   primary would need that many tokens to catch up. Two replicas that take over at once cannot agree
   on anything, so each adds a random number that keeps them apart.
 - A backup of such a group may be older than several failovers, and begins several leads above.
+- A shard that is given slots must count on from above the tokens of the shard that had them. It
+  first records that number as a *reserve*, which only a replica that takes over has to exceed. It
+  leaps there itself once all its replicas have the reserve, so that no failover can undercut it.
 
 The sizes below allow some 10,000 failovers before a token passes 2**53, up to which the numbers of
 JavaScript and Lua are exact.
@@ -30,6 +33,8 @@ LEAD: Final = 400_000_000_000
 _DRIFT_PER_SECOND: Final = 10_000
 # A failover moves the count by less than two leads, so this covers eight of them.
 _BACKUP_LEAD: Final = 16 * LEAD
+# The shard that gave slots away goes on counting, and should not soon meet the one that took them.
+_MOVE_GAP_DIVISOR: Final = 20
 # Raising the ceiling costs a sync, and a restart skips what was left below it. So the room that
 # each raise makes starts small, and grows with the number of tokens issued.
 _LEAST_ROOM: Final = 100
@@ -53,6 +58,7 @@ class Tokens:
         # Likewise from the system, because a test may have seeded every other source alike.
         self.random_bytes: Callable[[int], bytes] = os.urandom
         self.ceiling = 0
+        self._reserve = 0
         self._origin = _ALONE
         self._raised_at_ms = 0
         self._is_following = False
@@ -79,23 +85,29 @@ class Tokens:
     # The ceiling in files and in a primary's stream
 
     def encode(self) -> bytes:
-        if self._origin == _ALONE:
-            return format_int(self.ceiling)
-        return b" ".join([format_int(self.ceiling), self._origin, format_int(self._raised_at_ms)])
+        words = [format_int(self.ceiling), self._origin, format_int(self._raised_at_ms)]
+        if self._reserve > self.ceiling:
+            return b" ".join([*words, format_int(self._reserve)])
+        return words[0] if self._origin == _ALONE else b" ".join(words)
 
     def load(self, encoded: bytes) -> None:
         """Take note of what `encode` gave in an earlier run or on another server."""
         words = encoded.split(b" ")
         if len(words) == 1:
             words += [_ALONE, b"0"]
-        if len(words) != 3 or words[1] not in (_ALONE, _PRIMARY, _REPLICA, _BACKUP):
+        if len(words) not in (3, 4) or words[1] not in (_ALONE, _PRIMARY, _REPLICA, _BACKUP):
             raise ReplyError("ERR the ceiling of lock tokens is malformed")
         ceiling, raised_at_ms = to_int(words[0]), to_int(words[2])
+        reserve = to_int(words[3]) if len(words) == 4 else 0
+        has_new_reserve = reserve > self._reserve
+        self._reserve = max(reserve, self._reserve)
         if ceiling > self.ceiling or (ceiling == self.ceiling and not self._last):
             self.ceiling, self._raised_at_ms = ceiling, raised_at_ms
             self._origin = _REPLICA if self._is_following else words[1]
             self._last = 0
-            self._journal.record(OURS_ONLY, [FENCE, self.encode()])
+        elif not has_new_reserve:
+            return
+        self._journal.record(OURS_ONLY, [FENCE, self.encode()])
 
     def came_from_backup(self) -> None:
         if self._origin != _ALONE:
@@ -135,6 +147,22 @@ class Tokens:
         if replica_ceiling > self.ceiling:
             self._count_from(max(replica_ceiling + self._random_gap(), self._beginning()))
 
+    # Moves of slots between shards
+
+    def high_water(self) -> int:
+        """A number that no token of this server, or of a primary that it replaced, has exceeded."""
+        return max(self.ceiling, self._last or self._beginning())
+
+    def reserve_above(self, token: int) -> None:
+        last = self.high_water()
+        if token > max(last, self._reserve):
+            self._reserve = token + (LEAD + self._random_gap()) // _MOVE_GAP_DIVISOR
+        self._count_from(last)
+
+    def use_reserve(self) -> None:
+        if self._reserve > (self._last or self._beginning()):
+            self._count_from(max(self._reserve, self.high_water()))
+
     def _beginning(self) -> int:
         now_us = int(self.system_seconds() * 1e6)
         if self._origin == _ALONE:
@@ -144,7 +172,7 @@ class Tokens:
         if self._origin == _PRIMARY:
             return drifted
         lead = _BACKUP_LEAD if self._origin == _BACKUP else LEAD + self._random_gap()
-        return max(drifted, now_us) + lead
+        return max(drifted, now_us, self._reserve) + lead
 
     def _count_from(self, last: int) -> None:
         if self._origin != _ALONE and last > self.ceiling:

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Final
@@ -15,6 +14,7 @@ from respstore.transfer.connection import ServerConnection
 from respstore.transfer.conversation import TransferError, converse
 from respstore.transfer.exporting import export_store
 from respstore.transfer.importing import import_store
+from respstore.transfer.progress import ProgressLine
 from respstore.transfer.reader import reading
 
 _URL_HELP: Final = (
@@ -22,26 +22,6 @@ _URL_HELP: Final = (
     "?ssl_ca_certs=FILE&ssl_certfile=FILE&ssl_keyfile=FILE. The password may be in REDISCLI_AUTH"
 )
 _INTERRUPTED: Final = 130
-
-
-class _ProgressLine:
-    """Redraws one line on a terminal. Elsewhere, as in a log, it adds a line now and then."""
-
-    def __init__(self) -> None:
-        self._is_terminal = sys.stderr.isatty()
-        self._interval_seconds = 0.1 if self._is_terminal else 1.0
-        self._shown_at = time.monotonic()
-
-    def __call__(self, stage: str, count: int, fraction: float) -> None:
-        if time.monotonic() - self._shown_at >= self._interval_seconds:
-            self._shown_at = time.monotonic()
-            self.say(f"{stage}: {count:,} entries, {fraction:.0%}", is_last=False)
-
-    def say(self, text: str, is_last: bool = True) -> None:
-        start, end = ("\r\x1b[K", "\n" * is_last) if self._is_terminal else ("", "\n")
-        # The text may quote a file or a server, and neither may send the terminal commands.
-        text = "".join([each if each.isprintable() else ascii(each)[1:-1] for each in text])
-        print(start + text, end=end, file=sys.stderr, flush=True)
 
 
 def export_main(argv: list[str]) -> int:
@@ -82,10 +62,10 @@ def _parser(verb: str, description: str) -> argparse.ArgumentParser:
 
 def _run(
     program: str,
-    transfer: Callable[[argparse.Namespace, _ProgressLine], str],
+    transfer: Callable[[argparse.Namespace, ProgressLine], str],
     arguments: argparse.Namespace,
 ) -> int:
-    progress = _ProgressLine()
+    progress = ProgressLine()
     try:
         progress.say(transfer(arguments, progress))
     except (TransferError, OSError) as error:
@@ -97,7 +77,7 @@ def _run(
     return 0
 
 
-def _export(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
+def _export(arguments: argparse.Namespace, progress: ProgressLine) -> str:
     with (
         closing(ServerConnection(arguments.url)) as connection,
         # With a buffer of its own, a closed pipe or a full disk is met here and not at exit.
@@ -108,7 +88,7 @@ def _export(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
     return f"Exported {_entries(count)} from '{shown(name)}'."
 
 
-def _import(arguments: argparse.Namespace, progress: _ProgressLine) -> str:
+def _import(arguments: argparse.Namespace, progress: ProgressLine) -> str:
     # A wrong URL or password is better met before a long input than after it.
     ServerConnection(arguments.url).close()
     # The input is read twice, so it must be a file, and one that nobody changes in between.

@@ -487,6 +487,10 @@ class Disk(Saving):
             self._engine.confirm_durable(confirmed)
         if self._failure() != durability.failure:
             self._engine.set_disk_failure(self._failure())
+        log = self._log
+        is_urgent = log and log.synced_batch < durability.urgent_batch <= log.confirmed_batch
+        if log and is_urgent and log.failure is None:
+            log.sync_soon()
         self._commit_soon()
 
     def _is_in_script(self) -> bool:
