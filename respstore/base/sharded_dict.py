@@ -117,11 +117,26 @@ class ShardedDict(Generic[K, V]):
         return chain.from_iterable([part.items() for part in self.dicts()])
 
     def copy(self) -> "ShardedDict[K, V]":
+        twin = self.begin_copy()
+        while twin.copy_a_shard_of(self):
+            pass
+        return twin
+
+    def begin_copy(self) -> "ShardedDict[K, V]":
+        """A copy that is whole once its `copy_a_shard_of` has returned False."""
         twin = ShardedDict(self._first.copy())
         if self._shards is not None:
-            twin._shards = [shard.copy() for shard in self._shards]
+            twin._shards = []
             twin._sharded_count = self._sharded_count
         return twin
+
+    def copy_a_shard_of(self, source: "ShardedDict[K, V]") -> bool:
+        """False if none was left. The source must not have changed since `begin_copy`."""
+        shards, originals = self._shards, source._shards
+        if shards is None or originals is None or len(shards) == _SHARDS:
+            return False
+        shards.append(originals[len(shards)].copy())
+        return True
 
     def dict_bytes(self) -> int:
         """The memory of the dicts, without their keys and values."""

@@ -60,7 +60,10 @@ NOBODY: Final = Consumer(b"", 0, NEVER_ACTIVE)
 @final
 @mypyc_attr(acyclic=True)
 class Delivery:
-    """An entry that was delivered and is not yet acknowledged."""
+    """An entry that was delivered and is not yet acknowledged.
+
+    It is replaced and never changed, because a snapshot may still have to write it.
+    """
 
     __slots__ = ("consumer", "count", "time_ms")
 
@@ -149,9 +152,8 @@ class ConsumerGroup:
 
     def assign(self, entry_id: int, consumer: Consumer, time_ms: int, count: int) -> None:
         """Make an id pending for this consumer, whoever had it before."""
-        previous = self.pending.get(entry_id)
+        previous = self.pending.put(entry_id, Delivery(consumer, time_ms, count))
         if previous is None:
-            self.pending.put(entry_id, Delivery(consumer, time_ms, count))
             self.pending_ids.add(entry_id)
             self._totals.pending += 1
             self._count_bytes(_PENDING_BYTES)
@@ -163,9 +165,6 @@ class ConsumerGroup:
             is_kept = previous.consumer is consumer
             if not is_kept and previous.consumer is not NOBODY:
                 previous.consumer.pending_ids.remove(entry_id)
-            previous.consumer = consumer
-            previous.time_ms = time_ms
-            previous.count = count
             if is_kept:
                 self._enqueue(entry_id, consumer, time_ms)
                 return

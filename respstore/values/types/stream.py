@@ -16,6 +16,7 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
+from respstore.base.sharded_dict import ShardedDict
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
@@ -27,6 +28,7 @@ from respstore.values.stream_groups import (
     UNKNOWN_ENTRIES_READ,
     Consumer,
     ConsumerGroup,
+    Delivery,
 )
 from respstore.values.stream_idempotence import (
     DEFAULT_RECORDS,
@@ -46,9 +48,8 @@ _DELETED: Final = 1
 _SHARES_NAMES: Final = 2
 _ID_BYTES: Final = 16
 _NODES_IN_PART: Final = 16
-# Groups change in place, so their parts are encoded as they are taken, and are kept short.
+# Most of a group changes in place, so it is encoded as it is taken, in parts that are kept short.
 _GROUP_PART_BYTES: Final = 4096
-_IDS_AT_ONCE: Final = 256
 
 
 def _layout_for(stream: StreamValue) -> int:
@@ -74,10 +75,12 @@ def _parts_in_layout(stream: StreamValue, layout: int) -> Iterator[Part]:
     for start in range(0, len(stream.nodes), _NODES_IN_PART):
         yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
     out = BytesWriter()
-    for _ in _write_after_nodes(out, stream, layout):
-        if len(out) >= _GROUP_PART_BYTES:
+    for part in _write_after_nodes(out, stream, layout):
+        if len(out) >= (_GROUP_PART_BYTES if part is None else 1):
             yield EncodedPart(out.getvalue())
             out.truncate(0)
+        if part is not None:
+            yield part
     yield EncodedPart(out.getvalue())
 
 
@@ -90,6 +93,29 @@ class _Nodes(Part):
         while self._nodes and len(out) < size:
             _write_node(out, self._nodes.pop(0), compress)
         return not self._nodes
+
+
+@final
+class _PendingIds(Part):
+    """Each id is followed by its delivery, if there are `deliveries`.
+
+    Those are a copy of the group's, which is emptied as it is written so that no one step frees it.
+    """
+
+    def __init__(self, ids: list[int], deliveries: ShardedDict[int, Delivery] | None) -> None:
+        self._ids = ids
+        self._deliveries = deliveries
+
+    def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        deliveries = self._deliveries
+        for entry_id in self._ids:
+            out.write(_raw_id(entry_id))
+            if deliveries is not None:
+                delivery = deliveries.pop(entry_id)
+                assert delivery is not None
+                write_i64_le(out, delivery.time_ms)
+                write_length(out, delivery.count & UINT64_MAX)
+        return True
 
 
 def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
@@ -115,8 +141,8 @@ def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
     write_string(out, pack.finish(), compress)
 
 
-def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> Iterator[None]:
-    """It yields wherever it can pause."""
+def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> Iterator[Part | None]:
+    """It yields None wherever it can pause, and a part where one belongs after what it wrote."""
     write_length(out, stream.length)
     for entry_id in (stream.last_id, stream.first_id(), stream.max_deleted_id):
         _write_id(out, entry_id)
@@ -131,14 +157,14 @@ def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> It
         yield from _write_idempotence(out, stream.idempotence or blank)
 
 
-def _write_released(out: BytesWriter, group: ConsumerGroup) -> Iterator[None]:
+def _write_released(out: BytesWriter, group: ConsumerGroup) -> Iterator[Part | None]:
     write_length(out, group.released_count())
     for entry_id in group.released_ids():
         out.write(_raw_id(entry_id))
-        yield
+        yield None
 
 
-def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[None]:
+def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[Part | None]:
     write_length(out, idempotence.seconds)
     write_length(out, idempotence.max_records)
     write_length(out, len(idempotence.producers))
@@ -149,25 +175,23 @@ def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[N
         for message, entry_id in records.items():
             write_string(out, message, False)
             _write_id(out, entry_id)
-            yield
+            yield None
     write_length(out, idempotence.added)
     write_length(out, idempotence.duplicates)
 
 
-def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterator[None]:
+def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterator[Part | None]:
     write_string(out, group.name, False)
     _write_id(out, group.last_id)
     write_length(out, group.entries_read & UINT64_MAX)
     write_length(out, len(group.pending))
+    deliveries = group.pending.begin_copy()
+    while deliveries.copy_a_shard_of(group.pending):
+        yield Part()
     for ids in _in_runs(group.pending_ids):
-        for entry_id in ids:
-            delivery = group.pending[entry_id]
-            out.write(_raw_id(entry_id))
-            write_i64_le(out, delivery.time_ms)
-            write_length(out, delivery.count & UINT64_MAX)
-        yield
+        yield _PendingIds(ids, deliveries)
     write_length(out, len(group.consumers))
-    yield
+    yield None
     for name in _in_order(list(group.consumers)):
         consumer = group.consumers[name]
         write_string(out, name, False)
@@ -175,11 +199,9 @@ def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterato
         if layout >= 3:
             write_i64_le(out, consumer.active_ms)
         write_length(out, consumer.pending_ids.size)
-        yield
+        yield None
         for ids in _in_runs(consumer.pending_ids):
-            for entry_id in ids:
-                out.write(_raw_id(entry_id))
-            yield
+            yield _PendingIds(ids, None)
 
 
 def _in_order(names: list[bytes]) -> list[bytes]:
@@ -189,8 +211,8 @@ def _in_order(names: list[bytes]) -> list[bytes]:
 
 def _in_runs(ids: IdSet) -> Iterator[list[int]]:
     low = 0
-    for _ in range(0, ids.size, _IDS_AT_ONCE):
-        run = ids.between(low, MAX_ID, _IDS_AT_ONCE)
+    for _ in range(0, ids.size, PART_ELEMENTS):
+        run = ids.between(low, MAX_ID, PART_ELEMENTS)
         low = run[-1] + 1
         yield run
 

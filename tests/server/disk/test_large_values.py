@@ -105,6 +105,14 @@ def test_snapshots_at_any_stage_survive_writes_that_cannot_wait(rig, kind):
     ] * 3
 
 
+def test_a_snapshot_has_the_deliveries_of_its_instant(rig):
+    send, before = holding(rig, "stream")
+    writer = start_snapshot(rig.engine.instance, False)
+    rig.advance(1000)
+    assert send("XCLAIM k g other 0 4999-1 RETRYCOUNT 7 JUSTID") == [b"4999-1"]
+    assert dump_of_copy(finish(writer, [])) == before
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "string"])
 def test_a_large_value_is_loaded_in_many_slices(rig, kind):
     holding(rig, kind)
