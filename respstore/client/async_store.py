@@ -16,7 +16,7 @@ from respstore.client.cache import (
     cache_async,
 )
 from respstore.client.codec import JSON, Codec
-from respstore.client.courier import Courier, Effect
+from respstore.client.courier import DEFAULT_STORE, Courier, Effect
 from respstore.client.driver import AsyncDriver, AsyncServer, Driver
 from respstore.client.lease import DEFAULT_LEASE_S
 from respstore.client.locks import AsyncHeldLock, LockBlock, OnceBlock
@@ -36,7 +36,6 @@ from respstore.client.watermark import TURN_SUFFIX, AsyncWatermark, StoredMark, 
 
 _Result = TypeVar("_Result")
 
-DEFAULT_STORE: Final = "default"
 _NO_RECONNECT: Final = Reconnect(count=0)
 
 

@@ -34,6 +34,7 @@ from respstore.client.whereabouts import Address
 
 logger: Final = logging.getLogger("respstore.client")
 
+DEFAULT_STORE: Final = "default"
 PRIVATE: Final = b"*"
 MAX_IDLE_CONNECTIONS: Final = 128
 _LONGEST_WAIT_MS: Final = 4000
@@ -225,6 +226,12 @@ class Courier:
             idle.append(connection)
         else:
             await self.driver.disconnect(connection)
+
+    def slot_word(self, key: bytes | None) -> tuple[bytes, ...]:
+        """On a cluster, the name whose slot holds this key. The default store is spread by key."""
+        if not self.driver.whereabouts.nodes:
+            return ()
+        return (key if key is not None and self.name == DEFAULT_STORE.encode() else self.name,)
 
     def __str__(self) -> str:
         return f"store {to_text(self.name)!r}"

@@ -48,8 +48,15 @@ class Patience:
 
 class Lease:
     def __init__(
-        self, courier: Courier, connection: RedisConnection, token: bytes, lease_ms: int
+        self,
+        courier: Courier,
+        connection: RedisConnection,
+        key: bytes | None,
+        token: bytes,
+        lease_ms: int,
     ) -> None:
+        # Each shard of a cluster has tokens of its own, so there a token needs its slot named.
+        self._slot = courier.slot_word(key)
         self.token = token
         self.ended = False
         self._courier = courier
@@ -68,7 +75,7 @@ class Lease:
     async def release(self, effect: Effect = Effect.READ) -> bool:
         """End it, and say whether it was held to the last."""
         try:
-            await self.end_with(effect, (b"OS.UNLOCK", self.token))
+            await self.end_with(effect, (b"OS.UNLOCK", self.token, *self._slot))
         except FAILURES:
             return False
         return True
@@ -94,7 +101,8 @@ class Lease:
             if self.ended or self._lost:
                 return
             try:
-                await self._exchange(Effect.READ, (b"OS.EXTEND", self.token, self._lease_ms))
+                renewal = (b"OS.EXTEND", self.token, self._lease_ms, *self._slot)
+                await self._exchange(Effect.READ, renewal)
             except LockLost:
                 self._lost = True  # its holder learns that from its next call
             except FAILURES as error:

@@ -103,7 +103,7 @@ class LockBlock:
                 if patience.is_over():
                     raise
             else:
-                return Lease(courier, connection, token, self._lease_ms)
+                return Lease(courier, connection, self._key, token, self._lease_ms)
 
 
 class OnceBlock:

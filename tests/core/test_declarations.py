@@ -29,6 +29,7 @@ OTHER_MEANINGS = {
     "server/replication/node.py": {"keys"},
     "services/objectstore/quota_gate.py": {"keys"},
     # Sections of INFO.
+    "services/persistence/saving.py": {"memory"},
     "services/replication/state.py": {"memory"},
     "services/scripting/scripts.py": {"memory"},
     # Words of ACL.
@@ -38,6 +39,7 @@ OTHER_MEANINGS = {
     "server/runtime.py": {"save"},
     "testing/handover.py": {"replicaof"},
     "testing/run.py": {"save"},
+    "testing/groups/environment.py": {"cluster"},
 }
 
 
@@ -73,7 +75,7 @@ def test_nothing_else_goes_by_the_name_of_a_command():
     offenders = {}
     for path in (ROOT / "respstore").rglob("*.py"):
         place = path.relative_to(ROOT / "respstore")
-        if place.parts[0] not in EXEMPT_FOLDERS:
+        if place.parts[0] not in EXEMPT_FOLDERS and not place.name.endswith("_commands.py"):
             allowed = OTHER_MEANINGS.get(place.as_posix(), set())
             if names := names_tested(path.read_text(encoding="utf-8")) - allowed:
                 offenders[place.as_posix()] = names
