@@ -101,7 +101,7 @@ class Lease:
             if self.ended or self._lost:
                 return
             try:
-                renewal = (b"OS.EXTEND", self.token, self._lease_ms, *self._slot)
+                renewal: RequestWords = (b"OS.EXTEND", self.token, self._lease_ms, *self._slot)
                 await self._exchange(Effect.READ, renewal)
             except LockLost:
                 self._lost = True  # its holder learns that from its next call

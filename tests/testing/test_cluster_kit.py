@@ -6,7 +6,7 @@ import pytest
 import redis
 
 import respstore
-from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
+from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE, wait_until
 
 
 @pytest.fixture
@@ -123,6 +123,77 @@ def test_an_async_store_takes_a_cluster_client(cluster):
             return await store.retrieve("a")
 
     assert asyncio.run(use()) == 1
+
+
+def test_a_slot_moves_with_its_keys_and_their_ttls(cluster, client):
+    client.set("{cart}:a", 1, ex=100)
+    client.rpush("{cart}:b", 1, 2)
+    old, new = cluster.shard_of("cart"), another_shard(cluster, "cart")
+    cluster.move_slot(cluster.slot_of("cart"), to=new)
+    assert cluster.shard_of("cart") is new
+    assert [node.client().dbsize() for node in old.nodes + new.nodes] == [0, 0, 2, 2]
+    assert 0 < client.ttl("{cart}:a") <= 100
+    old.primary.restart()
+    with pytest.raises(redis.exceptions.MovedError):
+        old.primary.client().get("{cart}:a")
+
+
+@pytest.mark.parametrize("fails_over", [False, True])
+def test_a_move_left_half_done_answers_ask_until_it_is_finished(cluster, client, fails_over):
+    client.set("cart", 1)
+    old, new = cluster.shard_of("cart"), another_shard(cluster, "cart")
+    cluster.move_slot("cart", to=new, finish=False)
+    if fails_over:
+        cluster.fail_over(old)
+        cluster.fail_over(new)
+    with pytest.raises(redis.exceptions.AskError) as refusal:
+        old.primary.client().get("cart")
+    assert type(refusal.value) is redis.exceptions.AskError
+    assert client.incr("cart") == 2
+    cluster.move_slot("cart", to=new)
+    assert new.primary.client().get("cart") == b"2"
+
+
+@pytest.mark.parametrize("finish", [True, False])
+def test_a_lock_is_held_across_a_move_of_its_store(cluster, finish):
+    with respstore.ObjectStore(cluster.url, "orders", max_entries=9) as store:
+        with store.lock("order") as held:
+            held.store("order", 1)
+            cluster.move_slot("orders", to=another_shard(cluster, "orders"), finish=finish)
+            held.store("order", 2, fail_if_present=False)
+        with store.lock("order", wait=0) as later:
+            assert later.retrieve("order") == 2
+    assert int(later.token) > int(held.token)
+
+
+def test_answers_kept_locally_do_not_outlive_a_move(cluster):
+    source = {"price": 1}
+    with respstore.ObjectStore(cluster.url, "prices", max_entries=9) as store:
+        price = store.cached(lambda: source["price"], name="price", version="1", local=True)
+        assert wait_until(lambda: price() and price.cache_info().local_hits)
+        cluster.move_slot("prices", to=another_shard(cluster, "prices"))
+        source["price"] = 2
+        with respstore.ObjectStore(cluster.url, "prices") as other:
+            other.clear()
+        assert wait_until(lambda: price() == 2)
+
+
+def test_the_default_store_is_spread_by_key(cluster):
+    with respstore.ObjectStore(cluster.url) as store:
+        for key in "abcdef":
+            with store.lock(key) as held:
+                held.store(key, key)
+        assert [store.retrieve(key) for key in "abcdef"] == list("abcdef")
+        with pytest.raises(redis.ResponseError, match="shard"):
+            store.retrieve_all()
+
+
+def test_a_message_reaches_subscribers_on_other_nodes(cluster):
+    with cluster.nodes[-1].client().pubsub(ignore_subscribe_messages=True) as subscriber:
+        subscriber.subscribe("news")
+        subscriber.get_message(timeout=10)
+        cluster.nodes[0].client().publish("news", "hello")
+        assert subscriber.get_message(timeout=30)["data"] == b"hello"
 
 
 def run_beside(*arguments):

@@ -7,7 +7,8 @@ import pytest
 from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
-GUIDES = (ROOT / "docs/testing.md").read_text() + (ROOT / "docs/fakeredis.md").read_text()
+PAGES = ("testing.md", "fakeredis.md", "testing-clusters.md")
+GUIDES = "".join((ROOT / "docs" / page).read_text() for page in PAGES)
 
 
 def run_pytest(folder, source, *options, under=(), **variables):

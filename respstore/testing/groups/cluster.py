@@ -2,8 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from respstore.base.clock import Clock
 from respstore.base.errors import to_bytes
 from respstore.keyspace.slot_ledger import SLOTS, SlotMap
+from respstore.reshard.errands import ReshardError
+from respstore.reshard.handover import Manner
+from respstore.reshard.resharder import Resharder
+from respstore.reshard.sockets import SocketCarrier
 from respstore.services.cluster import servers, state
 from respstore.services.cluster.slots import key_slot
 from respstore.testing.groups.members import Address, Member
@@ -13,6 +18,9 @@ from respstore.testing.groups.watched import WatchedGroup, check_count
 if TYPE_CHECKING:
     import redis
     import redis.asyncio
+
+# No failover comes by itself here, so a node that is away is not worth a long wait.
+_MOVE_PATIENCE_SECONDS = 2
 
 
 class Cluster(WatchedGroup):
@@ -106,6 +114,23 @@ class Cluster(WatchedGroup):
         If the primary is up, no write is lost.
         """
         return self._shard(shard).fail_over()
+
+    def move_slot(
+        self, slot: int | str | bytes, to: int | str | Shard, *, finish: bool = True
+    ) -> None:
+        """Move a slot, or that of a key or a store's name, as `respstore cluster move` does.
+
+        Without `finish` it stops where the old shard answers ASK. The next call ends that move.
+        """
+        slots, target = frozenset([self._slot(slot)]), self._shard(to).name
+        manner = Manner(patience_seconds=_MOVE_PATIENCE_SECONDS)
+        resharder = Resharder([self._entrance().address], manner, None, Clock().stopwatch)
+        move = resharder.move if finish else resharder.half_move
+        try:
+            SocketCarrier(self.url).run(move(slots, target))
+        except ReshardError as error:
+            raise RuntimeError(f"the slot could not be moved: {error}") from None
+        self.wait_for_replicas()
 
     def stop(self) -> None:
         for node in self.nodes:
