@@ -9,6 +9,7 @@ Usage: respstore [file.conf | -] [--directive value ...]
        respstore check DIR [--repair]
        respstore export URL STORE > FILE
        respstore import URL < FILE
+       respstore cluster start [--shards 3] [--replicas 1] [--port 7000]
        respstore cluster move | add-shard | drain | rebalance | resume URL ...
        respstore import-mule FILE ...
        respstore --version | --help
@@ -56,6 +57,10 @@ def main(argv: list[str] | None = None) -> int:
             from respstore.transfer.command import import_main
 
             return import_main(rest)
+        case ["cluster", "start", *rest]:
+            from respstore.server.cluster.start import main as start_cluster
+
+            return start_cluster(rest)
         case ["cluster", *rest]:
             from respstore.reshard.command import main as reshard
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Final
 
 from respstore.keyspace.named import shown
-from respstore.transfer.connection import ServerConnection
+from respstore.transfer.connection import ServerConnection, connect_to_store
 from respstore.transfer.conversation import TransferError, converse
 from respstore.transfer.exporting import export_store
 from respstore.transfer.importing import import_store
@@ -79,7 +79,7 @@ def _run(
 
 def _export(arguments: argparse.Namespace, progress: ProgressLine) -> str:
     with (
-        closing(ServerConnection(arguments.url)) as connection,
+        closing(connect_to_store(arguments.url, arguments.store)) as connection,
         # With a buffer of its own, a closed pipe or a full disk is met here and not at exit.
         open(sys.stdout.fileno(), "wb", closefd=False) as output,
     ):
@@ -96,7 +96,7 @@ def _import(arguments: argparse.Namespace, progress: ProgressLine) -> str:
         shutil.copyfileobj(sys.stdin.buffer, file)
         with reading(file) as reader:
             name = reader.header.name if arguments.store is None else arguments.store
-        with closing(ServerConnection(arguments.url)) as connection:
+        with closing(connect_to_store(arguments.url, name)) as connection:
             name = _in_database(name, connection)
             conversation = import_store(file, progress, name, arguments.on_conflict)
             result = converse(conversation, connection.exchange)

@@ -3,12 +3,14 @@
 import os
 import socket
 import ssl
+from contextlib import ExitStack, closing
 from typing import Any, Final
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 import hiredis
 
 from respstore.base.errors import ReplyError, to_bytes
+from respstore.keyspace.keyspace import DEFAULT_STORE
 from respstore.resp.writer import encode_request
 from respstore.transfer.conversation import Request, TransferError, ask, converse
 from respstore.transfer.replies import ReplyReader
@@ -79,6 +81,31 @@ class ServerConnection:
     def close(self) -> None:
         self._stream.close()
         self._socket.close()
+
+
+def connect_to_store(url: str, name: bytes) -> ServerConnection:
+    """To the server at the URL or, if that is a node of a cluster, to the one with the store."""
+    with ExitStack() as unless_kept:
+        connection = unless_kept.enter_context(closing(ServerConnection(url)))
+        (greeting,) = connection.exchange([[b"HELLO", b"2"]])
+        if isinstance(greeting, list) and b"cluster" in greeting:
+            if name == DEFAULT_STORE:
+                # A cluster of several shards refuses this before anything has been written.
+                converse(ask(b"OS.SCAN", name, b"0", b"COUNT", b"1"), connection.exchange)
+            (reply,) = connection.exchange([[b"OS.INFO", name]])
+            if isinstance(reply, ReplyError) and reply.message.startswith("MOVED "):
+                return ServerConnection(_redirected(url, reply.message.split()[-1]))
+        unless_kept.pop_all()
+    return connection
+
+
+def _redirected(url: str, place: str) -> str:
+    parts = urlsplit(url)
+    host, _, port = place.rpartition(":")
+    host = host or parts.hostname or "localhost"
+    login, at, _ = parts.netloc.rpartition("@")
+    netloc = f"{login}{at}{f'[{host}]' if ':' in host else host}:{port}"
+    return parts._replace(netloc=netloc).geturl()
 
 
 def _place_of(parts: SplitResult) -> str:

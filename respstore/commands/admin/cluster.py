@@ -1,10 +1,12 @@
 """CLUSTER, and the commands with which a client steers routing. See `services/cluster/`."""
 
+from functools import partial
 from typing import Final
 
-from respstore.base.errors import ReplyError, to_bytes
-from respstore.base.numbers import to_int
+from respstore.base.errors import SYNTAX, ReplyError, to_bytes
+from respstore.base.numbers import to_int, to_int_between
 from respstore.base.releases import Since
+from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.subcommands import optional_word
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -33,6 +35,8 @@ cluster.services.append(Routing)
 cluster.container("CLUSTER", "Describe the cluster.")
 
 _READONLY_ANYWHERE: Final = Since("valkey-8.0")
+_NO_SUCH_SLOT: Final = "ERR Invalid or out of range slot"
+_USUAL_LIMIT: Final = 16
 _RESHAPES: Final = ADMIN | WHILE_STALE | NO_ASYNC_LOADING
 
 
@@ -173,34 +177,90 @@ def get_keys_in_slot(session: Session, slot_word: bytes, count_word: bytes) -> R
     return index.keys_in(session.db, slot)[:count]
 
 
-def _keep_shape(session: Session, *arguments: object) -> Reply:
-    if _node(session).is_alone:
-        raise ReplyError("ERR this is a cluster of one node, and its shape cannot be changed")
-    raise ReplyError(
-        "ERR not supported: Sentinel decides a shard's servers, and `respstore cluster` moves slots"
-    )
-
-
-for _usage in (
-    "ADDSLOTS slot:int...",
-    "ADDSLOTSRANGE (start-slot:int end-slot:int)...",
-    "DELSLOTS slot:int...",
-    "DELSLOTSRANGE (start-slot:int end-slot:int)...",
-    "FAILOVER [FORCE|TAKEOVER]",
-    "FLUSHSLOTS",
-    "FORGET node-id",
-    "MEET ip port:int [bus-port:int]",
-    "REPLICATE node-id",
-    "SAVECONFIG",
-    "SET-CONFIG-EPOCH epoch:int",
-    "SETSLOT slot:int action [node-id]",
-):
-    _since = "7.0" if "SLOTSRANGE" in _usage else ""
-    cluster.command(f"CLUSTER|{_usage}", _RESHAPES, "Not supported.", since=_since)(_keep_shape)
-cluster.command("CLUSTER|BUMPEPOCH", _RESHAPES, "Not supported.", tips=VARIES)(_keep_shape)
-cluster.command("CLUSTER|RESET [HARD|SOFT]", ADMIN | NO_SCRIPT | WHILE_STALE, "Not supported.")(
-    _keep_shape
+@cluster.command(
+    "CLUSTER|SLOT-STATS (SLOTSRANGE start-slot:int end-slot:int|"
+    "ORDERBY metric [LIMIT limit:int] [ASC|DESC])",
+    ANY_TIME,
+    "Count the keys in each of this shard's slots, with the entries of the stores there.",
+    since="8.2 valkey-8.0",
+    arity=-4,
+    tips="nondeterministic_output request_policy:all_shards",
 )
+def slot_stats(session: Session, words: list[bytes]) -> Reply:
+    node = _node(session)
+    counts = node.index.counts(session.db.keyspace)
+    claims = node.slot_map().claims
+    owned = [slot for slot in range(SLOTS) if claims[slot].owner == node.shard_name]
+    options = OptionCursor(words)
+    if len(words) == 3 and options.accept(b"SLOTSRANGE", 2):
+        first, last = (to_int_between(each, 0, SLOTS - 1, _NO_SUCH_SLOT) for each in words[1:])
+        if first > last:
+            raise ReplyError(
+                f"ERR Start slot number {first} is greater than end slot number {last}"
+            )
+        chosen = [slot for slot in owned if first <= slot <= last]
+    elif options.accept(b"ORDERBY", 1):
+        if options.word().upper() != b"KEY-COUNT":
+            raise ReplyError("ERR Unrecognized sort metric for ORDERBY.")
+        limit, sign = _read_order(options)
+        chosen = sorted(owned, key=lambda slot: sign * counts[slot])[:limit]
+    else:
+        raise ReplyError(SYNTAX)
+    return [[slot, {"key-count": counts[slot]}] for slot in chosen]
+
+
+def _read_order(options: OptionCursor) -> tuple[int, int]:
+    """How many slots are wanted, and 1 for ascending order or -1 for descending."""
+    limit, sign = _USUAL_LIMIT, -1
+    while options.more():
+        if options.accept(b"LIMIT", 1):
+            error = f"ERR Limit has to lie in between 1 and {SLOTS} (maximum number of slots)."
+            limit = to_int_between(options.word(), 1, SLOTS, error)
+        elif options.accept(b"ASC"):
+            sign = 1
+        elif options.accept(b"DESC"):
+            sign = -1
+        else:
+            raise ReplyError(SYNTAX)
+    return limit, sign
+
+
+def _refuse(advice: str, session: Session, *arguments: object) -> Reply:
+    node = _node(session)
+    if node.is_alone:
+        raise ReplyError("ERR this is a cluster of one node, and its shape cannot be changed")
+    raise ReplyError(f"ERR not supported here: {advice.format(shard=node.shard_name)}")
+
+
+def _declare_unsupported(
+    usage: str, advice: str, since: str = "", flags: int = _RESHAPES, tips: str = ""
+) -> None:
+    declare = cluster.command(f"CLUSTER|{usage}", flags, "Not supported.", since=since, tips=tips)
+    declare(partial(_refuse, advice))
+
+
+_BY_MOVES = "every slot has an owner, and `respstore cluster move` gives it another"
+_BY_SENTINEL = "a shard's servers are those that Sentinel knows"
+_BY_VERSIONS = "each slot has a version, which only a move raises"
+
+_declare_unsupported("ADDSLOTS slot:int...", _BY_MOVES)
+_declare_unsupported("ADDSLOTSRANGE (start-slot:int end-slot:int)...", _BY_MOVES, "7.0")
+_declare_unsupported("DELSLOTS slot:int...", _BY_MOVES)
+_declare_unsupported("DELSLOTSRANGE (start-slot:int end-slot:int)...", _BY_MOVES, "7.0")
+_declare_unsupported("FLUSHSLOTS", _BY_MOVES)
+_declare_unsupported("SETSLOT slot:int action [node-id]", _BY_MOVES)
+_declare_unsupported("MIGRATION action argument...", _BY_MOVES, "8.4")
+_declare_unsupported("MIGRATESLOTS argument...", _BY_MOVES, "valkey-9.0")
+_declare_unsupported("FAILOVER [FORCE|TAKEOVER]", "send `SENTINEL FAILOVER {shard}` to a Sentinel")
+_declare_unsupported("REPLICATE node-id", f"{_BY_SENTINEL}. Use REPLICAOF")
+_declare_unsupported("FORGET node-id", f"{_BY_SENTINEL}. Use `SENTINEL RESET` there")
+_declare_unsupported("MEET ip port:int [bus-port:int]", "use `respstore cluster add-shard`")
+_declare_unsupported(
+    "RESET [HARD|SOFT]", "use `respstore cluster drain`", flags=ADMIN | NO_SCRIPT | WHILE_STALE
+)
+_declare_unsupported("SAVECONFIG", "the slots' owners are logged and saved with the data")
+_declare_unsupported("SET-CONFIG-EPOCH epoch:int", _BY_VERSIONS)
+_declare_unsupported("BUMPEPOCH", _BY_VERSIONS, tips=VARIES)
 
 
 def _routing(session: Session) -> Routing:

@@ -119,7 +119,8 @@ class Routing(Service):
             if is_channel:
                 may_read = is_replica and not flags & MAY_REPLICATE
             elif is_replica:
-                may_read = session in self.replica_readers and not cluster.ledger.is_blank()
+                is_reader = session in self.replica_readers or session.is_onlooker
+                may_read = is_reader and not cluster.ledger.is_blank()
             else:
                 may_read = self.instance.config.cluster_allow_reads_when_down
             if not (is_ours and only_reads and may_read):

@@ -3,7 +3,7 @@
 from binascii import crc_hqx
 from typing import final
 
-from respstore.keyspace.keyspace import Observer
+from respstore.keyspace.keyspace import Keyspace, Observer
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.slot_ledger import SLOTS as SLOTS
 
@@ -27,14 +27,26 @@ class SlotIndex(Observer):
         self._slots: dict[Partition, dict[int, set[bytes]]] = {}
 
     def keys_in(self, db: Partition, slot: int) -> list[bytes]:
+        keys = self._by_slot(db).get(slot)
+        return [] if keys is None else [key for key in list(keys) if db.find(key) is not None]
+
+    def counts(self, keyspace: Keyspace) -> list[int]:
+        """By slot: the keys of the database, and the entries of the stores."""
+        counts = [0] * SLOTS
+        for slot, keys in self._by_slot(keyspace.database(0)).items():
+            counts[slot] = len(keys)
+        for name, db in keyspace.named.items():
+            counts[key_slot(name)] += len(db.data)
+        return counts
+
+    def _by_slot(self, db: Partition) -> dict[int, set[bytes]]:
         if db not in self._slots:
             self._slots[db] = {}
             db.keyspace.set_observer(self, True)
             for key in db.data:
                 self.changed(db, key)
         db.keyspace.durability.saw_everything()
-        keys = self._slots[db].get(slot)
-        return [] if keys is None else [key for key in list(keys) if db.find(key) is not None]
+        return self._slots[db]
 
     def changed(self, db: Partition, key: bytes) -> None:
         slots = self._slots.get(db)

@@ -1,10 +1,12 @@
 """What takes several nodes, with stock clients."""
 
 import asyncio
+import subprocess
 
 import pytest
 
 import respstore
+from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 from tests.support.wire import Connection
 
 
@@ -67,3 +69,19 @@ def test_clusterscan_walks_every_shard(cluster):
         if cursor == b"0":
             break
     assert sorted(found) == keys
+
+
+def test_export_and_import_find_the_stores_shard(cluster):
+    def run(*arguments, given=b""):
+        command = [*RESPSTORE, *arguments]
+        return subprocess.run(command, env=CHILD_ENVIRONMENT, input=given, capture_output=True)
+
+    with cluster.client() as client:
+        client.execute_command("OS.DEFINE", "foo")
+        client.execute_command("OS.STORE", "foo", "key", "value")
+        url = cluster.shard_of("c").primary.url
+        exported = run("export", url, "foo").stdout
+        assert run("import", url, "--store", "bar", given=exported).returncode == 0
+        assert client.execute_command("OS.RETRIEVE", "bar", "key") == b"value"
+    refusal = run("import", url, "--store", "default", given=exported).stderr
+    assert b"spread over the shards" in refusal

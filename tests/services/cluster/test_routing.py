@@ -244,3 +244,13 @@ def test_the_node_describes_the_cluster(node):
 def test_half_a_clusters_settings_are_refused(mistake):
     with pytest.raises(ConfigError):
         Node(**mistake)
+
+
+def test_slot_stats_count_keys_and_entries(node):
+    client = node.connect()
+    for request in ("SET b 1", "SET bar 1", "OS.DEFINE bar", "OS.STORE bar key 1"):
+        client(request)
+    fullest = [[BAR, [b"key-count", 2]], [3300, [b"key-count", 1]], [0, [b"key-count", 0]]]
+    assert client("CLUSTER SLOT-STATS ORDERBY key-count LIMIT 3") == fullest
+    assert client("CLUSTER SLOT-STATS SLOTSRANGE 8191 9000") == [[8191, [b"key-count", 0]]]
+    assert "SENTINEL FAILOVER a" in client("CLUSTER FAILOVER")

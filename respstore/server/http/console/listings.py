@@ -14,6 +14,9 @@ from respstore.server.http.call import Call
 from respstore.server.http.console import wire
 from respstore.server.http.console.sessions import as_onlooker
 from respstore.server.http.routing import Routes
+from respstore.services.cluster.move_record import decode_move
+from respstore.services.cluster.state import Cluster
+from respstore.services.cluster.view import View as ClusterView
 from respstore.values.types.registry import all_types
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import View
@@ -37,6 +40,7 @@ async def about(call: Call) -> web.Response:
             "version": VERSION,
             "user": wire.spell_word(call.session.user),
             "is_test_server": config.enable_test_commands,
+            "shard": config.cluster_shard,
             "views": {each.name: _describe(_view_of(each, call.instance)) for each in all_types()},
         }
     )
@@ -73,6 +77,35 @@ async def clients(call: Call) -> web.Response:
     async with as_onlooker(call):
         listing = await call.run(b"CLIENT", b"LIST", b"ID", *ids)
     return json_answer({"total": len(sessions), "listing": wire.spell_word(listing)})
+
+
+@routes.on("GET", "/console/api/shards")
+async def shards(call: Call) -> web.Response:
+    """CLUSTER SHARDS, with the shards' names and the move that is under way."""
+    async with as_onlooker(call):
+        await call.run(b"CLUSTER", b"SHARDS")  # It refuses a user who may not see this.
+    cluster = call.instance.service(Cluster)
+    view = ClusterView(cluster, call.session.local_address)
+    move = decode_move(cluster.ledger.move) if cluster.ledger.move else None
+    listed = [
+        {
+            "name": shard.name,
+            "ranges": view.ranges[shard.name],
+            "is_served": view.is_served(shard),
+            "servers": [
+                {
+                    "address": f"{member.host}:{member.port}",
+                    "is_primary": member is shard.primary,
+                    "is_up": member.is_up or member is view.me,
+                    "is_this": member is view.me,
+                }
+                for member in shard.members()
+            ],
+        }
+        for shard in view.shards
+    ]
+    moving = move and {"from": move.source, "to": move.target, "slots": len(move.slots)}
+    return json_answer({"shards": listed, "move": moving})
 
 
 @routes.on("POST", "/console/api/browse")

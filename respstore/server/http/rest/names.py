@@ -54,6 +54,10 @@ def split(name: bytes) -> tuple[bytes, bytes]:
 
 async def layout(call: Call) -> dict[bytes, set[bytes]]:
     """The v2 stores that the user can see, each with its partitions."""
+    if call.instance.config.cluster_shard:
+        raise HttpError(
+            501, "a v2 store's partitions lie on several shards, which this route cannot span"
+        )
     found: dict[bytes, set[bytes]] = {DEFAULT_STORE: set()}
     for name in await call.run(b"OS.LIST"):
         await call.give_way()
