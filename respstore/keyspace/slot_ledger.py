@@ -6,6 +6,7 @@ a server that has a shard's keys as of some moment also knows which slots the sh
 Each entry has a version that only rises, so two ledgers merge by keeping the higher of each pair.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable
 from hashlib import sha1
 from typing import Final, final
@@ -68,7 +69,7 @@ class SlotMap:
         self.memberships: dict[str, int] = {}
         # The move that this shard has a part in, as one line that only the mover reads.
         self.move = b""
-        self._runs: list[Run] | None = None
+        self._runs: list[Run] = []
 
     def is_blank(self) -> bool:
         return not self.claims
@@ -81,22 +82,23 @@ class SlotMap:
 
     def runs(self) -> list[Run]:
         """All slots, in order. The list is shared, and must not be changed."""
-        if self._runs is None:
-            claims = self.claims
-            runs: list[Run] = []
-            first = 0
-            for slot in range(1, len(claims) + 1):
-                if slot == len(claims) or not claims[slot].equals(claims[first]):
-                    runs.append((first, slot - 1, claims[first]))
-                    first = slot
-            self._runs = runs
         return self._runs
 
     def assign(self, first: int, last: int, claim: Claim) -> None:
         if not self.claims:
             self.claims = [UNCLAIMED] * SLOTS
+            self._runs = [(0, SLOTS - 1, UNCLAIMED)]
         self.claims[first : last + 1] = [claim] * (last + 1 - first)
-        self._runs = None
+        runs = self._runs
+        start = bisect_left(runs, first, key=_last_of)
+        end = bisect_left(runs, last, key=_last_of) + 1
+        # The runs on either side are taken in too, because the new one may join them.
+        pieces = runs[max(start - 1, 0) : start]
+        pieces.append((runs[start][0], first - 1, runs[start][2]))
+        pieces.append((first, last, claim))
+        pieces.append((last + 1, runs[end - 1][1], runs[end - 1][2]))
+        pieces += runs[end : end + 1]
+        self._runs = runs[: max(start - 1, 0)] + _joined(pieces) + runs[end + 1 :]
 
     def set_membership(self, shard: str, version: int) -> None:
         self.memberships[shard] = version
@@ -170,7 +172,7 @@ class SlotLedger(SlotMap):
         self.claims = []
         self.memberships = {}
         self.move = b""
-        self._runs = None
+        self._runs = []
         self._changed()
 
     def _record(self, line: bytes) -> None:
@@ -181,6 +183,21 @@ class SlotLedger(SlotMap):
     def _changed(self) -> None:
         if self.on_change is not None:
             self.on_change()
+
+
+def _last_of(run: Run) -> int:
+    return run[1]
+
+
+def _joined(pieces: list[Run]) -> list[Run]:
+    runs: list[Run] = []
+    for first, last, claim in pieces:
+        if first > last:
+            continue
+        if runs and runs[-1][2].equals(claim):
+            first = runs.pop()[0]
+        runs.append((first, last, claim))
+    return runs
 
 
 def _membership_line(shard: str, version: int) -> bytes:

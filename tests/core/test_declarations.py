@@ -22,6 +22,8 @@ OTHER_MEANINGS = {
     # HTTP's method.
     "server/http/origins.py": {"get"},
     "server/http/routing.py": {"get"},
+    # A verb of the command line.
+    "cli.py": {"cluster"},
     # Kinds of wait.
     "core/dispatch.py": {"keys"},
     "core/instance.py": {"keys"},

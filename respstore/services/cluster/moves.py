@@ -224,12 +224,13 @@ class Moves(Service):
 
     def _older_claims(self, move: Move) -> list[tuple[int, int, Claim]]:
         """The move's slots, but for those of which this shard has learned something newer."""
-        return [
-            (max(first, low), min(last, high), claim)
-            for first, last, claim in self._ledger.runs()
-            if claim.version < move.version
-            for low, high in ranges_of(move.slots.intersection(range(first, last + 1)))
-        ]
+        claims = self._ledger.claims
+        slots_by_claim: dict[Claim, list[int]] = {}
+        for slot in move.slots:
+            if claims[slot].version < move.version:
+                slots_by_claim.setdefault(claims[slot], []).append(slot)
+        groups = slots_by_claim.items()
+        return [(first, last, claim) for claim, slots in groups for first, last in ranges_of(slots)]
 
     def _restate(self, move: Move, state: str, peer: str) -> None:
         for first, last, claim in self._older_claims(move):
