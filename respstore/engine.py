@@ -251,6 +251,7 @@ class Engine:
 
     def catch_up(self) -> None:
         """Do all that is due, however much. Call it after moving the clock."""
+        self.keyspace.rounds.begin(self.keyspace.partitions())
         while self._do_what_is_due(0):
             pass
 

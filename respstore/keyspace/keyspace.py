@@ -21,6 +21,7 @@ from respstore.keyspace.locks import Locks
 from respstore.keyspace.named import Store, store_error
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.policy import Policy
+from respstore.keyspace.rounds import Rounds
 from respstore.keyspace.slot_ledger import SlotLedger
 from respstore.keyspace.tokens import Tokens
 from respstore.keyspace.usage import FrequencyRule
@@ -140,6 +141,7 @@ class Keyspace:
         self.definition_bytes = 0
         self.garbage = Garbage(clock)
         self.chores = Chores()
+        self.rounds = Rounds()
         self._sweeps: Wheel[bytes] = Wheel()
         self.locks = Locks(
             clock, self.waiters, Tokens(self.journal, self.durability, clock.stopwatch)
@@ -266,24 +268,31 @@ class Keyspace:
 
     def tick(self) -> bool:
         """Do a bounded share of the expiry, sweeps and freeing that is due. True if more is."""
-        partitions = self.partitions()
         busy = self.garbage.free_some()
         busy = self.locks.release_left_behind() or busy
         busy = self.chores.take_step() or busy
-        for db in partitions:
-            if db.data.compact(TIMERS_PER_TICK):
-                busy = True
-                break
+        busy = self._visit_partitions() or busy
         if not self.removes_expired:
             return busy
-        if self.sweeps_expired:
-            busy = self._expire_some(partitions) or busy
         now_ms = self.clock.monotonic_ms()
         ends_at = self.clock.stopwatch() + SHARE_SECONDS
         while self._sweeps.next_ms <= now_ms and self.clock.stopwatch() <= ends_at:
             for name in self._sweeps.pop_due(now_ms, 1):
                 self._sweep(self.named[name])
         return busy or self._sweeps.next_ms <= now_ms
+
+    def _visit_partitions(self) -> bool:
+        if self.rounds.is_over():
+            self.rounds.begin(self.partitions())
+        partitions = self.rounds.next_partitions()
+        has_left_work = False
+        for db in partitions:
+            if db.data.compact(TIMERS_PER_TICK):
+                has_left_work = True
+                break
+        if self.removes_expired and self.sweeps_expired:
+            has_left_work = self._expire_some(partitions) or has_left_work
+        return self.rounds.end_visit(has_left_work)
 
     def _expire_some(self, partitions: list[Partition]) -> bool:
         """True if more is due."""

@@ -77,7 +77,14 @@ class Sampler:
         if state != self._sampled_at:
             self._sampled_at = state
             share = max(_SAMPLED_KEYS // max(len(tables), 1), 2)
-            self._total_bytes = sum([_sampled_bytes(table, share) for table in tables])
+            # Among very many tables, a small one stands for itself and the next few small ones.
+            stride = len(tables) // _SAMPLED_KEYS + 1
+            small = [table for table in tables if table.count <= _SAMPLED_KEYS]
+            large = [table for table in tables if table.count > _SAMPLED_KEYS]
+            sampled = small[::stride]
+            small_bytes = sum([_sampled_bytes(table, share) for table in sampled])
+            self._total_bytes = small_bytes * len(small) // max(len(sampled), 1)
+            self._total_bytes += sum([_sampled_bytes(table, share) for table in large])
         return self._total_bytes
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from respstore.base.limits import TIMERS_PER_TICK
 from respstore.engine import CROWD
+from respstore.keyspace.rounds import PARTITIONS_PER_TICK
 from respstore.lua.cache import MOST_COMPILED_SCRIPTS
 from respstore.server.net.connection import DEPARTURES_PER_TURN
 from respstore.services.persistence.snapshots import restore_snapshot, start_snapshot
@@ -129,6 +130,19 @@ def test_a_snapshot_of_many_stores_has_them_as_they_were_at_its_start(rig):
         assert client("OS.RETRIEVE", name, "old") == name.encode()
         assert client("OS.STORE", name, "a", 1) and client("OS.STORE", name, "b", 1)
         assert client("OS.CONTAINS", name, "old") == 0
+
+
+def test_very_many_stores_are_sampled_and_swept_a_part_at_a_time(rig):
+    client, keyspace = rig.connect(), rig.engine.keyspace
+    names = NAMES[: PARTITIONS_PER_TICK + 100]
+    for name in names:
+        client("OS.DEFINE", name, "entry-ttl", 1)
+        client("OS.STORE", name, "key", "v" * 10_000)
+    assert 10_000 < int(info(client)["used_memory_dataset"]) / len(names) < 11_000
+    assert rig.engine.tick() == 0
+    rig.advance(2000)
+    assert keyspace.key_count() == 0
+    assert [rig.engine.tick() == 0 for _ in range(2)] == [True, False]
 
 
 def test_loaded_scripts_all_run_while_luas_heap_stops_growing(rig):

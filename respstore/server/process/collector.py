@@ -26,6 +26,7 @@ _SECONDS_BETWEEN_COLLECTIONS_IN_SNAPSHOT = 0.01
 _MOST_IDLE_TICKS = 3
 _SECONDS_BETWEEN_THAWS = 60
 _FEW_ROWS = 20_000
+_FEW_STORES = 2000
 _FEW_BYTES = 8 << 20
 
 
@@ -69,6 +70,8 @@ class Collector(Service):
 
     def _has_little_data(self) -> bool:
         keyspace = self.instance.keyspace
+        if len(keyspace.named) > _FEW_STORES:
+            return False
         rows = sum(db.data.rows for db in keyspace.partitions())
         if rows > _FEW_ROWS or not keyspace.garbage.is_empty():
             return False

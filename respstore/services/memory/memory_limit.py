@@ -36,7 +36,7 @@ class MemoryLimit(Service):
         self.is_exceeded = False
         self.peak_bytes = 0
         self.peak_ms = instance.keyspace.now_ms
-        self._keys_at_peak = 0
+        self._keys_at_peak = self._changes_at_count = 0
         # When a tick first found the limit exceeded, and how long earlier such spells lasted.
         self._excess_began_ms: int | None = None
         self._past_excess_ms = 0
@@ -188,7 +188,12 @@ class MemoryLimit(Service):
 
     def _follow_peak(self) -> None:
         """Sampling at every tick would cost too much, so it waits for a tenth more keys."""
-        keys = self.instance.keyspace.key_count()
+        keyspace = self.instance.keyspace
+        # Even counting visits every store, so among very many it waits for some writes.
+        if keyspace.stats.changes - self._changes_at_count < len(keyspace.named) // 100:
+            return
+        self._changes_at_count = keyspace.stats.changes
+        keys = keyspace.key_count()
         if keys > self._keys_at_peak + self._keys_at_peak // 10:
             self._keys_at_peak = keys
             self.used_bytes()
