@@ -61,6 +61,7 @@ from respstore.config.kinds import (
 
 _MB: Final = 1 << 20
 _SIGNED: Final = Integer(INT32_MIN, INT32_MAX)
+_SEARCH: Final = "8.0-full"
 _WHO: Final = Choice("no yes local")
 _FACILITY: Final = Choice("user local0 local1 local2 local3 local4 local5 local6 local7")
 _EVICTION_POLICY: Final = Choice(
@@ -294,19 +295,39 @@ class Config:
     cf_max_expansions = setting(32, Integer(1, 65536), since="8.0-full")
 
     # Search
-    search_default_dialect = setting(1, Integer(1, 4))
-    search_timeout = setting(500, COUNT)
-    search_on_timeout = setting("fail", Choice("return fail"))
-    search_min_prefix = setting(2, Integer(1))
-    search_max_prefix_expansions = setting(200, Integer(1))
-    search_min_stem_len = setting(4, Integer(2, 2**32 - 1))
-    search_min_phonetic_term_len = setting(3, Integer(1))
-    search_multi_text_slop = setting(100, Integer(1, 2**32 - 1), IMMUTABLE, hidden=True)
-    search_max_search_results = setting(1_000_000, Integer(0, 1 << 31))
-    search_max_aggregate_results = setting(1 << 31, Integer(0, 1 << 31))
-    search_cursor_max_idle = setting(300_000, Integer(1))
-    search_index_cursor_limit = setting(128, COUNT)
-    search_bm25std_tanh_factor = setting(4, Integer(1, 10_000))
+    search_default_dialect = setting(1, Integer(1, 4), since=_SEARCH)
+    search_timeout = setting(500, COUNT, since=_SEARCH)
+    search_on_timeout = setting("fail", Choice("return fail"), since=_SEARCH)
+    search_min_prefix = setting(2, Integer(1), since=_SEARCH)
+    search_max_prefix_expansions = setting(200, Integer(1), since=_SEARCH)
+    search_min_stem_len = setting(4, Integer(2, 2**32 - 1), since=_SEARCH)
+    search_min_phonetic_term_len = setting(3, Integer(1), since=_SEARCH)
+    search_multi_text_slop = setting(
+        100, Integer(1, 2**32 - 1), IMMUTABLE, hidden=True, since=_SEARCH
+    )
+    search_max_search_results = setting(1_000_000, Integer(0, 1 << 31), since=_SEARCH)
+    search_max_aggregate_results = setting(1 << 31, Integer(0, 1 << 31), since=_SEARCH)
+    search_cursor_max_idle = setting(300_000, Integer(1), since=_SEARCH)
+    search_index_cursor_limit = setting(128, COUNT, since=_SEARCH)
+    search_bm25std_tanh_factor = setting(4, Integer(1, 10_000), since=_SEARCH)
+
+    # The threads, garbage collector and structures of Redis's search module
+    search_workers = setting(0, Integer(0, 8192), inert=True, since=_SEARCH)
+    search_min_operation_workers = setting(4, Integer(0, 8192), inert=True, since=_SEARCH)
+    search_fork_gc_run_interval = setting(30, Integer(1), inert=True, since=_SEARCH)
+    search_fork_gc_retry_interval = setting(5, Integer(1), inert=True, since=_SEARCH)
+    search_fork_gc_clean_threshold = setting(100, COUNT, inert=True, since=_SEARCH)
+    search_union_iterator_heap = setting(20, Integer(1), inert=True, since=_SEARCH)
+    search_vss_max_resize = setting(0, COUNT, inert=True, since=_SEARCH)
+    search_indexer_yield_every_ops = setting(1000, Integer(1), inert=True, since=_SEARCH)
+    search_enable_unstable_features = setting(False, YES_NO, inert=True, since=_SEARCH)
+    search_max_doctablesize = setting(
+        1_000_000, Integer(1, 100_000_000), IMMUTABLE, hidden=True, inert=True, since=_SEARCH
+    )
+    search_gc_scan_size = setting(
+        100, Integer(1), IMMUTABLE, hidden=True, inert=True, since=_SEARCH
+    )
+    search_no_gc = setting(False, YES_NO, IMMUTABLE, hidden=True, inert=True, since=_SEARCH)
 
     # The settings of a time series, where the command that creates it does not say
     ts_retention_policy = setting(0, Integer(), since="8.0-full")

@@ -151,6 +151,8 @@ class Bindings:
 
     def _declared(self, spelling: bytes) -> Command | None:
         name = spelling.lower()
+        if not self._for_clients:
+            name = self._instance.table.public_name(name)
         return self._renamed[name] if name in self._renamed else self._instance.table.get(name)
 
     def _bind(self, command: Command) -> Binding:

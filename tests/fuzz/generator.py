@@ -15,7 +15,12 @@ COMMANDS = {
     for parent in TABLE.commands()
     for command in parent.subcommands.values() or [parent]
 }
-WRITES = [command for command in COMMANDS.values() if command.flags & WRITE]
+# The commands that need a search index, or change no key, are tried in tests/modules/search.
+WRITES = [
+    command
+    for command in COMMANDS.values()
+    if command.flags & WRITE and (command.group != "search" or command.name.startswith("ft.sug"))
+]
 
 # Scores differ in their last digits, so vector sets have comparisons of their own. The Redis that
 # we compare with has no JSON.

@@ -79,7 +79,7 @@ class _Section:
         self.name = title.lower()
         self.heading = f"# {title}\r\n".encode()
         self.write = write
-        self.is_default = self.name not in ("commandstats", "latencystats")
+        self.is_default = self.name not in ("search", "commandstats", "latencystats")
         self.asks_services = self.name in SERVICE_SECTIONS
         self.word = self.name.encode()
 
@@ -399,6 +399,15 @@ def _average_ttl_ms(db: Partition) -> int:
     return max(deadlines.mean_ms() - db.keyspace.now_ms, 0) if deadlines.count else 0
 
 
+def _search(report: Report, session: Session) -> None:
+    """The search module has no service until it is first used."""
+    fields: dict[str, object] = {"search_number_of_indexes": 0, "search_used_memory_indexes": 0}
+    for service in session.instance.services:
+        if "search" in service.info_sections:
+            fields |= service.info("search")
+    report.fields(fields)
+
+
 def _modules(report: Report, session: Session) -> None:
     release = session.instance.release
     for module in session.instance.table.modules_in(release):
@@ -440,6 +449,7 @@ _SECTIONS: Final = [
     _Section("CPU", _cpu),
     _Section("Hotkeys", _hot_keys, Since("8.6")),
     _Section("Modules", _modules),
+    _Section("Search", _search, Since("8.0-full")),
     _Section("Commandstats", _commandstats),
     _Section("Errorstats", _errorstats),
     _Section("Latencystats", _latencystats),

@@ -34,6 +34,10 @@ class CommandTable:
     def __contains__(self, name: bytes) -> bool:
         return self.get(name) is not None
 
+    def public_name(self, name: bytes) -> bytes:
+        """In its effects, a Redis module may put an underscore before its commands' names."""
+        return name[1:] if name.startswith(b"_") and name[1:] in self else name
+
     def find_named(self, name: bytes) -> Command | None:
         """By the name that COMMAND and LATENCY use, such as `config|get`, in any letter case."""
         head, bar, tail = name.lower().partition(b"|")

@@ -76,6 +76,10 @@ def _set(session: Session, name: bytes, values: list[bytes]) -> Reply:
     try:
         change(instance.config, [(directive.name, text)], instance.configure)
     except ConfigError:
+        if name == b"ON_TIMEOUT":
+            raise ReplyError("Invalid ON_TIMEOUT value") from None
+        if name == b"DEFAULT_DIALECT" and (parse_int(values[0]) or 0) > 4:
+            raise ReplyError("Default dialect version cannot be higher than 4") from None
         if is_number:
             raise ReplyError("Value is outside acceptable bounds") from None
         raise ReplyError("Could not convert argument to expected type") from None

@@ -12,7 +12,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import GROWS, WRITE
+from respstore.core.spec.flags import GROWS, NEEDS_ALL_KEYS, WRITE
 from respstore.keyspace.partition import Partition
 from respstore.modules.search import SINCE
 from respstore.modules.search.declaration import read_definition, read_fields
@@ -23,7 +23,7 @@ from respstore.resp.replies import OK, Reply
 
 family: Final = Family("search", since=SINCE)
 
-_DEFINES: Final = WRITE | GROWS
+_DEFINES: Final = WRITE | GROWS | NEEDS_ALL_KEYS
 _CREATION: Final = "index [option ...] SCHEMA field type [attribute ...]"
 _ALTERATION: Final = "index [SKIPINITIALSCAN] SCHEMA ADD field type [attribute ...]"
 
@@ -106,7 +106,7 @@ def _unless_kept(db: Partition, args: list[bytes]) -> list[Target]:
 
 @family.command(
     "FT.DROPINDEX index [DD]",
-    WRITE,
+    WRITE | NEEDS_ALL_KEYS,
     "Drop an index. DD also deletes its documents.",
     categories="dangerous",
     reaches=_with_dd,
@@ -117,7 +117,7 @@ def drop_index(session: Session, name: bytes, words: list[bytes]) -> Reply:
 
 @family.command(
     "FT.DROP index [KEEPDOCS]",
-    WRITE,
+    WRITE | NEEDS_ALL_KEYS,
     "Drop an index and delete its documents.",
     categories="dangerous",
     reaches=_unless_kept,
@@ -128,7 +128,7 @@ def drop(session: Session, name: bytes, words: list[bytes]) -> Reply:
 
 @family.command(
     "FT._DROPINDEXIFX index [DD]",
-    WRITE,
+    WRITE | NEEDS_ALL_KEYS,
     "As FT.DROPINDEX, if the index exists.",
     categories="dangerous",
     reaches=_with_dd,
@@ -139,7 +139,7 @@ def drop_index_if_any(session: Session, name: bytes, words: list[bytes]) -> Repl
 
 @family.command(
     "FT._DROPIFX index [KEEPDOCS]",
-    WRITE,
+    WRITE | NEEDS_ALL_KEYS,
     "As FT.DROP, if the index exists.",
     categories="dangerous",
     reaches=_unless_kept,
@@ -153,8 +153,7 @@ def _drop(session: Session, name: bytes, words: list[bytes], with_keys: bool) ->
     if len(words) > 1:
         raise wrong_arity("FT.DROP" if with_keys else "FT.DROPINDEX")
     option = keyword(words[0]) if words else b""
-    # Older versions of redis-py send an empty word where they have no option to send.
-    if option not in (b"", b"_FORCEKEEPDOCS", b"KEEPDOCS" if with_keys else b"DD"):
+    if words and option not in (b"_FORCEKEEPDOCS", b"KEEPDOCS" if with_keys else b"DD"):
         raise ReplyError("Unknown argument")
     with_keys = option == b"DD" or (with_keys and not option)
     # In replay, the keys of a temporary index go by effects of their own.

@@ -6,7 +6,7 @@ from typing import Final
 from respstore.base.errors import ReplyError, to_text
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import READ
+from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search import SINCE
 from respstore.modules.search.declaration import SVS
 from respstore.modules.search.indexing.catalog import Catalog, find_index, known_index
@@ -47,14 +47,17 @@ def _map(entries: dict[str, Reply]) -> Reply:
     return MapReply(_flat(entries))
 
 
-@family.command("FT._LIST", READ, "List the indexes.", categories="admin -read", arity=-1)
-def list_indexes(session: Session, ignored: list[bytes]) -> Reply:
+@family.command("FT._LIST", READ, "List the indexes.", categories="admin -read")
+def list_indexes(session: Session) -> Reply:
     session.instance.keyspace.durability.saw_everything()
     return SetReply([_simple(name) for name in session.instance.service(Catalog).indexes])
 
 
 @family.command(
-    "FT.TAGVALS index field", READ, "List the tags of a TAG field.", categories="dangerous"
+    "FT.TAGVALS index field",
+    READ | NEEDS_ALL_KEYS,
+    "List the tags of a TAG field.",
+    categories="dangerous",
 )
 def tag_values(session: Session, name: bytes, field_name: bytes) -> Reply:
     index = find_index(session, name, f"{to_text(name)}: no such index")
@@ -70,8 +73,8 @@ def dump_synonyms(session: Session, name: bytes) -> Reply:
     return {word: groups.copy() for word, groups in known_index(session, name).synonyms.items()}
 
 
-@family.command("FT.INFO index", READ, "Describe an index.", categories="-read", arity=-2)
-def info(session: Session, name: bytes, ignored: list[bytes]) -> Reply:
+@family.command("FT.INFO index", READ, "Describe an index.", categories="-read")
+def info(session: Session, name: bytes) -> Reply:
     index = known_index(session, name)
     definition = index.definition
     catalog = session.instance.service(Catalog)

@@ -34,6 +34,7 @@ _DOCUMENTS_PER_STEP: Final = 8
 _KEYS_PER_STEP: Final = 256
 # A new scan runs this long at once, so that the index of a small database is complete at once.
 _FIRST_SECONDS: Final = 10 * SHARE_SECONDS
+_FEW_KEYS_SECONDS: Final = 1.0
 
 
 @final
@@ -74,6 +75,7 @@ class _Changes(Observer):
 class Catalog(Service):
     def __init__(self, instance: Instance) -> None:
         super().__init__(instance)
+        self.info_sections = ("search",)
         self.db = instance.keyspace.database(0)
         self.indexes: dict[bytes, Index] = {}
         self.aliases: dict[bytes, Index] = {}
@@ -90,6 +92,15 @@ class Catalog(Service):
 
     def named(self, name: bytes) -> Index | None:
         return self.indexes.get(name) or self.aliases.get(name)
+
+    def info(self, section: str) -> dict[str, object]:
+        indexes = self.indexes.values()
+        return {
+            "search_number_of_indexes": len(indexes),
+            "search_used_memory_indexes": sum([index.memory_bytes() for index in indexes]),
+            "search_number_of_active_indexes_indexing": len(self.scans),
+            "search_errors_indexing_failures": sum([index.failures.count for index in indexes]),
+        }
 
     # Definitions
 
@@ -247,6 +258,9 @@ class Catalog(Service):
     def scan_for(self, seconds: float = _FIRST_SECONDS) -> bool:
         """True if there is more to do, for which a tick has been asked."""
         ends_at = self.instance.clock.stopwatch() + seconds
+        if len(self.db.data) <= _KEYS_PER_STEP:
+            # What a test with a few keys sees must not depend on how busy the machine is.
+            ends_at += _FEW_KEYS_SECONDS
         for index, scan in list(self.scans.items()):
             while index in self.scans and not self._lacks_memory(scan):
                 self._step(index, scan)

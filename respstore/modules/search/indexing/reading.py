@@ -77,7 +77,7 @@ def _add_tags(field: Field, text: bytes, tags: list[object]) -> None:
     is_split = len(field.separator) > 0
     for part in text.split(field.separator) if is_split else [text]:
         tag = part.strip() if is_split else part
-        if len(tag) > 0 or field.indexes_empty:
+        if len(tag) > 0 or field.indexes_empty or not is_split:
             tag = tag if field.case_sensitive else lower(tag)
             tags.append(tag[:_LONGEST_TAG] if is_split and len(tag) > _LONGEST_TAG else tag)
 

@@ -97,7 +97,7 @@ class TextWriter:
             postings = terms.open(word)
             self._note(postings, plain)
             if field.stems and len(word) >= shortest_stemmed:
-                if postings.stem_language is not language:
+                if postings.stem_language != language:
                     postings.stem = stem_term(word, language)
                     postings.stem_language = language
                 stem = postings.stem
