@@ -10,7 +10,7 @@ import math
 from respstore.base.numbers import INT64_MAX
 from respstore.keyspace.events import MODULE
 from respstore.keyspace.partition import Partition
-from respstore.modules.timeseries.aggregators import WEIGHTED, Aggregator
+from respstore.modules.timeseries.aggregators import WEIGHTED, Aggregator, is_count
 from respstore.modules.timeseries.samples import Cursor
 from respstore.modules.timeseries.value import NO_BUCKET, Rule, Series
 
@@ -60,11 +60,18 @@ def follow_rename(db: Partition, series: Series, old_key: bytes) -> None:
 
 def open_sample(db: Partition, series: Series) -> tuple[int, float] | None:
     """What a rule would write to this series if its bucket ended now, which LATEST asks for."""
+    if db.store is None and db.address.number != 0:
+        # RedisTimeSeries looks for the source in database 0 only, so LATEST has no effect in the
+        # others. Code that is tested here must not see samples that it would miss there.
+        return None
     source = source_of(db, series)
     if source is None:
         return None
     rule = source.rules[series.key]
-    return (rule.open_bucket, rule.aggregator.result()) if rule.aggregator.count else None
+    aggregator = rule.aggregator
+    if rule.open_bucket == NO_BUCKET or not (aggregator.count or is_count(aggregator.kind)):
+        return None
+    return rule.open_bucket, aggregator.result()
 
 
 def put_sample(db: Partition, series: Series, stamp: int, value: float) -> None:
@@ -92,10 +99,7 @@ def remove_samples(db: Partition, series: Series, start: int, end: int) -> int:
         first, last = rule.bucket_of(start), rule.bucket_of(end)
         if first < newest:
             # The buckets at the two ends may keep some samples, and those between keep none.
-            db.preserve(destination.key)
-            until = last if last < newest else last - rule.duration
-            destination.samples.remove(max(first, 0), max(until, 0))
-            db.changed(destination.key, MODULE, b"")
+            _erase(db, destination, first, last if last < newest else last - rule.duration)
             for bucket in (first, last):
                 if bucket < newest:
                     _rewrite(db, series, rule, destination, bucket)
@@ -128,6 +132,14 @@ def _rewrite(db: Partition, series: Series, rule: Rule, destination: Series, buc
     aggregator = _aggregate(series, rule, bucket)
     if aggregator.count:
         _write(db, destination, max(bucket, 0), aggregator.result(), b"")
+    else:
+        _erase(db, destination, bucket, bucket)
+
+
+def _erase(db: Partition, destination: Series, first_bucket: int, last_bucket: int) -> None:
+    db.preserve(destination.key)
+    if destination.samples.remove(max(first_bucket, 0), max(last_bucket, 0)):
+        db.changed(destination.key, MODULE, b"")
 
 
 def _reopen(series: Series, rule: Rule, bucket: int) -> bool:
@@ -145,9 +157,7 @@ def _step_back(db: Partition, series: Series, rule: Rule, destination: Series) -
     bucket = rule.bucket_of(series.samples.last_stamp)
     is_written = destination.samples.value_at(max(bucket, 0)) is not None
     if is_written and _reopen(series, rule, bucket):
-        db.preserve(destination.key)
-        destination.samples.remove(rule.open_bucket, rule.open_bucket)
-        db.changed(destination.key, MODULE, b"")
+        _erase(db, destination, bucket, bucket)
 
 
 def _aggregate(series: Series, rule: Rule, bucket: int) -> Aggregator:

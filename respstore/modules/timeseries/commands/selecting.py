@@ -7,7 +7,7 @@ from respstore.base.errors import ReplyError
 from respstore.base.releases import Since
 from respstore.core.hooks import Target
 from respstore.core.session import Session
-from respstore.core.spec.flags import READ
+from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.keyspace.partition import Partition
 from respstore.modules.timeseries.aggregators import FIRST, LAST, NAMES, WEIGHTED
 from respstore.modules.timeseries.commands.access import (
@@ -148,7 +148,7 @@ class _Listing:
 
 @series_by_label.command(
     "TS.QUERYINDEX label-filter...",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "List the time series whose labels pass the filters.",
     categories=NOT_IN_FAST,
 )
@@ -169,7 +169,7 @@ def _has_visible(session: Session, key_sets: Iterable[set[bytes]]) -> bool:
 
 @series_by_label.command(
     "TS.QUERYLABELS (LABELS|VALUES label) [FILTER label-filter...]",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "List the names of time series' labels, or the values of one label.",
     categories=NOT_IN_FAST,
     since=NEWEST,
@@ -204,7 +204,7 @@ def query_labels(session: Session, _: list[bytes]) -> Reply:
 
 @series_by_label.command(
     f"TS.MGET [LATEST] {_LABELS_USAGE} FILTER label-filter...",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "Get the last sample of each time series whose labels pass the filters.",
     categories=NOT_IN_FAST,
     reaches=_selected,
@@ -285,7 +285,7 @@ def _add_groups(
 
 @series_by_label.command(
     f"TS.MRANGE {_RANGES_USAGE}",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "Get a range of each time series whose labels pass the filters, or of groups of them.",
     categories=NOT_IN_FAST,
     reaches=_selected,
@@ -297,7 +297,7 @@ def ranges(session: Session, first: bytes, last: bytes, words: list[bytes]) -> R
 
 @series_by_label.command(
     f"TS.MREVRANGE {_RANGES_USAGE}",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "As TS.MRANGE, newest first.",
     categories=NOT_IN_FAST,
     reaches=_selected,

@@ -67,8 +67,12 @@ export function badge(text, kind = "plain") {
   return h(`span.badge.${kind}`, text);
 }
 
-export function typeBadge(type) {
-  return h("span.badge.type", { "data-type": type }, type);
+export function typeTitle(type, views) {
+  return views[type]?.title || type;
+}
+
+export function typeBadge(type, views) {
+  return h("span.badge.type", { "data-type": type, title: type }, typeTitle(type, views));
 }
 
 export function select(name, choices, chosen, onchange) {

@@ -3,7 +3,7 @@
 
 import { h } from "../lib/dom.js";
 import { label } from "../lib/format.js";
-import { look } from "../lib/server.js";
+import { look, run } from "../lib/server.js";
 import { expand, namesIn } from "../lib/templates.js";
 import { bytesField, wordsField } from "../ui/bytes-field.js";
 import { ask } from "../ui/dialog.js";
@@ -35,6 +35,18 @@ export function templateFields(template, known, initial = {}, order = []) {
       ...Object.fromEntries(fields.map(([name, field]) => [name, field.read()])),
     }),
   };
+}
+
+/** Asks for the names in a template that only reads, and then shows its reply. */
+export async function query({ store, key }, title, template) {
+  const fields = templateFields(template, {});
+  let reply;
+  async function submit() {
+    const [command] = expand(template, { ...fields.read(), key });
+    reply = await run(command, { store });
+  }
+  if (await ask({ title, body: fields.elements, confirm: "Run", submit }))
+    await ask({ title, body: h("p", "The answer is ", inline(reply)) });
 }
 
 /**

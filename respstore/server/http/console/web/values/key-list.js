@@ -8,7 +8,16 @@ import { Scope } from "../lib/scope.js";
 import { run, toObject } from "../lib/server.js";
 import { browse } from "../lib/stores.js";
 import { icon } from "../ui/icons.js";
-import { button, empty, errorBox, inline, searchBox, select, typeBadge } from "../ui/parts.js";
+import {
+  button,
+  empty,
+  errorBox,
+  inline,
+  searchBox,
+  select,
+  typeBadge,
+  typeTitle,
+} from "../ui/parts.js";
 import { virtualList } from "../ui/virtual-list.js";
 import { KeyScan } from "./key-scan.js";
 import { timeLeft } from "./ttl.js";
@@ -123,7 +132,7 @@ export function keyList({ scope, store, views, onChoose }) {
     return h(
       "div.key",
       attributes,
-      typeBadge(entry.type),
+      typeBadge(entry.type, views),
       h("span.name", inline(entry.key)),
       marks,
       h("span.ttl", entry.deadlineMs && timeLeft(entry)),
@@ -152,7 +161,8 @@ export function keyList({ scope, store, views, onChoose }) {
     search();
   });
   box.addEventListener("keydown", (event) => event.key === "ArrowDown" && move(event));
-  const types = select("Type", [["", "Any type"], ...Object.keys(views)], "", (name) => {
+  const titled = Object.keys(views).map((name) => [name, typeTitle(name, views)]);
+  const types = select("Type", [["", "Any type"], ...titled], "", (name) => {
     type = name;
     search();
   });

@@ -12,7 +12,8 @@ import { confirmLoss } from "../stores/losses.js";
 import { bytesField } from "../ui/bytes-field.js";
 import { ask } from "../ui/dialog.js";
 import { badge, button, empty, errorBox, facts, inline, toast, typeBadge } from "../ui/parts.js";
-import { change, lookAt } from "./change.js";
+import { change, lookAt, query } from "./change.js";
+import { chartView } from "./chart.js";
 import { documentView, dumpView } from "./document.js";
 import { tableView } from "./table.js";
 import { setTtl, timeLeft } from "./ttl.js";
@@ -55,7 +56,7 @@ export function keyPane({ scope, store, key, views, onSeen }) {
     fill(
       summary,
       entry && [
-        typeBadge(entry.type),
+        typeBadge(entry.type, views),
         rowName && h("span", counted(entry.length, rowName)),
         h("span", { title: counted(entry.bytes, "byte") }, size(entry.bytes)),
         entry.deadlineMs
@@ -163,7 +164,10 @@ async function partsOf(view, subject) {
       await subject.reload();
     }),
   );
+  for (const [label, template] of view.queries ?? [])
+    actions.push(button(label, () => query(subject, label, template)));
   const parts = [];
+  if (view.chart) parts.push(await chartView(view.chart, subject));
   if (view.document) parts.push(await documentView(view.document, subject, actions.splice(0)));
   if (view.table) parts.push(await tableView(view.table, subject, actions.splice(0)));
   if (actions.length) parts.push(h("div.tools", actions));

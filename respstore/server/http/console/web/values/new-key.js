@@ -5,7 +5,7 @@ import { look } from "../lib/server.js";
 import { expand } from "../lib/templates.js";
 import { bytesField } from "../ui/bytes-field.js";
 import { ask, field } from "../ui/dialog.js";
-import { select } from "../ui/parts.js";
+import { select, typeTitle } from "../ui/parts.js";
 import { templateFields } from "./change.js";
 import { ttlField } from "./ttl.js";
 
@@ -33,10 +33,11 @@ export async function newKey(store, views) {
     await seen.change(ttl.read() === null ? commands : [...commands, ["PEXPIRE", key, ttl.read()]]);
   }
 
+  const titled = types.map((type) => [type, typeTitle(type, views)]);
   choose(types[0]);
   const body = [
     name.element,
-    field("Type", select("Type", types, types[0], choose)),
+    field("Type", select("Type", titled, types[0], choose)),
     content,
     ttl.element,
   ];
