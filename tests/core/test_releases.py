@@ -447,3 +447,17 @@ def test_vsim_follows_the_release(same_as):
         VSIM v ELE known FILTER 'null or .year'
         """,
     )
+
+
+def test_what_each_release_makes_of_odd_input(same_as):
+    same_as(
+        "7.0 8.0 8.6 8.8 valkey-8.1 valkey-9.1",
+        """
+        ZADD z 1 a 4 b
+        ZCOUNT z " 1" 0x1p1
+        ZRANGEBYSCORE z "( 1" +inf
+        ZRANGE z 0x2 5 BYSCORE
+        ZCOUNT z " " 5
+        ZCOUNT z "1 " 5
+        """,
+    )

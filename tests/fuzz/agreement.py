@@ -56,6 +56,8 @@ def _tree(raw):
 
 def _rule_for(request):
     name = request[0].decode().lower()
+    if name == "zscan" and b"NOSCORES" in request:
+        return _same_page
     if name in _RULES:
         return _RULES[name]
     if name in COMMANDS and "nondeterministic_output_order" in COMMANDS[name].tips:

@@ -41,17 +41,20 @@ def as_sorted_set(value: object) -> SortedSetValue | None:
     raise ReplyError(WRONG_TYPE)
 
 
-def to_loose_float(word: bytes, error: str) -> float:
+def to_loose_float(word: bytes, error: str, as_in_c: bool = False) -> float:
     """A bound of a range, or a weight in SORT.
 
-    Unlike a score it may be empty or overflow to infinity, ends at a NUL and is never hexadecimal.
+    Unlike a score it may be empty or overflow to infinity, and it ends at a NUL. Only `as_in_c` may
+    it be hexadecimal, or begin with white space.
     """
     if word == b"-inf" or word == b"+inf":
         return -math.inf if word == b"-inf" else math.inf
     score = parse_float(word)
-    if score is not None and not _is_hexadecimal(word):
+    if score is not None and (as_in_c or not _is_hexadecimal(word)):
         return score
     text = word.partition(b"\0")[0] or b"0"
+    if as_in_c and text[:1].isspace() and not text.isspace():
+        return to_loose_float(text.lstrip(), error, True)
     if _LOOSE_FLOAT.fullmatch(text) is None:
         raise ReplyError(error)
     return float(text)

@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import SYNTAX, ReplyError
 from respstore.base.numbers import to_int
+from respstore.base.releases import Since
 from respstore.commands.arguments.collections import recount_change, to_span
 from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.sorted_sets import (
@@ -31,6 +32,8 @@ _BY_MEMBER: Final = 2
 
 _LIMIT: Final = "[LIMIT offset:int count:int]"
 _MOST_SEARCHED_IN_TURN: Final = 128
+_DECIMAL_BOUNDS_ONLY: Final = Since("8.0 valkey-9.0")
+_BOUNDS_AS_IN_C_AGAIN: Final = Since("8.8")
 _BAD_BOUND: Final = "ERR min or max is not a float"
 
 
@@ -57,11 +60,12 @@ class _RankRange(_Range):
 @final
 @mypyc_attr(acyclic=True)
 class _ScoreRange(_Range):
-    def __init__(self, low: bytes, high: bytes) -> None:
+    def __init__(self, session: Session, low: bytes, high: bytes) -> None:
+        as_in_c = session.has(_BOUNDS_AS_IN_C_AGAIN) or not session.has(_DECIMAL_BOUNDS_ONLY)
         self._excludes_low = low.startswith(b"(")
         self._excludes_high = high.startswith(b"(")
-        self._low = to_loose_float(low[1:] if self._excludes_low else low, _BAD_BOUND)
-        self._high = to_loose_float(high[1:] if self._excludes_high else high, _BAD_BOUND)
+        self._low = to_loose_float(low[1:] if self._excludes_low else low, _BAD_BOUND, as_in_c)
+        self._high = to_loose_float(high[1:] if self._excludes_high else high, _BAD_BOUND, as_in_c)
 
     def span(self, value: SortedSetValue, reverse: bool) -> tuple[int, int]:
         start = value.count_up_to_score(self._low, self._excludes_low)
@@ -116,10 +120,10 @@ class _MemberRange(_Range):
         return (len(members) - stop, len(members) - start) if reverse else (start, stop)
 
 
-def _to_range(by: int, low: bytes, high: bytes) -> _Range:
+def _to_range(session: Session, by: int, low: bytes, high: bytes) -> _Range:
     if by == _BY_RANK:
         return _RankRange(low, high)
-    return _ScoreRange(low, high) if by == _BY_SCORE else _MemberRange(low, high)
+    return _ScoreRange(session, low, high) if by == _BY_SCORE else _MemberRange(low, high)
 
 
 @final
@@ -144,7 +148,7 @@ class _Query:
             self._read_options(words)
         if self._reverse and self._by != _BY_RANK:
             start_word, stop_word = stop_word, start_word
-        wanted = _to_range(self._by, start_word, stop_word)
+        wanted = _to_range(session, self._by, start_word, stop_word)
         value = as_sorted_set(session.db.read(key))
         if value is None:
             return None, 0, 0
@@ -286,7 +290,7 @@ def _count(session: Session, key: bytes, wanted: _Range) -> int:
     "ZCOUNT key:read min:float max:float", READ | FAST, "Count a range of scores.", since="2.0"
 )
 def zcount(session: Session, key: bytes, low: bytes, high: bytes) -> int:
-    return _count(session, key, _ScoreRange(low, high))
+    return _count(session, key, _ScoreRange(session, low, high))
 
 
 @ranges.command("ZLEXCOUNT key:read min max", READ | FAST, "Count a range of names.")
@@ -317,7 +321,7 @@ def zremrangebyrank(session: Session, key: bytes, start: bytes, stop: bytes) -> 
     "ZREMRANGEBYSCORE key:trim min:float max:float", WRITE, "Remove a range of scores.", since="1.2"
 )
 def zremrangebyscore(session: Session, key: bytes, low: bytes, high: bytes) -> int:
-    return _remove(session, key, _ScoreRange(low, high), b"zremrangebyscore")
+    return _remove(session, key, _ScoreRange(session, low, high), b"zremrangebyscore")
 
 
 @ranges.command("ZREMRANGEBYLEX key:trim min max", WRITE, "Remove a range of names.")
