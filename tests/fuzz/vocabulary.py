@@ -105,7 +105,14 @@ SERIES_DATA = [
     words_of("TS.CREATERULE series1 series2 AGGREGATION avg 10"),
     words_of("TS.MADD series1 5 1 series1 12 2 series1 14 4"),
 ]
-EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA + SKETCH_DATA + SERIES_DATA
+# Nor suggestions.
+KEY_STEMS["suggestion"] = "suggestion"
+KEYS["suggestion"] = [b"suggestion0", b"suggestion2"]
+SUGGESTION_DATA = [
+    words_of("FT.SUGADD suggestion0 a 1.5 PAYLOAD b"),
+    words_of("FT.SUGADD suggestion0 b 2"),
+]
+EVERY_TYPE_DATA = STARTING_DATA + JSON_DATA + SKETCH_DATA + SERIES_DATA + SUGGESTION_DATA
 
 # Large enough for Redis to change its encodings, and for a stream to have several nodes.
 _MANY = [b"%d" % number for number in range(-20, 580)]

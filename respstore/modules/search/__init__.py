@@ -8,6 +8,7 @@ MODULE = Module(
     name="search",
     since=SINCE,
     prefixes=(b"ft.",),
+    type_names=("trietype0",),
     record_names=("ft_index0", "scdtype00"),
     categories=("search",),
 )

@@ -2,7 +2,8 @@
 
 A command is a template such as "HGET {key} {field}", and several are joined by ";". The console
 fills in `{key}`, the columns of the chosen row, and `{unique}`, a word that no value holds. It asks
-the user for every other name. A name that ends in "..." stands for any number of words.
+the user for every other name. A name that ends in "..." stands for any number of words, and
+`""` for an empty word.
 
 The console reads what it is about to change, and runs the change only if those reads still give the
 same replies. So a type needs no compare-and-set commands of its own.

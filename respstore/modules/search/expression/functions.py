@@ -172,7 +172,12 @@ def _coordinates(place: object) -> list[object]:
     place = plain(place)
     if isinstance(place, float) and 0 <= place < 2.0**52:
         return list(to_position(place))
-    return list(_GEO_SEPARATOR.split(place, 1)) if isinstance(place, bytes) else []
+    if not isinstance(place, bytes):
+        return []
+    degrees: list[object] = [as_number(part.strip()) for part in _GEO_SEPARATOR.split(place, 1)]
+    if len(degrees) != 2 or None in degrees:
+        raise ReplyError("Invalid geo string")
+    return degrees
 
 
 def _geodistance(arguments: list[object]) -> object:
@@ -185,7 +190,7 @@ def _geodistance(arguments: list[object]) -> object:
         arguments = arguments[:2] + _coordinates(arguments[2])
     degrees: list[float] = []
     for argument in arguments:
-        number = as_number(argument.strip() if isinstance(argument, bytes) else argument)
+        number = as_number(argument)
         if number is not None and abs(number) < 1e9:
             degrees.append(number)
     if len(degrees) != 4:

@@ -20,8 +20,9 @@ class Node:
 
 @final
 class Expression:
-    def __init__(self, root: Node, properties: list[bytes]) -> None:
+    def __init__(self, root: Node, properties: list[bytes], token_count: int) -> None:
         self.root = root
+        self.token_count = token_count
         # The names that it reads, without their `@`, in the order in which they first appear.
         self.properties = properties
 
@@ -51,6 +52,7 @@ class Property(Node):
         value = row.values.get(self.name, _ABSENT)
         if value is _ABSENT:
             raise ReplyError(f"{_MISSING} for {to_text(self.name)}")
+        row.spend_on(value)
         return value
 
 
@@ -120,7 +122,9 @@ class Call(Node):
         self.arguments = arguments
 
     def evaluate(self, row: Row) -> object:
-        return self.function([argument.evaluate(row) for argument in self.arguments])
+        value = self.function([argument.evaluate(row) for argument in self.arguments])
+        row.spend_on(value)
+        return value
 
 
 @final

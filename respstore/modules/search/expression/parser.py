@@ -57,7 +57,7 @@ def parse_expression(text: bytes) -> Expression:
     root = parser.expression(_OR, 0)
     if parser.kind != "end":
         raise parser.syntax_error()
-    return Expression(root, list(parser.properties))
+    return Expression(root, list(parser.properties), parser.token_count)
 
 
 @final
@@ -65,6 +65,7 @@ class _Parser:
     def __init__(self, text: bytes) -> None:
         self.text = text
         self.properties: dict[bytes, None] = {}
+        self.token_count = 0
         self.kind = ""
         self.token = b""
         self.start = 0
@@ -80,6 +81,7 @@ class _Parser:
             return
         self.kind, self.token = match.lastgroup or "", match[0]
         self.start, self.end = match.span()
+        self.token_count += 1
         if self.kind != "operator":
             self.near = self.token.removeprefix(b"@")
 

@@ -9,7 +9,6 @@ from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float
-from respstore.resp.replies import Reply
 
 _INT64_END: Final = 2.0**63
 
@@ -18,7 +17,7 @@ _INT64_END: Final = 2.0**63
 class JsonMatches:
     """All that a JSON path found, in dialect 3 and later. It computes as its first match."""
 
-    def __init__(self, first: object, shown: Reply) -> None:
+    def __init__(self, first: object, shown: object) -> None:
         self.first = first
         self.shown = shown
 
@@ -33,6 +32,9 @@ class Row:
         """The terms of the query that the row's document has."""
         return []
 
+    def spend_on(self, value: object) -> None:
+        """Hears of each value that an expression reads or makes, to end one that takes too long."""
+
 
 def plain(value: object) -> object:
     return value.first if isinstance(value, JsonMatches) else value
@@ -42,8 +44,7 @@ def as_number(value: object) -> float | None:
     if isinstance(value, float):
         return value
     if isinstance(value, bytes):
-        # C's strtod, which the module uses, reads an empty string as zero.
-        return parse_float(value) if value else 0.0
+        return parse_float(value)
     return as_number(value.first) if isinstance(value, JsonMatches) else None
 
 

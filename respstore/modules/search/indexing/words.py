@@ -46,6 +46,20 @@ class OrderedWords:
                 found.append(run[index])
         return found
 
+    def first_from(self, start: bytes) -> bytes | None:
+        """The first word that is not before `start`."""
+        for place in range(bisect_right(self._floors, start) - 1, len(self.runs)):
+            run = self.runs[place]
+            index = bisect_left(run, start)
+            if index < len(run):
+                return run[index]
+        return None
+
+    def copy(self) -> "OrderedWords":
+        twin = OrderedWords()
+        twin.runs, twin._floors = [run.copy() for run in self.runs], self._floors.copy()
+        return twin
+
     def all(self) -> list[bytes]:
         found: list[bytes] = []
         for run in self.runs:

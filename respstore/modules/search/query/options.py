@@ -9,13 +9,13 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
 from respstore.modules.search.query.nodes import ANY_SLOP, Bound
 
-_NO_ARGUMENT: Final = "Expected an argument, but none provided"
-_WRONG_TYPE: Final = "Could not convert argument to expected type"
-_OUT_OF_BOUNDS: Final = "Value is outside acceptable bounds"
+NO_ARGUMENT: Final = "Expected an argument, but none provided"
+NOT_CONVERTIBLE: Final = "Could not convert argument to expected type"
+OUT_OF_BOUNDS: Final = "Value is outside acceptable bounds"
 _LAST_DIALECT: Final = 4
 
 
-def bad_arguments(option: str, reason: str = _WRONG_TYPE) -> ReplyError:
+def bad_arguments(option: str, reason: str = NOT_CONVERTIBLE) -> ReplyError:
     return ReplyError(f"Bad arguments for {option}: {reason}")
 
 
@@ -30,7 +30,7 @@ def whole_number(word: bytes) -> int | None:
 
 def read_word(cursor: OptionCursor, option: str) -> bytes:
     if not cursor.more():
-        raise bad_arguments(option, _NO_ARGUMENT)
+        raise bad_arguments(option, NO_ARGUMENT)
     return cursor.word()
 
 
@@ -40,9 +40,9 @@ def read_list(cursor: OptionCursor, option: str) -> list[bytes]:
     if count is None:
         raise bad_arguments(option)
     if count < 0:
-        raise bad_arguments(option, _OUT_OF_BOUNDS)
+        raise bad_arguments(option, OUT_OF_BOUNDS)
     if not cursor.more(count):
-        raise bad_arguments(option, _NO_ARGUMENT)
+        raise bad_arguments(option, NO_ARGUMENT)
     return cursor.take(count)
 
 

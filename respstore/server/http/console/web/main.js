@@ -11,6 +11,7 @@ import { keysPage } from "./pages/keys.js";
 import { locksPage } from "./pages/locks.js";
 import { askForLogin } from "./pages/login.js";
 import { overviewPage } from "./pages/overview.js";
+import { searchPage } from "./pages/search.js";
 import { slowLogPage } from "./pages/slow-log.js";
 import { storesPage } from "./pages/stores.js";
 import { testServerPage } from "./pages/test-server.js";
@@ -30,6 +31,7 @@ const PAGES = [
   { id: "clients", title: "Clients", open: clientsPage },
   { id: "slowlog", title: "Slow log", open: slowLogPage },
   { id: "command", title: "Command line", open: commandPage },
+  { id: "search", title: "Search", open: searchPage },
   { id: "test", title: "Test server", open: testServerPage, isForTests: true },
 ];
 

@@ -10,6 +10,7 @@ export function expand(template, values) {
     unique: `removed-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`,
     ...values,
   };
-  const wordsOf = (word) => (word.startsWith("{") ? all[word.slice(1, -1)] : word);
+  const wordsOf = (word) =>
+    word.startsWith("{") ? all[word.slice(1, -1)] : word.replace(/^""$/, "");
   return template.split(";").map((command) => command.trim().split(/\s+/).flatMap(wordsOf));
 }

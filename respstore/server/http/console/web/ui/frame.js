@@ -17,10 +17,10 @@ export function frame(pages, about) {
   const links = pages.map((page, at) =>
     h(
       "a",
-      { href: link(page.id), "aria-keyshortcuts": at + 1 },
+      { href: link(page.id), "aria-keyshortcuts": (at + 1) % 10 },
       icon(page.id),
       page.title,
-      h("kbd", { "aria-hidden": "true" }, at + 1),
+      h("kbd", { "aria-hidden": "true" }, (at + 1) % 10),
     ),
   );
   const state = h("span.state");

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { ask } from "./dialog.js";
 
 const DESCRIBED = [
-  ["1 to 9", "Go to a page"],
+  ["1 to 9, 0", "Go to a page"],
   ["/", "Search, or type a command"],
   ["↑ ↓", "Move through the keys, or through earlier commands"],
   ["n", "New store, key or fault"],

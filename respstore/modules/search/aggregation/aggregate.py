@@ -1,0 +1,138 @@
+"""One FT.AGGREGATE request: its options, its pipeline, and the shape of its replies."""
+
+from functools import partial
+from typing import Final, final
+
+from respstore.base.errors import ReplyError, to_text
+from respstore.commands.arguments.options import OptionCursor
+from respstore.core.session import Session
+from respstore.modules.search.aggregation.arguments import unknown_argument
+from respstore.modules.search.aggregation.loading import SCORE
+from respstore.modules.search.aggregation.pipeline import DEFAULT_COUNT, Pipeline
+from respstore.modules.search.aggregation.plan import Plan
+from respstore.modules.search.aggregation.rows import ResultRow, Run
+from respstore.modules.search.aggregation.sorting import Gather
+from respstore.modules.search.aggregation.stages import Matches
+from respstore.modules.search.indexing.index import Index
+from respstore.modules.search.query.execution import Query
+from respstore.modules.search.query.options import QueryOptions
+from respstore.resp.replies import MapReply, Reply, Status
+
+_ONLY_FOR_SEARCH: Final = (b"RETURN", b"SUMMARIZE", b"HIGHLIGHT")
+_UNSUPPORTED: Final = (b"WITHSORTKEYS", b"WITHPAYLOADS", b"EXPLAINSCORE", b"WITHRAWIDS")
+_ATTRIBUTES: Final = Status("attributes")
+_FORMAT: Final = Status("format")
+_RESULTS: Final = Status("results")
+_TOTAL: Final = Status("total_results")
+_WARNING: Final = Status("warning")
+_SCORE: Final = Status("score")
+_FIELDS: Final = Status("extra_attributes")
+_VALUES: Final = Status("values")
+
+
+@final
+class Request:
+    def __init__(self, text: bytes, plan: Plan, options: QueryOptions) -> None:
+        self.text = text
+        self.plan = plan
+        self.options = options
+        self.adds_scores = False
+        self.with_scores = False
+        self.with_fields = True
+        self.counts_all = False
+
+
+def read_request(session: Session, arguments: list[bytes]) -> Request:
+    """`arguments` begin with the query. Its own options must come before the first step."""
+    config = session.instance.config
+    words = OptionCursor(arguments)
+    plan, options = Plan(config), QueryOptions(config)
+    request = Request(words.word(), plan, options)
+    while words.more():
+        word = words.peek()
+        if word in _ONLY_FOR_SEARCH:
+            raise ReplyError(f"{to_text(word)} is not supported on FT.AGGREGATE")
+        if word in _UNSUPPORTED:
+            raise ReplyError(f"{to_text(word)} is unsupported on FT.AGGREGATE")
+        if word in (b"WITHCOUNT", b"WITHOUTCOUNT"):
+            request.counts_all = word == b"WITHCOUNT"
+        if words.accept(b"ADDSCORES"):
+            request.adds_scores = True
+        elif words.accept(b"WITHSCORES"):
+            request.with_scores = True
+        elif words.accept(b"NOCONTENT"):
+            request.with_fields = False
+        elif not (options.read(words) or plan.read_paging(words)):
+            break
+    while words.more():
+        if not (options.read_common(words) or plan.read(words)):
+            raise unknown_argument(words, "<main>")
+    return request
+
+
+@final
+class Aggregation:
+    """`room_bytes` is how much memory its stages may hold."""
+
+    def __init__(self, session: Session, index: Index, request: Request, room_bytes: int) -> None:
+        self.request = request
+        self.run = Run(index, Query(session, index, request.text, request.options))
+        self.run.room_bytes = room_bytes
+        self.run.discounts_filtered = request.counts_all
+        self.matches = Matches(self.run, request.with_scores, request.adds_scores)
+        self.pipeline = pipeline = Pipeline(self.matches, request.plan, request.options)
+        pipeline.counts_all = request.counts_all
+        for name in self.run.query.distances:
+            pipeline.columns.compute(name)
+        if request.adds_scores:
+            pipeline.columns.compute(SCORE)
+        for step in request.plan.steps:
+            pipeline.add(step)
+        if request.counts_all:
+            pipeline.last = Gather(pipeline.last, self.run)
+
+    def resume(self, session: Session) -> None:
+        """Before a cursor's next read, which has a time limit and a count of its own."""
+        self.run.timer.restart()
+        self.matches.renew_query = partial(self._renew_query, session)
+        if not self.request.counts_all:
+            self.run.total = 0
+
+    def _renew_query(self, session: Session) -> None:
+        self.run.query = Query(session, self.run.index, self.request.text, self.request.options)
+
+    def reply(self, session: Session, most: int) -> Reply:
+        rows = self.pipeline.take(most)
+        self.matches.renew_query = None
+        if not session.reads_resp3():
+            # Redis sends the count before it has read past the first row.
+            flat: list[Reply] = [self._count(self.pipeline.early_total)]
+            for row in rows:
+                if self.request.with_scores:
+                    flat.append(row.score)
+                if self.request.with_fields:
+                    flat.append(self.pipeline.fields(row))
+            return flat
+        return {
+            _ATTRIBUTES: [],
+            _FORMAT: Status("EXPAND" if self.request.options.expand else "STRING"),
+            _RESULTS: [self._result(row) for row in rows],
+            _TOTAL: self._count(self.run.total),
+            _WARNING: [],
+        }
+
+    def _count(self, total: int) -> int:
+        if self.request.options.counts:
+            return total
+        step = self.request.plan.last_arrangement
+        if step is None:
+            return min(total, DEFAULT_COUNT)
+        most = 0 if self.request.plan.only_counts else step.count or DEFAULT_COUNT
+        return max(0, min(total - step.offset, most))
+
+    def _result(self, row: ResultRow) -> Reply:
+        flat: list[Reply] = [_SCORE, row.score] if self.request.with_scores else []
+        if self.request.with_fields:
+            flat += [_FIELDS, MapReply(self.pipeline.fields(row))]
+        flat += [_VALUES, []]
+        return MapReply(flat)
