@@ -40,7 +40,7 @@ def drop_lapsed_rules(db: Partition, series: Series) -> list[tuple[Rule, Series]
 def follow_rename(db: Partition, series: Series, old_key: bytes) -> None:
     """Have the other series of each rule name this one by its new key."""
     source = None if series.source is None else db.write(series.source)
-    if isinstance(source, Series) and source is not series and old_key in source.rules:
+    if isinstance(source, Series) and old_key in source.rules:
         source.rules = {
             series.key if key == old_key else key: rule
             for key, rule in source.rules.items()

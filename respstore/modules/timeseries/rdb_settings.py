@@ -111,8 +111,6 @@ def read_settings(reader: Reader, version: int) -> Series:
     for _ in range(read_number_field(reader)):
         destination = read_string_field(reader)
         series.rules[destination] = _read_rule(reader, version)
-    if series.source == key or key in series.rules:
-        raise DamagedError(_DAMAGED)
     return series
 
 

@@ -126,6 +126,10 @@ class Series(Indexed):
 
     def enter(self, indexes: dict[type, object], key: bytes) -> None:
         self.key = key
+        # A payload can be restored under the key of a series that it names.
+        self.rules.pop(key, None)
+        if self.source == key:
+            self.source = None
         index_in(indexes).add(key, self.labels)
 
     def leave(self, indexes: dict[type, object]) -> None:
