@@ -55,39 +55,41 @@ def _declare(
 
 
 _BLOOM_VIEW: Final = View(
+    title="bloom",
     facts="BF.INFO {key}",
-    actions=(("Add an item", "BF.ADD {key} {item}"), ("Look up", "BF.EXISTS {key} {item}")),
+    actions=(("Add an item", "BF.ADD {key} {item}"),),
+    queries=(("Look up", "BF.EXISTS {key} {item}"),),
     create="BF.RESERVE {key} {error_rate} {capacity}",
 )
 _CUCKOO_VIEW: Final = View(
+    title="cuckoo",
     facts="CF.INFO {key}",
     actions=(
         ("Add an item", "CF.ADD {key} {item}"),
-        ("Count", "CF.COUNT {key} {item}"),
         ("Delete an item", "CF.DEL {key} {item}"),
     ),
+    queries=(("Count", "CF.COUNT {key} {item}"),),
     create="CF.RESERVE {key} {capacity}",
 )
 _COUNT_MIN_VIEW: Final = View(
+    title="sketch",
     facts="CMS.INFO {key}",
-    actions=(
-        ("Increase", "CMS.INCRBY {key} {item} {increment}"),
-        ("Count", "CMS.QUERY {key} {item}"),
-    ),
+    actions=(("Increase", "CMS.INCRBY {key} {item} {increment}"),),
+    queries=(("Count", "CMS.QUERY {key} {item}"),),
     create="CMS.INITBYDIM {key} {width} {depth}",
 )
 _TOP_K_VIEW: Final = View(
+    title="top-k",
     table=Table(row_name="item", columns=("item", "count"), page="TOPK.LIST {key} WITHCOUNT"),
     facts="TOPK.INFO {key}",
     actions=(("Add an item", "TOPK.ADD {key} {item}"),),
     create="TOPK.RESERVE {key} {k}",
 )
 _DIGEST_VIEW: Final = View(
+    title="t-digest",
     facts="TDIGEST.INFO {key}",
-    actions=(
-        ("Add numbers", "TDIGEST.ADD {key} {numbers...}"),
-        ("Quantiles", "TDIGEST.QUANTILE {key} {quantiles...}"),
-    ),
+    actions=(("Add numbers", "TDIGEST.ADD {key} {numbers...}"),),
+    queries=(("Quantiles", "TDIGEST.QUANTILE {key} {quantiles...}"),),
     create="TDIGEST.CREATE {key}",
 )
 

@@ -21,6 +21,7 @@ JSON: Final = ValueType(
     redis_encoding=lambda value, config: "raw",
     may_be_empty=True,
     view=View(
+        title="JSON",
         document=Document(read="JSON.GET {key}", write="JSON.SET {key} $ {value}"),
         actions=(
             ("Set a path", "JSON.SET {key} {path} {json}"),

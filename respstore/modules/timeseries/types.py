@@ -28,6 +28,7 @@ def _content(series: Series) -> list[bytes]:
 
 
 _VIEW: Final = View(
+    title="series",
     chart=Chart(
         ends="TS.RANGE {key} - + COUNT 1; TS.GET {key}",
         points="TS.RANGE {key} {start} {stop} ALIGN start AGGREGATION avg {step}",

@@ -70,8 +70,10 @@ class Chart(NamedTuple):
 class View(NamedTuple):
     """Any of the parts may be left out. With none, the console shows the bytes of DUMP.
 
+    title     What to call the type, if its name in TYPE is not for people.
     facts     Commands that give names and values in turn, as XINFO STREAM does.
     actions   Further things to do to the key, each as its button's label and its command.
+    queries   As `actions`, for commands that only read. Their reply is shown.
     create    Makes a new key, for a type with no `write` or `add` that does.
     """
 
@@ -80,4 +82,6 @@ class View(NamedTuple):
     chart: Chart | None = None
     facts: str = ""
     actions: tuple[tuple[str, str], ...] = ()
+    queries: tuple[tuple[str, str], ...] = ()
     create: str = ""
+    title: str = ""

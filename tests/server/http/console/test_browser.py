@@ -514,3 +514,44 @@ def test_a_lock_in_a_private_store_leads_to_its_key(tab):
     tab.visit("locks")
     tab.page.get_by_role("link", name="crm").click()
     expect(tab.pane).to_contain_text("does not exist")
+
+
+def test_a_short_series_is_drawn_sample_by_sample_and_can_be_edited(tab):
+    tab.run("TS.ADD", "heat", 1000, 0.5, "LABELS", "room", "hall")
+    tab.run("TS.MADD", "heat", 2000, "nan", "heat", 3000, -2.25)
+    tab.open_key("heat")
+    chart = tab.pane.get_by_role("region", name="Chart")
+    expect(chart).to_contain_text("3 samples")
+    expect(chart.locator("strong")).to_have_text("-2.25")
+    expect(chart.locator("path.line")).to_have_attribute("d", "M0,0L0,0 1000,100")
+    tab.click("Add sample")
+    tab.confirm("Add", {"Timestamp": "4000", "Value": "7"})
+    expect(chart.locator("strong")).to_have_text("7")
+
+
+def test_a_long_series_is_drawn_from_averages(tab):
+    tab.run("TS.CREATE", "wave", "LABELS", "room", "hall", "floor", "2")
+    start = 1_790_000_000_000
+    samples = [("wave", start + 1000 * n, n % 7) for n in range(2000)]
+    tab.run("TS.MADD", *[word for sample in samples for word in sample])
+    tab.open_key("wave")
+    expect(tab.pane).to_contain_text("Averages over 4,998 milliseconds")
+
+
+def test_a_json_document_and_the_probabilistic_types_are_shown(tab):
+    tab.run("JSON.SET", "person", "$", '{"name":"Zoë","tags":["a","b"],"age":30}')
+    tab.run("BF.ADD", "seen", "a")
+    tab.run("TOPK.RESERVE", "top", 3)
+    tab.run("TOPK.ADD", "top", "apple", "apple", "pear")
+    tab.run("TDIGEST.CREATE", "digest")
+    for key, text in {
+        "person": "Zoë",
+        "top": "apple",
+        "digest": "Compression",
+        "seen": "Capacity",
+    }.items():
+        tab.open_key(key)
+        expect(tab.pane).to_contain_text(text)
+    tab.click("Look up")
+    tab.submit("Run", {"Item": "a"})
+    expect(tab.dialog).to_contain_text("The answer is 1")

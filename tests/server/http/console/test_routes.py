@@ -122,7 +122,8 @@ def test_views_name_real_commands_and_pages_that_the_console_can_fill_in(serve):
     for view in views.values():
         table, document = view["table"] or {}, view["document"] or {}
         templates = [view["facts"], view["create"], *document.values()]
-        templates += [template for _, template in view["actions"] + table.get("cells", [])]
+        labelled = view["actions"] + view["queries"] + table.get("cells", [])
+        templates += [template for _, template in labelled] + [*(view["chart"] or {}).values()]
         templates += [table.get(name, "") for name in ("page", "exists", "add", "edit", "remove")]
         for command in ";".join(filter(None, templates)).split(";") if any(templates) else []:
             typed = {"typed": command.split()[0] + " "}
