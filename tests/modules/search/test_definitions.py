@@ -156,7 +156,6 @@ def test_a_key_with_a_bad_value_is_left_out_and_reported():
     assert reply[reply.index("Index Errors") + 1][1:6:2] == [1, "Invalid geo string", b"a:1"]
 
 
-@pytest.mark.skip
 def test_documents_are_read_and_deleted_by_the_older_commands():
     client = defined(REQUESTS)[0].connect()
     client("HSET b:1 n 2 p hidden")

@@ -5,6 +5,7 @@ from respstore.modules.search.commands import (
     configuring,
     defining,
     describing,
+    documents,
     hybrid,
     spelling,
     suggestions,
@@ -14,6 +15,7 @@ AGGREGATES = aggregates.aggregates
 CONFIGURING = configuring.family
 DEFINING = defining.family
 DESCRIBING = describing.family
+DOCUMENTS = documents.family
 HYBRID = hybrid.hybrids
 SPELLING = spelling.spelling
 SUGGESTIONS = suggestions.suggestions

@@ -15,9 +15,9 @@ from respstore.modules.search.indexing.elements import pack_elements, unpack_ele
 from respstore.modules.search.indexing.schema import VectorOptions
 from respstore.modules.vector_set.vectors import float_product
 
-# Redis adds up a vector shorter than this in order and in 32 bits, which can be repeated exactly.
-# How it rounds a longer one depends on the processor.
-_SHORT: Final = 16
+# The last digit of a distance depends on the order in which Redis's processor adds the terms up.
+# For the short vectors that people write by hand, the order here is that of a 64-bit ARM.
+_SHORT: Final = 17
 
 
 def prepared(blob: bytes, options: VectorOptions) -> bytes:
@@ -62,7 +62,7 @@ class Probe:
         self.divides = options.metric == "COSINE" and options.is_integral
         self._is_wide = options.element_type == "FLOAT64"
         self._rounds_each_step = options.dimensions < _SHORT and not self._is_wide
-        self._reads_in_place = options.element_type == "FLOAT32" and not self._rounds_each_step
+        self._is_float32 = options.element_type == "FLOAT32"
 
     def distance(self, blob: bytes, square: float) -> float:
         """To a prepared vector, with its `square_of`."""
@@ -78,20 +78,25 @@ class Probe:
     def _total(self, blob: bytes) -> float:
         """The sum of the squared differences for L2, and otherwise of the products."""
         dimensions: i64 = self._options.dimensions
-        if self._reads_in_place:
+        if self._is_float32 and not self._rounds_each_step:
             if self.is_l2:
                 return _float_gap(blob, self.blob, dimensions)
             return float_product(blob, 0, self.blob, dimensions)
         numbers = unpack_elements(blob, self._options.element_type)
-        total = 0.0
+        # FLOAT32 is added up in four registers of four numbers. What is left over goes in the last.
+        sums = [0.0] * 16
         for axis in range(dimensions):
             left, right = numbers[axis], self._numbers[axis]
             if self.is_l2:
                 left = right = single(left - right) if self._rounds_each_step else left - right
-            total += left * right
-            if self._rounds_each_step:
-                total = single(total)
-        return total
+            lane: i64 = 0
+            if self._is_float32:
+                lane = axis if axis < dimensions - dimensions % 4 else 12 + axis % 4
+            total = sums[lane] + left * right
+            sums[lane] = single(total) if self._rounds_each_step else total
+        for step in (4, 8, 2, 1) if self._is_float32 else ():
+            sums = [single(sums[each] + sums[each ^ step]) for each in range(16)]
+        return sums[0]
 
 
 def _float_gap(left: bytes, right: bytes, dimensions: i64) -> float:

@@ -9,6 +9,8 @@ Edge: TypeAlias = tuple[Point, Point]
 _OUTSIDE: Final = -1
 _ON_BORDER: Final = 0
 _INSIDE: Final = 1
+# A point that is no farther from a line than rounding can have moved it is on that line.
+_ROUNDING: Final = 1e-15
 
 
 @final
@@ -21,14 +23,27 @@ class Shape:
         self.vertex_count = sum([len(ring) for ring in rings])
         xs, ys = [x for x, _ in rings[0]], [y for _, y in rings[0]]
         self.box = (min(xs), min(ys), max(xs), max(ys))
-
-    def edges(self) -> list[Edge]:
-        """Each has the polygon's inside on its left."""
-        edges: list[Edge] = []
-        for number, ring in enumerate(self.rings):
+        # Each has the polygon's inside on its left.
+        self.edges: list[Edge] = []
+        for number, ring in enumerate(rings):
             runs_right_way = (signed_area(ring) > 0) == (number == 0)
-            edges += pairwise(ring if runs_right_way else ring[::-1])
-        return [edge for edge in edges if edge[0] != edge[1]]
+            self.edges.extend(pairwise(ring if runs_right_way else ring[::-1]))
+
+
+def is_simple(polygon: Shape) -> bool:
+    """Whether no ring meets itself or crosses another, and each hole is inside the outline."""
+    outline: list[Edge] = list(pairwise(polygon.rings[0]))
+    for ring in polygon.rings:
+        edges: list[Edge] = list(pairwise(ring))
+        if len(set(ring)) < len(edges) or any(
+            _is_on(point, edge) and point != edge[0] and point != edge[1]
+            for edge in edges
+            for point in ring
+        ):
+            return False
+        if _place(ring[0], outline) == _OUTSIDE:
+            return False
+    return not any(_cross(edge, other) for edge in polygon.edges for other in polygon.edges)
 
 
 def signed_area(ring: list[Point]) -> float:
@@ -39,7 +54,7 @@ def signed_area(ring: list[Point]) -> float:
 def intersects(first: Shape, second: Shape) -> bool:
     if first.is_point and second.is_point:
         return first.rings == second.rings
-    edges, others = first.edges(), second.edges()
+    edges, others = first.edges, second.edges
     if _place(first.rings[0][0], others) != _OUTSIDE:
         return True
     if _place(second.rings[0][0], edges) != _OUTSIDE:
@@ -51,7 +66,7 @@ def is_within(inner: Shape, outer: Shape) -> bool:
     """A point on a polygon's border is not within it, but a polygon may share that border."""
     if outer.is_point:
         return inner.rings == outer.rings
-    edges, others = inner.edges(), outer.edges()
+    edges, others = inner.edges, outer.edges
     if inner.is_point:
         return _place(inner.rings[0][0], others) == _INSIDE
     if any(_cross(edge, other) for edge in edges for other in others):
@@ -64,11 +79,16 @@ def is_within(inner: Shape, outer: Shape) -> bool:
 def _turn(start: Point, end: Point, point: Point) -> float:
     """Positive if the point is left of the line from `start` to `end`."""
     across = (end[0] - start[0]) * (point[1] - start[1])
-    return across - (end[1] - start[1]) * (point[0] - start[0])
+    turn = across - (end[1] - start[1]) * (point[0] - start[0])
+    length = abs(end[0] - start[0]) + abs(end[1] - start[1])
+    return turn if abs(turn) > _ROUNDING * length * (1 + abs(point[0]) + abs(point[1])) else 0.0
 
 
 def _is_on(point: Point, edge: Edge) -> bool:
-    return min(edge) <= point <= max(edge) and _turn(edge[0], edge[1], point) == 0
+    (x0, y0), (x1, y1) = edge
+    x, y = point
+    is_between = (x - x0) * (x - x1) + (y - y0) * (y - y1) <= 0
+    return is_between and _turn(edge[0], edge[1], point) == 0
 
 
 def _separates(line: Edge, edge: Edge) -> bool:

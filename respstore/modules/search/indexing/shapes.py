@@ -1,24 +1,25 @@
 """The shapes of one GEOSHAPE field: points and polygons, given as well-known text (WKT)."""
 
 import re
+from itertools import groupby
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
 from respstore.base.numbers import parse_float
-from respstore.modules.search.indexing.plane import Point, Shape, intersects, is_within, signed_area
+from respstore.modules.search.indexing.plane import Point, Shape, intersects, is_simple, is_within
 from respstore.modules.search.indexing.sphere import extent_of, flattened
 from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, FLOAT, OBJECT
 
-# Relating two polygons compares each edge of one with each of the other.
-MOST_VERTICES: Final = 10_000
-MOST_EDGE_PAIRS: Final = 20_000_000
+# Checking a polygon, or relating two, compares every pair of their edges.
+MOST_VERTICES: Final = 2000
+MOST_EDGE_PAIRS: Final = 10_000_000
 _POINT: Final = re.compile(rb"\s*POINT\s*\(([^()]*)\)\s*", re.IGNORECASE)
 _POLYGON: Final = re.compile(
     rb"\s*POLYGON\s*\((\s*\([^()]*+\)\s*+(?:,\s*+\([^()]*+\)\s*+)*+)\)\s*", re.IGNORECASE
 )
 _RING: Final = re.compile(rb"\(([^()]*)\)")
 _SHAPE_BYTES: Final[int] = OBJECT + 3 * EMPTY_LIST + DICT_ENTRY
-_VERTEX_BYTES: Final = EMPTY_LIST + 2 * FLOAT
+_VERTEX_BYTES: Final = 4 * EMPTY_LIST + 6 * FLOAT
 
 
 def parse_shape(text: bytes, is_flat: bool) -> Shape:
@@ -36,6 +37,8 @@ def parse_shape(text: bytes, is_flat: bool) -> Shape:
     shape = Shape(rings)
     if not is_flat:
         shape.box = extent_of(shape)
+    if not shape.is_point and not is_simple(shape if is_flat else flattened(shape, shape)[0]):
+        raise ReplyError("Invalid geometry: a ring meets itself, or a hole is out of place")
     return shape
 
 
@@ -50,10 +53,10 @@ def _point(text: bytes, is_flat: bool) -> Point:
 
 
 def _ring(text: bytes, is_flat: bool) -> list[Point]:
-    ring = [_point(each, is_flat) for each in text.split(b",")]
+    ring = [point for point, _ in groupby([_point(each, is_flat) for each in text.split(b",")])]
     if ring[0] != ring[-1]:
         ring.append(ring[0])
-    if len(ring) < 4 or (is_flat and signed_area(ring) == 0):
+    if len(ring) < 4:
         raise ReplyError("Invalid WKT: a ring must enclose an area")
     return ring
 

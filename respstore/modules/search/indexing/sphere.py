@@ -5,6 +5,7 @@ onto a plane and related as flat ones. That needs both to lie in one hemisphere.
 """
 
 import math
+from functools import lru_cache
 from typing import Final, TypeAlias
 
 from respstore.base.errors import ReplyError
@@ -33,9 +34,9 @@ def flattened(first: Shape, second: Shape) -> tuple[Shape, Shape]:
     if first.is_point and second.is_point:
         return first, second
     if first.is_point or second.is_point:
-        centre = _centre([second if first.is_point else first])
+        centre = _centre(second if first.is_point else first)
     else:
-        centre = _centre([first, second])
+        centre = _centre(first, second)
     return _projected(first, centre), _projected(second, centre)
 
 
@@ -45,13 +46,16 @@ def _direction(point: Point) -> _Direction:
     return width * math.cos(longitude), width * math.sin(longitude), math.sin(latitude)
 
 
-def _centre(shapes: list[Shape]) -> Point:
+@lru_cache(maxsize=2)
+def _centre(*shapes: Shape) -> Point:
     """In radians: the place above the middle of the box in space that holds the vertices."""
     directions = [_direction(point) for shape in shapes for point in shape.rings[0]]
     x, y, z = [min(axis) + max(axis) for axis in zip(*directions, strict=True)]
     return math.atan2(y, x), math.atan2(z, math.hypot(x, y))
 
 
+# A query relates one polygon to many points.
+@lru_cache(maxsize=2)
 def _projected(shape: Shape, centre: Point) -> Shape:
     sine, cosine = math.sin(centre[1]), math.cos(centre[1])
     rings: list[list[Point]] = []
