@@ -123,7 +123,7 @@ class Cluster(WatchedGroup):
         Without `finish` it stops where the old shard answers ASK. The next call ends that move.
         """
         slots, target = frozenset([self._slot(slot)]), self._shard(to).name
-        manner = Manner(patience_seconds=_MOVE_PATIENCE_SECONDS)
+        manner = Manner(excuses_absent=True, patience_seconds=_MOVE_PATIENCE_SECONDS)
         resharder = Resharder([self._entrance().address], manner, None, Clock().stopwatch)
         move = resharder.move if finish else resharder.half_move
         try:
