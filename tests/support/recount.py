@@ -30,7 +30,7 @@ def recounted_json(node):
 
 def recounted_payload(value):
     if type(value).__module__.startswith(
-        ("respstore.modules.bloom.", "respstore.modules.timeseries.")
+        ("respstore.modules.bloom.", "respstore.modules.timeseries.", "respstore.modules.search.")
     ):
         # Loading adds up the tables or the samples afresh.
         return load_value(dump_value(value)).payload_bytes()

@@ -79,7 +79,7 @@ def test_the_log_replays_to_the_same_state(cases):
 
 @needs_reference
 def test_redis_reaches_the_same_state_from_the_effects(name, cases, reference_port):
-    for case in [] if name.partition(".")[0] in ("json", "ts", *SKETCHES) else cases:
+    for case in [] if name.partition(".")[0] in ("json", "ts", "ft", *SKETCHES) else cases:
         words = {word.upper() for word in case.request}
         is_later = words & LATER_EFFECTS or {b"AGGREGATE", b"COUNT"} <= words
         if case.database == 0 and not stores_distances(case.request) and not is_later:

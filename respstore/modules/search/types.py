@@ -87,10 +87,9 @@ TYPES: Final = [
                 page='FT.SUGGET {key} "" MAX 100 WITHSCORES WITHPAYLOADS',
                 remove="FT.SUGDEL {key} {text}",
             ),
-            actions=(
-                ("Add a suggestion", "FT.SUGADD {key} {text} {score}"),
-                ("Complete", "FT.SUGGET {key} {prefix}"),
-            ),
+            actions=(("Add a suggestion", "FT.SUGADD {key} {text} {score}"),),
+            queries=(("Complete", "FT.SUGGET {key} {prefix}"),),
+            title="suggestions",
             create="FT.SUGADD {key} {text} {score}",
         ),
     )

@@ -7,6 +7,7 @@ from respstore.base.errors import WRONG_TYPE, ReplyError, to_text, wrong_arity
 from respstore.base.float32 import single
 from respstore.base.numbers import parse_int, to_float
 from respstore.commands.arguments.options import OptionCursor
+from respstore.commands.arguments.quota import check_growth
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
@@ -67,7 +68,10 @@ def add(session: Session, key: bytes, text: bytes, amount: bytes, words: list[by
         payload = payload or before.payload
     if math.isnan(score):
         raise ReplyError(_BAD_SCORE)
-    value.put(Suggestion(text, score, payload))
+    suggestion = Suggestion(text, score, payload)
+    replaced_bytes = 0 if before is None else before.payload_bytes()
+    check_growth(session.db, existing, suggestion.payload_bytes() - replaced_bytes)
+    value.put(suggestion)
     if existing is None:
         session.db.add(key, value)
     session.db.changed(key, MODULE, b"")

@@ -33,6 +33,9 @@ class Suggestion:
         self.score = score
         self.payload = payload
 
+    def payload_bytes(self) -> int:
+        return len(self.text) + _SCORE_BYTES + len(self.payload)
+
 
 @final
 class Suggestions(Value):
