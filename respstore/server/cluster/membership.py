@@ -5,7 +5,7 @@ import asyncio
 from respstore.core.hooks import Service
 from respstore.engine import Engine
 from respstore.server.cluster.neighbours import Neighbours
-from respstore.server.cluster.peer import Address
+from respstore.server.cluster.peer import Address, Complaints
 from respstore.server.cluster.relay import Relay
 from respstore.server.cluster.sentinel_link import SentinelLink
 from respstore.services.cluster.sentinel_reports import Report, lease_end_ms, newest
@@ -21,11 +21,13 @@ class Membership(Service):
         self._engine = engine
         self._loop = loop
         self._cluster = engine.instance.service(Cluster)
+        self._cluster.check_data()
         self._links: dict[Address, SentinelLink] = {}
         self._neighbours = Neighbours(engine, loop, self._renew_lease)
         self._relay = Relay(engine.instance, loop)
         self._shard_names = self._neighbours.shard_names()
         self._was_serving = False
+        self._complaints = Complaints(engine.instance, "this node's place in its shard")
         self._cluster.listeners.append(self._notice_new_shards)
         engine.instance.provide(Membership, self)
         self.configure()
@@ -80,6 +82,13 @@ class Membership(Service):
         if host and self._cluster.seen_address != (host, 0):
             self._cluster.seen_address = (host, 0)
             self._cluster.changed()
+        # Sentinel finds a new replica by itself, in a few seconds.
+        if config.replicaof is None and not any(map(self._cluster.is_me, members)):
+            host, port = self._cluster.address()
+            self._complaints.note(
+                f"Sentinel lists no server at {host} port {port}. If it has another address for "
+                "this one, give that as cluster-announce-ip and cluster-announce-port"
+            )
 
     def _renew_lease(self) -> None:
         if self._links:

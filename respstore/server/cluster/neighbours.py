@@ -64,6 +64,8 @@ class Neighbours:
         # Whether this server has asked around since it became a primary, and has a ledger.
         self.is_caught_up = False
         self._role_changes = 0
+        # Without a log, the ledger that was loaded may be from before a move.
+        self._may_be_old = not self._config.appendonly and self._config.replicaof is None
         self._is_due = asyncio.Event()
         self._task = loop.create_task(self._keep_asking())
 
@@ -80,6 +82,8 @@ class Neighbours:
         """This server is not the primary, so it must ask around before it serves as one."""
         self.is_caught_up = False
         self._role_changes += 1
+        if self._config.replicaof is not None:
+            self._may_be_old = False
 
     def ask_soon(self) -> None:
         self._is_due.set()
@@ -115,7 +119,9 @@ class Neighbours:
                 self._cluster.learn(ledger)
         self._engine.keyspace.journal.end_unit()
         self._engine.finish()
-        self.is_caught_up = not self._cluster.ledger.is_blank()
+        if self._has_heard_all(heard):
+            self._may_be_old = False
+        self.is_caught_up = not (self._cluster.ledger.is_blank() or self._may_be_old)
         self._on_round()
 
     async def _read_ledger(self, shard: str) -> SlotMap | None:
@@ -142,5 +148,8 @@ class Neighbours:
         """The shard is new, or has lost its data. Any other may know of a slot that it gave up."""
         for ledger in heard.values():
             merge(self._hearsay, ledger)
-        if self.shard_names() - {self._cluster.shard_name} <= heard.keys():
+        if self._has_heard_all(heard):
             self._cluster.learn(self._hearsay)
+
+    def _has_heard_all(self, heard: dict[str, SlotMap]) -> bool:
+        return self.shard_names() - {self._cluster.shard_name} <= heard.keys()

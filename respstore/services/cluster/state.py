@@ -8,11 +8,14 @@ Without `cluster-shard`, the node is a cluster by itself and owns every slot.
 
 import os
 from collections.abc import Callable
+from itertools import chain
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
+from respstore.config import ConfigError
 from respstore.core.hooks import Service
 from respstore.core.instance import Instance
+from respstore.keyspace.named import shown
 from respstore.keyspace.slot_ledger import SlotMap
 from respstore.services.cluster.layouts import first_layout, merge
 from respstore.services.cluster.servers import Member, Shard
@@ -65,12 +68,28 @@ class Cluster(Service):
     def learn(self, other: SlotMap) -> None:
         """On a primary: record what another shard's ledger has that is newer.
 
-        A shard gets a slot only by a move, with the slot's keys, so a claim that names this shard
-        is passed over. The exception is a shard with no ledger, which has no keys to be wrong.
+        A shard is the first to record that a slot has come to it, so it can hear that from another
+        only if it has lost data. It then takes the slot, or nobody would serve it. During a move
+        it does not, because the move's own steps decide when the slot's keys are all here.
         """
-        has_no_past = self.ledger.is_blank()
         self.begin_ledger()
-        merge(self.ledger, other, None if has_no_past else self.shard_name)
+        merge(self.ledger, other, self.shard_name if self.ledger.move else None)
+
+    def check_data(self) -> None:
+        """Raise ConfigError if data from outside any cluster has keys that other shards own."""
+        keyspace = self.instance.keyspace
+        if not self.ledger.is_blank() or self.instance.config.replicaof is not None:
+            return
+        if self._first_layout.members() == [self.shard_name]:
+            return
+        stores = [name for name, db in keyspace.named.items() if db.data]
+        for name in chain(stores, keyspace.database(0).data):
+            if not self.owns(name):
+                raise ConfigError(
+                    f"the data has {shown(name)!r}, which is in a slot of another shard and would "
+                    "be out of reach. Start with this shard alone in cluster-shards, and add the "
+                    "others with `respstore cluster add-shard`"
+                )
 
     # Servers
 

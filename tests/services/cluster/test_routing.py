@@ -192,11 +192,27 @@ def test_a_slot_that_was_given_away_stays_away():
         assert each.connect()("SET bar 1") == f"MOVED {BAR} 127.0.0.1:7002"
 
 
-def test_hearsay_never_makes_a_shard_an_owner(node):
+def test_a_shard_hears_of_a_slot_that_it_forgot_but_not_during_a_move(node):
     theirs = first_layout(["a", "b"])
     theirs.assign(FOO, FOO, Claim("a", 5))
+    node.do(node.cluster.ledger.set_move, b"1 filling b a 5 %d" % FOO)
     node.do(node.cluster.learn, theirs)
     assert node.connect()("GET foo").startswith("MOVED")
+    node.do(node.cluster.ledger.set_move, b"")
+    node.do(node.cluster.learn, theirs)
+    assert node.connect()("GET foo") is None
+
+
+def test_a_single_servers_data_is_not_split_silently():
+    single = Rig()
+    single.connect()("MSET bar 1 foo 2")
+    snapshot = take_snapshot(single.engine.instance)
+    whole, half = Node(False, cluster_shards=["a"]), Node(False)
+    for node in (whole, half):
+        node.do(restore_snapshot, node.engine.instance, snapshot)
+    whole.cluster.check_data()
+    with pytest.raises(ConfigError, match="'foo', which is in a slot of another shard"):
+        half.cluster.check_data()
 
 
 def test_maps_merge_to_the_same_in_any_order():
