@@ -6,6 +6,9 @@ import re
 
 import pytest
 
+import respstore
+from tests.server.http.console.tab import Tab
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -555,3 +558,15 @@ def test_a_json_document_and_the_probabilistic_types_are_shown(tab):
     tab.click("Look up")
     tab.submit("Run", {"Item": "a"})
     expect(tab.dialog).to_contain_text("The answer is 1")
+
+
+def test_a_node_shows_its_clusters_shards(browser):
+    with respstore.Cluster(shards=2, replicas=1) as cluster:
+        tab = Tab(browser.new_page(), cluster.shards[0].primary)
+        tab.visit("shards")
+        expect(tab.row("shard-0")).to_contain_text("0\N{EN DASH}8191")
+        expect(tab.row("shard-0")).to_contain_text("this node")
+        cluster.shards[1].primary.stop()
+        expect(tab.row("shard-1")).to_contain_text("not serving")
+        tab.page.close()
+    assert tab.complaints == []

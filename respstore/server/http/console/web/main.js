@@ -12,6 +12,7 @@ import { locksPage } from "./pages/locks.js";
 import { askForLogin } from "./pages/login.js";
 import { overviewPage } from "./pages/overview.js";
 import { searchPage } from "./pages/search.js";
+import { shardsPage } from "./pages/shards.js";
 import { slowLogPage } from "./pages/slow-log.js";
 import { storesPage } from "./pages/stores.js";
 import { testServerPage } from "./pages/test-server.js";
@@ -32,6 +33,7 @@ const PAGES = [
   { id: "slowlog", title: "Slow log", open: slowLogPage },
   { id: "command", title: "Command line", open: commandPage },
   { id: "search", title: "Search", open: searchPage },
+  { id: "shards", title: "Shards", open: shardsPage, isForClusters: true },
   { id: "test", title: "Test server", open: testServerPage, isForTests: true },
 ];
 
@@ -54,7 +56,9 @@ async function start() {
 }
 
 function offeredPages() {
-  return PAGES.filter((page) => about.is_test_server || !page.isForTests);
+  return PAGES.filter(
+    (page) => (about.is_test_server || !page.isForTests) && (about.shard || !page.isForClusters),
+  );
 }
 
 function showPage() {

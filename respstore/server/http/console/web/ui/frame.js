@@ -14,15 +14,16 @@ const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem(THEME) ?? "";
 
 export function frame(pages, about) {
-  const links = pages.map((page, at) =>
-    h(
+  const links = pages.map((page, at) => {
+    const digit = at < 10 && String((at + 1) % 10);
+    return h(
       "a",
-      { href: link(page.id), "aria-keyshortcuts": (at + 1) % 10 },
+      { href: link(page.id), "aria-keyshortcuts": digit },
       icon(page.id),
       page.title,
-      h("kbd", { "aria-hidden": "true" }, (at + 1) % 10),
-    ),
-  );
+      digit && h("kbd", { "aria-hidden": "true" }, digit),
+    );
+  });
   const state = h("span.state");
   const outage = errorBox();
   const main = h("main", { tabindex: -1 });
@@ -37,7 +38,7 @@ export function frame(pages, about) {
     "div.brand",
     h("img", { src: "console/icon.svg", alt: "" }),
     h("strong", "respstore"),
-    h("small", about.version),
+    h("small", about.shard || about.version),
   );
   const side = h(
     "aside",
