@@ -154,11 +154,11 @@ class Pipeline:
             is_metadata = name in (schema.score_field, schema.language_field, schema.payload_field)
             if shown[name] and not is_metadata:
                 flat.append(name)
-                flat.append(_reply(row.values[name], self.options.expand))
+                flat.append(as_reply(row.values[name], self.options.expand))
         return flat
 
 
-def _reply(value: object, expands: bool) -> Reply:
+def as_reply(value: object, expands: bool) -> Reply:
     if isinstance(value, bytes):
         return value
     if isinstance(value, float):
@@ -166,12 +166,12 @@ def _reply(value: object, expands: bool) -> Reply:
             return number_text(value)
         return int(value) if abs(value) < 2.0**63 and value == math.floor(value) else value
     if isinstance(value, JsonMatches):
-        return _reply(value.shown, expands)
+        return as_reply(value.shown, expands)
     if isinstance(value, list):
-        return [_reply(item, expands) for item in value]
+        return [as_reply(item, expands) for item in value]
     if isinstance(value, dict):
         flat: list[Reply] = []
         for name, item in value.items():
-            flat += [name, _reply(item, expands)]
+            flat += [name, as_reply(item, expands)]
         return MapReply(flat)
     return None

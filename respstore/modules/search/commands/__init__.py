@@ -7,6 +7,7 @@ from respstore.modules.search.commands import (
     describing,
     documents,
     hybrid,
+    searching,
     spelling,
     suggestions,
 )
@@ -17,5 +18,6 @@ DEFINING = defining.family
 DESCRIBING = describing.family
 DOCUMENTS = documents.family
 HYBRID = hybrid.hybrids
+SEARCHING = searching.family
 SPELLING = spelling.spelling
 SUGGESTIONS = suggestions.suggestions

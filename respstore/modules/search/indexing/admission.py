@@ -2,6 +2,7 @@
 
 from typing import Any, final
 
+from respstore.base.float32 import single
 from respstore.base.numbers import parse_float
 from respstore.base.wheel import NEVER
 from respstore.modules.json.path import Path
@@ -45,7 +46,7 @@ class Admission:
     def describe(self, document: Document, value: HashValue | JsonValue) -> None:
         definition = self._definition
         document.language = definition.language
-        document.score = definition.score
+        document.score = single(definition.score)
         if definition.language_field is not None:
             name = self._read(value, definition.language_field)
             if isinstance(name, bytes):
@@ -55,7 +56,7 @@ class Admission:
             if isinstance(score, bytes) and not definition.on_json:
                 score = parse_float(score)
             if isinstance(score, float):
-                document.score = score
+                document.score = single(score)
         if definition.payload_field is not None and isinstance(value, HashValue):
             document.payload = value.get(definition.payload_field)
 

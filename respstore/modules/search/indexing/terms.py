@@ -56,6 +56,8 @@ class TermIndex:
         self._postings: ShardedDict[bytes, Postings] = ShardedDict({})
         # Without derived terms.
         self.words = OrderedWords()
+        # Each with its mark.
+        self.stems = OrderedWords()
         # Without the entries for documents.
         self.memory_bytes = 0
 
@@ -76,6 +78,8 @@ class TermIndex:
             self.memory_bytes += _TERM_BYTES + len(term)
             if self._is_word(term):
                 self.words.add(term)
+            elif term.startswith(STEM_MARK):
+                self.stems.add(term)
         return postings
 
     def close_if_empty(self, postings: Postings) -> None:
@@ -85,10 +89,12 @@ class TermIndex:
             self.memory_bytes -= _TERM_BYTES + len(term)
             if self._is_word(term):
                 self.words.remove(term)
+            elif term.startswith(STEM_MARK):
+                self.stems.remove(term)
 
     def containers(self) -> list[object]:
         """As `Value.containers`."""
-        return [self.words.runs, *self._postings.dicts()]
+        return [self.words.runs, self.stems.runs, *self._postings.dicts()]
 
     def _is_word(self, term: bytes) -> bool:
         return self._holds_tags or (len(term) > 0 and not term.startswith(_MARKS))

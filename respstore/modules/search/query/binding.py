@@ -110,7 +110,9 @@ class Binder:
             children.append(self.bind(child) or nothing())
         slop = 0 if node.is_exact else self._options.slop if node.slop == ANY_SLOP else node.slop
         in_order = node.is_exact or self._options.in_order or node.in_order is True
-        return _weighted(Intersection(children, slop, in_order, self._timer), node.weight)
+        intersection = Intersection(children, slop, in_order, self._timer)
+        intersection.is_phrase = node.is_exact
+        return _weighted(intersection, node.weight)
 
     def _pattern(
         self, terms: TermIndex, node: Node, mask: int, weight: float, folds_case: bool
@@ -148,27 +150,39 @@ class Binder:
     def _expansions(
         self, terms: TermIndex, node: Node, mask: int, folds_case: bool
     ) -> tuple[bytes, list[bytes]]:
-        """How FT.PROFILE names a pattern, and the words that it stands for."""
-        words, timer = terms.words, self._timer
+        """How FT.PROFILE names a pattern, and the terms that it stands for."""
+        timer, config = self._timer, self._options.config
+        # In Redis a pattern finds stems too, unless it is looked up in a suffix trie.
+        fields = self._index.definition.fields
+        has_trie = any([field.has_suffix_trie and field.mask != 0 for field in fields])
+        sources = [terms.words] if has_trie else [terms.stems, terms.words]
+        found: list[bytes] = []
         if isinstance(node, nodes.Fuzzy):
-            return b"FUZZY - " + node.text, patterns.resembling(words, node.text, node.edits, timer)
+            patterns.check_length("FUZZY", node.text)
+            for words in (terms.stems, terms.words):
+                found += patterns.resembling(words, node.text, node.edits, timer)
+            if len(node.text) <= node.edits and self._options.dialect > 1:
+                found.append(b"")
+            return b"FUZZY - " + node.text, found
         if isinstance(node, nodes.Wildcard):
             patterns.check_length("Wildcard", node.pattern)
             pattern = lower(node.pattern) if folds_case else node.pattern
-            return b"WILDCARD - " + pattern, patterns.fitting(words, pattern, timer)
+            for words in sources:
+                found += patterns.fitting(words, pattern, timer)
+            return b"WILDCARD - " + pattern, found
         assert isinstance(node, nodes.Affix)
         patterns.check_length(node.name(), node.text)
         text = lower(node.text) if folds_case else node.text
-        config = self._options.config
         if len(text) < config.search_min_prefix:
-            found = []
-        elif not node.any_start:
-            most = config.search_max_prefix_expansions + 1 if mask == ALL_FIELDS else 1 << 62
-            found = words.with_prefix(text, most)
-        elif node.any_end:
-            found = patterns.containing(words, text, timer)
+            return text, found
+        if node.any_start:
+            find = patterns.containing if node.any_end else patterns.ending_with
+            for words in sources:
+                found += find(words, text, timer)
         else:
-            found = patterns.ending_with(words, text, timer)
+            most = config.search_max_prefix_expansions + 1 if mask == ALL_FIELDS else 1 << 62
+            found = terms.words.with_prefix(text, most)
+            timer.spend(len(found))
         return b"PREFIX - " + text, found
 
     def _field_clause(self, node: nodes.FieldNode) -> Matcher | None:
@@ -182,8 +196,13 @@ class Binder:
         if isinstance(node, nodes.Circle):
             return self._circle(node)
         if isinstance(node, nodes.Missing):
-            return _weighted(SetMatcher("MISSING", self._index.missing[field.name]), 0.0)
-        raise ReplyError("GEOSHAPE queries are unsupported")
+            missing = SetMatcher("MISSING", self._index.missing[field.name])
+            missing.frequency = 1
+            return _weighted(missing, 0.0)
+        assert isinstance(node, nodes.Shape)
+        self._timer.check()
+        ids = self._index.shapes[field.name].matching(node.relation, node.text)
+        return _weighted(_set_of("GEO-SHAPE", ids), 0.0)
 
     def _tags(self, node: nodes.Tags) -> Matcher | None:
         terms = self._index.tags[node.field.name]
@@ -191,9 +210,7 @@ class Binder:
         children: list[Matcher] = []
         for child in node.children:
             if isinstance(child, (nodes.Word, nodes.AllOf)):
-                words = [child] if isinstance(child, nodes.Word) else child.children
-                tag = b" ".join([unescape(w.text) for w in words if isinstance(w, nodes.Word)])
-                tag = lower(tag) if folds_case else tag
+                tag = _spelled_tag(child, folds_case)
                 matcher = self._term(terms, tag, ALL_FIELDS, node.weight)
             else:
                 matcher = self._pattern(terms, child, ALL_FIELDS, node.weight, folds_case)
@@ -258,6 +275,15 @@ class Binder:
         if name in self.distances:
             raise ReplyError(f"Property `{to_text(name)}` specified more than once")
         self.distances[name] = distances
+
+
+def _spelled_tag(node: Node, folds_case: bool) -> bytes:
+    """It is also left in the node, where FT.EXPLAIN shows it."""
+    if not isinstance(node, nodes.Word):
+        return b" ".join([_spelled_tag(word, folds_case) for word in node.children])
+    text = unescape(node.text)
+    node.text = lower(text) if folds_case else text
+    return node.text
 
 
 def _weighted(matcher: Matcher, weight: float) -> Matcher:

@@ -84,7 +84,7 @@ class Dialect2Parser(Parser):
     def parse(self) -> Node | None:
         if self.token.kind == END:
             return None
-        root = Everything() if self._accept_star() else self._expression(0, False, True)
+        root = Everything() if self._accept_star() else self._expression(0, False, is_root=True)
         if self.accept(ARROW):
             nearest = self._nearest()
             if root is not None and not isinstance(root, Everything):
@@ -109,14 +109,17 @@ class Dialect2Parser(Parser):
             self.expect(")")
         return True
 
-    def _expression(self, rank: int, text_only: bool, is_root: bool = False) -> Node | None:
+    def _expression(
+        self, rank: int, text_only: bool, is_root: bool = False, ends_at_field: bool = False
+    ) -> Node | None:
         self.descend()
         field_clauses = self._field_clauses
         node = self._operand(text_only)
         in_text_union = False
         while _RANKS.get(self.token.kind, 0) > rank:
             kind = self.token.kind
-            if kind == FIELD and text_only:
+            is_text = field_clauses == self._field_clauses
+            if kind == FIELD and (text_only or (ends_at_field and is_text)):
                 break
             if kind == ARROW:
                 if is_root and self.kind_ahead(1) == "[":
@@ -124,8 +127,9 @@ class Dialect2Parser(Parser):
                 self.take()
                 self.attributes(node)
             elif self.accept("|"):
-                # Redis lets only text follow `a | b |`, so `a | b | c @n:[1 2]` filters all three.
-                node = _join(node, self._expression(_OR, text_only or in_text_union), True)
+                # In Redis the range of `a | b | c @n:[1 2]` filters all three words.
+                other = self._expression(_OR, text_only, ends_at_field=in_text_union)
+                node = _join(node, other, True)
             else:
                 node = _join(node, self._expression(_AND, text_only), False)
             in_text_union = kind == "|" and field_clauses == self._field_clauses

@@ -14,10 +14,11 @@ from respstore.modules.search.query.expansion import Expander
 from respstore.modules.search.query.explain import explain
 from respstore.modules.search.query.lexer import Lexer
 from respstore.modules.search.query.limits import QueryTimer
-from respstore.modules.search.query.matchers import Matcher, TermMatcher
+from respstore.modules.search.query.matchers import Matcher, Negation, TermMatcher
 from respstore.modules.search.query.nodes import Node
 from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.scorers import NORMALIZED, find_scorer
+from respstore.modules.search.query.validation import validate
 from respstore.modules.search.text.stems import CHINESE, find_language
 from respstore.modules.search.text.words import DEFAULT_STOP_WORDS
 from respstore.resp.replies import Reply
@@ -30,7 +31,14 @@ class Query:
     The user may read all of the index's documents, because `find_index` gives it no other index.
     """
 
-    def __init__(self, session: Session, index: Index, text: bytes, options: QueryOptions) -> None:
+    def __init__(
+        self,
+        session: Session,
+        index: Index,
+        text: bytes,
+        options: QueryOptions,
+        is_scored: bool = False,
+    ) -> None:
         self.index = index
         self.options = options
         self.timer = QueryTimer(options.timeout_ms)
@@ -41,6 +49,7 @@ class Query:
         if options.expand and not index.definition.on_json:
             raise ReplyError("EXPAND format is only supported with JSON")
         self.root = self._filtered(self._parse(text) or nodes.Nothing())
+        validate(self.root, index.definition, is_scored)
         if not options.verbatim:
             self.root = Expander(index, language, options.expander).expand(self.root)
         self._binder = Binder(index, options, self.timer)
@@ -109,27 +118,29 @@ class Query:
 
     def scores(self, ids: list[int]) -> list[float]:
         """Of some of the matches."""
-        scores = self._raw_scores(ids)
+        scores = [self.raw_score(document_id) for document_id in ids]
         if self.options.scorer != NORMALIZED:
             return scores
         if self._highest_score is None:
-            self._highest_score = max(self._raw_scores(self.matches()), default=0.0)
+            self._highest_score = max(map(self.raw_score, self.matches()), default=0.0)
         highest = self._highest_score
         return [score / highest for score in scores] if highest else scores
 
-    def _raw_scores(self, ids: list[int]) -> list[float]:
-        root, scorer, documents = self.matcher(), self._scorer, self.index.documents
-        scores: list[float] = []
-        for document_id in ids:
-            self.timer.spend(1)
-            root.seek(document_id)
-            scores.append(scorer.score(root, documents[document_id]))
-        return scores
+    def raw_score(self, document_id: int) -> float:
+        """It ranks as `scores` does, but is not divided by the highest for BM25STD.NORM."""
+        self.timer.spend(1)
+        root = self.matcher()
+        root.seek(document_id)
+        return self._scorer.score(root, self.index.documents[document_id])
+
+    def scores_are_equal(self) -> bool:
+        """Whether it is known without scoring that all matches score the same."""
+        return self.options.scorer.startswith(b"BM25STD") and not _has_terms(self.matcher())
 
     def explain_score(self, document_id: int) -> Reply:
         notes: list[Reply] = []
         self._scorer.notes = notes
-        score = self._raw_scores([document_id])[0]
+        score = self.raw_score(document_id)
         highest = self._highest_score
         if highest:
             self._scorer.note(
@@ -171,13 +182,21 @@ class Query:
         return found
 
 
+def _has_terms(matcher: Matcher) -> bool:
+    if isinstance(matcher, TermMatcher) or matcher.is_everything:
+        return True
+    return not isinstance(matcher, Negation) and any([_has_terms(c) for c in matcher.children])
+
+
 def _narrowed(root: Node, condition: Node | None) -> Node:
     """A KNN stays the root, and the condition joins its filter."""
     condition = condition or nodes.Nothing()
     if isinstance(root, nodes.AllOf):
         root.children.insert(0, condition)
     elif isinstance(root, nodes.Vector) and root.count is not None:
-        root.children = [_narrowed(root.children[0], condition) if root.children else condition]
+        if root.children:
+            condition = nodes.AllOf().holding(condition, root.children[0])
+        root.children = [condition]
     else:
         return nodes.AllOf().holding(condition, root)
     return root

@@ -160,6 +160,7 @@ class Intersection(Group):
         self._checks_positions = in_order or slop != ANY_SLOP
         self._slop: i64 = 1 << 62 if slop == ANY_SLOP else min(slop, 1 << 62)
         self._in_order = in_order
+        self.is_phrase = False
         self._timer = timer
 
     def ids(self) -> list[int]:
@@ -184,7 +185,9 @@ class Intersection(Group):
         for positions in clauses:
             self._timer.spend(len(positions))
         return (
-            are_in_order(clauses, self._slop) if self._in_order else are_near(clauses, self._slop)
+            are_in_order(clauses, self._slop, self.is_phrase)
+            if self._in_order
+            else are_near(clauses, self._slop)
         )
 
 

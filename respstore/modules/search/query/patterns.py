@@ -1,12 +1,13 @@
 """Finds the words of an index that a prefix, suffix, infix, wildcard or fuzzy term stands for."""
 
 import re
+from bisect import bisect_left
 from typing import Final
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.modules.search.indexing.words import OrderedWords
 from respstore.modules.search.query.limits import LONGEST_PATTERN, QueryTimer
-from respstore.modules.search.text.distance import within_distance
+from respstore.modules.search.text.distance import EditAutomaton
 
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
 _LITERAL_START: Final = re.compile(r"[^*?]*")
@@ -56,9 +57,22 @@ def fitting(words: OrderedWords, pattern: bytes, timer: QueryTimer) -> list[byte
 
 
 def resembling(words: OrderedWords, text: bytes, edits: int, timer: QueryTimer) -> list[bytes]:
-    letters = to_text(text)
+    """Words in order share their beginnings, so all with a hopeless beginning are skipped."""
+    automaton = EditAutomaton(to_text(text), edits)
     found: list[bytes] = []
     for run in words.runs:
-        timer.spend(len(run))
-        found.extend([word for word in run if within_distance(letters, to_text(word), edits)])
+        place = 0
+        while place < len(run):
+            word = run[place]
+            timer.spend(len(word))
+            letters = to_text(word)
+            length = automaton.read(letters)
+            place += 1
+            if length == len(letters):
+                # Redis also takes a word that is one letter past a match, if it is not hopeless.
+                if automaton.matches_at(length) or automaton.matches_at(length - 1):
+                    found.append(word)
+            elif not 0xDC80 <= ord(letters[length]) <= 0xDCFF:
+                # A stray byte is left out here, as it may begin a letter of the next word.
+                place = bisect_left(run, to_bytes(letters[: length + 1]) + b"\xff", place)
     return found

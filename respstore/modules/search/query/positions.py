@@ -9,7 +9,9 @@ import math
 from mypy_extensions import i64
 
 
-def are_in_order(clauses: list[list[int]], slop: i64) -> bool:
+def are_in_order(clauses: list[list[int]], slop: i64, is_phrase: bool) -> bool:
+    """Except in a phrase, one word may count for two clauses in a row, as it does in Redis."""
+    step: i64 = 1 if is_phrase else 0
     count: i64 = len(clauses)
     cursors = [0] * count
     for first in clauses[0]:
@@ -17,7 +19,7 @@ def are_in_order(clauses: list[list[int]], slop: i64) -> bool:
         for clause in range(1, count):
             positions = clauses[clause]
             cursor: i64 = cursors[clause]
-            while positions[cursor] <= last:
+            while positions[cursor] < last + step:
                 cursor += 1
                 if cursor == len(positions):
                     return False
@@ -40,7 +42,9 @@ def are_near(clauses: list[list[int]], slop: i64) -> bool:
             position: i64 = clauses[clause][cursors[clause]]
             if position < lowest:
                 behind, lowest = clause, position
-        if lowest != highest and highest - lowest - (count - 1) <= slop:
+        if lowest == highest:
+            behind = _soonest_again(clauses, cursors)
+        elif highest - lowest - (count - 1) <= slop:
             return True
         cursors[behind] += 1
         if cursors[behind] == len(clauses[behind]):
@@ -48,10 +52,20 @@ def are_near(clauses: list[list[int]], slop: i64) -> bool:
         highest = max(highest, i64(clauses[behind][cursors[behind]]))
 
 
+def _soonest_again(clauses: list[list[int]], cursors: list[int]) -> int:
+    """The clause whose next position is the lowest, or the first if none has another."""
+    following = [
+        (positions[cursors[clause] + 1], clause)
+        for clause, positions in enumerate(clauses)
+        if cursors[clause] + 1 < len(positions)
+    ]
+    return min(following)[1] if following else 0
+
+
 def spread(clauses: list[list[int]]) -> int:
-    """What the older scorers divide by. Like Redis, it takes the clauses two by two."""
+    """What the older scorers divide by, from the gap between each clause and the next."""
     squares = 0
-    for place in range(1, len(clauses), 2):
+    for place in range(1, len(clauses)):
         squares += _least_gap(clauses[place - 1], clauses[place]) ** 2
     return math.isqrt(squares)
 

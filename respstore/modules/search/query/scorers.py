@@ -4,10 +4,10 @@ While `Scorer.notes` is a list, each step of a score is also described in it, fo
 """
 
 import math
-import struct
 from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text
+from respstore.base.float32 import single
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.matchers import (
@@ -23,27 +23,11 @@ from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.positions import spread
 from respstore.resp.replies import Reply, Status
 
-_SINGLE: Final = struct.Struct("f")
 # BM25's k1 and k1 + 1, which Redis holds in single precision.
 _K1: Final = 1.2000000476837158
 _K1_PLUS_ONE: Final = 2.200000047683716
 # Its score is that of BM25STD, divided by the highest of the query's.
 NORMALIZED: Final = b"BM25STD.NORM"
-
-
-def _single(number: float) -> float:
-    rounded: float = _SINGLE.unpack(_SINGLE.pack(number))[0]
-    return rounded
-
-
-def _add_k1_times(frequency: float, factor: float) -> float:
-    """`frequency + k1 * factor`, rounded once, as by the fused instruction that Redis uses."""
-    scaled = factor * 134217729.0
-    high = scaled - (scaled - factor)
-    product = _K1 * high
-    total = frequency + product
-    part = total - frequency
-    return total + ((frequency - (total - part)) + (product - part) + _K1 * (factor - high))
 
 
 def plain_rarity(term: TermMatcher, index: Index) -> float:
@@ -129,8 +113,8 @@ class _StandardBm25(_Summing):
     def of_term(self, term: TermMatcher, document: Document) -> float:
         if term.rarity < 0:
             others = len(self.index.documents) - len(term.hits)
-            odds = _single(_single(others + 0.5) / _single(len(term.hits) + 0.5))
-            term.rarity = math.log(_single(1 + odds))
+            odds = single(single(others + 0.5) / single(len(term.hits) + 0.5))
+            term.rarity = math.log(single(1 + odds))
         return self._value(term.term, term.weight, term.rarity, term.hit.frequency, document)
 
     def of_other(self, matcher: Matcher, document: Document) -> float:
@@ -147,7 +131,7 @@ class _StandardBm25(_Summing):
         frequency = float(count)
         # Redis's score is NaN in an index without words. Here all its documents are of one length.
         factor = 0.25 + 0.75 * float(document.length) / average if average else 1.0
-        value = weight * rarity * frequency * _K1_PLUS_ONE / _add_k1_times(frequency, factor)
+        value = weight * rarity * frequency * _K1_PLUS_ONE / (frequency + _K1 * factor)
         if self.notes is not None:
             self.note(
                 f"{to_text(term)}: ({value:.2f} = Weight {weight:.2f} * IDF {rarity:.2f} * "
@@ -195,7 +179,7 @@ class _OldBm25(_Summing):
 
     def _value(self, weight: float, rarity: float, count: int, is_term: bool) -> float:
         average = self.average_length
-        value = weight * rarity * count / _add_k1_times(float(count), 0.5 + 0.5 * average)
+        value = weight * rarity * count / (count + _K1 * (0.5 + 0.5 * average))
         if self.notes is not None:
             idf = f"IDF {rarity:.2f} * " if is_term else ""
             self.note(

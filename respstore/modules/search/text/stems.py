@@ -31,7 +31,10 @@ def stem(word: bytes, language: str) -> bytes:
 
         # The library's own cache is off, because it would keep words of any length.
         stemmer = _stemmers[language] = Stemmer(_ALGORITHMS.get(language, language), 0).stemWord
-    return stemmer(word)
+    try:
+        return stemmer(word)
+    except UnicodeDecodeError:
+        return word
 
 
 def stem_term(word: bytes, language: str) -> bytes | None:

@@ -1,0 +1,119 @@
+"""Picks the first matches by score or by a field, without sorting those that no page needs."""
+
+import math
+from heapq import nlargest, nsmallest
+from typing import final
+
+from respstore.base.errors import ReplyError, to_text
+from respstore.modules.search.aggregation.loading import Loader
+from respstore.modules.search.expression.values import plain
+from respstore.modules.search.indexing.document import Document
+from respstore.modules.search.indexing.schema import NUMERIC, Field
+from respstore.modules.search.indexing.stored import stored_value
+from respstore.modules.search.query.execution import Query
+from respstore.values.hash import HashValue
+
+
+@final
+class _Lowest:
+    """Keeps the `most` lowest of the numbers that it is offered, the earliest among equals."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._kept: list[tuple[float, int]] = []
+        self._is_full = False
+        self._worst = math.inf
+
+    def offer(self, number: float, place: int) -> None:
+        if self._is_full and not number < self._worst:
+            return
+        self._kept.append((number, place))
+        if len(self._kept) >= 2 * self._most:
+            self._trim()
+            self._is_full = True
+            self._worst = self._kept[-1][0]
+
+    def _trim(self) -> None:
+        self._kept.sort()
+        del self._kept[self._most :]
+
+    def places(self) -> list[int]:
+        self._trim()
+        return [place for _, place in self._kept]
+
+
+def by_score(query: Query, ids: list[int], most: int) -> list[int]:
+    """Of equal scores, the document that was written first comes first. `ids` are ascending."""
+    if query.scores_are_equal():
+        return ids[:most]
+    lowest = _Lowest(most)
+    for place in range(len(ids)):
+        lowest.offer(-query.raw_score(ids[place]), place)
+    return [ids[place] for place in lowest.places()]
+
+
+@final
+class SortKey:
+    """SORTBY's field or distance."""
+
+    def __init__(self, query: Query, name: bytes) -> None:
+        self.name = name
+        self._query = query
+        self._distances = query.distances.get(name)
+        self._field: Field | None = query.index.definition.field(name)
+        if self._distances is None and self._field is None:
+            raise ReplyError(f"Property `{to_text(name)}` not loaded nor in schema")
+        self._loader = Loader(name, name, query.index.definition, query.options)
+
+    def value(self, document: Document) -> object:
+        """A float, bytes, or None if the document has none."""
+        field = self._field
+        if field is None:
+            return None if self._distances is None else self._distances.get(document.id)
+        if field.sortable:
+            return document.sort_value(field)
+        if field.kind == NUMERIC:
+            numbers = document.numbers(field)
+            if numbers:
+                return numbers[0]
+        stored = stored_value(self._query.index, document.key)
+        values: dict[bytes, object] = {}
+        if stored is not None:
+            self._loader.load(document.key, stored, values)
+        return plain(values.get(self.name))
+
+    def text(self, document: Document) -> bytes | None:
+        """What the hash holds under the name of a field that is not SORTABLE."""
+        stored = stored_value(self._query.index, document.key)
+        if self._field is None or self._field.sortable or not isinstance(stored, HashValue):
+            return None
+        return stored.get(self.name)
+
+    def first(self, ids: list[int], most: int, descending: bool) -> list[int]:
+        """Documents without a value come last either way. Equals go by id, in the same direction.
+
+        `ids` are ascending.
+        """
+        documents, timer = self._query.index.documents, self._query.timer
+        if descending:
+            ids = ids[::-1]
+        sign = -1.0 if descending else 1.0
+        numbers = _Lowest(most)
+        texts: list[bytes] = []
+        with_text: list[int] = []
+        without: list[int] = []
+        for place in range(len(ids)):
+            timer.spend(1)
+            value = self.value(documents[ids[place]])
+            if isinstance(value, float):
+                numbers.offer(sign * value, place)
+            elif isinstance(value, bytes):
+                texts.append(value)
+                with_text.append(place)
+            elif len(without) < most:
+                without.append(place)
+        places = numbers.places()
+        if texts:
+            pick = nlargest if descending else nsmallest
+            places += [with_text[each] for each in pick(most, range(len(texts)), texts.__getitem__)]
+        return [ids[place] for place in (places + without)[:most]]
