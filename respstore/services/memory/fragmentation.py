@@ -55,6 +55,8 @@ class Fragmentation:
         self._limit_bytes = 0
         self._step_bytes = 0
         self._added_bytes = 0
+        # Whether any look, a tick's too, has seen growth since writes last added up to a step.
+        self._has_grown = False
         self._is_growing = False
         self._is_handing_back = False
         # Holding back less than this was seen to make the process too large.
@@ -66,7 +68,7 @@ class Fragmentation:
         self._limit_bytes = limit_bytes
         self._step_bytes = max(limit_bytes // _LOOKS_PER_LIMIT, _LEAST_STEP_BYTES)
         self.held_back_bytes = self._needed_bytes = 0
-        self._is_growing = self._is_handing_back = False
+        self._has_grown = self._is_growing = self._is_handing_back = False
         # A process that is large from earlier times gives no reason to evict.
         self._level_bytes = self._resident_bytes()
 
@@ -76,15 +78,17 @@ class Fragmentation:
         if self._added_bytes >= self._step_bytes:
             self._added_bytes = 0
             self._note_shape()
-            self._is_growing = self.look() and self._is_reshaping()
+            self.look()
+            self._is_growing = self._has_grown and self._is_reshaping()
+            self._has_grown = False
             self._hand_back_if_steady()
         if self._is_growing:
             more_bytes = _HELD_BACK_PER_ADDED_BYTE * added_bytes
             most_bytes = self._limit_bytes * _MOST_HELD_BACK_PERCENT // 100
             self.held_back_bytes = min(self.held_back_bytes + more_bytes, most_bytes)
 
-    def look(self, unused_bytes: int = 0) -> bool:
-        """True if the process is past its bound and still growing, even with free pages gone.
+    def look(self, unused_bytes: int = 0) -> None:
+        """See whether the process is past its bound and still growing, even with free pages gone.
 
         `unused_bytes` is how much the data may yet grow before anything is evicted. That much of
         the room under the bound is spoken for, or each look would hand the same room back again.
@@ -100,13 +104,13 @@ class Fragmentation:
             further_bytes = self._limit_bytes * _FURTHER_PERCENT // 100
             if self._is_handing_back and resident_bytes > bound_bytes + further_bytes:
                 self._needed_bytes = self.held_back_bytes + self._step_bytes
-            return True
+            self._has_grown = True
+            return
         self._level_bytes = min(self._level_bytes, resident_bytes)
         if resident_bytes < bound_bytes:
             self._needed_bytes = 0
             spare_bytes = max(bound_bytes - resident_bytes - unused_bytes, 0)
             self.held_back_bytes = max(self.held_back_bytes - spare_bytes, 0)
-        return False
 
     def _note_shape(self) -> None:
         keys, data_bytes = self._keys_and_bytes()

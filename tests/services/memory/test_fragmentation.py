@@ -75,3 +75,12 @@ def test_room_under_the_bound_is_handed_back_once():
     for _ in range(10):
         server.fragmentation.look(unused_bytes=before - server.fragmentation.held_back_bytes)
     assert server.fragmentation.held_back_bytes == before - 5 * MB
+
+
+def test_growth_counts_though_a_tick_saw_it_first():
+    server = Process()
+    server.size = LIMIT
+    server.write(19, growth=1)
+    server.size += 2 * MB
+    server.fragmentation.look()
+    assert server.write(1) > 0
