@@ -25,12 +25,13 @@ def test_nesting_works_up_to_its_limit(client, dialect):
     def nested(depth):
         return "(" * depth + "elm" + "|elm (oak))" * depth
 
-    options = ["WITHSCORES", "EXPLAINSCORE", "HIGHLIGHT", "SLOP", 999, "DIALECT", dialect]
-    assert client("FT.SEARCH", "ix", nested(MOST_DEPTH - 4), *options)[:2] == [1, b"k:1"]
-    assert (
-        client("FT.PROFILE", "ix", "SEARCH", "QUERY", nested(MOST_DEPTH - 4), *options)[0][0] == 1
-    )
-    assert client("FT.EXPLAIN", "ix", nested(MOST_DEPTH - 4), *options).count(b"+elm") > 100
+    deep = nested(MOST_DEPTH - 4)
+    options = ["HIGHLIGHT", "SLOP", 999, "TIMEOUT", 0, "DIALECT", dialect]
+    assert client("FT.SEARCH", "ix", deep, *options)[:2] == [1, b"k:1"]
+    assert client("FT.EXPLAIN", "ix", deep, *options).count(b"+elm") > 100
+    options += ["WITHSCORES", "EXPLAINSCORE"]
+    assert client("FT.PROFILE", "ix", "SEARCH", "QUERY", nested(30), *options)[0][0] == 1
+    assert client("FT.SEARCH", "ix", deep, *options).endswith("may be nested 64 deep")
     for query in (nested(MOST_DEPTH), "-" * 50_000 + "oak"):
         assert keys(client, query, dialect=dialect).startswith("Parser stack overflow")
 

@@ -14,7 +14,7 @@ from respstore.modules.search.query.expansion import Expander
 from respstore.modules.search.query.explain import explain
 from respstore.modules.search.query.lexer import Lexer
 from respstore.modules.search.query.limits import QueryTimer
-from respstore.modules.search.query.matchers import Matcher, Negation, TermMatcher
+from respstore.modules.search.query.matchers import Matcher, Negation, TermMatcher, check_showable
 from respstore.modules.search.query.nodes import Node
 from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.scorers import NORMALIZED, find_scorer
@@ -138,6 +138,7 @@ class Query:
         return self.options.scorer.startswith(b"BM25STD") and not _has_terms(self.matcher())
 
     def explain_score(self, document_id: int) -> Reply:
+        check_showable(self.matcher())
         notes: list[Reply] = []
         self._scorer.notes = notes
         score = self.raw_score(document_id)

@@ -8,6 +8,8 @@ from mypy_extensions import i64
 from respstore.base.errors import ReplyError
 
 MOST_DEPTH: Final = 128
+# EXPLAINSCORE and FT.PROFILE nest their replies twice as deep as the query.
+MOST_DEPTH_SHOWN: Final = 64
 MOST_TOKENS: Final = 100_000
 # Of a prefix, suffix, infix or wildcard term, in characters.
 LONGEST_PATTERN: Final = 1024

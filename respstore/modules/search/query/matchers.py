@@ -8,11 +8,12 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from respstore.base.errors import ReplyError
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.schema import Field
 from respstore.modules.search.indexing.terms import Hit
-from respstore.modules.search.query.limits import QueryTimer
+from respstore.modules.search.query.limits import MOST_DEPTH_SHOWN, QueryTimer
 from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP
 from respstore.modules.search.query.positions import are_in_order, are_near
 
@@ -318,6 +319,13 @@ class Nearest(Group):
 
     def seek(self, document_id: int) -> bool:
         return not self.children or self.children[1].seek(document_id)
+
+
+def check_showable(matcher: Matcher, depth: int = 1) -> None:
+    if depth > MOST_DEPTH_SHOWN:
+        raise ReplyError(f"A query whose clauses are shown may be nested {MOST_DEPTH_SHOWN} deep")
+    for child in matcher.children:
+        check_showable(child, depth + 1)
 
 
 def positions_of_each(matchers: list[Matcher]) -> list[list[int]]:

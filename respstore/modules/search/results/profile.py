@@ -11,6 +11,7 @@ from respstore.modules.search.query.matchers import (
     RangeMatcher,
     TermMatcher,
     Union,
+    check_showable,
 )
 from respstore.resp.replies import MapReply, Reply, Status
 
@@ -39,6 +40,7 @@ class Profile:
     def reply(self, query: Query, results: Reply) -> Reply:
         parsing_ms, matching_ms, replying_ms = self._stages_ms
         count = len(query.matches())
+        check_showable(query.matcher())
         query.timer.restart()
         stages = (("Index", matching_ms), ("Loader", replying_ms))
         shard = {
