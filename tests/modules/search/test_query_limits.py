@@ -31,7 +31,7 @@ def test_nesting_works_up_to_its_limit(client, dialect):
     assert client("FT.EXPLAIN", "ix", deep, *options).count(b"+elm") > 100
     options += ["WITHSCORES", "EXPLAINSCORE"]
     assert client("FT.PROFILE", "ix", "SEARCH", "QUERY", nested(30), *options)[0][0] == 1
-    assert client("FT.SEARCH", "ix", deep, *options).endswith("may be nested 64 deep")
+    assert client("FT.SEARCH", "ix", "~" * 64 + "oak", *options).endswith("may be nested 64 deep")
     for query in (nested(MOST_DEPTH), "-" * 50_000 + "oak"):
         assert keys(client, query, dialect=dialect).startswith("Parser stack overflow")
 
