@@ -25,6 +25,7 @@ from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import Reply, Verbatim
 from respstore.services.clients.pause import Pause
+from respstore.services.cluster.state import Cluster
 from respstore.services.memory.client_memory import ClientMemory
 from respstore.services.memory.memory_limit import MemoryLimit
 from respstore.services.monitoring.activity import Activity
@@ -377,6 +378,8 @@ def _hot_keys(report: Report, session: Session) -> None:
 
 def _cluster(report: Report, session: Session) -> None:
     report.number(b"cluster_enabled", int(session.instance.config.cluster_enabled))
+    if session.instance.config.cluster_shard:
+        report.number(b"cluster_serving", int(session.instance.service(Cluster).is_serving()))
 
 
 def _keyspace(report: Report, session: Session) -> None:

@@ -48,6 +48,7 @@ _OF_SERVER: Final = {
     "rdb_last_save_time": ("last_save_timestamp_seconds", "When a snapshot was last saved."),
     "role": ("is_primary", "1 on a primary, 0 on a replica."),
     "connected_slaves": ("connected_replicas", "Replicas of this server."),
+    "cluster_serving": ("cluster_serving", "1 while this node takes writes for its shard."),
     "master_link_status": ("primary_link_up", "1 while this replica is linked to its primary."),
     "master_repl_offset": ("replication_offset_bytes", "The position in the replication stream."),
     "acl_access_denied_auth": ("failed_logins_total", "Logins that were refused."),

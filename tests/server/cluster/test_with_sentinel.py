@@ -6,10 +6,13 @@ import subprocess
 import threading
 
 import pytest
+import redis
 
+from tests.support.certificates import make_identity, needs_openssl
 from tests.support.processes import (
     CHILD_ENVIRONMENT,
     RESPSTORE,
+    ServerProcess,
     free_port,
     needs_reference,
     reference_tool,
@@ -135,3 +138,60 @@ def test_one_command_runs_a_cluster_with_a_password(tmp_path):
         assert command.wait() == 0
     with pytest.raises(ConnectionError):
         Connection(port + 3)
+
+
+def test_a_shard_is_added_and_another_is_drained(tmp_path):
+    def reshard(verb, shard):
+        command = [*RESPSTORE, "cluster", verb, cluster.url, shard]
+        subprocess.run(command, env=CHILD_ENVIRONMENT, check=True)
+
+    values = {f"key:{number}": b"%d" % number for number in range(300)}
+    with real_cluster(tmp_path, shards=2, replicas=0) as cluster:
+        client = redis.RedisCluster.from_url(cluster.url)
+        client.mset_nonatomic(values)
+        settings = [cluster.nodes[0].config, "--cluster-shard", "late"]
+        with ServerProcess(tmp_path / "late", *settings) as late, client:
+            for sentinel in cluster.sentinels:
+                assert (
+                    ask(sentinel, "SENTINEL", "MONITOR", "late", "127.0.0.1", late.port, 2) == "OK"
+                )
+            reshard("add-shard", "late")
+            reshard("drain", "shard-0")
+            assert client.mget_nonatomic(list(values)) == list(values.values())
+            assert ask(cluster.nodes[0], "DBSIZE") == 0 < ask(late, "DBSIZE")
+            kill(cluster.nodes[0])
+            rest = (late, cluster.nodes[1])
+            wait_until(lambda: all(b"known_nodes:2" in ask(each, "CLUSTER INFO") for each in rest))
+            assert all(b"cluster_state:ok" in ask(each, "CLUSTER INFO") for each in rest)
+
+
+@needs_openssl
+def test_nodes_reach_sentinel_and_each_other_with_tls_and_logins(tmp_path):
+    identity = make_identity(tmp_path, "cluster")
+    tls = [
+        word for name, path in identity.items() for word in (f"--{name.replace('_', '-')}", path)
+    ]
+    tls += ["--tls-replication", "yes"]
+    ports = {name: free_port() for name in ("sentinel", "a", "b")}
+    lines = [f"sentinel monitor {shard} 127.0.0.1 {ports[shard]} 1\n" for shard in "ab"]
+    (tmp_path / "sentinel.conf").write_text("".join(lines) + "bind 127.0.0.1\nrequirepass one\n")
+    watching = [tmp_path / "sentinel.conf", *tls, "--tls-port", ports["sentinel"]]
+
+    def node(shard):
+        return ServerProcess(
+            tmp_path / shard,
+            *tls,
+            *f"--tls-port {ports[shard]} --tls-cluster yes --cluster-enabled yes".split(),
+            *f"--cluster-shard {shard} --cluster-shards a b --cluster-sentinel-pass one".split(),
+            *f"--cluster-sentinels 127.0.0.1:{ports['sentinel']}".split(),
+            *"--masteruser node --masterauth two --user node on >two allchannels".split(),
+            *"+psync +replconf +ping +cluster|ledger +cluster|relay".split(),
+        )
+
+    sentinel = ServerProcess(tmp_path, *watching, command=[reference_tool("redis-sentinel")])
+    with node("a") as a, node("b") as b, sentinel, a.connect() as listener:
+        wait_until(lambda: ask(a, "SET bar 1") == ask(b, "SET foo 1") == "OK")
+        assert ask(a, "GET foo") == f"MOVED 12182 127.0.0.1:{ports['b']}"
+        listener("SUBSCRIBE news")
+        ask(b, "PUBLISH news hello")
+        assert listener.read() == [b"message", b"news", b"hello"]
