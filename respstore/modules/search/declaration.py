@@ -19,8 +19,8 @@ from respstore.modules.search.indexing.schema import (
     Definition,
     Field,
     VectorOptions,
+    json_path,
 )
-from respstore.modules.search.indexing.stored import json_path
 from respstore.modules.search.text.phonetics import require_phonetics
 from respstore.modules.search.text.stems import CHINESE, find_language
 from respstore.modules.search.text.words import lower

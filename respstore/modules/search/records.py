@@ -20,8 +20,7 @@ from respstore.modules.search.declaration import (
 from respstore.modules.search.indexing import schema
 from respstore.modules.search.indexing.catalog import Catalog, name_bytes
 from respstore.modules.search.indexing.index import Index
-from respstore.modules.search.indexing.schema import Definition, Field, VectorOptions
-from respstore.modules.search.indexing.stored import json_path
+from respstore.modules.search.indexing.schema import Definition, Field, VectorOptions, json_path
 from respstore.modules.search.text.phonetics import require_phonetics
 from respstore.values.codecs.encoding import DamagedError, UnsupportedError
 from respstore.values.codecs.module_fields import AFTER_KEYS, BEFORE_KEYS, ModuleRecord

@@ -239,3 +239,24 @@ def test_a_user_needs_every_key_that_the_prefixes_cover(rig, rules, reads, delet
     client("AUTH ann any")
     assert isinstance(client("FT.TAGVALS ix g"), Error) != reads
     assert isinstance(client("FT.DROPINDEX ix DD"), Error) != deletes
+
+
+def test_no_value_can_make_indexing_fail(rig):
+    random, client = Random(4), indexed_client(rig)
+    client("FT.CREATE sounds LANGUAGE russian SCHEMA t TEXT WEIGHT 1e30 PHONETIC dm:en")
+    for kind in ("FLOAT16", "BFLOAT16", "FLOAT64", "UINT8"):
+        vector = f"VECTOR FLAT 6 TYPE {kind} DIM 2 DISTANCE_METRIC COSINE"
+        client(f"FT.CREATE {kind} ON JSON SCHEMA $.v[*] {vector}")
+        client(f"FT.CREATE hashed{kind} SCHEMA v {vector}")
+    pieces = b"\xff|\xfb|\xd0|\xd0\xb9|\0|\\|,| |-|inf|1e999|180,85.05112878|ings|\xc4\xb0|0".split(
+        b"|"
+    )
+    numbers = [0, -1, 2**64 - 1, 1.7e308, -65520.0, 5e-324]
+    for _ in range(400):
+        text = b"".join(random.choices(pieces, k=random.randrange(6)))
+        client("DEL a1")
+        assert client("HSET", "a1", random.choice(list(FIELDS)), text, "t", text) in (1, 2)
+        document = {"t": text.decode("latin-1"), "v": [random.choices(numbers, k=2)]}
+        document["n"] = random.choice(numbers)
+        assert client("JSON.SET", "j", "$", json.dumps(document)) == "OK"
+    assert_indexes_hold(client)

@@ -8,8 +8,8 @@ from respstore.modules.json.text import printed
 from respstore.modules.json.value import JsonValue
 from respstore.modules.search.aggregation.rows import ResultRow, Run, Stage
 from respstore.modules.search.expression.values import JsonMatches
-from respstore.modules.search.indexing.schema import NUMERIC, Definition, Field
-from respstore.modules.search.indexing.stored import json_nodes, json_path, stored_value
+from respstore.modules.search.indexing.schema import NUMERIC, Definition, Field, json_path
+from respstore.modules.search.indexing.stored import json_nodes, stored_value
 from respstore.modules.search.query.options import QueryOptions
 from respstore.values.hash import HashValue
 

@@ -10,8 +10,7 @@ from respstore.modules.json.value import JsonValue
 from respstore.modules.search.expression.parser import parse_expression
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.reading import first_json_value
-from respstore.modules.search.indexing.schema import NUMERIC, Definition
-from respstore.modules.search.indexing.stored import json_path
+from respstore.modules.search.indexing.schema import NUMERIC, Definition, json_path
 from respstore.modules.search.text.stems import find_language
 from respstore.values.hash import HashValue
 

@@ -2,7 +2,9 @@
 
 from typing import Final, final
 
+from respstore.base.errors import ReplyError
 from respstore.modules.json.path import Path
+from respstore.modules.json.path_parser import parse_path
 
 # The kinds of field, as FT.CREATE and FT.INFO spell them.
 TEXT: Final = "TEXT"
@@ -20,6 +22,14 @@ ELEMENT_BYTES: Final = {
     "INT8": 1,
     "UINT8": 1,
 }
+
+
+def json_path(text: bytes) -> Path | None:
+    """None if it is not a path."""
+    try:
+        return parse_path(text)
+    except ReplyError:
+        return None
 
 
 @final

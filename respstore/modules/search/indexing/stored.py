@@ -1,19 +1,13 @@
 """Reads a document's values from its hash or JSON value."""
 
-from typing import TYPE_CHECKING
-
-from respstore.base.errors import ReplyError
 from respstore.keyspace.partition import Partition
 from respstore.modules.json.path import Path
-from respstore.modules.json.path_parser import parse_path
 from respstore.modules.json.value import JsonValue
+from respstore.modules.search.indexing.index import Index
 from respstore.values.hash import HashValue
 
-if TYPE_CHECKING:
-    from respstore.modules.search.indexing.index import Index
 
-
-def stored_value(index: "Index", key: bytes) -> HashValue | JsonValue | None:
+def stored_value(index: Index, key: bytes) -> HashValue | JsonValue | None:
     return live_value(index.db, key)
 
 
@@ -25,14 +19,6 @@ def live_value(db: Partition, key: bytes) -> HashValue | JsonValue | None:
     value = db.find(key)
     keyspace.removes_expired = removes_expired
     return value if isinstance(value, (HashValue, JsonValue)) else None
-
-
-def json_path(text: bytes) -> Path | None:
-    """None if it is not a path."""
-    try:
-        return parse_path(text)
-    except ReplyError:
-        return None
 
 
 def json_nodes(value: JsonValue, path: Path | None) -> list[object]:
