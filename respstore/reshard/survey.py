@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from respstore.base.errors import ReplyError, to_text
-from respstore.keyspace.slot_ledger import SLOTS, UNCLAIMED, SlotMap
+from respstore.keyspace.slot_ledger import UNCLAIMED, SlotMap
 from respstore.reshard.errands import Address, Errands, ReshardError, SetbackError, call
 from respstore.services.cluster.layouts import merge
 from respstore.services.cluster.move_record import Move, decode_move
@@ -25,7 +25,8 @@ class Survey:
         self.primaries: dict[str, Primary] = {}
         # The newest of what any of their ledgers says.
         self.ledger = SlotMap()
-        self.ledger.assign(0, SLOTS - 1, UNCLAIMED)
+        # A map must have an entry before anything can be merged into it.
+        self.ledger.assign(0, 0, UNCLAIMED)
 
     def primary(self, shard: str) -> Primary:
         if shard not in self.primaries:
