@@ -55,7 +55,7 @@ class Handover:
         yield from self._open()
 
     def finish(self) -> Errands[None]:
-        yield from self._step(self._target, "OWN")
+        yield from self._own()
         yield from self._let_go()
 
     def recover(self, primary: Primary) -> Errands[None]:
@@ -64,7 +64,7 @@ class Handover:
         if move.stage == RELEASED:
             yield from self._recover_released()
         elif move.stage == OPEN:
-            yield from self._step(primary, "OWN")
+            yield from self._own()
         else:
             yield from self._step(primary, "ABANDON")
             if move.stage != COPYING:
@@ -114,11 +114,15 @@ class Handover:
         return sent_before
 
     def _open(self) -> Errands[None]:
-        ledger = yield from self._confirm(self._source, _WHILE_HELD_MS)
-        if ledger.move != self._move.at(RELEASED).encode():
-            raise SetbackError(f"shard {self._move.source} has lost a step of the move")
+        yield from self._confirm_stage(self._source, RELEASED, _WHILE_HELD_MS)
         yield from self._step(self._target, "OPEN")
         yield from self._step(self._source, "FORWARD")
+
+    def _own(self) -> Errands[None]:
+        # Other shards soon hear of the new owner, so no failover may then lead to a server whose
+        # copy could still be abandoned.
+        yield from self._confirm_stage(self._target, OPEN, _CATCH_UP_MS)
+        yield from self._step(self._target, "OWN")
 
     def _let_go(self) -> Errands[None]:
         if not self._is_done_in((yield from self._confirm(self._target, _CATCH_UP_MS))):
@@ -135,6 +139,11 @@ class Handover:
 
     def _step(self, primary: Primary, verb: str, *words: int | bytes) -> Errands[Any]:
         return call(primary.address, "OS.MOVE", verb, self._move.id, *words)
+
+    def _confirm_stage(self, primary: Primary, stage: str, timeout_ms: int) -> Errands[None]:
+        ledger = yield from self._confirm(primary, timeout_ms)
+        if ledger.move != self._move.at(stage).encode():
+            raise SetbackError(f"shard {primary.shard} has lost a step of the move")
 
     def _confirm(self, primary: Primary, timeout_ms: int) -> Errands[SlotMap]:
         return confirm(primary, timeout_ms, self._manner)

@@ -1,5 +1,6 @@
 """What a move carries, what clients meet meanwhile, and what is left if it is interrupted."""
 
+from itertools import count
 from random import Random
 
 import pytest
@@ -83,8 +84,8 @@ def test_writes_during_the_copy_leave_the_data_as_on_one_server(seed):
     feed = Feed(True)
     shards.keyspace("b").journal.connect_replicas(feed)
 
-    def play(count):
-        for _ in range(count):
+    def play(requests):
+        for _ in range(requests):
             request = random_request(random)
             assert shards(request) == plain(request), request
         shards.advance(7)
@@ -103,6 +104,36 @@ def test_writes_during_the_copy_leave_the_data_as_on_one_server(seed):
     for effect in effects_in(feed):
         assert replayer.apply(effect) is None
     assert contents_of(replica.engine.keyspace) == expected
+
+
+def test_a_rule_between_time_series_survives_writes_during_the_copy(shards):
+    shards("TS.CREATE {b}raw LABELS kind raw")
+    shards("TS.CREATE {b}sums")
+    shards("TS.CREATERULE {b}raw {b}sums AGGREGATION sum 10")
+    steps = shards.mover(page_keys=1).moving([KEY], "b")
+    times = count()
+    for step in steps:
+        shards("TS.ADD", "{b}raw", next(times), 1)
+        if step == "HOLD":
+            break
+    list(steps)
+    for time in range(next(times), 101):
+        shards("TS.ADD", "{b}raw", time, 1)
+    assert shards("TS.RANGE {b}sums - +") == [[time, "10"] for time in range(0, 100, 10)]
+
+
+def test_a_target_that_has_lost_its_copy_gets_it_again(shards):
+    shards("SET", KEY, 1)
+    mover = shards.mover()
+    steps = mover.moving([KEY], "b")
+    run_until(steps, "OPEN")
+    move_id = shards.keyspace("b").ledger.move.split()[0]
+    assert shards.clients["b"]("OS.MOVE", "ABANDON", move_id) == "OK"
+    assert shards.clients["a"]("OS.MOVE", "ABANDON", move_id).startswith("TRYAGAIN")
+    while not shards.clients["b"]("OS.MOVE", "SWEEP", move_id, 100):
+        pass
+    assert "READ" in list(steps)
+    assert (shards.owner(KEY), shards("GET", KEY)) == ("b", b"1")
 
 
 def test_clients_wait_during_the_handover_and_are_then_sent_on(shards):
@@ -285,8 +316,10 @@ def test_a_damaged_page_is_refused_and_touches_no_other_slot():
     line = f"id copying a b 2 {slot_of(KEY)}"
     source("OS.MOVE", "DEPART", line)
     source("OS.MOVE HOLD id")
-    page, is_whole, _ = source("OS.MOVE READ id 100")
-    assert is_whole
+    page, is_whole = b"", False
+    while not is_whole:
+        more, is_whole, _ = source("OS.MOVE READ id 100")
+        page += more
     refusals = 0
     for _ in range(400):
         damaged = bytearray(page)

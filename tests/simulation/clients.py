@@ -49,6 +49,8 @@ class Client:
             yield random.randrange(300)
             tag = random.choice(TAGS[:2])
             store = f"{{{tag}}}store"
+            if self._world.misled_to:
+                self._hosts[tag], self._world.misled_to = self._world.misled_to, None
             before = self._audit.before_grant(tag)
             lock = f"OS.LOCK {store} guarded WAIT 0 LEASE {random.choice([150, 1000])}"
             # So many use up the room under the ceiling, which the server must then raise.

@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from respstore.base.errors import ReplyError
 import hiredis
 
+from respstore.base.errors import ReplyError
 from respstore.resp.writer import encode_request
 
 CLOSED = None

@@ -65,13 +65,16 @@ class Sentinel:
 
     def _fail_over(self, watch):
         world = self._world
-        candidates = [each for each in watch.replicas() if self._view_of(each) and not each.is_wiped]
+        candidates = [
+            each for each in watch.replicas() if self._view_of(each) and not each.is_wiped
+        ]
         if not candidates:
             return
         chosen = world.random.choice(candidates)
+        give_up_chance = 0.4 if len(candidates) > 1 else 0.15
         world.promoting(watch, chosen)
         is_promoted = yield from self._set_role(chosen, "NO ONE")
-        if not is_promoted or (not world.is_calm and world.random.random() < 0.2):
+        if not is_promoted or (not world.is_calm and world.random.random() < give_up_chance):
             world.gave_up_failover(chosen)
             watch.is_failover_wanted = not world.is_calm
             return

@@ -37,6 +37,8 @@ class World:
         watches = {shard: sentinel.Watch(shard, self._add_shard(shard)) for shard in self._shards}
         self.sentinel = sentinel.Sentinel(self, watches)
         self._actors = []
+        # A server that Sentinel promoted and then gave up on, but has named to the next client.
+        self.misled_to = None
 
     def _add_shard(self, shard):
         settings = {
@@ -55,7 +57,10 @@ class World:
         machines = []
         for number in range(1 + self.replica_count):
             host = f"{shard}{number}"
-            own = {"cluster_announce_ip": host, "replicaof": (f"{shard}0", PORT) if number else None}
+            own = {
+                "cluster_announce_ip": host,
+                "replicaof": (f"{shard}0", PORT) if number else None,
+            }
             machines.append(Machine(self, host, shard, settings | own))
         self.machines += machines
         return machines
@@ -262,6 +267,7 @@ class World:
         self._count("failovers given up", chosen.host)
         if not self.is_calm and self.random.random() < 0.7:
             self._depose(chosen)
+            self.misled_to = chosen.host
         self.audit.are_failovers_orderly = False
 
 
