@@ -141,4 +141,5 @@ class Server:
         if len(rows) < 2:
             sys.exit(f"{self.kind} failed {' '.join(words)[:80]}: {errors}")
         cpu_us = (self.cpu_seconds() - cpu_before) / requests * 1e6
-        return Result(float(rows[-1][1]), cpu_us, float(rows[-1][-2]))
+        # The first column is the request, whose own quotes and commas are not escaped.
+        return Result(float(rows[-1][-7]), cpu_us, float(rows[-1][-2]))
