@@ -14,6 +14,7 @@ from respstore.keyspace.waiters import Result
 # keeps an attacker from filling memory with more.
 _REMEMBERED_SPELLINGS: Final = 2000
 _MODERN_WORDING: Final = Since("7.0")
+_OMITS_EMPTY_ARGUMENTS: Final = Since("8.6")
 
 
 @final
@@ -132,6 +133,8 @@ class Bindings:
             return ReplyError(
                 f"ERR {lead} '{_shown(args[1], 128)}'. Try {_shown(args[0].upper(), 128)} HELP."
             )
+        if len(args) == 1 and self._instance.release.has(_OMITS_EMPTY_ARGUMENTS):
+            return ReplyError(f"ERR unknown command '{_shown(args[0], 128)}'")
         quote, gap = ("'", " ") if is_modern else ("`", ", ")
         beginning = ""
         for arg in args[1:130]:

@@ -449,6 +449,10 @@ def test_vsim_follows_the_release(same_as):
     )
 
 
+def test_an_unknown_command_without_arguments(same_as):
+    same_as(REAL_RELEASES, "NOSUCHCOMMAND")
+
+
 def test_what_each_release_makes_of_odd_input(same_as):
     same_as(
         "7.0 8.0 8.6 8.8 valkey-8.1 valkey-9.1",

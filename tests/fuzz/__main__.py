@@ -19,6 +19,17 @@ def newest_redis():
     return max(series, key=lambda name: Release(name).redis, default="none")
 
 
+def after_lost_reply(servers, error):
+    """Say what became of each server, and start both again so that the run can go on."""
+    lines = [f"A reply was lost: {error}"]
+    for name, server in zip(("Redis", "ours"), servers, strict=True):
+        if server.process.poll() is not None:
+            lines += [f"{name} has stopped:", *server.output().splitlines()[:40]]
+        server.kill()
+        server.start()
+    return "\n".join(lines)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first sequence's; then it rises")
@@ -40,7 +51,11 @@ def main():
         while played < options.count and differences < options.stop_after:
             seed = options.seed + played // SEQUENCE_LENGTH
             played += SEQUENCE_LENGTH
-            if difference := check_seed(servers, seed, commands):
+            try:
+                difference = check_seed(servers, seed, commands)
+            except OSError as error:
+                difference = after_lost_reply(servers, error)
+            if difference:
                 differences += 1
                 print(f"seed {seed}:\n{difference}\n", flush=True)
     print(f"{played} requests against {release}, {differences} differences")
