@@ -109,7 +109,8 @@ class Catalog(Service):
         keyspace = self.instance.keyspace
         keyspace.stats.changes += 1
         keyspace.execution.changed_data = keyspace.journal.is_unit_open = True
-        self.db.record_instead(args)
+        # These are the names that Redis uses. Its replica crashes on some of the public ones.
+        self.db.record_instead([b"_" + args[0], *args[1:]])
         if self.db.logged:
             keyspace.durability.wrote_everything()
 
