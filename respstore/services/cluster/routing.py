@@ -44,8 +44,12 @@ class Routing(Service):
         # The sessions whose next command follows an ASK, and those that have sent READONLY.
         self.asking: set[Session] = set()
         self.replica_readers: set[Session] = set()
-        # For each command seen so far: where its one key stands, or 0 if it is not so simple.
-        self._key_positions: dict[Command, int] = {}
+        # For each command seen so far: where its store or its one key stands, or else 0.
+        self._positions: dict[Command, int] = {}
+        # A client mostly repeats its command, so what holds for the last one is kept at hand.
+        self._last_command: Command | None = None
+        self._position = 0
+        self._is_store = False
         # The slot that the running script has declared or touched.
         self._script_slot = _NO_SLOT
         self._script_is_asking = False
@@ -56,20 +60,31 @@ class Routing(Service):
             instance.set_gate(self, True, CLUSTER_RANK, nested=True)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
-        position = self._key_positions.get(command, -1)
-        if position < 0:
-            position = self._key_positions[command] = _simple_key_position(command)
-        cluster = self._cluster
-        is_plain = session.context == TOP_LEVEL and session.db.store is None and not self.asking
-        if position and is_plain and cluster.is_serving():
-            claim = cluster.slot_map().claims[key_slot(args[position])]
-            if claim.state == STABLE and claim.owner == cluster.shard_name:
-                return None
+        if command is not self._last_command:
+            self._look_up(command)
+        # Most requests have one word to go by, in a slot that this node plainly serves.
+        position = self._position
+        is_plain = session.context == TOP_LEVEL and session.db.store is None
+        if position and is_plain and (len(self.asking) == 0 or session not in self.asking):
+            name = args[position]
+            cluster = self._cluster
+            if not (self._is_store and is_database_name(name)) and cluster.is_serving():
+                claim = cluster.slot_map().claims[key_slot(name)]
+                if claim.state == STABLE and claim.owner == cluster.shard_name:
+                    return None
         return self._admit_any(session, command, args)
 
     def reset_session(self, session: Session) -> None:
         self.asking.discard(session)
         self.replica_readers.discard(session)
+
+    def _look_up(self, command: Command) -> None:
+        position = self._positions.get(command)
+        if position is None:
+            position = self._positions[command] = _deciding_position(command)
+        self._last_command = command
+        self._position = position
+        self._is_store = command.signature().store_position > 0
 
     def _admit_any(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
         refusal: ReplyError | None = None
@@ -187,11 +202,10 @@ class Routing(Service):
                     subscriber.subscribed = left + others > 0
 
 
-def _simple_key_position(command: Command) -> int:
-    is_special = command.cluster_refusal is not None or command.find_keys is not None
-    if is_special or command.flags & NEEDS_ALL_KEYS or command.signature().store_position:
+def _deciding_position(command: Command) -> int:
+    if command.cluster_refusal is not None or command.flags & NEEDS_ALL_KEYS:
         return 0
-    return command.only_key_position()
+    return command.signature().store_position or command.only_key_position()
 
 
 def slots_of(session: Session, command: Command, args: list[bytes]) -> set[int]:

@@ -13,7 +13,7 @@ def key_slot(key: bytes) -> int:
 
 
 def _hash_tag(key: bytes) -> bytes:
-    if b"{" not in key:
+    if key.find(b"{") < 0:
         return b""
     tag, brace, _ = key.partition(b"{")[2].partition(b"}")
     return tag if brace else b""
