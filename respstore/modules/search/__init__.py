@@ -7,7 +7,7 @@ MODULE = Module(
     __name__,
     name="search",
     since=SINCE,
-    prefixes=(b"ft.",),
+    prefixes=(b"ft.", b"_ft."),
     type_names=("trietype0",),
     record_names=("ft_index0", "scdtype00"),
     categories=("search",),

@@ -22,7 +22,7 @@ from respstore.modules.search.indexing.schema import (
     json_path,
 )
 from respstore.modules.search.text.phonetics import require_phonetics
-from respstore.modules.search.text.stems import CHINESE, find_language
+from respstore.modules.search.text.stems import find_language
 from respstore.modules.search.text.words import lower
 
 MOST_FIELDS: Final = 1024
@@ -183,8 +183,6 @@ def _apply_options(definition: Definition, given: dict[bytes, bytes]) -> None:
 
 
 def check_supported(definition: Definition) -> None:
-    if definition.language == CHINESE:
-        raise ReplyError("LANGUAGE chinese is unsupported")
     if definition.filter is not None:
         parse_expression(definition.filter)
 

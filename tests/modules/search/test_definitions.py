@@ -130,7 +130,6 @@ def test_a_random_definition_is_made_whole_or_not_at_all(rig):
         ("CREATE a SCORE 2 SCHEMA t TEXT", "Invalid score"),
         ("CREATE a FOO SCHEMA t TEXT", "Unknown argument `FOO`"),
         ("CREATE a SCHEMA t TEXT SORTABLE NOSTEM", "Field `NOSTEM` does not have a type"),
-        ("CREATE a LANGUAGE chinese SCHEMA t TEXT", "LANGUAGE chinese is unsupported"),
         ("CREATE full SCHEMA t TEXT", "Index already exists"),
         ("ALTER full SCHEMA ADD new TAG g TAG", "Duplicate field in schema - g"),
         ("ALIASADD brief full", "Alias conflicts with an existing index name"),

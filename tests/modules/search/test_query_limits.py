@@ -131,3 +131,21 @@ def test_a_profile_counts_each_clause(client):
 def test_how_text_is_cut(text, words):
     assert tokenize(text, DEFAULT_STOP_WORDS) == words
     assert [word for word, _, _ in locate_words(text, DEFAULT_STOP_WORDS)] == words
+
+
+def test_a_timeout_can_be_forced(client):
+    forced = "_FT.DEBUG FT.SEARCH ix oak NOCONTENT TIMEOUT_AFTER_N 1 DEBUG_PARAMS_COUNT 2"
+    assert client(forced) == "Timeout limit was reached"
+    client("CONFIG SET search-on-timeout return")
+    assert client(forced) == [1, b"k:1"]
+    assert "unsupported" in client("_FT.DEBUG DUMP_TERMS ix")
+
+
+def test_chinese_words_are_found_without_spaces(rig):
+    client = rig.connect()
+    client("FT.CREATE ix LANGUAGE chinese SCHEMA t TEXT")
+    client("HSET a t 我喜欢用Python编程。")
+    client("HSET b t 工程的编号")
+    for query in ("编程", "@t:编程*", "python", '"喜欢 用"', "喜欢 -编号"):
+        assert keys(client, query) == [b"a"]
+    assert client("FT.SEARCH ix 喜欢 HIGHLIGHT")[2][1].decode() == "我<b>喜欢</b>用Python编程。"

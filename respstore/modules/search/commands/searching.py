@@ -3,6 +3,7 @@
 from typing import Final
 
 from respstore.base.errors import ReplyError, to_text, wrong_arity
+from respstore.base.numbers import to_count
 from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -91,6 +92,29 @@ def profile(session: Session, words: list[bytes]) -> Reply:
         results = run.reply(session, config.search_max_aggregate_results)
     account.end_stage()
     return account.reply(query, results)
+
+
+@family.command(
+    "_FT.DEBUG FT.SEARCH index query [option ...] TIMEOUT_AFTER_N matches:int "
+    "DEBUG_PARAMS_COUNT count:int",
+    READ | NEEDS_ALL_KEYS,
+    "Run a search that times out after some matches, to test how a client takes that.",
+    arity=-1,
+)
+def debug(session: Session, words: list[bytes]) -> Reply:
+    keywords = [word.upper() for word in words[:1] + words[3:][-4::2] + words[-1:]]
+    if len(words) < 7 or keywords != [
+        b"FT.SEARCH",
+        b"TIMEOUT_AFTER_N",
+        b"DEBUG_PARAMS_COUNT",
+        b"2",
+    ]:
+        raise ReplyError("_FT.DEBUG is unsupported, except for FT.SEARCH with TIMEOUT_AFTER_N")
+    count = to_count(words[-3], "Invalid TIMEOUT_AFTER_N count")
+    index = find_index(session, words[1])
+    run = Search(session, index, SearchRequest(session.instance.config, words[2:-4]))
+    matches = run.query.matches()
+    return run.reply() if len(matches) < count else run.timed_out_reply(matches[:count])
 
 
 def _index_of(session: Session, words: list[bytes], least_words: int) -> Index:

@@ -78,7 +78,8 @@ class TextWriter:
                 # The gap keeps a phrase from matching across two values.
                 self._position += self._config.search_multi_text_slop - 1
             if len(text) > 0:
-                self._write_words(field, tokenize(text, self._stop_words), pair[0], pair[1])
+                words = tokenize(text, self._stop_words, self._document.language)
+                self._write_words(field, words, pair[0], pair[1])
             elif field.indexes_empty:
                 self._write_words(field, [b""], pair[0], pair[1])
             else:

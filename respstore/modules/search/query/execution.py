@@ -10,7 +10,7 @@ from respstore.modules.search.query import nodes
 from respstore.modules.search.query.binding import Binder, nothing
 from respstore.modules.search.query.dialect1 import Dialect1Parser
 from respstore.modules.search.query.dialect2 import Dialect2Parser
-from respstore.modules.search.query.expansion import Expander
+from respstore.modules.search.query.expansion import Expander, as_chinese_phrases
 from respstore.modules.search.query.explain import explain
 from respstore.modules.search.query.lexer import Lexer
 from respstore.modules.search.query.limits import QueryTimer
@@ -50,6 +50,8 @@ class Query:
             raise ReplyError("EXPAND format is only supported with JSON")
         self.root = self._filtered(self._parse(text) or nodes.Nothing())
         validate(self.root, index.definition, is_scored)
+        if language == CHINESE:
+            self.root = as_chinese_phrases(self.root)
         if not options.verbatim:
             self.root = Expander(index, language, options.expander).expand(self.root)
         self._binder = Binder(index, options, self.timer)
@@ -66,8 +68,6 @@ class Query:
         language = self.index.definition.language if name is None else find_language(name)
         if language is None:
             raise ReplyError("No such language")
-        if language == CHINESE:
-            raise ReplyError("The language chinese is unsupported")
         return language
 
     def _parse(self, text: bytes) -> Node | None:

@@ -5,9 +5,11 @@ from typing import final
 from respstore.base.errors import ReplyError
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.terms import STEM_MARK, SYNONYM_MARK
-from respstore.modules.search.query.nodes import ALL_FIELDS, AnyOf, Node, Tags, Word
+from respstore.modules.search.query.nodes import ALL_FIELDS, Affix, AllOf, AnyOf, Node, Tags, Word
+from respstore.modules.search.text.chinese import split_characters
 from respstore.modules.search.text.phonetics import phonetic_term
 from respstore.modules.search.text.stems import stem
+from respstore.modules.search.text.words import lower
 
 
 @final
@@ -66,6 +68,24 @@ class Expander:
         if not is_possible:
             raise ReplyError("field does not support phonetics")
         return word.phonetic
+
+
+def as_chinese_phrases(node: Node) -> Node:
+    """Turn each word or affix that has several Chinese characters into a phrase of them."""
+    if isinstance(node, (Word, Affix)):
+        pieces = split_characters(node.text)
+        if len(pieces) < 2:
+            return node
+        phrase = AllOf(is_exact=True).holding(*[Word(lower(piece)) for piece, _ in pieces])
+        phrase.restrict(node.mask)
+        phrase.weight, phrase.verbatim = node.weight, True
+        return phrase
+    if not isinstance(node, Tags):
+        children, node.children = node.children, []
+        for child in map(as_chinese_phrases, children):
+            is_inner_phrase = isinstance(node, AllOf) and node.is_exact and child.children
+            node.children += child.children if is_inner_phrase else [child]
+    return node
 
 
 def _add(union: AnyOf, term: bytes, mask: int) -> None:

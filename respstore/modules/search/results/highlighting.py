@@ -74,7 +74,8 @@ class Highlighter:
         self, text: bytes, field: Field, language: str, rarities: dict[bytes, float]
     ) -> list[Occurrence]:
         stop_words = self._definition.stop_words
-        located = locate_words(text, DEFAULT_STOP_WORDS if stop_words is None else stop_words)
+        stop_words = DEFAULT_STOP_WORDS if stop_words is None else stop_words
+        located = locate_words(text, stop_words, language)
         marks = {term[:1] for term in rarities}
         order = {term: place for place, term in enumerate(rarities)}
         found: list[Occurrence] = []
@@ -83,7 +84,11 @@ class Highlighter:
             terms = [term for term in self._terms(word, field, language, marks) if term in order]
             if terms:
                 term = min(terms, key=order.__getitem__)
-                found.append(Occurrence(number, start, end, term, rarities[term]))
+                if found and found[-1].end == start:
+                    # The characters of a Chinese word are marked together.
+                    found[-1].end = end
+                else:
+                    found.append(Occurrence(number, start, end, term, rarities[term]))
         return found
 
     def _terms(self, word: bytes, field: Field, language: str, marks: set[bytes]) -> list[bytes]:
@@ -91,7 +96,7 @@ class Highlighter:
         config = self._query.options.config
         terms = [word]
         if STEM_MARK in marks and field.stems and len(word) >= config.search_min_stem_len:
-            terms.append(stem_term(word, language or self._definition.language) or word)
+            terms.append(stem_term(word, language) or word)
         if (
             SOUND_MARK in marks
             and field.phonetic

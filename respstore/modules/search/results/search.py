@@ -57,17 +57,24 @@ class Search:
 
     def reply(self) -> Reply:
         try:
-            page = self._page()
-            total = len(self.query.matches()) if self._request.options.counts else len(page)
-            return self._shaped(total, self._rows(page), [])
+            return self._reply_with(self.query.matches(), [])
         except QueryTimeoutError:
-            if self._request.options.config.search_on_timeout == "fail":
-                raise
-            return self._shaped(0, [], [Status(TIMED_OUT)])
+            return self.timed_out_reply([])
 
-    def _page(self) -> list[int]:
+    def timed_out_reply(self, found: list[int]) -> Reply:
+        if self._request.options.config.search_on_timeout == "fail":
+            raise QueryTimeoutError
+        if not found:
+            return self._shaped(0, [], [Status(TIMED_OUT)])
+        return self._reply_with(found, [Status(TIMED_OUT)])
+
+    def _reply_with(self, ids: list[int], warnings: list[Reply]) -> Reply:
+        page = self._page(ids)
+        total = len(ids) if self._request.options.counts else len(page)
+        return self._shaped(total, self._rows(page), warnings)
+
+    def _page(self, ids: list[int]) -> list[int]:
         request, query = self._request, self.query
-        ids = query.matches()
         most = min(request.offset + request.count, request.options.config.search_max_search_results)
         if not most:
             return []

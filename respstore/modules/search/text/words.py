@@ -3,6 +3,9 @@
 import re
 from typing import Final
 
+from respstore.modules.search.text.chinese import split_characters
+from respstore.modules.search.text.stems import CHINESE
+
 DEFAULT_STOP_WORDS: Final = frozenset(
     b"a is the an and are as at be but by for if in into it no not of on or such that their "
     b"then there these they this to was will with".split()
@@ -27,10 +30,10 @@ def lower(word: bytes) -> bytes:
     return lowered if len(lowered) <= len(word) else word
 
 
-def tokenize(text: bytes, stop_words: frozenset[bytes]) -> list[bytes]:
+def tokenize(text: bytes, stop_words: frozenset[bytes], language: str = "") -> list[bytes]:
     """The words of a text in lower case. Stop words are left out, and take up no position."""
-    if b"\\" in text or b"\0" in text:
-        return [word for word, _, _ in locate_words(text, stop_words)]
+    if b"\\" in text or b"\0" in text or language == CHINESE:
+        return [word for word, _, _ in locate_words(text, stop_words, language)]
     spaced = text.translate(_SEPARATORS_TO_SPACES, _CONTROLS)
     if spaced.isascii():
         words = spaced.lower().split()
@@ -39,11 +42,16 @@ def tokenize(text: bytes, stop_words: frozenset[bytes]) -> list[bytes]:
     return [word for word in words if word not in stop_words]
 
 
-def locate_words(text: bytes, stop_words: frozenset[bytes]) -> list[tuple[bytes, int, int]]:
+def locate_words(
+    text: bytes, stop_words: frozenset[bytes], language: str = ""
+) -> list[tuple[bytes, int, int]]:
     """The same words as `tokenize` gives, each with where it starts and ends in the text."""
     located: list[tuple[bytes, int, int]] = []
     for found in _RAW_WORD.finditer(text.partition(b"\0")[0]):
-        word = lower(_ESCAPE_OR_CONTROL.sub(rb"\1", found.group()))
-        if word and word not in stop_words:
-            located.append((word, found.start(), found.end()))
+        raw = found.group()
+        for piece, offset in split_characters(raw) if language == CHINESE else [(raw, 0)]:
+            word = lower(piece if piece.isalnum() else _ESCAPE_OR_CONTROL.sub(rb"\1", piece))
+            if word and word not in stop_words:
+                start = found.start() + offset
+                located.append((word, start, start + len(piece)))
     return located
