@@ -225,6 +225,9 @@ class Generator:
         if name == "set" and not all(map(_is_whole_digest_option, pairwise(request))):
             # Redis answers twice, with the old value and then with the error.
             return [word for word in request if word.upper() != b"GET"]
+        if b"FIELDS" in options:
+            # As the number of fields, the largest int crashes Redis 8.6.3.
+            return [b"100000" if word == b"2147483647" else word for word in request]
         start = 3 if name == "zrangestore" else 2
         pool = words.LEX_RANGE if name.startswith("z") and "lex" in name else None
         if name in ("zrange", "zrangestore"):
