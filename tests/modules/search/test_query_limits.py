@@ -36,7 +36,8 @@ def test_nesting_works_up_to_its_limit(client, dialect):
         assert keys(client, query, dialect=dialect).startswith("Parser stack overflow")
 
 
-def test_a_query_has_a_limit_of_tokens(client):
+def test_a_query_has_limits_of_size(client):
+    assert keys(client, "|".join(["$w"] * 99), "PARAMS", 2, "w", "x" * 50_000).endswith("bytes")
     assert keys(client, "|".join(["elm"] * 2000), "TIMEOUT", 0) == [b"k:1"]
     assert keys(client, "|" * (MOST_TOKENS + 1)) == f"The query has more than {MOST_TOKENS} tokens"
 

@@ -69,6 +69,10 @@ class NumberIndex:
         self._ids.insert(place, ids)
         self._ceilings.insert(place, numbers[-1])
 
+    def id_runs(self) -> list[list[Any]]:
+        """All ids in the order of their numbers. The lists are the index's own."""
+        return self._ids
+
     def between(self, low: float, high: float) -> list[int]:
         """Ids in the order of their numbers, once for each number. Both ends are included."""
         found: list[int] = []

@@ -67,7 +67,7 @@ class Binder:
             everything.is_everything = True
             return everything
         if isinstance(node, nodes.Not):
-            negation = Negation(self.bind(node.children[0]) or nothing(), self._index)
+            negation = Negation(self.bind(node.children[0]) or nothing(), self._index, self._timer)
             return _weighted(negation, node.weight)
         if isinstance(node, nodes.Optional):
             # As in Redis, the clause's own weight gives way to that of the `~`.
@@ -253,7 +253,10 @@ class Binder:
         check_name(node)
         distances: dict[int, float] = {}
         self._yield_distances(node.distance_name(), distances)
-        only = self.bind(node.children[0]) or nothing() if node.children else None
+        only = self.bind(node.children[0]) if node.children else None
+        if not self._index.documents or (node.children and only is None):
+            # Redis does not look at the vector of a search that can find nothing.
+            return None
         check_clause(node)
         self._timer.check()
         vectors = self._index.vectors[node.field.name]

@@ -22,6 +22,7 @@ from respstore.modules.search.query.lexer import (
     Token,
     unescape,
 )
+from respstore.modules.search.query.limits import check_size
 from respstore.modules.search.query.nodes import (
     Affix,
     AllOf,
@@ -76,6 +77,7 @@ class Dialect2Parser(Parser):
     ) -> None:
         super().__init__(tokens, definition, stop_words)
         self._parameters = parameters
+        self._parameter_bytes = 0
         # A fault in a parameter is reported only if the whole query is well formed.
         self._parameter_fault = ""
         # How many clauses have been read that name a field, and so cannot follow `@field:`.
@@ -182,6 +184,8 @@ class Dialect2Parser(Parser):
         if value is None:
             self._note_fault(f"No such parameter `{to_text(token.text)}`")
             return b"0"
+        self._parameter_bytes += len(value)
+        check_size(self._parameter_bytes)
         return value
 
     def _note_fault(self, message: str) -> None:

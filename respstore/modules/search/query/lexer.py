@@ -6,7 +6,7 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import ReplyError, to_text
-from respstore.modules.search.query.limits import MOST_TOKENS
+from respstore.modules.search.query.limits import MOST_TOKENS, check_size
 
 # The kinds of token. A mark of punctuation is its own kind, named by itself.
 END: Final = "end"
@@ -68,6 +68,7 @@ class Lexer:
     """At each place the longest token wins. A byte that starts none is skipped."""
 
     def __init__(self, query: bytes, dialect: int) -> None:
+        check_size(len(query))
         self._query = query
         self._is_old = dialect == 1
         self._tokens: list[Token] = []

@@ -11,11 +11,18 @@ MOST_DEPTH: Final = 128
 # EXPLAINSCORE and FT.PROFILE nest their replies twice as deep as the query.
 MOST_DEPTH_SHOWN: Final = 64
 MOST_TOKENS: Final = 100_000
+# Of the text, and apart from that of the parameters, each counted as often as it is used.
+MOST_BYTES: Final = 4 << 20
 # Of a prefix, suffix, infix or wildcard term, in characters.
 LONGEST_PATTERN: Final = 1024
 
 TIMED_OUT: Final = "Timeout limit was reached"
 _STEPS_BETWEEN_CHECKS: Final = 4096
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ReplyError(f"The query is longer than {MOST_BYTES} bytes")
 
 
 class QueryTimeoutError(ReplyError):

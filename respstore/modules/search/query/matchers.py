@@ -259,14 +259,16 @@ class Union(Group):
 
 @final
 class Negation(Matcher):
-    def __init__(self, child: Matcher, index: Index) -> None:
+    def __init__(self, child: Matcher, index: Index, timer: QueryTimer) -> None:
         super().__init__("NOT", len(index.documents))
+        self._timer = timer
         self.children = [child]
         self._child = child
         self._documents = index.documents
 
     def ids(self) -> list[int]:
         excluded = set(self._child.ids())
+        self._timer.spend(self.estimate)
         return [document_id for document_id in self._documents if document_id not in excluded]
 
     def seek(self, document_id: int) -> bool:

@@ -139,6 +139,9 @@ def _set_attribute(node: Node, name: bytes, value: bytes) -> bool:
         return node.phonetic is not None
     if isinstance(node, Vector) and attribute == b"yield_distance_as":
         node.yielded_as = value
+    elif isinstance(node, Vector) and attribute == b"shard_k_ratio":
+        # It only says how Redis shares a KNN out among the shards of a cluster.
+        return 0 < (parse_float(value) or 0.0) <= 1
     elif isinstance(node, Vector) and attribute in _VECTOR_TUNING:
         node.tuning.append((name, value))
     else:

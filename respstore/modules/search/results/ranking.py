@@ -89,11 +89,41 @@ class SortKey:
             return None
         return stored.get(self.name)
 
+    def _walk_numbers(self, ids: list[int], most: int, descending: bool) -> list[int] | None:
+        """Where most documents match, the field's own order soon gives a page of them.
+
+        It gives up, with None, when that has cost as much as reading every match would.
+        """
+        query, field = self._query, self._field
+        # A JSON field may have several numbers, of which only the first counts.
+        if field is None or field.kind != NUMERIC or query.index.definition.on_json:
+            return None
+        if ids is not query.matches() or most * len(query.index.documents) > len(ids) ** 2:
+            return None
+        root = query.matcher()
+        runs = query.index.numbers[field.name].id_runs()
+        found: list[int] = []
+        steps_left = len(ids)
+        for run in runs[::-1] if descending else runs:
+            query.timer.spend(len(run))
+            for document_id in run[::-1] if descending else run:
+                if root.seek(document_id):
+                    found.append(document_id)
+                    if len(found) == most:
+                        return found
+            steps_left -= len(run)
+            if steps_left <= 0:
+                break
+        return None
+
     def first(self, ids: list[int], most: int, descending: bool) -> list[int]:
         """Documents without a value come last either way. Equals go by id, in the same direction.
 
         `ids` are ascending.
         """
+        walked = self._walk_numbers(ids, most, descending)
+        if walked is not None:
+            return walked
         documents, timer = self._query.index.documents, self._query.timer
         if descending:
             ids = ids[::-1]

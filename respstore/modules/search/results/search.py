@@ -177,16 +177,16 @@ class Search:
             if hidden is not None:
                 values.pop(hidden, None)
         flat: list[Reply] = []
+        size = 0
         for name in self._columns:
             if name in values:
                 value = values[name]
                 flat.append(name)
-                if isinstance(value, bytes):
-                    self._reply_bytes += len(value)
-                    flat.append(value)
-                else:
-                    flat.append(as_reply(value, self._request.options.expand))
-        self.query.timer.spend(len(self._columns))
+                shown = as_reply(value, self._request.options.expand)
+                flat.append(shown)
+                size += len(shown) if isinstance(shown, bytes) else 0
+        self.query.timer.spend(len(self._columns) + (size >> 10))
+        self._reply_bytes += size
         self._session.check_reply_size(self._reply_bytes)
         return flat
 

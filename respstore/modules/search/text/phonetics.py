@@ -7,6 +7,8 @@ from respstore.base.errors import ReplyError
 # An index keeps these codes among its words, and tells them apart by this first byte.
 PHONETIC_PREFIX: Final = b"<"
 _CODE_LENGTH: Final = 4
+# The algorithm's time grows with the square of a word's length.
+_LONGEST_WORD: Final = 256
 
 
 def require_phonetics() -> None:
@@ -21,5 +23,5 @@ def phonetic_term(word: bytes) -> bytes | None:
     """The term that an index keeps for a word's sound, or None if it has none, as a number."""
     from doublemetaphone import doublemetaphone
 
-    code: str = doublemetaphone(word)[0]
+    code: str = doublemetaphone(word[:_LONGEST_WORD])[0]
     return PHONETIC_PREFIX + code[:_CODE_LENGTH].encode() if code else None
