@@ -62,7 +62,7 @@ class Matches(Source):
         while self.position < len(self.documents) or self._take_rewritten():
             document = self.documents[self.position]
             self.position += 1
-            if document.id in index.documents:
+            if index.documents.get(document.id) is document:
                 self.run.total += 1
                 return self._row(document)
             if index.by_key.get(document.key) is not None:
