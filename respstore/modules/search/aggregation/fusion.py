@@ -11,7 +11,7 @@ from respstore.modules.search.aggregation.rows import ResultRow, Run
 from respstore.modules.search.aggregation.stages import Source
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.execution import Query
-from respstore.modules.search.query.nodes import Node, Vector
+from respstore.modules.search.query.nodes import Node, Tags, Vector
 from respstore.modules.search.query.options import QueryOptions
 from respstore.resp.replies import Reply, Status
 
@@ -63,7 +63,16 @@ def _best(ids: list[int], scores: list[float], count: int) -> Ranking:
     return {ids[place]: (rank + 1, scores[place]) for rank, place in enumerate(places)}
 
 
+def _mute_tags(node: Node) -> None:
+    """In a hybrid search, a tag narrows the matches and adds nothing to their scores."""
+    if isinstance(node, Tags):
+        node.weight = 0.0
+    for child in node.children:
+        _mute_tags(child)
+
+
 def rank_by_text(query: Query, request: HybridRequest) -> Ranking:
+    _mute_tags(query.root)
     ids = query.matches()
     return _best(ids, query.scores(ids), request.window)
 
