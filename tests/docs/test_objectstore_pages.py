@@ -1,4 +1,4 @@
-"""Runs the examples in the pages about object stores."""
+"""Runs the examples in the pages about object stores and search."""
 
 import re
 from types import SimpleNamespace
@@ -40,7 +40,7 @@ def run_page(page, server, cli, **names):
             assert TOKEN.sub("token", shown) == TOKEN.sub("token", expected), command
 
 
-@pytest.mark.parametrize("page", ["object-stores.md", "client.md", "cache.md"])
+@pytest.mark.parametrize("page", ["object-stores.md", "client.md", "cache.md", "search.md"])
 def test_reference_pages(server, cli, page):
     server.clock.freeze()
     run_page(page, server, cli)

@@ -2,8 +2,6 @@
 
 import random
 
-from respstore.modules.search.text.distance import within_distance
-
 CITIES = """
     FT.SUGADD s Oslo 4
     FT.SUGADD s Osaka 9.5 PAYLOAD jp
@@ -62,6 +60,15 @@ def test_the_modules_payload_loads(rig):
     assert client("FT.SUGGET s o WITHPAYLOADS") == [b"Oslo", b"no", b"Oban", None]
 
 
+def begins_within(text, prefix, edits):
+    if edits < 0 or text.startswith(prefix):
+        return edits >= 0
+    if text[:1] == prefix[0]:
+        return begins_within(text[1:], prefix[1:], edits)
+    rests = [(text[1:], prefix[1:]), (text[1:], prefix), (text, prefix[1:])]
+    return any(begins_within(*rest, edits - 1) for rest in rests)
+
+
 def test_completions_agree_with_a_model(rig):
     client, chance = rig.connect(), random.Random(5)
 
@@ -76,11 +83,7 @@ def test_completions_agree_with_a_model(rig):
         assert client("FT.SUGDEL", "s", text) == 1
     for _ in range(30):
         prefix, edits = word(5).lower(), chance.randint(0, 1)
-        expected = {
-            text.encode()
-            for text in texts
-            if any(within_distance(prefix, text.lower()[:end], edits) for end in range(8))
-        }
+        expected = {text.encode() for text in texts if begins_within(text.lower(), prefix, edits)}
         found = client("FT.SUGGET", "s", prefix, "MAX", 9999, *["FUZZY"] * edits)
         assert sorted(found) == sorted(expected), prefix
 

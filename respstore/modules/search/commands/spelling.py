@@ -1,6 +1,5 @@
 """Spell checking, and the dictionaries that add words to it or excuse them."""
 
-from collections.abc import Collection
 from typing import Final
 
 from respstore.base.errors import ReplyError, to_text
@@ -12,10 +11,12 @@ from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.modules.search import SINCE
 from respstore.modules.search.indexing.catalog import Catalog, find_index
 from respstore.modules.search.indexing.index import Index
+from respstore.modules.search.indexing.words import OrderedWords
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import QueryTimer
 from respstore.modules.search.query.options import QueryOptions
-from respstore.modules.search.text.distance import within_distance
+from respstore.modules.search.query.patterns import resembling
+from respstore.modules.search.suggestions.value import folded
 from respstore.resp.replies import MapReply, Reply, SetReply, Status
 from respstore.values.footprint import DICT_ENTRY, STRING
 
@@ -88,15 +89,19 @@ def check_spelling(session: Session, name: bytes, text: bytes, arguments: list[b
             # The module passes over what it does not know, and clients rely on that.
             words.word()
     query = Query(session, index, text, options)
+    included = _by_lower_case(dictionaries[b"INCLUDE"], query.timer)
+    excluded = _by_lower_case(dictionaries[b"EXCLUDE"], query.timer)
+    vocabulary = OrderedWords()
+    for word in included:
+        query.timer.spend(1)
+        vocabulary.add(word)
     found: list[Reply] = []
     for term, fields in query.words():
-        if index.terms.hits(term) or any(
-            _near(term, each, 0, query.timer) for each in dictionaries[b"EXCLUDE"]
-        ):
+        if index.terms.hits(term) or term in excluded:
             continue
-        candidates: set[bytes] = set()
-        for vocabulary in [*index.terms.words.runs, *dictionaries[b"INCLUDE"]]:
-            candidates.update(_near(term, vocabulary, distance, query.timer))
+        candidates = set(resembling(index.terms.words, term, distance, query.timer))
+        for word in resembling(vocabulary, term, distance, query.timer):
+            candidates.update(included[word])
         scored = _scored(index, sorted(candidates), fields, query.timer)
         if session.reads_resp3():
             found += [term, [{word: score} for score, word in scored]]
@@ -119,15 +124,14 @@ def _read_dictionary(
     dictionaries[use].append(dictionary)
 
 
-def _near(term: bytes, words: Collection[bytes], distance: int, timer: QueryTimer) -> list[bytes]:
-    """Those of the words that at most `distance` edits make of the term, whatever their case."""
-    letters = to_text(term).lower()
-    near: list[bytes] = []
-    for word in words:
-        timer.spend(1)
-        if within_distance(letters, to_text(word).lower(), distance):
-            near.append(word)
-    return near
+def _by_lower_case(dictionaries: list[set[bytes]], timer: QueryTimer) -> dict[bytes, list[bytes]]:
+    """A dictionary keeps the case of its words, and a query's words are in lower case."""
+    spellings: dict[bytes, list[bytes]] = {}
+    for dictionary in dictionaries:
+        for word in dictionary:
+            timer.spend(1)
+            spellings.setdefault(folded(word), []).append(word)
+    return spellings
 
 
 def _scored(

@@ -15,7 +15,7 @@ export class ServerError extends Error {
   constructor(code, message) {
     super(code === "ERR" || !/^[A-Z:]+$/.test(code) ? message : `${code} ${message}`);
     this.code = code;
-    this.text = `${code} ${message}`;
+    this.text = `${code} ${message}`.trim();
   }
 }
 
@@ -130,7 +130,11 @@ export function readReply(reply) {
   if (typeof reply === "string") return atob(reply);
   if (Array.isArray(reply)) return reply.map(readReply);
   if (reply === null || typeof reply === "number") return reply;
-  if ("error" in reply) return new ServerError(...reply.error.match(/^(\S*) ?(.*)$/s).slice(1));
+  if ("error" in reply) {
+    // The errors of modules often begin with no code.
+    const [, code = "", message] = reply.error.match(/^(?:([A-Z][A-Z:_]+)(?: |$))?(.*)$/s);
+    return new ServerError(code, message);
+  }
   if ("start" in reply) return new Clipped(atob(reply.start), reply.size);
   return "more" in reply ? new More(reply.more) : BigInt(reply.integer);
 }

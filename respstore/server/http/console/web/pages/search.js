@@ -33,7 +33,7 @@ export function searchPage({ scope, values }) {
     box,
     h("button.primary", { type: "submit" }, "Search"),
   );
-  const [picker, schema, results] = [h("div"), h("p.schema"), h("div.stack")];
+  const [picker, schema, results] = [h("div"), h("p.schema"), h("div.stack.found")];
   const about = h("span", "Find hashes and JSON documents by what they hold.");
   const problem = errorBox();
   let index;
@@ -82,9 +82,9 @@ export function searchPage({ scope, values }) {
       idOf: ({ key }) => key,
       columns: [
         { name: "Key", kind: "clip", cell: keyCell },
-        ...fields.map(({ attribute }) => ({
+        ...fields.map(({ attribute, type }) => ({
           name: toLine(attribute),
-          kind: "clip",
+          kind: type === "NUMERIC" ? "number" : "clip",
           cell: ({ content }) => content.has(attribute) && inline(content.get(attribute)),
         })),
         { name: "Score", kind: "number", cell: ({ score }) => Number(score).toFixed(2) },
