@@ -27,6 +27,8 @@ class Membership(Service):
         self._relay = Relay(engine.instance, loop)
         self._shard_names = self._neighbours.shard_names()
         self._was_serving = False
+        # The monotonic time at which the last lease ends or ended.
+        self._lease_end_ms = 0
         self._complaints = Complaints(engine.instance, "this node's place in its shard")
         self._cluster.listeners.append(self._notice_new_shards)
         engine.instance.provide(Membership, self)
@@ -100,13 +102,19 @@ class Membership(Service):
     def _follow_lease(self) -> None:
         cluster = self._cluster
         reports = self._reports(cluster.shard_name)
-        left_ms = lease_end_ms(reports, cluster.address(), len(self._links))
-        left_ms -= self.instance.clock.monotonic_ms()
+        now_ms = self.instance.clock.monotonic_ms()
+        left_ms = lease_end_ms(reports, cluster.address(), len(self._links)) - now_ms
         if not cluster.is_named() or self.instance.config.replicaof is not None:
             self._neighbours.fall_behind()
         elif left_ms > 0 and not self._neighbours.is_caught_up:
             self._neighbours.ask_soon()
-        has_leave = left_ms > 0 and self._neighbours.is_caught_up
+        # While there was no lease, any one Sentinel may have begun a failover that the rest have
+        # yet to hear of. So a new lease waits until each has been tried.
+        is_informed = now_ms < self._lease_end_ms or all(
+            link.tried_ms >= self._lease_end_ms for link in self._links.values()
+        )
+        has_leave = left_ms > 0 and is_informed and self._neighbours.is_caught_up
+        self._lease_end_ms = now_ms + left_ms if has_leave else min(self._lease_end_ms, now_ms)
         cluster.confirm(self.instance.keyspace.now_ms + left_ms if has_leave else 0)
         if cluster.is_serving() != self._was_serving:
             self._was_serving = not self._was_serving

@@ -31,6 +31,8 @@ class SentinelLink:
         self.reports: dict[str, Report] = {}
         # This machine's address, as that Sentinel sees it.
         self.local_host: str | None = None
+        # The monotonic time at which the last attempt to ask began, of those that have ended.
+        self.tried_ms = -1
         self._instance = instance
         self._loop = loop
         self._address = address
@@ -50,10 +52,12 @@ class SentinelLink:
 
     async def _keep_in_touch(self) -> None:
         while True:
+            began_ms = self._instance.clock.monotonic_ms()
             try:
                 await self._watch()
             except FAILURES as failure:
                 self._complaints.note(failure)
+            self.tried_ms = max(self.tried_ms, began_ms)
             # What it vouched for stands until its time, but the rest of its account goes stale.
             own = self._instance.config.cluster_shard
             withdrawn = set(self.reports)
@@ -117,6 +121,7 @@ class SentinelLink:
             self._complaints.note(troubles[0])
         else:
             self._complaints.clear()
+        self.tried_ms = now_ms
         self._on_news(set(shards))
 
     def _pause_seconds(self, own: Report | None) -> float:

@@ -14,6 +14,8 @@ Fields = dict[str, str]
 
 # The names go into replies that are split at spaces, commas and line ends.
 _HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
+# Sentinel pings once a second. Below this, counting from the last reply would leave no lease.
+_SHORTEST_SAFE_DOWN_AFTER_MS = 2000
 
 
 class Report:
@@ -42,9 +44,9 @@ class Report:
         self.vouches_until_ms = 0
         if is_promoted or "s_down" not in flags:
             silent_ms = 0 if is_promoted else int(fields.get("last-ok-ping-reply", "0"))
-            # Sentinel pings once a second, so a short `down-after` would otherwise leave no lease.
-            left_ms = max(self.down_after_ms - silent_ms, min(self.down_after_ms // 2, 1000))
-            self.vouches_until_ms = asked_ms + left_ms
+            if self.down_after_ms < _SHORTEST_SAFE_DOWN_AFTER_MS:
+                silent_ms = min(silent_ms, self.down_after_ms // 2)
+            self.vouches_until_ms = asked_ms + self.down_after_ms - silent_ms
 
 
 def newest(reports: list[Report]) -> tuple[Member, list[Member]]:

@@ -29,6 +29,7 @@ def report(asked_ms=1000, **facts):
         ([report()], 0),
         ([report(), report(2000), report(3000)], 7000),
         ([report(), report(silent_ms=900)], 5100),
+        ([report(), report(silent_ms=4900)], 1100),
         ([report(), report(), report(flags="s_down,master")], 6000),
         ([report(), report(flags="s_down,master"), report(flags="s_down,master")], 0),
         ([report(), report(), report(flags="master,failover_in_progress")], 0),
