@@ -46,6 +46,8 @@ class SearchRequest:
         while words.more():
             if not (self._read_own(words) or self.options.read(words)):
                 raise _refusal(words)
+        if self.returned is not None and not self.returned:
+            self.with_fields = False
         if self._has_empty_filter and self.options.dialect > 1:
             raise ReplyError("Numeric/Geo filter value/s cannot be empty")
         if self.explains_scores and not self.with_scores:
@@ -111,8 +113,6 @@ class SearchRequest:
     def _read_returned(self, words: OptionCursor) -> None:
         returned: dict[bytes, bytes] = {}
         self.returned = returned
-        if not words.more():
-            self.with_fields = False
         while words.more():
             name = source = words.word()
             if words.accept(b"AS"):
