@@ -164,6 +164,12 @@ def test_documents_are_read_and_deleted_by_the_older_commands():
     assert [client("FT.DEL live b:1") for _ in range(2)] == [1, 0]
 
 
+def test_aliases_are_listed_by_the_name_of_their_index():
+    client = defined(REQUESTS)[0].connect()
+    assert (client("FT.ALIASLIST full"), client("FT.ALIASLIST brief")) == ([b"live"], [])
+    assert isinstance(client("FT.ALIASLIST live"), Error)
+
+
 def test_both_names_of_a_directive_reach_one_setting(rig):
     client = rig.connect()
     assert client("FT.CONFIG SET MAXSEARCHRESULTS -1") == "OK"

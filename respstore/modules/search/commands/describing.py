@@ -68,6 +68,17 @@ def tag_values(session: Session, name: bytes, field_name: bytes) -> Reply:
     return SetReply(index.tags[field_name].words.all())
 
 
+@family.command(
+    "FT.ALIASLIST index", READ, "List an index's aliases.", since="8.10-full", categories="-read"
+)
+def list_aliases(session: Session, name: bytes) -> Reply:
+    catalog = session.instance.service(Catalog)
+    if name not in catalog.indexes:
+        raise ReplyError(f"SEARCH_INDEX_NOT_FOUND Index not found: {to_text(name)}")
+    index = known_index(session, name)
+    return SetReply([alias for alias, target in catalog.aliases.items() if target is index])
+
+
 @family.command("FT.SYNDUMP index", READ, "List each synonym with its groups.", categories="-read")
 def dump_synonyms(session: Session, name: bytes) -> Reply:
     return {word: groups.copy() for word, groups in known_index(session, name).synonyms.items()}
