@@ -232,11 +232,12 @@ def _is_pattern(path: str) -> bool:
 def _check_shard(config: Config) -> None:
     """Half a cluster's settings would give a server that silently takes every slot's writes."""
     if config.cluster_shard or config.cluster_shards or config.cluster_sentinels:
+        place = f"{config.file}: " if config.file else ""
         if not config.cluster_enabled:
-            raise ConfigError("a shard of a cluster needs `cluster-enabled yes`")
+            raise ConfigError(f"{place}a shard of a cluster needs `cluster-enabled yes`")
         if not (config.cluster_shard and config.cluster_shards):
             raise ConfigError(
-                "a shard of a cluster needs both cluster-shard, which is its name, and "
+                f"{place}a shard of a cluster needs both cluster-shard, which is its name, and "
                 "cluster-shards, which names the shards that the cluster began with"
             )
 

@@ -69,6 +69,7 @@ class SlotMap:
         self.memberships: dict[str, int] = {}
         # The move that this shard has a part in, as one line that only the mover reads.
         self.move = b""
+        self._digest = b""
         self._runs: list[Run] = []
 
     def is_blank(self) -> bool:
@@ -88,6 +89,7 @@ class SlotMap:
         if not self.claims:
             self.claims = [UNCLAIMED] * SLOTS
             self._runs = [(0, SLOTS - 1, UNCLAIMED)]
+        self._digest = b""
         self.claims[first : last + 1] = [claim] * (last + 1 - first)
         runs = self._runs
         start = bisect_left(runs, first, key=_last_of)
@@ -102,9 +104,11 @@ class SlotMap:
 
     def set_membership(self, shard: str, version: int) -> None:
         self.memberships[shard] = version
+        self._digest = b""
 
     def set_move(self, move: bytes) -> None:
         self.move = move
+        self._digest = b""
 
     def set_member(self, shard: str, is_member: bool) -> None:
         if self.is_member(shard) != is_member:
@@ -112,14 +116,18 @@ class SlotMap:
 
     def encode(self) -> bytes:
         """A line for each shard and each run. No name or state may have a space in it."""
-        lines = [_membership_line(shard, version) for shard, version in self.memberships.items()]
+        memberships = sorted(self.memberships.items())
+        lines = [_membership_line(shard, version) for shard, version in memberships]
         lines += [_run_line(first, last, claim) for first, last, claim in self.runs()]
         if self.move:
             lines.append(_MOVE + self.move)
         return b"\n".join(lines)
 
     def digest(self) -> bytes:
-        return sha1(self.encode(), usedforsecurity=False).hexdigest().encode()
+        """It is the same for equal maps, and cheap until the next change."""
+        if not self._digest:
+            self._digest = sha1(self.encode(), usedforsecurity=False).hexdigest().encode()
+        return self._digest
 
     def load(self, encoded: bytes) -> None:
         """Take the entries in some or all of what `encode` gave, whatever their versions."""
@@ -171,7 +179,7 @@ class SlotLedger(SlotMap):
         """All data is about to be replaced by a snapshot, which brings its own ledger."""
         self.claims = []
         self.memberships = {}
-        self.move = b""
+        self.move = self._digest = b""
         self._runs = []
         self._changed()
 

@@ -19,6 +19,8 @@ def first_layout(shards: list[str]) -> SlotMap:
 
 def merge(ours: SlotMap, theirs: SlotMap, never_for: str | None = None) -> None:
     """Take each entry with a higher version, unless it gives a slot to the shard `never_for`."""
+    if ours.digest() == theirs.digest():
+        return
     for shard, version in theirs.memberships.items():
         if version > ours.memberships.get(shard, 0):
             ours.set_membership(shard, version)
@@ -29,6 +31,8 @@ def merge(ours: SlotMap, theirs: SlotMap, never_for: str | None = None) -> None:
 
 def disputed_slot(one: SlotMap, other: SlotMap) -> int | None:
     """A slot that has two owners at one version, which only differing settings can cause."""
+    if one.digest() == other.digest():
+        return None
     for first, _, claim, other_claim in overlaps(one, other):
         if claim.version == other_claim.version and claim.owner != other_claim.owner:
             return first
