@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, Final
 
-from respstore.reshard.errands import Errands, ReshardError, SetbackError
+from respstore.reshard.errands import Errands, ReshardError, SetbackError, UnconfirmedError
 from respstore.reshard.handover import Manner
 from respstore.reshard.resharder import Progress, Resharder
 from respstore.reshard.sockets import SocketCarrier
@@ -126,6 +126,8 @@ def _run(program: str, job: _Job, arguments: argparse.Namespace) -> int:
         carrier.run(job(resharder, arguments))
     except ReshardError as error:
         advice = ". Run it again once that is mended." if isinstance(error, SetbackError) else ""
+        if isinstance(error, UnconfirmedError) and not manner.excuses_absent:
+            advice += " If a replica is gone for good, see --without-absent-replicas."
         progress.line.say(f"{program}: {error}{advice}")
         return 1
     except KeyboardInterrupt:

@@ -38,6 +38,10 @@ class SetbackError(ReshardError):
     """A failure that may pass, as during a failover."""
 
 
+class UnconfirmedError(SetbackError):
+    """A server of a shard is down or behind."""
+
+
 _PASSING = "TRYAGAIN CLUSTERDOWN MASTERDOWN READONLY LOADING BUSY UNBLOCKED NOREPLICAS".split()
 
 

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 
 from respstore.base.errors import to_text
 from respstore.keyspace.slot_ledger import SlotMap
-from respstore.reshard.errands import Errands, SetbackError, call
+from respstore.reshard.errands import Errands, SetbackError, UnconfirmedError, call
 from respstore.reshard.survey import Primary, Survey
 from respstore.services.cluster.move_record import COPYING, FILLED, OPEN, RELEASED, Move
 
@@ -155,7 +155,7 @@ def confirm(primary: Primary, timeout_ms: int, manner: Manner) -> Errands[SlotMa
     laggards, encoded = yield from call(primary.address, "OS.MOVE", "CONFIRM", timeout_ms, *options)
     if laggards:
         names = ", ".join(map(to_text, laggards))
-        raise SetbackError(f"shard {primary.shard} has no confirmation from {names}")
+        raise UnconfirmedError(f"shard {primary.shard} has no confirmation from {names}")
     ledger = SlotMap()
     ledger.load(encoded)
     return ledger
