@@ -257,6 +257,8 @@ class Config:
     aof_load_corrupt_tail_max_size = setting("0", OnlyWord("0"), since="8.4")
     key_memory_histograms = setting(False, Only(False), since="8.6")
     tls_auth_clients_user = setting("off", OnlyWord("off"), since="8.6 valkey-9.0")
+    cluster_slot_stats_enabled = setting(False, Only(False), since="8.2 valkey-8.0")
+    cluster_databases = setting("1", OnlyWord("1"), IMMUTABLE, since="valkey-9.0")
     extended_redis_compatibility = setting(False, Only(False), since="valkey-8.0")
     import_mode = setting(False, Only(False), since="valkey-8.1")
     log_format = setting("legacy", OnlyWord("legacy"), since="valkey-8.1")

@@ -241,6 +241,7 @@ def _declare_unsupported(
 
 _BY_MOVES = "every slot has an owner, and `respstore cluster move` gives it another"
 _BY_SENTINEL = "a shard's servers are those that Sentinel knows"
+_SWEPT = "a move removes the keys that it leaves behind, and DEL removes others"
 _BY_VERSIONS = "each slot has a version, which only a move raises"
 
 _declare_unsupported("ADDSLOTS slot:int...", _BY_MOVES)
@@ -251,6 +252,10 @@ _declare_unsupported("FLUSHSLOTS", _BY_MOVES)
 _declare_unsupported("SETSLOT slot:int action [node-id]", _BY_MOVES)
 _declare_unsupported("MIGRATION action argument...", _BY_MOVES, "8.4")
 _declare_unsupported("MIGRATESLOTS argument...", _BY_MOVES, "valkey-9.0")
+_declare_unsupported("CANCELSLOTMIGRATIONS", _BY_MOVES, "valkey-9.0")
+_declare_unsupported("GETSLOTMIGRATIONS", _BY_MOVES, "valkey-9.0")
+_declare_unsupported("FLUSHSLOT slot:int [ASYNC|SYNC]", _SWEPT, "valkey-9.0")
+_declare_unsupported("SYNCSLOTS argument...", _BY_MOVES, "8.4 valkey-9.0")
 _declare_unsupported("FAILOVER [FORCE|TAKEOVER]", "send `SENTINEL FAILOVER {shard}` to a Sentinel")
 _declare_unsupported("REPLICATE node-id", f"{_BY_SENTINEL}. Use REPLICAOF")
 _declare_unsupported("FORGET node-id", f"{_BY_SENTINEL}. Use `SENTINEL RESET` there")
@@ -261,6 +266,14 @@ _declare_unsupported(
 _declare_unsupported("SAVECONFIG", "the slots' owners are logged and saved with the data")
 _declare_unsupported("SET-CONFIG-EPOCH epoch:int", _BY_VERSIONS)
 _declare_unsupported("BUMPEPOCH", _BY_VERSIONS, tips=VARIES)
+
+
+cluster.command(
+    "TRIMSLOTS RANGES count:int (start-slot:int end-slot:int)...",
+    ADMIN,
+    "Not supported.",
+    since="8.4",
+)(partial(_refuse, _SWEPT))
 
 
 def _routing(session: Session) -> Routing:

@@ -63,7 +63,7 @@ FOLLOWS_PRIMARY: Final = 1 << 37
 # Changes who the connection is or what it is sent, so the console cannot lend it one.
 OWNS_CONNECTION: Final = 1 << 38
 # Works on keys that it does not name, wherever they are in the database. One shard of a cluster
-# would give a part of the answer for the whole, so it refuses, unless a store is selected.
+# would give a part of the answer for the whole, so it refuses, unless it works on a selected store.
 NEEDS_ALL_KEYS: Final = 1 << 39
 
 ANY_TIME: Final = WHILE_LOADING | WHILE_STALE

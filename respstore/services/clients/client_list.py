@@ -9,6 +9,7 @@ from respstore.base.numbers import write_digits
 from respstore.base.releases import Since
 from respstore.core.session import MONITOR, NORMAL, PRIMARY, REPLICA, Session
 from respstore.services.clients.tracking import Tracker, Tracking
+from respstore.services.cluster.routing import Routing
 from respstore.services.replication.redirection import Redirection
 
 _ROLE_LETTERS: Final = {NORMAL: b"", MONITOR: b"O", REPLICA: b"S", PRIMARY: b"M"}
@@ -156,6 +157,9 @@ def _flags(session: Session, tracker: Tracker | None) -> bytes:
         letters += b"c"
     if is_on_unix_socket(session):
         letters += b"U"
+    instance = session.instance
+    if instance.config.cluster_enabled and session in instance.service(Routing).replica_readers:
+        letters += b"r"
     if session.no_evict:
         letters += b"e"
     if session.no_touch:

@@ -245,11 +245,13 @@ def _partial_refusal(session: Session, command: Command, args: list[bytes]) -> R
                 f"ERR {name} cannot work on the default store in a cluster, because that store "
                 "is spread over the shards. Use a named store, which lives whole in one"
             )
-    elif command.flags & NEEDS_ALL_KEYS and session.db.store is None:
-        return ReplyError(
-            f"ERR {name} is not allowed in a cluster, because it would see only this shard's "
-            "keys. Keep the keys in a store, and select that with OS.USE"
-        )
+    elif command.flags & NEEDS_ALL_KEYS:
+        refusal = f"ERR {name} is not allowed in a cluster: it would see only this shard's keys"
+        # An index covers database 0, whichever partition is selected.
+        if command.group == "search":
+            return ReplyError(refusal)
+        if session.db.store is None:
+            return ReplyError(f"{refusal}. Keep the keys in a store, and select that with OS.USE")
     is_by_itself = session.context == TOP_LEVEL and session.transaction is None
     # Each shard counts its own tokens, so another may have given out the same number.
     if command.flags & NAMES_LOCK and is_by_itself and not command.key_uses(args):

@@ -77,6 +77,7 @@ def test_a_replica_serves_reads_after_readonly(node):
     moved = f"MOVED {BAR} 127.0.0.1:7001"
     assert client("GET bar") == moved
     client("READONLY")
+    assert b" flags=r " in client("CLIENT INFO")
     assert [client("GET bar"), client("SET bar 2"), client("SPUBLISH bar x")] == [
         b"1",
         moved,
@@ -162,6 +163,22 @@ def test_the_default_store_goes_by_key_and_never_answers_in_part(node):
     for request in ("RETRIEVEALL", "RETRIEVEALLKEYS", "CLEAR", "LOCKSTORE"):
         assert "spread over the shards" in client(f"OS.{request} default")
     assert "no numbered database" in client("OS.STORE db:1 bar 1")
+
+
+def test_what_would_see_only_one_shards_keys_is_refused(node):
+    client = node.connect()
+    searches = [
+        "FT.CREATE i SCHEMA t TEXT",
+        "FT.SEARCH i *",
+        "FT.AGGREGATE i *",
+        "FT.SPELLCHECK i x",
+    ]
+    for request in [*searches, "TS.MGET FILTER a=b", "TS.MRANGE - + FILTER a=b"]:
+        assert "only this shard's keys" in client(request)
+    for request in ("OS.DEFINE bar", "OS.USE bar", "TS.CREATE foo LABELS a b"):
+        client(request)
+    assert client("TS.QUERYINDEX a=b") == [b"foo"]
+    assert all("only this shard's keys" in client(request) for request in searches)
 
 
 def test_a_lock_is_released_under_the_name_of_its_store(node):

@@ -6,7 +6,7 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import to_int
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import READ
+from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search import SINCE
 from respstore.modules.search.aggregation.aggregate import Aggregation, read_request
 from respstore.modules.search.aggregation.cursors import Cursors
@@ -18,7 +18,7 @@ aggregates: Final = Family("search", since=SINCE)
 
 @aggregates.command(
     "FT.AGGREGATE index query [option]...",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "Load, compute, filter, group and sort the documents that match a query.",
 )
 def aggregate(session: Session, name: bytes, text: bytes, words: list[bytes]) -> Reply:

@@ -5,7 +5,7 @@ from typing import Final
 from respstore.base.errors import ReplyError, to_text
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import READ
+from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search.aggregation import fusion
 from respstore.modules.search.aggregation.aggregate import Aggregation, Request
 from respstore.modules.search.aggregation.cursors import Cursors
@@ -25,7 +25,7 @@ hybrids: Final = Family("search", since="8.4-full")
 
 @hybrids.command(
     "FT.HYBRID index SEARCH query [option]...",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "Rank documents by a text search and a vector search together.",
     arity=-2,
 )

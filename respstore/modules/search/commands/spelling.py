@@ -7,7 +7,7 @@ from respstore.base.numbers import parse_int
 from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import GROWS, READ, WRITE
+from respstore.core.spec.flags import GROWS, NEEDS_ALL_KEYS, READ, WRITE
 from respstore.modules.search import SINCE
 from respstore.modules.search.indexing.catalog import Catalog, find_index
 from respstore.modules.search.indexing.index import Index
@@ -65,7 +65,7 @@ def list_words(session: Session, name: bytes) -> Reply:
 @spelling.command(
     "FT.SPELLCHECK index query [DISTANCE distance:int] [TERMS (INCLUDE|EXCLUDE) dictionary]... "
     "[DIALECT dialect:int]",
-    READ,
+    READ | NEEDS_ALL_KEYS,
     "Suggest corrections for the words of a query that the index does not have.",
 )
 def check_spelling(session: Session, name: bytes, text: bytes, arguments: list[bytes]) -> Reply:
