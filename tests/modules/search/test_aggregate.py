@@ -246,7 +246,7 @@ def test_json_documents(same_as_search):
             "maker":{{"id":1}}, "none":null}}'
         JSON.SET b $ '{{"name":"elm","tags":[],"sizes":[2],"on":false}}'
         FT.AGGREGATE ix * LOAD *
-        FT.AGGREGATE ix * LOAD * DIALECT 3
+        FT.AGGREGATE ix * LOAD * SORTBY 1 @size DIALECT 3
         FT.AGGREGATE ix * {loads}
         FT.AGGREGATE ix * {loads} DIALECT 3
         FT.AGGREGATE ix * {loads} FORMAT EXPAND

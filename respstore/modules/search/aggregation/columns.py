@@ -46,6 +46,9 @@ class Columns:
             return name in self.shown
         if self.has_whole_hash and field.identifier == name:
             self.shown[name] = True
+        elif self.schema.on_json and self.options.dialect >= 3 and is_kept_as_written(field):
+            # This dialect shows all of an array, which only the document has.
+            self.load(name, name)
         elif field.sortable:
             self._take_from_index(name, field)
         elif self.has_whole_hash:

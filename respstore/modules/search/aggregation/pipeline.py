@@ -44,6 +44,7 @@ class Pipeline:
         self.early_total = 0
         self.is_exhausted = False
         self._places: dict[bytes, int] = {}
+        self._has_root_last = False
 
     def add(self, step: Step) -> None:
         if isinstance(step, LoadStep):
@@ -69,6 +70,9 @@ class Pipeline:
             self.last = LoadWholeHash(self.last, self.run, columns.shown, set(columns.computed))
             columns.has_whole_hash = True
             return
+        if names is None and b"$" not in columns.shown:
+            # As with a hash, what `LOAD *` finds comes after the columns that any step names.
+            self._has_root_last = True
         words = OptionCursor(
             [b"$"] if names is None else names,
             0,
@@ -148,6 +152,8 @@ class Pipeline:
         shown = self.columns.shown
         if len(self._places) < len(shown):
             self._places = {name: place for place, name in enumerate(shown)}
+            if self._has_root_last and b"$" in shown:
+                self._places[b"$"] = len(shown)
         schema = self.columns.schema
         flat: list[Reply] = []
         for name in sorted(row.values, key=self._places.__getitem__):
