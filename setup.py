@@ -82,7 +82,6 @@ INTERPRETED = [
     "modules/search/results/excerpts.py",
     "modules/search/results/profile.py",
     "services/cluster/layouts.py",
-    "services/cluster/move_confirmation.py",
     "services/cluster/move_record.py",
     "services/cluster/moves.py",
     "modules/timeseries/commands/definitions.py",
