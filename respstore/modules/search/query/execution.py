@@ -5,6 +5,7 @@ from typing import final
 from respstore.base.errors import ReplyError, to_text
 from respstore.core.session import Session
 from respstore.modules.search.indexing import schema
+from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query import nodes
 from respstore.modules.search.query.binding import Binder, nothing
@@ -14,7 +15,13 @@ from respstore.modules.search.query.expansion import Expander, as_chinese_phrase
 from respstore.modules.search.query.explain import explain
 from respstore.modules.search.query.lexer import Lexer
 from respstore.modules.search.query.limits import QueryTimer
-from respstore.modules.search.query.matchers import Matcher, Negation, TermMatcher, check_showable
+from respstore.modules.search.query.matchers import (
+    Id,
+    Matcher,
+    Negation,
+    TermMatcher,
+    check_showable,
+)
 from respstore.modules.search.query.nodes import Node
 from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.scorers import NORMALIZED, find_scorer
@@ -126,12 +133,18 @@ class Query:
         highest = self._highest_score
         return [score / highest for score in scores] if highest else scores
 
-    def raw_score(self, document_id: int) -> float:
+    def raw_score(self, document_id: Id) -> float:
         """It ranks as `scores` does, but is not divided by the highest for BM25STD.NORM."""
         self.timer.spend(1)
         root = self.matcher()
         root.seek(document_id)
-        return self._scorer.score(root, self.index.documents[document_id])
+        documents: dict[Id, Document] = self.index.documents
+        return self._scorer.score(root, documents[document_id])
+
+    def raw_score_of_any(self, document: Document) -> float:
+        """The same for the query `*`, which need not be asked about the document."""
+        self.timer.spend(1)
+        return self._scorer.score(self.matcher(), document)
 
     def scores_are_equal(self) -> bool:
         """Whether it is known without scoring that all matches score the same."""

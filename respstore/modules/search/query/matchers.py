@@ -4,7 +4,7 @@ A matcher can list its documents, or be asked about one. An intersection lists o
 child and asks the others, so that a query costs what its most selective clause matches.
 """
 
-from typing import Final, final
+from typing import Any, Final, TypeAlias, final
 
 from mypy_extensions import i64
 
@@ -16,6 +16,9 @@ from respstore.modules.search.indexing.terms import Hit
 from respstore.modules.search.query.limits import MOST_DEPTH_SHOWN, QueryTimer
 from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP
 from respstore.modules.search.query.positions import are_in_order, are_near
+
+# A document's id. Were it typed as an int, compiled code would make a new object for each look-up.
+Id: TypeAlias = Any
 
 _NO_HIT: Final = Hit(0, 0, [])
 _NO_POSITIONS: Final[list[int]] = []
@@ -36,15 +39,15 @@ class Matcher:
         self.is_everything = False
         self.children: list[Matcher] = []
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         """All of its documents, in ascending order."""
         return []
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         """Whether it matches. If so, its other methods and `hit` or `found` then say how."""
         return False
 
-    def keep(self, ids: list[int]) -> list[int]:
+    def keep(self, ids: list[Id]) -> list[Id]:
         return [document_id for document_id in ids if self.seek(document_id)]
 
     def positions(self) -> list[int]:
@@ -59,7 +62,7 @@ class Matcher:
 class TermMatcher(Matcher):
     """One word, stem or tag."""
 
-    def __init__(self, label: str, term: bytes, hits: dict[int, Hit], mask: int) -> None:
+    def __init__(self, label: str, term: bytes, hits: dict[Id, Hit], mask: int) -> None:
         super().__init__(label, len(hits))
         self.term = term
         self.hits = hits
@@ -68,19 +71,19 @@ class TermMatcher(Matcher):
         # How rare the term is, which a scorer works out when it first needs it.
         self.rarity = -1.0
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         if self._mask == ALL_FIELDS:
             return list(self.hits)
         return [document_id for document_id, hit in self.hits.items() if hit.fields & self._mask]
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         hit = self.hits.get(document_id)
         if hit is None:
             return False
         self.hit = hit
         return self._mask == ALL_FIELDS or hit.fields & self._mask != 0
 
-    def keep(self, ids: list[int]) -> list[int]:
+    def keep(self, ids: list[Id]) -> list[Id]:
         if self._mask == ALL_FIELDS:
             return list(filter(self.hits.__contains__, ids))
         return super().keep(ids)
@@ -96,14 +99,14 @@ class TermMatcher(Matcher):
 class SetMatcher(Matcher):
     """Documents that were found beforehand. They are the keys of `members`, in ascending order."""
 
-    def __init__(self, label: str, members: dict[int, None] | dict[int, Document]) -> None:
+    def __init__(self, label: str, members: dict[Id, Any]) -> None:
         super().__init__(label, len(members))
         self._members = members
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         return list(self._members)
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         return document_id in self._members
 
 
@@ -118,14 +121,14 @@ class RangeMatcher(Matcher):
         self.low = low
         self.high = high
         self._field = field
-        self._documents = index.documents
+        self._documents: dict[Id, Document] = index.documents
         self._may_repeat = index.definition.on_json
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         found = self._numbers.between(self.low, self.high)
         return sorted(set(found) if self._may_repeat else found)
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         for number in self._documents[document_id].numbers(self._field):
             if self.low <= number <= self.high:
                 return True
@@ -164,7 +167,7 @@ class Intersection(Group):
         self.is_phrase = False
         self._timer = timer
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         if not self.estimate:
             return []
         ids = self._smallest_first[0].ids()
@@ -173,7 +176,7 @@ class Intersection(Group):
             ids = child.keep(ids)
         return self.keep(ids) if self._checks_positions else ids
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         self._timer.spend(len(self.children))
         for child in self._smallest_first:
             if not child.seek(document_id):
@@ -207,19 +210,19 @@ class Union(Group):
         self.found = []
         self._counts_one = counts_one
         self._timer = timer
-        self._sought = 0
+        self._sought: Id = 0
         self._questions = 0
-        self._children_by_id: dict[int, list[Matcher]] | None = None
+        self._children_by_id: dict[Id, list[Matcher]] | None = None
 
-    def ids(self) -> list[int]:
-        found: set[int] = set()
+    def ids(self) -> list[Id]:
+        found: set[Id] = set()
         for child in self.children:
             ids = child.ids()
             self._timer.spend(len(ids))
             found.update(ids)
         return sorted(found)
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         self._sought = document_id
         found = self.found
         found.clear()
@@ -230,7 +233,7 @@ class Union(Group):
                     break
         return len(found) > 0
 
-    def _candidates(self, document_id: int) -> list[Matcher]:
+    def _candidates(self, document_id: Id) -> list[Matcher]:
         """Every child is asked until that has cost as much as listing them all would."""
         if self._children_by_id is None:
             self._timer.spend(len(self.children))
@@ -240,8 +243,8 @@ class Union(Group):
             self._children_by_id = self._list_children()
         return self._children_by_id.get(document_id) or []
 
-    def _list_children(self) -> dict[int, list[Matcher]]:
-        table: dict[int, list[Matcher]] = {}
+    def _list_children(self) -> dict[Id, list[Matcher]]:
+        table: dict[Id, list[Matcher]] = {}
         for child in self.children:
             alone = [child]
             for document_id in child.ids():
@@ -264,14 +267,14 @@ class Negation(Matcher):
         self._timer = timer
         self.children = [child]
         self._child = child
-        self._documents = index.documents
+        self._documents: dict[Id, Document] = index.documents
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         excluded = set(self._child.ids())
         self._timer.spend(self.estimate)
         return [document_id for document_id in self._documents if document_id not in excluded]
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         return not self._child.seek(document_id)
 
 
@@ -285,17 +288,17 @@ class Bonus(Matcher):
         self.weight = 0.0
         self.frequency = 1
         self.found: Matcher | None = None
-        self._documents = index.documents
+        self._documents: dict[Id, Document] = index.documents
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         return list(self._documents)
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         child = self.children[0]
         self.found = child if child.seek(document_id) else None
         return True
 
-    def keep(self, ids: list[int]) -> list[int]:
+    def keep(self, ids: list[Id]) -> list[Id]:
         return ids
 
     def positions(self) -> list[int]:
@@ -315,11 +318,11 @@ class Nearest(Group):
         super().__init__("VECTOR", len(distances), children)
         self._distances = distances
 
-    def ids(self) -> list[int]:
+    def ids(self) -> list[Id]:
         """Nearest first, which it may be as it is always the root."""
         return list(self._distances)
 
-    def seek(self, document_id: int) -> bool:
+    def seek(self, document_id: Id) -> bool:
         return not self.children or self.children[1].seek(document_id)
 
 

@@ -11,6 +11,7 @@ from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import NUMERIC, Field
 from respstore.modules.search.indexing.stored import stored_value
 from respstore.modules.search.query.execution import Query
+from respstore.modules.search.query.matchers import Id
 from respstore.values.hash import HashValue
 
 
@@ -42,13 +43,18 @@ class _Lowest:
         return [place for _, place in self._kept]
 
 
-def by_score(query: Query, ids: list[int], most: int) -> list[int]:
+def by_score(query: Query, ids: list[Id], most: int) -> list[int]:
     """Of equal scores, the document that was written first comes first. `ids` are ascending."""
     if query.scores_are_equal():
         return ids[:most]
     lowest = _Lowest(most)
-    for place in range(len(ids)):
-        lowest.offer(-query.raw_score(ids[place]), place)
+    documents = query.index.documents
+    if query.matcher().is_everything and len(ids) == len(documents):
+        for place, document in enumerate(documents.values()):
+            lowest.offer(-query.raw_score_of_any(document), place)
+    else:
+        for place in range(len(ids)):
+            lowest.offer(-query.raw_score(ids[place]), place)
     return [ids[place] for place in lowest.places()]
 
 
@@ -116,7 +122,7 @@ class SortKey:
                 break
         return None
 
-    def first(self, ids: list[int], most: int, descending: bool) -> list[int]:
+    def first(self, ids: list[Id], most: int, descending: bool) -> list[int]:
         """Documents without a value come last either way. Equals go by id, in the same direction.
 
         `ids` are ascending.
@@ -124,7 +130,8 @@ class SortKey:
         walked = self._walk_numbers(ids, most, descending)
         if walked is not None:
             return walked
-        documents, timer = self._query.index.documents, self._query.timer
+        documents: dict[Id, Document] = self._query.index.documents
+        timer = self._query.timer
         if descending:
             ids = ids[::-1]
         sign = -1.0 if descending else 1.0
