@@ -33,6 +33,8 @@ class Membership(Service):
         self._cluster.listeners.append(self._notice_new_shards)
         engine.instance.provide(Membership, self)
         self.configure()
+        if not (self._links or self.instance.config.enable_test_commands):
+            self._complaints.note("it has no cluster-sentinels, and serves no slot without them")
 
     def close(self) -> None:
         self._neighbours.close()
