@@ -55,7 +55,7 @@ class WriteOrder(Column):
 
     def move(self, source: i64, target: i64) -> None:
         newer = self.newer(source)
-        self._join(self.older(source), target)
+        self._join(self._older(source), target)
         self._join(target, newer)
         self.set(source, 0)
         if source == self.passed:
@@ -63,11 +63,11 @@ class WriteOrder(Column):
 
     def remove(self, row: i64) -> None:
         if row == self.passed:
-            self.passed = self.older(row)
-        self._join(self.older(row), self.newer(row))
+            self.passed = self._older(row)
+        self._join(self._older(row), self.newer(row))
         self.set(row, 0)
 
-    def older(self, row: i64) -> i64:
+    def _older(self, row: i64) -> i64:
         return (self.get(row) >> _LINK_BITS) - 1
 
     def _join(self, older: i64, newer: i64) -> None:

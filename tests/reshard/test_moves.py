@@ -61,6 +61,7 @@ def random_request(random):
             f"OS.STORE {store} {key} v PX {random.randint(1, 9) * 10**6}",
             f"OS.STORE {store} {key} v FAILIFPRESENT ID r{random.randrange(9)}",
             f"OS.STORE {store} {key} v LABEL text",
+            f"OS.MSTORE {store} 3 {key} k1 k2 a b c",
             f"OS.RETRIEVE {store} {key}",
             f"OS.TOUCH {store} {key}",
             f"OS.TOUCH {store} {key} PX 7000000",

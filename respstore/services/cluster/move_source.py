@@ -28,6 +28,37 @@ _MOST_ROUNDS: Final = 6
 
 
 @final
+class _Changes:
+    """The keys of one partition that have changed since a round last took them."""
+
+    def __init__(self, db: Partition) -> None:
+        self._db = db
+        # Those that have kept their place in a store's order, or are gone.
+        self.in_place: dict[bytes, None] = {}
+        # Those that have become a store's newest, in that order. Sent so, they end its copy alike.
+        self.renewed: dict[bytes, None] = {}
+        self._latest: bytes | None = None
+
+    def add(self, key: bytes) -> None:
+        self.settle()
+        self._latest = key
+        if key not in self.renewed:
+            self.in_place[key] = None
+
+    def settle(self) -> None:
+        """A store moves a written entry only after observers have heard of the write."""
+        key, self._latest = self._latest, None
+        table = self._db.data
+        order = table.order
+        if key is None or order is None or order.newest == NO_ROW:
+            return
+        if table.key_at(order.newest) == key:
+            self.in_place.pop(key, None)
+            self.renewed.pop(key, None)
+            self.renewed[key] = None
+
+
+@final
 class Outflow(Observer):
     """Call `close` when done with it."""
 
@@ -42,7 +73,7 @@ class Outflow(Observer):
         self._is_whole = False
         # The stores that the stream has begun, each with whether it has been emptied since.
         self._stores: dict[Partition, bool] = {}
-        self._changes: dict[Partition, dict[bytes, None]] = {}
+        self._changes: dict[Partition, _Changes] = {}
         self._order: FrozenTable | None = None
         self._selected: Partition | None = None
         self._out = BytesWriter()
@@ -83,8 +114,8 @@ class Outflow(Observer):
         if db in self._stores or (db.store is None and key_slot(key) in self._slots):
             changes = self._changes.get(db)
             if changes is None:
-                changes = self._changes[db] = {}
-            changes[key] = None
+                changes = self._changes[db] = _Changes(db)
+            changes.add(key)
 
     def emptied(self, db: Partition) -> None:
         if db in self._stores:
@@ -138,11 +169,11 @@ class Outflow(Observer):
                 yield from self._send_store(db)
         for db in list(self._changes):
             changes = self._changes.pop(db)
-            newest = _take_newest(db, changes)
-            for key in changes:
+            changes.settle()
+            for key in changes.in_place:
                 self._send_key(db, key, items.PUT if db.store is None else items.AMEND)
                 yield False
-            for key in newest:
+            for key in changes.renewed:
                 self._send_key(db, key, items.PUT)
                 yield False
 
@@ -201,24 +232,6 @@ class Outflow(Observer):
         if db is not self._selected:
             self._selected = db
             write_request(self._out, [items.IN, db.name])
-
-
-def _take_newest(db: Partition, changes: dict[bytes, None]) -> list[bytes]:
-    """Take out the changed keys that end a store's order, oldest first.
-
-    A write makes its entry the newest. So these include all that were written, and sending them in
-    this order gives the target the same order. The rest have kept their places, or are gone.
-    """
-    newest: list[bytes] = []
-    order = db.data.order
-    if order is not None and db.store is not None:
-        row = order.newest
-        while row != NO_ROW and db.data.key_at(row) in changes:
-            newest.append(db.data.key_at(row))
-            del changes[newest[-1]]
-            row = order.older(row)
-    newest.reverse()
-    return newest
 
 
 def _describe_lock(lock: Lock, lease_ms: int) -> list[bytes]:
