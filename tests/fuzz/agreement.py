@@ -111,6 +111,20 @@ def _same_but_for_idle_times(expected, actual):
     )
 
 
+def _same_but_for_claimed_idle_times(expected, actual):
+    """A claimed entry is an id, its fields, an idle time and a count. Nothing else has integers."""
+    if not (isinstance(expected, list) and isinstance(actual, list)):
+        return expected == actual
+    if expected[0] == actual[0] == b"*4" and expected[3][:1] == b":":
+        return (
+            _close_times(expected[3], actual[3])
+            and expected[:3] + expected[4:] == actual[:3] + actual[4:]
+        )
+    return expected[0] == actual[0] and all(
+        map(_same_but_for_claimed_idle_times, expected[1:], actual[1:])
+    )
+
+
 def _same_stream_info(expected, actual, label=b""):
     if isinstance(expected, list):
         if expected[0] != actual[0]:
@@ -133,6 +147,7 @@ _RULES = {
         "hgetall": _same_pairs,
         "ttl pttl expiretime pexpiretime httl hpttl hexpiretime hpexpiretime": _close_times,
         "xpending": _same_but_for_idle_times,
+        "xreadgroup": _same_but_for_claimed_idle_times,
         "xinfo": _same_stream_info,
     }.items()
     for name in names.split()

@@ -66,8 +66,8 @@ def _check_redis_fields(token: bytes, count: bytes, given: int, bad_count: str) 
 
 
 def _unknown(word: bytes) -> ReplyError:
-    # Redis quotes the word as a C string, which ends at a NUL byte.
-    return ReplyError("ERR unknown argument: " + to_text(word.partition(b"\0")[0]))
+    # Redis quotes the word as a C string, which ends at a NUL byte, and trims line ends.
+    return ReplyError("ERR unknown argument: " + to_text(word.partition(b"\0")[0].rstrip(b"\r\n")))
 
 
 @final
