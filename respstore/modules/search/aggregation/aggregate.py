@@ -16,18 +16,11 @@ from respstore.modules.search.aggregation.stages import Matches
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.options import QueryOptions
-from respstore.resp.replies import MapReply, Reply, Status
+from respstore.modules.search.replies import FIELDS_LABEL, SCORE_LABEL, VALUES_LABEL, results_map
+from respstore.resp.replies import MapReply, Reply
 
 _ONLY_FOR_SEARCH: Final = (b"RETURN", b"SUMMARIZE", b"HIGHLIGHT")
 _UNSUPPORTED: Final = (b"WITHSORTKEYS", b"WITHPAYLOADS", b"EXPLAINSCORE", b"WITHRAWIDS")
-_ATTRIBUTES: Final = Status("attributes")
-_FORMAT: Final = Status("format")
-_RESULTS: Final = Status("results")
-_TOTAL: Final = Status("total_results")
-_WARNING: Final = Status("warning")
-_SCORE: Final = Status("score")
-_FIELDS: Final = Status("extra_attributes")
-_VALUES: Final = Status("values")
 
 
 @final
@@ -113,13 +106,8 @@ class Aggregation:
                 if self.request.with_fields:
                     flat.append(self.pipeline.fields(row))
             return flat
-        return {
-            _ATTRIBUTES: [],
-            _FORMAT: Status("EXPAND" if self.request.options.expand else "STRING"),
-            _RESULTS: [self._result(row) for row in rows],
-            _TOTAL: self._count(self.run.total),
-            _WARNING: [],
-        }
+        results = [self._result(row) for row in rows]
+        return results_map(results, self._count(self.run.total), self.request.options.expand, [])
 
     def _count(self, total: int) -> int:
         if self.request.options.counts:
@@ -131,8 +119,8 @@ class Aggregation:
         return max(0, min(total - step.offset, most))
 
     def _result(self, row: ResultRow) -> Reply:
-        flat: list[Reply] = [_SCORE, row.score] if self.request.with_scores else []
+        flat: list[Reply] = [SCORE_LABEL, row.score] if self.request.with_scores else []
         if self.request.with_fields:
-            flat += [_FIELDS, MapReply(self.pipeline.fields(row))]
-        flat += [_VALUES, []]
+            flat += [FIELDS_LABEL, MapReply(self.pipeline.fields(row))]
+        flat += [VALUES_LABEL, []]
         return MapReply(flat)

@@ -14,6 +14,7 @@ from respstore.modules.search.indexing.stored import json_nodes, stored_value
 from respstore.modules.search.query import nodes
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import TIMED_OUT, QueryTimeoutError
+from respstore.modules.search.replies import FIELDS_LABEL, SCORE_LABEL, VALUES_LABEL, results_map
 from respstore.modules.search.results.highlighting import Highlighter, check_highlights
 from respstore.modules.search.results.ranking import SortKey, by_score
 from respstore.modules.search.results.request import SearchRequest
@@ -21,18 +22,8 @@ from respstore.resp.replies import MapReply, Reply, Status
 from respstore.values.hash import HashValue
 
 _ID: Final = Status("id")
-_SCORE: Final = Status("score")
 _PAYLOAD: Final = Status("payload")
 _SORT_KEY: Final = Status("sortkey")
-_FIELDS: Final = Status("extra_attributes")
-_VALUES: Final = Status("values")
-_ATTRIBUTES: Final = Status("attributes")
-_FORMAT: Final = Status("format")
-_STRING: Final = Status("STRING")
-_EXPAND: Final = Status("EXPAND")
-_RESULTS: Final = Status("results")
-_TOTAL: Final = Status("total_results")
-_WARNING: Final = Status("warning")
 
 
 @final
@@ -94,9 +85,7 @@ class Search:
         if not self._session.reads_resp3():
             rows.insert(0, total)
             return rows
-        layout = _EXPAND if self._request.options.expand else _STRING
-        head: list[Reply] = [_ATTRIBUTES, [], _FORMAT, layout, _RESULTS, rows]
-        return MapReply([*head, _TOTAL, total, _WARNING, warnings])
+        return results_map(rows, total, self._request.options.expand, warnings)
 
     def _rows(self, page: list[int]) -> list[Reply]:
         """In RESP3 a map for each document, and in RESP2 the maps' values one after another."""
@@ -111,17 +100,19 @@ class Search:
             row: list[Reply] = [] if is_map else rows
             _add(row, is_map, _ID, document.key)
             if request.explains_scores:
-                _add(row, is_map, _SCORE, [scores[place], self.query.explain_score(document.id)])
+                _add(
+                    row, is_map, SCORE_LABEL, [scores[place], self.query.explain_score(document.id)]
+                )
             elif request.with_scores:
-                _add(row, is_map, _SCORE, scores[place])
+                _add(row, is_map, SCORE_LABEL, scores[place])
             if request.with_payloads:
                 _add(row, is_map, _PAYLOAD, document.payload)
             if request.with_sort_keys:
                 _add(row, is_map, _SORT_KEY, self._spelled_sort_key(document))
             if request.with_fields:
-                _add(row, is_map, _FIELDS, MapReply(self._fields(document)))
+                _add(row, is_map, FIELDS_LABEL, MapReply(self._fields(document)))
             if is_map:
-                _add(row, is_map, _VALUES, [])
+                _add(row, is_map, VALUES_LABEL, [])
                 rows.append(MapReply(row))
         return rows
 
