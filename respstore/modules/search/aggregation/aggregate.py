@@ -72,7 +72,9 @@ class Aggregation:
         self.run = Run(index, Query(session, index, request.text, request.options))
         self.run.room_bytes = room_bytes
         self.run.discounts_filtered = request.counts_all
-        self.matches = Matches(self.run, request.with_scores, request.adds_scores)
+        self.matches = Matches(
+            self.run, request.with_scores, request.adds_scores, request.plan.has_cursor
+        )
         self.pipeline = pipeline = Pipeline(self.matches, request.plan, request.options)
         pipeline.counts_all = request.counts_all
         for name in self.run.query.distances:

@@ -47,6 +47,12 @@ class Group(Gather):
 
     def gather(self) -> list[ResultRow]:
         while (row := self.upstream.next()) is not None:
+            # Most often there is one name, and a group for its value already.
+            only = row.values.get(self.names[0]) if len(self.names) == 1 else None
+            known = self.groups.get(only) if isinstance(only, (bytes, float)) else None
+            if known is not None:
+                self._accumulate(row, known)
+                continue
             values: list[object] = []
             has_list = False
             for name in self.names:
@@ -79,6 +85,9 @@ class Group(Gather):
             group_row = ResultRow(dict(zip(self.names, values, strict=True)), None, self.run)
             self.run.hold(group_row.memory_bytes() + 2 * OBJECT * (1 + len(accumulators)))
             self.rows.append(group_row)
+        self._accumulate(row, accumulators)
+
+    def _accumulate(self, row: ResultRow, accumulators: list[Accumulator]) -> None:
         self.run.timer.spend(1 + len(accumulators))
         for accumulator in accumulators:
             accumulator.add(row)

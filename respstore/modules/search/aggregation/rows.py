@@ -49,7 +49,8 @@ class ResultRow(Row):
         return [] if document is None else self.run.query.matched_terms(document.id)
 
     def spend_on(self, value: object) -> None:
-        self.run.timer.spend(1 + value_bytes(value) // _BYTES_PER_ITEM_OF_WORK)
+        if not isinstance(value, float):
+            self.run.timer.spend(1 + value_bytes(value) // _BYTES_PER_ITEM_OF_WORK)
 
     def memory_bytes(self) -> int:
         total = OBJECT + EMPTY_DICT

@@ -11,7 +11,7 @@ from respstore.modules.search.expression.values import compare, plain
 SortKey: TypeAlias = tuple[bytes, bool]
 
 # How many rows beyond those wanted may gather before the worst are dropped.
-_SLACK_ROWS: Final = 2048
+_SLACK_ROWS: Final = 256
 
 
 def _document_id(row: ResultRow) -> int:
@@ -59,6 +59,14 @@ def _by_property(rows: list[ResultRow], name: bytes, descending: bool, run: Run)
     return [present[place] for place in places] + absent
 
 
+def _falls_short(value: object, cutoff: object, descending: bool) -> bool:
+    if isinstance(value, float) and isinstance(cutoff, float):
+        return value < cutoff if descending else value > cutoff
+    if isinstance(value, bytes) and isinstance(cutoff, bytes):
+        return value < cutoff if descending else value > cutoff
+    return False
+
+
 class Gather(Stage):
     """A stage that must see all of its input before it gives its first row."""
 
@@ -97,11 +105,17 @@ class Sort(Gather):
 
     def gather(self) -> list[ResultRow]:
         rows: list[ResultRow] = []
+        # The first key's value in the worst row that is still wanted. Most rows fall short of it.
+        cutoff: object = None
+        name, descending = self.keys[0] if self.keys else (b"", False)
         while (row := self.upstream.next()) is not None:
+            if cutoff is not None and _falls_short(row.values.get(name), cutoff, descending):
+                continue
             self.run.hold(row.memory_bytes())
             rows.append(row)
             if len(rows) >= 2 * self.wanted + _SLACK_ROWS:
                 rows = self._best(rows)
+                cutoff = rows[-1].values.get(name) if self.keys else None
         return self._best(rows)
 
     def _best(self, rows: list[ResultRow]) -> list[ResultRow]:

@@ -38,10 +38,13 @@ class Matches(Source):
     if it still matches, so that a cursor neither loses a key nor gives one twice.
     """
 
-    def __init__(self, run: Run, is_scored: bool, adds_scores: bool) -> None:
+    def __init__(self, run: Run, is_scored: bool, adds_scores: bool, has_cursor: bool) -> None:
         super().__init__(run)
         self.is_scored = is_scored or adds_scores
         self.adds_scores = adds_scores
+        self.has_cursor = has_cursor
+        self.ids: list[int] = []
+        # Only for a cursor, during whose pauses the index may forget an id.
         self.documents: list[Document] = []
         self.scores: list[float] = []
         self.position = 0
@@ -52,21 +55,24 @@ class Matches(Source):
 
     def _take(self, ids: list[int]) -> None:
         documents = self.run.index.documents
-        self.run.hold((len(ids) - len(self.documents)) * (SLOT + self.is_scored * FLOAT))
-        self.documents = [documents[number] for number in ids]
+        self.run.hold((len(ids) - len(self.ids)) * (2 * SLOT + self.is_scored * FLOAT))
+        self.ids = ids.copy() if self.has_cursor else ids
+        self.documents = [documents[number] for number in ids] if self.has_cursor else []
         self.scores = self.run.query.scores(ids) if self.is_scored else []
         self.position = 0
 
     def next(self) -> ResultRow | None:
         index = self.run.index
-        while self.position < len(self.documents) or self._take_rewritten():
-            document = self.documents[self.position]
+        while self.position < len(self.ids) or self._take_rewritten():
+            place = self.position
             self.position += 1
-            if index.documents.get(document.id) is document:
+            document = index.documents.get(self.ids[place])
+            if document is not None and (not self.has_cursor or document is self.documents[place]):
                 self.run.total += 1
                 return self._row(document)
-            if index.by_key.get(document.key) is not None:
-                self.rewritten.add(document.key)
+            key = self.documents[place].key
+            if index.by_key.get(key) is not None:
+                self.rewritten.add(key)
         return None
 
     def _take_rewritten(self) -> bool:
@@ -78,13 +84,14 @@ class Matches(Source):
             [each for each in self.run.query.matches() if documents[each].key in self.rewritten]
         )
         self.rewritten.clear()
-        return len(self.documents) > 0
+        return len(self.ids) > 0
 
     def _row(self, document: Document) -> ResultRow:
         values: dict[bytes, object] = {}
-        for name, distances in self.run.query.distances.items():
-            if document.id in distances:
-                values[name] = distances[document.id]
+        if self.run.query.distances:
+            for name, distances in self.run.query.distances.items():
+                if document.id in distances:
+                    values[name] = distances[document.id]
         row = self.row_of(document, values)
         if self.is_scored:
             row.score = self.scores[self.position - 1]

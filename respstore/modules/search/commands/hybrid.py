@@ -115,6 +115,7 @@ def _open_cursors(session: Session, index: Index, request: HybridRequest) -> Rep
         ("VSIM", fusion.vector_query(session, index, request), (fusion.DISTANCE, False)),
     ):
         plan = Plan(session.instance.config)
+        plan.has_cursor = True
         plan.rows_per_read, plan.idle_limit_ms = (
             request.plan.rows_per_read,
             request.plan.idle_limit_ms,

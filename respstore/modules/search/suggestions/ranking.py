@@ -1,6 +1,5 @@
 """Finds and scores the completions of a prefix, as RediSearch does."""
 
-import heapq
 import math
 from typing import Final
 
@@ -30,18 +29,20 @@ def best_completions(
 ) -> list[tuple[float, Suggestion]]:
     """The best come first. A score falls with the length left to type, and with a typo."""
     letters = to_text(folded(prefix))
-    factors = dict.fromkeys(value.starting_with(to_bytes(letters)), 1.0)
-    for variant in sorted(_one_edit_away(value, letters)) if is_fuzzy else []:
-        for suggestion in value.starting_with(to_bytes(variant)):
-            factors.setdefault(suggestion, _TYPO_FACTOR)
+    found = value.starting_with(to_bytes(letters))
+    exact_count = len(found)
+    if is_fuzzy:
+        for variant in sorted(_one_edit_away(value, letters)):
+            found += value.starting_with(to_bytes(variant))
+        found = list(dict.fromkeys(found))
     # The module takes a text for the whole prefix if their lengths and first halves agree.
-    half = letters[: (len(letters) + 1) // 2]
-    suggestions = list(factors)
+    half = to_bytes(letters[: (len(letters) + 1) // 2])
     scores: list[float] = []
-    for suggestion, factor in factors.items():
-        text = to_text(suggestion.text)
-        is_whole = len(text) == len(letters) and text.startswith(half)
-        score = single((_WHOLE_MATCH_SCORE if is_whole else suggestion.score) * factor)
-        scores.append(single(score / math.sqrt(1 + abs(len(text) - len(prefix)))))
-    places = heapq.nlargest(most, range(len(scores)), key=scores.__getitem__)
-    return [(scores[place], suggestions[place]) for place in places]
+    for place, suggestion in enumerate(found):
+        is_whole = suggestion.length == len(letters) and suggestion.text.startswith(half)
+        score = _WHOLE_MATCH_SCORE if is_whole else suggestion.score
+        if place >= exact_count:
+            score = single(score * _TYPO_FACTOR)
+        scores.append(score / math.sqrt(1 + abs(suggestion.length - len(prefix))))
+    places = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+    return [(single(scores[place]), found[place]) for place in places[:most]]

@@ -30,6 +30,7 @@ class Suggestion:
 
     def __init__(self, text: bytes, score: float, payload: bytes) -> None:
         self.text = text
+        self.length = len(to_text(text))
         self.score = score
         self.payload = payload
 
