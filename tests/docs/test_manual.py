@@ -34,3 +34,8 @@ def test_every_link_resolves():
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page.name}: {name}#{anchor}")
     assert not broken
+
+
+def test_the_table_of_contents_names_every_page():
+    linked = set(re.findall(r"\]\(([\w-]+\.md)", (ROOT / "docs/README.md").read_text()))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")} - {"README.md"}

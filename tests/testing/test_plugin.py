@@ -7,7 +7,7 @@ import pytest
 from tests.support.paths import ROOT
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE
 
-PAGES = ("testing.md", "fakeredis.md", "testing-clusters.md")
+PAGES = ("../README.md", "testing.md", "fakeredis.md", "testing-clusters.md")
 GUIDES = "".join((ROOT / "docs" / page).read_text() for page in PAGES)
 
 

@@ -1,4 +1,4 @@
-"""Runs the examples in the pages about object stores and search."""
+"""Runs the examples that are Python code or requests typed into redis-cli."""
 
 import re
 from types import SimpleNamespace
@@ -9,8 +9,13 @@ import respstore
 from respstore.mule.command import main as import_mule
 from tests.docs.pages import blocks
 from tests.support.stores import Cli, orders_database
-from tests.support.wire import Error, parse
+from tests.support.wire import Connection, Error, parse
 
+PAGES = """
+    ../README.md arrays.md cache-keys.md cache.md client.md json.md lock-tokens.md object-stores.md
+    outages.md probabilistic.md scripting.md search-indexes.md search.md
+    security.md time-series.md vector-sets.md
+""".split()
 TOKEN = re.compile(r"\d{16}")
 
 
@@ -21,13 +26,23 @@ def as_redis_cli_shows(reply):
         return f"(error) {reply}"
     if isinstance(reply, int):
         return f"(integer) {reply}"
+    if reply is None:
+        return "(nil)"
     return f'"{reply.decode()}"' if isinstance(reply, bytes) else reply
+
+
+@pytest.fixture
+def cli(server):
+    """In RESP2, which is what redis-cli speaks."""
+    with Connection(server.port) as connection:
+        yield connection
 
 
 def run_page(page, server, cli, **names):
     names |= {"url": server.url, "__name__": "example"}
     for language, text in blocks(page, "python", "console"):
         if language == "python":
+            text = text.replace("redis://localhost:6379", server.url)
             exec(compile(text, page, "exec"), names)
             continue
         token = None
@@ -40,8 +55,8 @@ def run_page(page, server, cli, **names):
             assert TOKEN.sub("token", shown) == TOKEN.sub("token", expected), command
 
 
-@pytest.mark.parametrize("page", ["object-stores.md", "client.md", "cache.md", "search.md"])
-def test_reference_pages(server, cli, page):
+@pytest.mark.parametrize("page", PAGES)
+def test_pages_that_need_only_a_server(server, cli, page):
     server.clock.freeze()
     run_page(page, server, cli)
 
