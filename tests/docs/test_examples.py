@@ -13,7 +13,7 @@ from tests.support.wire import Connection, Error, parse
 
 PAGES = """
     ../README.md arrays.md cache-keys.md cache.md client.md json.md lock-tokens.md object-stores.md
-    outages.md probabilistic.md scripting.md search-indexes.md search.md
+    probabilistic.md scripting.md search-indexes.md search-queries.md search.md
     security.md time-series.md vector-sets.md
 """.split()
 TOKEN = re.compile(r"\d{16}")
@@ -59,6 +59,19 @@ def run_page(page, server, cli, **names):
 def test_pages_that_need_only_a_server(server, cli, page):
     server.clock.freeze()
     run_page(page, server, cli)
+
+
+def test_outages():
+    with respstore.SentinelGroup(name="main") as group:
+        names = {"url": group.primary.url}
+        sentinels = '[("sentinel-1", 26379), ("sentinel-2", 26379)]'
+        for _, text in blocks("outages.md", "python"):
+            exec(text.replace(sentinels, repr(group.sentinels)), names)
+        with names["orders"] as orders:
+            group.wait_for_replicas()
+            orders.store("order-8", "paid")
+            group.fail_over()
+            assert orders.retrieve_all() == {"order-7": "accepted", "order-8": "paid"}
 
 
 def test_recipes(server, cli):

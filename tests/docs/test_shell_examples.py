@@ -1,6 +1,7 @@
 """Runs the tutorials, and the shell commands of the guides."""
 
 import contextlib
+import os
 import shutil
 
 import pytest
@@ -10,7 +11,7 @@ from tests.docs.pages import blocks
 from tests.docs.terminal import Terminal
 from tests.support.processes import needs_reference
 
-pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+pytestmark = pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs Unix")
 needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 
