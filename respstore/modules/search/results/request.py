@@ -41,8 +41,9 @@ class SearchRequest:
         self.summaries: dict[bytes | None, Summary] = {}
         self.excerpted: list[bytes] = []
         self._has_empty_filter = False
+        self._read(OptionCursor(arguments, 1))
 
-        words = OptionCursor(arguments, 1)
+    def _read(self, words: OptionCursor) -> None:
         while words.more():
             if not (self._read_own(words) or self.options.read(words)):
                 raise _refusal(words)
