@@ -27,7 +27,7 @@ def contents_of(index):
         contents[each.key] = facts, each.values, each.sort_values, each.memory_bytes
     for name, terms in {None: index.terms, **index.tags}.items():
         contents["words", name] = terms.words.all(), terms.memory_bytes
-        for term in [term for part in terms.containers() if type(part) is dict for term in part]:
+        for term in terms._postings:
             hits = terms.hits(term)
             assert list(hits) == sorted(hits)
             contents["term", name, term] = {

@@ -6,6 +6,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.sharded_dict import ShardedDict
 from respstore.modules.search.indexing.words import OrderedWords
+from respstore.values.base import Value
 from respstore.values.footprint import DICT_ENTRY, OBJECT, SLOT, STRING
 
 # A term that is derived from a word begins with a mark that says how.
@@ -45,6 +46,20 @@ class Postings:
         # The word's stem term, kept because finding it costs more than all the rest of indexing.
         self.stem: bytes | None = None
         self.stem_language = ""
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Discarded(Value):
+    """Some terms on their way to being freed. Freeing all their hits at once could take seconds."""
+
+    def __init__(self, postings: dict[bytes, Postings]) -> None:
+        self._postings = postings
+
+    def containers(self) -> list[object]:
+        parts: list[object] = [each.hits for each in self._postings.values()]
+        parts.append(self._postings)
+        return parts
 
 
 @final
@@ -94,7 +109,11 @@ class TermIndex:
 
     def containers(self) -> list[object]:
         """As `Value.containers`."""
-        return [self.words.runs, self.stems.runs, *self._postings.dicts()]
+        return [
+            self.words.runs,
+            self.stems.runs,
+            *[_Discarded(part) for part in self._postings.dicts()],
+        ]
 
     def _is_word(self, term: bytes) -> bool:
         return self._holds_tags or (len(term) > 0 and not term.startswith(_MARKS))
