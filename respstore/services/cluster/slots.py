@@ -13,10 +13,9 @@ def key_slot(key: bytes) -> int:
 
 
 def _hash_tag(key: bytes) -> bytes:
-    if key.find(b"{") < 0:
-        return b""
-    tag, brace, _ = key.partition(b"{")[2].partition(b"}")
-    return tag if brace else b""
+    start = key.find(b"{") + 1
+    end = key.find(b"}", start) if start else 0
+    return key[start:end] if end > start else b""
 
 
 @final
