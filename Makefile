@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCH := build/bench
 SOURCES := pyproject.toml setup.py $(shell find respstore -type f ! -name '*.pyc')
 
 .PHONY: run example test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
@@ -56,12 +57,13 @@ lint: .venv/tools
 	$(BIN)/mypy
 	PYTHONPATH=. $(BIN)/lint-imports
 
-# Against Redis, Valkey and fakeredis. It needs Debian's apt, to fetch the first two.
-bench: .venv/tools .venv/installed
-	$(BIN)/python bench/compare.py $(ARGS)
+# Against the newest Redis, Valkey and fakeredis. It needs Debian's apt, to fetch the first two.
+bench: $(BENCH)/installed
+	$(BENCH)/bin/python bench/compare.py $(ARGS)
 ifndef ARGS
-	$(BIN)/python bench/embedded.py
-	$(BIN)/python bench/objectstore_client.py
+	$(BENCH)/bin/python bench/embedded.py
+	PYTHONPATH=. $(BENCH)/bin/python bench/embedded.py
+	$(BENCH)/bin/python bench/objectstore_client.py
 endif
 
 # Random commands, played to the source and to Redis.
@@ -81,6 +83,14 @@ $(BIN)/pip:
 .venv/installed: $(SOURCES) | $(BIN)/pip
 	rm -rf build/lib*
 	$(BIN)/pip install ".[http]"
+	touch $@
+
+# Benchmarks get an environment of their own, with only what the README's install line brings and
+# fakeredis. A package among the development tools could otherwise change a figure.
+$(BENCH)/installed: $(SOURCES)
+	rm -rf $(BENCH) build/lib*
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/pip install ".[client]" "fakeredis[json,lua]"
 	touch $@
 
 # The dependencies alone, so that testing the source does not wait for the compiler.

@@ -1,4 +1,4 @@
-"""Compares the installed respstore with Redis 8.0, Valkey 8.1 and fakeredis, and prints Markdown.
+"""Compares the installed respstore with the newest Redis, Valkey and fakeredis, in Markdown.
 
 Servers take turns within each round of each case, and each one's median round counts.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cases import CASES, SCRIPTS, SHAPES
 from chart import draw
-from servers import Server
+from servers import Server, reference_name
 
 PEERS = ["redis", "valkey"]
 # fakeredis would take minutes to fill, and its speed does not depend on the number of keys.
@@ -172,8 +172,9 @@ def main():
     args = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    peers = " and ".join(map(reference_name, PEERS))
     with Server("respstore") as server:
-        print(f"Build: {server.client.info()['respstore_build']}\n")
+        print(f"Build: {server.client.info()['respstore_build']}. Peers: {peers}.\n")
     cases = [
         case
         for case in CASES
@@ -185,7 +186,7 @@ def main():
         compare_startup()
     if args.pattern is None:
         args.chart.parent.mkdir(exist_ok=True)
-        title = "Requests a second, against the faster of Redis 8.0 and Valkey 8.1"
+        title = f"Requests a second, against the faster of {peers}"
         args.chart.write_text(draw(ratios, title))
 
 

@@ -5,6 +5,7 @@ python bench/embedded.py [--seconds 0.5]
 
 import argparse
 import asyncio
+import itertools
 import statistics
 import time
 
@@ -12,6 +13,7 @@ import fakeredis
 import redis
 
 import respstore
+import respstore.fakeredis
 from respstore.base.process import build
 
 ROUNDS = 5
@@ -83,6 +85,18 @@ def json_workloads(client):
     }
 
 
+def series_workloads(client):
+    series = client.ts()
+    times = itertools.count(1)
+    for moment in range(1, 101):
+        series.add("heat", moment, moment / 4)
+    return {
+        "TS.ADD": lambda: series.add("load", next(times), 1.5),
+        "TS.GET": lambda: series.get("heat"),
+        "TS.RANGE of 10": lambda: series.range("heat", 1, 10),
+    }
+
+
 def async_workload(runner, client):
     async def hundred_gets():
         for _ in range(100):
@@ -115,12 +129,18 @@ def main():
     lifecycle()
     print(f"\n{'':<24}{'respstore':>12}{'fakeredis':>12}")
     with respstore.Server() as server, asyncio.Runner() as runner:
-        for make in (workloads, json_workloads):
+        for make in (workloads, json_workloads, series_workloads):
             theirs = make(fakeredis.FakeRedis())
             for name, ours in make(server.client()).items():
                 compare(name, ours, theirs[name], seconds)
         clients = (server.async_client(), fakeredis.FakeAsyncRedis())
         compare("100 async GETs", *[async_workload(runner, each) for each in clients], seconds)
+    compare(
+        "new FakeRedis and a SET",
+        lambda: respstore.fakeredis.FakeRedis().set("key", "value"),
+        lambda: fakeredis.FakeRedis().set("key", "value"),
+        seconds,
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -27,8 +28,15 @@ fakeredis.TcpFakeServer(("127.0.0.1", port)).serve_forever()
 
 @cache
 def reference_tool(name):
-    home = subprocess.check_output([ROOT / "tools/reference-redis"], text=True).strip()
+    home = subprocess.check_output([ROOT / "tools/reference-redis", "newest"], text=True).strip()
     return f"{home}/bin/{name}"
+
+
+def reference_name(kind):
+    """Such as "Redis 8.6". The newest versions move, so results say which ones they are against."""
+    banner = subprocess.check_output([reference_tool(f"{kind}-server"), "--version"], text=True)
+    series = re.search(r"v=(\d+\.\d+)", banner)[1]
+    return f"{kind.title()} {series}"
 
 
 def command_for(kind):
