@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := build/bench
 SOURCES := pyproject.toml setup.py $(shell find respstore -type f ! -name '*.pyc')
+MARKS := not slow
+PYTEST_OPTIONS = -p no:respstore -n 2 -m "$(MARKS)"
 
-.PHONY: run example test test-compiled test-select wheels test-wheels lint bench fuzz suite clean
+.PHONY: run example test test-compiled test-slow test-select wheels test-wheels lint bench fuzz suite clean
 
 # Prints the given port if it is free. Port 0 stands for any.
 FREE_PORT = $(BIN)/python -c "import socket, sys; \
@@ -21,13 +23,17 @@ example: .venv/installed
 
 # Test the source as it stands, interpreted.
 test: .venv/tools
-	$(BIN)/python -m pytest -p no:respstore -n 2 $(ARGS)
+	$(BIN)/python -m pytest $(PYTEST_OPTIONS) $(ARGS)
 
 # Test the installed build. Unlike `python -m pytest`, this leaves the checkout off the import path.
 test-compiled: .venv/tools .venv/installed
 	rm -rf build/tests && mkdir -p build/tests
 	cp -r tests docs examples conf tools pyproject.toml *.md build/tests
-	cd build/tests && ../../$(BIN)/python -m pytest -p no:respstore -n 2 $(ARGS)
+	cd build/tests && ../../$(BIN)/python -m pytest $(PYTEST_OPTIONS) $(ARGS)
+
+# The long proofs, on the installed build: simulations, crashes, and clusters with real Sentinel.
+test-slow:
+	$(MAKE) test-compiled MARKS=slow
 
 # The test kit with the select() call that Windows gives it, in place of epoll or kqueue.
 test-select: .venv/tools

@@ -29,10 +29,11 @@ def resident_bytes() -> int:
         # Tests that embed a server may have mocked `open`.
         with FileIO("/proc/self/statm") as figures:
             return int(figures.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    from resource import RUSAGE_SELF, getrusage
+    else:
+        from resource import RUSAGE_SELF, getrusage
 
-    unit_bytes = 1 if sys.platform == "darwin" else 1024
-    return getrusage(RUSAGE_SELF).ru_maxrss * unit_bytes
+        unit_bytes = 1 if sys.platform == "darwin" else 1024
+        return getrusage(RUSAGE_SELF).ru_maxrss * unit_bytes
 
 
 def release_free_pages() -> None:
