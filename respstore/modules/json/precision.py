@@ -1,11 +1,13 @@
 """Floats of fewer than 64 bits, which RedisJSON can keep in an array of numbers.
 
 It prints such a float with the fewest digits that tell it from its neighbours. We hold the 64-bit
-float that has those digits, which prints the same.
+float that has those digits, which prints the same. For a float of 16 bits it prints a whole number
+in full, and rounds a last digit's half away from zero.
 """
 
 import math
 import re
+from decimal import ROUND_HALF_UP, Context
 from typing import Final, NamedTuple
 
 from respstore.base.errors import ReplyError
@@ -29,12 +31,21 @@ class Precision(NamedTuple):
         nearest = self._nearest(number)
         if math.frexp(nearest)[1] > self.most_exponent:
             raise OverflowError
-        spellings = (float(f"{nearest:.{digits}e}") for digits in range(17))
+        if self is SINGLE:
+            spellings = (float(f"{nearest:.{digits}e}") for digits in range(17))
+        elif nearest.is_integer():
+            return nearest
+        else:
+            spellings = (_with_digits(nearest, digits) for digits in range(1, 18))
         return next(each for each in spellings if self._nearest(each) == nearest)
 
     def _nearest(self, number: float) -> float:
         scale = max(math.frexp(number)[1], self.least_exponent) - self.bits
         return math.copysign(math.ldexp(round(math.ldexp(number, -scale)), scale), number)
+
+
+def _with_digits(number: float, digits: int) -> float:
+    return float(Context(digits, ROUND_HALF_UP).create_decimal_from_float(number))
 
 
 HALF: Final = Precision("F16", 11, -13, 16)
@@ -50,11 +61,16 @@ def parse_rounded(text: bytes, precision: Precision) -> Parsed:
     def rounded(token: re.Match[bytes]) -> bytes:
         if token[1] is None:
             return token[0]
-        try:
-            return printed([precision.shortest(float(each)) for each in token[1][1:-1].split(b",")])
-        except OverflowError:
-            where = place(text, token.end())
-            raise ReplyError(f"value out of range for {precision.name} {where}") from None
+        numbers: list[float] = []
+        end = token.start() + 1
+        for word in token[1][1:-1].split(b","):
+            end += len(word) + 1
+            try:
+                numbers.append(precision.shortest(float(word)))
+            except OverflowError:
+                where = place(text, end)
+                raise ReplyError(f"value out of range for {precision.name} {where}") from None
+        return printed(numbers)
 
     # The pattern is right only for valid text, and an error must name a place in the original.
     parse(text)

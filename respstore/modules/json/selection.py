@@ -164,6 +164,9 @@ class Search:
         lefts = self._nodes_of(condition.terms[0], candidate)
         if not operator:
             return len(lefts) > 0
+        if operator == "=~" and condition.terms[0].steps is None:
+            # RedisJSON searches only strings of the document.
+            return False
         rights = self._nodes_of(condition.terms[1], candidate)
         is_negated = operator == "!="
         for left in lefts if len(rights) > 0 else []:

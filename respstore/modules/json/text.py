@@ -21,6 +21,8 @@ TOO_DEEP: Final = "recursion limit exceeded"
 STRING_PATTERN: Final = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 _TOKEN: Final = re.compile(STRING_PATTERN + rb"|[][{}]|(-?\d+)([-+.eE\d]*)")
+_BAD_ESCAPE: Final = "invalid escape"
+_ESCAPE: Final = re.compile(rb'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}|(u.{4}|.?))', re.DOTALL)
 _MINUS_ZERO: Final = re.compile(rb"-0(?![^]},\s])")
 _EXPONENT_SIGN: Final = re.compile(rb"(" + STRING_PATTERN + rb")|\+")
 _LINE_START: Final = re.compile(rb"\n( *)(?:(" + STRING_PATTERN + rb":) )?")
@@ -75,6 +77,11 @@ def _load(text: bytes, most_depth: int) -> object:
         if str(error).startswith(TOO_DEEP):
             # The library's own limit is higher, so it names a later place than ours.
             _within_limits(text, most_depth)
+        elif str(error).startswith(_BAD_ESCAPE):
+            # RedisJSON reads all four digits of a code point before it looks at them.
+            for escape in _ESCAPE.finditer(text):
+                if escape[1] is not None:
+                    raise ValueError(f"{_BAD_ESCAPE} {place(text, escape.end())}") from None
         raise
 
 
@@ -120,17 +127,18 @@ class Layout:
 
     def __init__(self) -> None:
         self.separators = {b"INDENT": b"", b"NEWLINE": b"", b"SPACE": b""}
+        self._separator_bytes = 0
 
     def printed(self, node: object, check_size: Callable[[int], None]) -> bytes:
-        """Long separators can make the text far larger than the node, hence `check_size`."""
+        """Long separators can make the text far larger than the nodes, hence `check_size`."""
         indent, newline, space = self.separators.values()
         text = _without_exponent_signs(to_json(node, indent=1))
         pieces: list[bytes] = []
-        size = copied = 0
+        copied = 0
         for line in _LINE_START.finditer(text):
             depth = len(line[1])
-            size += len(newline) + depth * len(indent) + len(space)
-            check_size(size)
+            self._separator_bytes += len(newline) + depth * len(indent) + len(space)
+            check_size(self._separator_bytes)
             pieces += [text[copied : line.start()], newline, indent * depth]
             if line[2] is not None:
                 pieces += [line[2], space]

@@ -68,7 +68,7 @@ def _random_selector(random):
     return random.choice(
         [
             (".a", lambda node: _members(node, "a")),
-            (".é", lambda node: _members(node, "é")),
+            (".['é']", lambda node: _members(node, "é")),
             (".*", _children),
             (f"[{','.join(quoted)}]", lambda node: _members(node, names)),
             (str(indexes), at_indexes),

@@ -23,6 +23,20 @@ CASES = [
     ("GET k $.n .gone $[", b'{"$.n":[4],".gone":[]}'),
     ("GET k INDENT > NEWLINE / SPACE _ annex", b'{/>"name":_"",/>"stock":_[]/}'),
     ("GET k FORMAT EXPAND $", Error("ERR FORMAT argument is not supported on RESP2")),
+    ("GET k FORMAT STRING $", Error("ERR FORMAT argument is not supported on RESP2")),
+    ("GET k n FORMAT EXPAND", b"4"),
+    ("GET k n FORMAT YAML", Error("ERR wrong reply format")),
+    ("""GET k '$[?("a"=~"a")]'""", b"[]"),
+    ("OBJLEN k a[", None),
+    ("OBJKEYS k a[", None),
+    ("SET none $[ 0 XX", None),
+    ("MERGE none $[ 0", Error("ERR new objects must be created at the root")),
+    ("MERGE k $ 0 FORMAT", Error("ERR wrong number of arguments for 'json.merge' command")),
+    (r"""SET k $ '"\u0x00"'""", Error("invalid escape at line 1 column 7")),
+    ("SET k n [7e4,1] FPHA FP16", Error("value out of range for F16 at line 1 column 5")),
+    ("SET k n [4792,190.25] FPHA FP16", "OK", "n", "[4792.0,190.3]"),
+    ("SET k n [65536] FPHA BF16", "OK", "n", "[65536.0]"),
+    ("CLEAR k $.stock[0,0]", 2, "stock[0]", "0"),
     ("GET none $", None),
     ("MGET k none k .n", [b"4", None, b"4"]),
     ("TYPE k $.*", [b"string", b"boolean", b"array", b"object", b"integer"]),
@@ -101,6 +115,10 @@ def test_resp3_has_shapes_of_its_own(client):
     assert client("JSON.NUMINCRBY k n 0.5") == [4.5]
     assert client("JSON.GET k FORMAT EXPAND $.annex") == [[{b"name": b"", b"stock": []}]]
     assert client("JSON.ARRPOP k FORMAT EXPAND1 $.stock") == [b"[7]"]
+    assert client("JSON.GET k $.annex.* FORMAT EXPAND1") == [[b'""', b"[]"]]
+    assert client("JSON.GET k FORMAT EXPAND1 SPACE _ annex") == [[b'{"name":_"","stock":_[]}']]
+    refusal = "Legacy paths are supported only with FORMAT STRINGS"
+    assert client("JSON.ARRPOP none FORMAT EXPAND stock") == Error(refusal)
 
 
 def test_a_script_gets_the_shapes_of_the_protocol_that_it_chose(client):

@@ -43,7 +43,17 @@ def test_a_damaged_path_is_answered_or_refused(client):
 @pytest.mark.parametrize(
     ("path", "position", "expected"),
     [
-        ("$.é.", 5, "<string>, '*'"),
+        ("$['é'].", 8, "<string>, '*'"),
+        ("$.é", 2, "<string>, '*'"),
+        ("$.@id", 2, "<string>, '*'"),
+        ("$.a\t", 3, "EOI, '..'"),
+        ("$[1,2", 2, "['start:end:steps']"),
+        ("$['a'", 2, "'<number>', ['start:end:steps']"),
+        ("$[1:x]", 4, "'<number>'"),
+        ("$[1:2", 1, "EOI, root"),
+        ("$[?(@.a==01)]", 10, "and, or"),
+        ("$[?(@=1)]", 5, "ge, gt, le, lt, eq, ne, re, and, or, root"),
+        (r'$[?("\n")]', 4, "single_filter"),
         ("a[2", 4, "['start:end:steps']"),
         ("$[1:2:0]", 6, "pos_number"),
         ("$[?(@<1 2)]", 8, "and, or"),
@@ -54,6 +64,11 @@ def test_an_error_says_where_and_what_was_expected(client, path, position, expec
     client("JSON.SET k $ {}")
     reply = client("JSON.GET", "k", path)
     assert reply.endswith(f"at position {position}: expected one of the following: {expected}")
+
+
+def test_a_term_may_leave_out_its_first_dot(client):
+    client("JSON.SET", "k", "$", '{"least":2,"rows":[{"n":1},{"n":2}]}')
+    assert client("JSON.GET", "k", "$.rows[?(@n >= $least)].n") == b"[2]"
 
 
 def test_a_pattern_that_would_backtrack_is_answered(client):

@@ -13,7 +13,7 @@ from respstore.modules.json import SINCE
 from respstore.modules.json.path import Path
 from respstore.modules.json.path_parser import parse_path
 from respstore.modules.json.selection import Match
-from respstore.modules.json.text import TOO_DEEP, Parsed, printed
+from respstore.modules.json.text import TOO_DEEP, Parsed
 from respstore.modules.json.tree import MOST_DEPTH, size_of
 from respstore.modules.json.types import JSON
 from respstore.modules.json.value import JsonValue
@@ -141,29 +141,34 @@ def check_reply_for(session: Session, matches: list[Match]) -> None:
                 session.check_reply_size(total)
 
 
-def reply_format(
-    session: Session, name: str, words: list[bytes], position: int, text: bytes
-) -> bytes:
+def reply_format(name: str, words: list[bytes], position: int, text: bytes) -> bytes:
     """The word after FORMAT. `text` is the command's own name for plain JSON text."""
     if position >= len(words):
         raise wrong_arity(name)
     chosen = keyword(words[position])
     if chosen not in (text, b"EXPAND1", b"EXPAND"):
         raise ReplyError("ERR wrong reply format")
-    if not session.reads_resp3() and chosen != b"STRING":
-        raise ReplyError("ERR FORMAT argument is not supported on RESP2")
     return chosen
 
 
-def expanded(node: object, is_whole: bool) -> Reply:
-    """A node in RESP3's own types. Unless `is_whole`, a container is given as JSON text."""
+def check_format_allowed(session: Session) -> None:
+    if not session.reads_resp3():
+        raise ReplyError("ERR FORMAT argument is not supported on RESP2")
+
+
+def is_given_as_text(node: object, form: bytes) -> bool:
+    return isinstance(node, (str, dict, list)) if form == b"EXPAND1" else form != b"EXPAND"
+
+
+def expanded(node: object) -> Reply:
+    """A node in RESP3's own types."""
     if isinstance(node, bool):
         return TRUE if node else FALSE
-    if is_whole and isinstance(node, dict):
-        return {name: expanded(member, True) for name, member in node.items()}
-    if is_whole and isinstance(node, list):
-        return [expanded(element, True) for element in node]
-    return printed(node) if isinstance(node, (dict, list)) else scalar_reply(node)
+    if isinstance(node, dict):
+        return {name: expanded(member) for name, member in node.items()}
+    if isinstance(node, list):
+        return [expanded(element) for element in node]
+    return scalar_reply(node)
 
 
 def scalar_reply(node: object) -> Reply:

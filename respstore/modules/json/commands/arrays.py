@@ -13,15 +13,18 @@ from respstore.modules.json.commands.access import (
     as_document,
     changed,
     check_additions,
+    check_format_allowed,
     deepest_first,
     document_to_change,
     expanded,
+    is_given_as_text,
     json_family,
     path_in,
     reply_format,
     wrong_kind,
 )
 from respstore.modules.json.path import Path
+from respstore.modules.json.path_parser import is_legacy
 from respstore.modules.json.selection import Match
 from respstore.modules.json.text import parse, printed
 from respstore.modules.json.tree import are_same
@@ -114,7 +117,8 @@ def arrinsert(session: Session, key: bytes, word: bytes, at: bytes, texts: list[
 def arrpop(session: Session, key: bytes, words: list[bytes]) -> Reply:
     form = b"STRINGS"
     if len(words) > 1 and keyword(words[0]) == b"FORMAT":
-        form = reply_format(session, "json.arrpop", words, 1, b"STRINGS")
+        form = reply_format("json.arrpop", words, 1, b"STRINGS")
+        check_format_allowed(session)
         words = words[2:]
         # The format does not change the effect, and the journal is replayed in RESP2.
         effect = [b"JSON.ARRPOP", key, *words]
@@ -122,10 +126,11 @@ def arrpop(session: Session, key: bytes, words: list[bytes]) -> Reply:
         effect = []
     # RedisJSON takes an index that is no integer as the default.
     index = parse_int(words[1]) if len(words) > 1 else None
+    word = words[0] if words else ROOT
+    if is_legacy(word) and form != b"STRINGS":
+        raise ReplyError("Legacy paths are supported only with FORMAT STRINGS")
     document = document_to_change(session, key)
-    path = path_in(words[0] if words else ROOT)
-    if path.is_legacy and form != b"STRINGS":
-        raise ReplyError("Legacy paths are not supported with FORMAT EXPAND or EXPAND1")
+    path = path_in(word)
     matches = document.select(path)
     results: dict[Match, Reply] = {}
     size = document.size()
@@ -135,8 +140,8 @@ def arrpop(session: Session, key: bytes, words: list[bytes]) -> Reply:
         if elements:
             position = _nearest_index(-1 if index is None else index, len(elements))
             node = elements[position]
-            is_text = form == b"STRINGS"
-            results[match] = printed(node) if is_text else expanded(node, form == b"EXPAND")
+            is_text = is_given_as_text(node, form)
+            results[match] = printed(node) if is_text else expanded(node)
             document.cut(elements, position, position + 1)
     if document.size() < size:
         if effect:
@@ -178,8 +183,8 @@ def arrindex(session: Session, key: bytes, word: bytes, text: bytes, bounds: lis
     stop = to_int(bounds[1], _NOT_INTEGER) if len(bounds) > 1 else 0
     if len(bounds) > 2:
         raise wrong_arity("json.arrindex")
-    document = as_document(session.db.read(key))
     wanted = parse(text, "ERR ").node
+    document = as_document(session.db.read(key))
     if document is None:
         raise ReplyError(NO_PATH)
     path = path_in(word)

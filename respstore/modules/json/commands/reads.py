@@ -12,8 +12,10 @@ from respstore.modules.json.commands.access import (
     NO_PATH,
     ROOT,
     as_document,
+    check_format_allowed,
     check_reply_for,
     expanded,
+    is_given_as_text,
     json_family,
     path_in,
     reply_format,
@@ -22,7 +24,7 @@ from respstore.modules.json.commands.access import (
 )
 from respstore.modules.json.path_parser import is_legacy
 from respstore.modules.json.selection import Match, Search
-from respstore.modules.json.text import Layout, printed
+from respstore.modules.json.text import Layout, decoded, printed
 from respstore.modules.json.tree import size_of, type_name, utf8_length
 from respstore.modules.json.value import JsonValue
 from respstore.resp.replies import Reply, Status
@@ -69,9 +71,10 @@ def get(session: Session, key: bytes, words: list[bytes]) -> Reply:
         option = keyword(words[position])
         position += 1
         if option == b"FORMAT":
-            # After a path it has no effect.
+            # RedisJSON refuses it in RESP2 only before the first path, and ignores it after.
             if not paths:
-                form = reply_format(session, "json.get", words, position, b"STRING")
+                check_format_allowed(session)
+            form = reply_format("json.get", words, position, b"STRING")
             position += 1
         elif option in (b"INDENT", b"NEWLINE", b"SPACE"):
             if position == len(words):
@@ -84,9 +87,14 @@ def get(session: Session, key: bytes, words: list[bytes]) -> Reply:
     document = as_document(session.db.read(key))
     if document is None:
         return None
-    if form != b"STRING":
+    if form != b"STRING" and session.reads_resp3():
         return [
-            [expanded(match.node, form == b"EXPAND") for match in matches]
+            [
+                _text_of(session, each.node, layout)
+                if is_given_as_text(each.node, form)
+                else expanded(each.node)
+                for each in matches
+            ]
             for _, matches in _select_each(session, document, paths or [ROOT], False)
         ]
     answer: object
@@ -97,9 +105,13 @@ def get(session: Session, key: bytes, words: list[bytes]) -> Reply:
     else:
         path = path_in(paths[0] if paths else ROOT)
         answer = _answer(session, document.select(path), path.is_legacy)
+    return _text_of(session, answer, layout)
+
+
+def _text_of(session: Session, node: object, layout: Layout | None) -> bytes:
     if layout is None:
-        return printed(answer)
-    return layout.printed(answer, lambda size: session.check_reply_size(size))
+        return printed(node)
+    return layout.printed(node, lambda size: session.check_reply_size(size))
 
 
 def _select_each(
@@ -122,6 +134,7 @@ def _select_each(
 
 @family.command("JSON.MGET key:read... path", READ, "Give the JSON at a path in each key.")
 def mget(session: Session, words: list[bytes]) -> Reply:
+    decoded(words[-1])
     documents = [session.db.read(key) for key in words[:-1]]
     replies: list[Reply] = [None] * len(documents)
     try:
@@ -148,12 +161,17 @@ def type_(session: Session, key: bytes, words: list[bytes]) -> Reply:
     if document is not None and not is_legacy(word):
         reply = [type_name(match.node) for match in document.select(path_in(word))]
     elif document is not None:
-        try:
-            matches = document.select(path_in(word))
-        except ReplyError:
-            matches = []
+        matches = _matches_if_valid(document, word)
         reply = type_name(matches[0].node) if matches else None
     return [reply] if session.reads_resp3() else reply
+
+
+def _matches_if_valid(document: JsonValue | None, word: bytes) -> list[Match]:
+    """Some commands answer a malformed legacy path as one that matches nothing."""
+    try:
+        return [] if document is None else document.select(path_in(word))
+    except ReplyError:
+        return []
 
 
 def _matches(session: Session, key: bytes, word: bytes, no_key: str) -> list[Match] | None:
@@ -208,19 +226,22 @@ def arrlen(session: Session, key: bytes, words: list[bytes]) -> Reply:
 @family.command("JSON.OBJLEN key:read [path]", READ, "Count an object's members.")
 def objlen(session: Session, key: bytes, words: list[bytes]) -> Reply:
     word = words[0] if words else ROOT
-    lengths = _lengths(_matches(session, key, word, _NOT_OBJECT) or [], dict)
     if not is_legacy(word):
-        return lengths
+        return _lengths(_matches(session, key, word, _NOT_OBJECT) or [], dict)
+    lengths = _lengths(_matches_if_valid(as_document(session.db.read(key)), word), dict)
     return _first(lengths, wrong_kind("object")) if lengths else None
 
 
 @family.command("JSON.OBJKEYS key:read [path]", READ, "Name an object's members.")
 def objkeys(session: Session, key: bytes, words: list[bytes]) -> Reply:
     word = words[0] if words else ROOT
-    matches = _matches(session, key, word, NO_KEY) or []
+    if is_legacy(word):
+        matches = _matches_if_valid(as_document(session.db.read(key)), word)[:1]
+    else:
+        matches = _matches(session, key, word, NO_KEY) or []
     names: list[Reply] = []
     size = 0
-    for match in matches[:1] if is_legacy(word) else matches:
+    for match in matches:
         node = match.node
         encoded = [name.encode() for name in node] if isinstance(node, dict) else None
         size += sum([len(name) + 1 for name in encoded or []])

@@ -35,6 +35,7 @@ family: Final = json_family()
 
 _FPHA: Final = Since("8.8")
 _ONLY_AT_ROOT: Final = "ERR new objects must be created at the root"
+_BELOW_ROOT: Final = path_in(b"$.*")
 
 
 def _outermost(matches: list[Match]) -> list[Match]:
@@ -146,6 +147,13 @@ def _at_same_place(root: object, match: Match) -> Match | None:
     return None
 
 
+def _path_into(document: JsonValue | None, word: bytes) -> Path:
+    """Without a document it only matters whether the path is the root, so it is not checked."""
+    if document is None and word not in (b"$", ROOT):
+        return _BELOW_ROOT
+    return path_in(word)
+
+
 def _check_input_format(word: bytes) -> None:
     if keyword(word) not in (b"JSON", b"STRING"):
         raise ReplyError("ERR wrong format")
@@ -178,7 +186,8 @@ def set_(session: Session, key: bytes, word: bytes, text: bytes, options: list[b
         position += 1
     document = open_to_write(session, key)
     value = parse_rounded(text, PRECISIONS[precision]) if precision else parse(text)
-    return _Assignment(key, document, path_in(word), value, condition).run(session, b"json.set")
+    path = _path_into(document, word)
+    return _Assignment(key, document, path, value, condition).run(session, b"json.set")
 
 
 @family.command(
@@ -194,7 +203,8 @@ def mset(session: Session, words: list[bytes]) -> Reply:
     for position in range(0, len(words), 3):
         key, word, text = words[position : position + 3]
         document = open_to_write(session, key)
-        assignments.append(_Assignment(key, document, path_in(word), parse(text), b""))
+        path = _path_into(document, word)
+        assignments.append(_Assignment(key, document, path, parse(text), b""))
         if assignments[-1].is_too_deep:
             raise ReplyError(DEPTH_ERROR)
     if has_quota(db):
@@ -226,12 +236,14 @@ def _check_quotas(session: Session, assignments: list[_Assignment]) -> None:
     "Merge a patch into the JSON at a path.",
 )
 def merge(session: Session, key: bytes, word: bytes, text: bytes, options: list[bytes]) -> Reply:
-    if options:
-        if len(options) != 2 or keyword(options[0]) != b"FORMAT":
+    for position in range(0, len(options), 2):
+        if keyword(options[position]) != b"FORMAT":
             raise ReplyError(SYNTAX)
-        _check_input_format(options[1])
+        if position + 1 == len(options):
+            raise wrong_arity("json.merge")
+        _check_input_format(options[position + 1])
     document = open_to_write(session, key)
-    patch, path = parse(text), path_in(word)
+    patch, path = parse(text), _path_into(document, word)
     matches = [] if document is None else _distinct(document.select(path))
     if document is None or not matches:
         return _Assignment(key, document, path, patch, b"").run(session, b"json.merge")
@@ -294,7 +306,7 @@ def clear(session: Session, key: bytes, words: list[bytes]) -> int:
     document = document_to_change(session, key)
     done: list[Match] = []
     emptied: set[int] = set()
-    for match in _distinct(document.select(path_in(words[0] if words else ROOT))):
+    for match in document.select(path_in(words[0] if words else ROOT)):
         node = match.node
         if node and (is_number(node) or isinstance(node, (dict, list))):
             if emptied and match.is_inside(emptied):
