@@ -39,6 +39,9 @@ class Precision(NamedTuple):
             spellings = (_with_digits(nearest, digits) for digits in range(1, 18))
         return next(each for each in spellings if self._nearest(each) == nearest)
 
+    def holds(self, number: float) -> bool:
+        return math.frexp(number)[1] <= self.most_exponent and self._nearest(number) == number
+
     def _nearest(self, number: float) -> float:
         scale = max(math.frexp(number)[1], self.least_exponent) - self.bits
         return math.copysign(math.ldexp(round(math.ldexp(number, -scale)), scale), number)

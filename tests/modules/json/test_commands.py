@@ -108,6 +108,20 @@ def test_numbers_and_strings_are_printed_in_one_form(client, given, printed):
     assert client("JSON.GET k") == printed.encode()
 
 
+@pytest.mark.parametrize(
+    ("array", "error"),
+    [
+        ("[1.1]", "numeric overflow"),
+        ("[1e308]", "numeric overflow"),
+        ("[1.5]", "result is not a number"),
+        ("[1e308,1]", "result is not a number"),
+    ],
+)
+def test_the_error_for_an_infinite_result_depends_on_the_array(client, array, error):
+    client("JSON.SET", "k", "$", array)
+    assert client("JSON.NUMMULTBY k $[0] 1.7e308") == Error(f"ERR {error}")
+
+
 def test_resp3_has_shapes_of_its_own(client):
     client("JSON.SET", "k", "$", SHOP)
     client("HELLO 3")

@@ -20,6 +20,7 @@ from respstore.modules.json.commands.access import (
     scalar_reply,
     wrong_kind,
 )
+from respstore.modules.json.precision import SINGLE
 from respstore.modules.json.selection import Match
 from respstore.modules.json.text import decoded, parse, printed
 from respstore.modules.json.tree import LARGEST_INTEGER, is_number, size_of, utf8_length
@@ -92,7 +93,7 @@ def _result(name: bytes, match: Match, left: Any, right: Any) -> object:
         is_signed = fits_int64(left) and fits_int64(right)
         if is_signed and fits_int64(exact):
             return exact
-        is_packed = _is_packed(match, int)
+        is_packed = len(_packed_start(match, int)) > 0
         if is_packed and INT64_MIN <= exact <= LARGEST_INTEGER:
             return exact
         if is_signed or is_packed:
@@ -106,7 +107,9 @@ def _result(name: bytes, match: Match, left: Any, right: Any) -> object:
     else:
         result = first + second if name == _ADD else first * second
     if not math.isfinite(result):
-        raise ReplyError(_OVERFLOW if _is_packed(match, float) else "ERR result is not a number")
+        # RedisJSON has the other wording only for an array that it packs as 64-bit floats.
+        is_wide = not all([SINGLE.holds(each) for each in _packed_start(match, float)])
+        raise ReplyError(_OVERFLOW if is_wide else "ERR result is not a number")
     return result
 
 
@@ -119,10 +122,11 @@ def _integer_result(name: bytes, left: int, right: int) -> int:
     return LARGEST_INTEGER + 1
 
 
-def _is_packed(match: Match, kind: type) -> bool:
-    """Whether the match is in an array of this kind of number, as far as its start shows."""
+def _packed_start(match: Match, kind: type) -> list[Any]:
+    """The start of the match's array, if that has only this kind of number, or else nothing."""
     array = None if match.parent is None else match.parent.node
-    return isinstance(array, list) and all([type(each) is kind for each in array[:_SAMPLE]])
+    start = array[:_SAMPLE] if isinstance(array, list) else []
+    return start if all([type(each) is kind for each in start]) else []
 
 
 @family.command("JSON.TOGGLE key:update path", WRITE, "Negate booleans.")
