@@ -267,7 +267,7 @@ class BlockingDriver(Driver):
     async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
         # redis-py's packing takes a quarter of a short call. A subclass may want to see it, though.
         is_stock = type(connection).send_command is redis.Connection.send_command
-        request = pack(command, connection.encoder.encoding) if is_stock else None
+        request = pack(tuple(command), connection.encoder.encoding) if is_stock else None
         if request is None:
             connection.send_command(*command, check_health=False)
         else:

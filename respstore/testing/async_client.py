@@ -11,14 +11,14 @@ from redis.asyncio.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
 from respstore.testing.async_stream import AsyncConnection, let_others_run
-from respstore.testing.binding import Answered, BoundClient
+from respstore.testing.binding import BoundClient
 from respstore.testing.client_options import (
     ClientLibrary,
     checkout_arguments,
     real_client_class,
     real_pool_class,
 )
-from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
+from respstore.testing.direct import NOT_READ, NOT_SENT, Direct, shape
 from respstore.testing.shortcuts import Aside, is_idle
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class AsyncInProcessConnection(AsyncConnection, Connection):
     connection_error = ConnectionError
 
 
-_DIRECT = Direct(AsyncInProcessConnection, Connection)
+_DIRECT = Direct(AsyncInProcessConnection, Connection, Redis)
 _CHECKOUT = checkout_arguments(ConnectionPool)
 _EXECUTE_COMMAND = Redis.execute_command
 
@@ -69,13 +69,6 @@ class _Pool(ConnectionPool):
         await super().disconnect(inuse_connections)
 
 
-class _Answered(Answered):
-    __slots__ = ()
-
-    async def read_response(self, disable_decoding: bool = False, **options: object) -> Any:
-        return Answered.read_response(self, disable_decoding)
-
-
 class FastAsyncRedis(Redis):
     """Its commands skip redis-py's own metrics."""
 
@@ -88,13 +81,11 @@ class FastAsyncRedis(Redis):
         await let_others_run()
         connection = await pool.get_connection(*_CHECKOUT)  # type: ignore[no-untyped-call]
         try:
-            reply = _DIRECT.run(connection, args)
+            reply = _DIRECT.run(self, connection, args, options)
             if reply is NOT_SENT or reply is NOT_READ:
                 return await self._finish(connection, reply is NOT_READ, args, options)
             if connection.channel.replies:
                 connection.deliver()
-            answered: Any = _Answered(connection, reply)
-            return await self.parse_response(answered, args[0], **options)
         except ResponseError:
             raise
         except BaseException:
@@ -103,6 +94,8 @@ class FastAsyncRedis(Redis):
             raise
         finally:
             await pool.release(connection)
+        result = shape(self, args[0], reply, options)
+        return await result if hasattr(result, "__await__") else result
 
     async def _finish(
         self, connection: Any, is_sent: bool, args: Any, options: dict[str, Any]

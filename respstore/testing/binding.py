@@ -78,23 +78,3 @@ def may_reach_a_real_server(library: ClientLibrary, pool: Any) -> bool:
         return False
     kind = pool.connection_class
     return isinstance(kind, type) and not issubclass(kind, BoundConnection)
-
-
-class Answered:
-    """Stands for a connection in `parse_response`, when its reply has been read already."""
-
-    __slots__ = ("__dict__", "_connection", "_reply")
-    encoder: Any
-
-    def __init__(self, connection: Any, reply: object) -> None:
-        self.__dict__ = connection.__dict__
-        self._connection = connection
-        self._reply = reply
-
-    def read_response(self, disable_decoding: bool = False, **options: object) -> Any:
-        if disable_decoding or not self.encoder.decode_responses:
-            return self._reply
-        return self.encoder.decode(self._reply)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._connection, name)

@@ -66,6 +66,10 @@ class Channel(Link):
             self._is_exchanging = False
         return self.replies[0] if len(self.replies) == 1 and not self.ended else b""
 
+    def vouch_for(self, data: bytes, ends: list[int]) -> None:
+        """As `Framer.vouch_for`, of data that is about to be sent."""
+        self._session.framer.vouch_for(data, ends)
+
     def take(self) -> bytes:
         data = self.replies.popleft()
         self.taken_bytes += len(data)

@@ -1,10 +1,14 @@
 """One command and its reply, past redis-py's layers for sockets, which cost more than the command.
 
-It applies only while nobody has mocked or overridden those layers. The commonest replies are read
-here, and all others by redis-py's parser. Either way redis-py's `parse_response` gives the result.
+It applies only while nobody has mocked or overridden those layers. The reply is still decoded by
+the connection's own hiredis reader, and shaped by the client's own callback for the command. Errors
+and pushed messages are left to redis-py.
 """
 
+from collections.abc import Iterable
 from typing import Any, Final, final
+
+import hiredis
 
 from respstore.resp.packer import pack
 from respstore.testing.channel import Channel
@@ -13,59 +17,105 @@ from respstore.testing.channel import Channel
 NOT_SENT: Final = object()
 NOT_READ: Final = object()
 
+_READER: Final[object] = hiredis.Reader
+# How replies begin that are neither errors nor pushed messages.
+_PLAIN_KINDS: Final = b"+:$_*%~,"
+# redis-py's own `get` for its table of callbacks is slow, and only puts the name in upper case.
+_look_up: Final[Any] = dict.get
+
 
 @final
 class Direct:
-    def __init__(self, connection_class: Any, library_class: Any) -> None:
-        """The first class is ours, and the second is the library's that it derives from."""
+    def __init__(self, connection_class: Any, library_class: Any, client_class: Any) -> None:
+        """The first class is ours. The others are the library's: its base, and the client."""
         self._send_command: object = connection_class.send_command
         self._send_packed: object = connection_class.send_packed_command
         self._read: object = connection_class.read_response
         self._library_class = library_class
         self._library_send_packed: object = library_class.send_packed_command
         self._library_read: object = library_class.read_response
+        self._parse: object = client_class.parse_response
 
-    def run(self, connection: Any, args: tuple[object, ...]) -> object:
-        """The reply, undecoded, or one of the two markers."""
+    def run(
+        self, client: Any, connection: Any, args: tuple[object, ...], options: dict[str, Any]
+    ) -> object:
+        """The reply before its callback, or one of the two markers."""
         channel: Channel | None = connection.channel
         if channel is None or connection.health_check_interval or self._is_altered(connection):
             return NOT_SENT
         request = pack(args, connection.encoder.encoding)
         if request is None:
             return NOT_SENT
+        channel.vouch_for(request, [len(request)])
         try:
             data = channel.exchange(request)
         except BrokenPipeError:
             return NOT_SENT
-        reply = _simple_reply(data)
-        if reply is not NOT_READ:
-            channel.take()
-        return reply
+        if not data or data[0] not in _PLAIN_KINDS or data.find(b"\r\n-") >= 0:
+            return NOT_READ
+        reader = self._free_reader(client, connection, options)
+        if reader is None:
+            return NOT_READ
+        reader.feed(channel.take())
+        reply: object = reader.gets()
+        # Either stands for a reply that is not all there, depending on redis-py's release.
+        return NOT_READ if reply is False or type(reply) is object else reply
 
     def _is_altered(self, connection: Any) -> bool:
         library_class = self._library_class
-        return not (
-            getattr(connection.send_command, "__func__", None) is self._send_command
-            and getattr(connection.send_packed_command, "__func__", None) is self._send_packed
-            and getattr(connection.read_response, "__func__", None) is self._read
-            and library_class.send_packed_command is self._library_send_packed
-            and library_class.read_response is self._library_read
-        )
+        try:
+            return not (
+                connection.send_command.__func__ is self._send_command
+                and connection.send_packed_command.__func__ is self._send_packed
+                and connection.read_response.__func__ is self._read
+                and library_class.send_packed_command is self._library_send_packed
+                and library_class.read_response is self._library_read
+            )
+        except AttributeError:
+            return True
 
-
-def _simple_reply(data: bytes) -> object:
-    """The value, if the data is just one string, integer or null."""
-    line_end = data.find(b"\r\n")
-    if line_end < 0:
-        return NOT_READ
-    kind, size = data[0], len(data)
-    if line_end + 2 == size:
-        if kind == ord("+"):
-            return data[1:line_end]
-        if kind == ord(":"):
-            return int(data[1:line_end])
-        if data == b"_\r\n" or data == b"$-1\r\n":
+    def _free_reader(self, client: Any, connection: Any, options: dict[str, Any]) -> Any:
+        """The connection's reader, or None if `parse_response` has more to do than `shape` does."""
+        try:
+            reader = connection._parser._reader
+            is_usual = client.parse_response.__func__ is self._parse
+        except AttributeError:
             return None
-    elif kind == ord("$") and line_end + int(data[1:line_end]) + 4 == size:
-        return data[line_end + 2 : size - 2]
-    return NOT_READ
+        if not is_usual or type(reader) is not _READER or reader.has_data():
+            return None
+        if "NEVER_DECODE" in options or "EMPTY_RESPONSE" in options:
+            return None
+        # A connection that has fallen back to RESP2 has callbacks of its own.
+        return None if getattr(connection, "_resp2_fallback", False) else reader
+
+
+def shape(client: Any, name: Any, reply: object, options: dict[str, Any]) -> Any:
+    """What the client's callback for the command makes of a reply that `Direct.run` has read."""
+    callback = _look_up(client.response_callbacks, name.upper())
+    if callback is None:
+        return reply
+    if not options:
+        return callback(reply)
+    options.pop("keys", None)
+    return callback(reply, **options)
+
+
+def pack_pipeline(connection: Any, commands: Iterable[Any]) -> list[bytes]:
+    """As redis-py's `pack_commands`, but in one piece."""
+    encoding: str = connection.encoder.encoding
+    pieces: list[Any] = []
+    ends: list[int] = []
+    size = 0
+    for args in commands:
+        request = pack(tuple(args), encoding)
+        if request is None:
+            pieces += connection.pack_command(*args)
+        else:
+            pieces.append(request)
+            size += len(request)
+            ends.append(size)
+    data = b"".join(pieces)
+    channel: Channel | None = connection.channel
+    if channel is not None and size == len(data):
+        channel.vouch_for(data, ends)
+    return [data]

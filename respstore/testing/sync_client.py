@@ -1,7 +1,7 @@
 """redis-py over a channel.
 
 All that this needs of redis-py's insides is that `Connection._connect` returns a socket. The
-handshake, parsers, retries and errors are redis-py's own.
+handshake, parsers, retries and errors are redis-py's own. `direct.py` is a shorter way.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
-from respstore.testing.binding import Answered, BoundClient
+from respstore.testing.binding import BoundClient
 from respstore.testing.client_options import (
     ClientLibrary,
     checkout_arguments,
     real_client_class,
     real_pool_class,
 )
-from respstore.testing.direct import NOT_READ, NOT_SENT, Direct
+from respstore.testing.direct import NOT_READ, NOT_SENT, Direct, shape
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
 
@@ -32,7 +32,7 @@ class InProcessConnection(SyncConnection, Connection):
     connection_error = ConnectionError
 
 
-_DIRECT = Direct(InProcessConnection, Connection)
+_DIRECT = Direct(InProcessConnection, Connection, Redis)
 _CHECKOUT = checkout_arguments(ConnectionPool)
 
 
@@ -68,10 +68,9 @@ class FastRedis(Redis):
             return super()._execute_command(*args, **options)  # type: ignore[no-untyped-call]
         connection = pool.get_connection(*_CHECKOUT)
         try:
-            reply = _DIRECT.run(connection, args)
+            reply = _DIRECT.run(self, connection, args, options)
             if reply is NOT_SENT or reply is NOT_READ:
                 return self._finish(connection, reply is NOT_READ, args, options)
-            return self.parse_response(Answered(connection, reply), args[0], **options)  # type: ignore[no-untyped-call]
         except ResponseError:
             raise
         except BaseException:
@@ -80,6 +79,7 @@ class FastRedis(Redis):
             raise
         finally:
             pool.release(connection)
+        return shape(self, args[0], reply, options)
 
     def _finish(self, connection: Any, is_sent: bool, args: Any, options: dict[str, Any]) -> Any:
         def attempt() -> Any:

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from respstore.resp.packer import pack_all
 from respstore.testing.beacon import Beacon
 from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import Channel
+from respstore.testing.direct import pack_pipeline
 from respstore.testing.embedded import Embedded
 from respstore.testing.loop import Bell
 from respstore.testing.runtime import EmbeddedRuntime
@@ -157,8 +157,6 @@ def can_read(
 
 class SyncConnection(BoundConnection):
     connection_error: type[Exception]
-    encoder: Any
-    pack_command: Any
 
     def _connect(self) -> Any:
         return open_socket(self, self.find_server())
@@ -167,4 +165,4 @@ class SyncConnection(BoundConnection):
         return can_read(self, super().can_read, timeout, self.connection_error)  # type: ignore[misc]
 
     def pack_commands(self, commands: Any) -> list[bytes]:
-        return pack_all(commands, self.encoder.encoding, self.pack_command)
+        return pack_pipeline(self, commands)

@@ -257,7 +257,21 @@ def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
         requests = [("ECHO", text) for text in ("", "é", "a\r\nb", "$1\r\nx\r\n", "-1")]
         requests += [("GET", "none"), ("SET", "k", -5), ("DECR", "k"), ("TYPE", "k"), ("PING",)]
         requests += [("ZADD", "z", 1.5, "m"), ("ZSCORE", "z", "m"), ("MGET", "k"), ("DEL", "z")]
-        return [*(client.execute_command(*request) for request in requests), client.dump("k")]
+        requests += [("HSET", "h", "é", "\r\n-1"), ("HGETALL", "h"), ("HSET", "h", "é", 2)]
+        requests += [("HGETALL", "h"), ("SADD", "s", "m"), ("SMEMBERS", "s"), ("DEL", "h", "s")]
+        requests += [("EVAL", "return {1, {}, redis.error_reply('ERR inner')}", 0)]
+        requests += [("EVAL", "redis.setresp(3) return false", 0), (b"PING",)]
+        return [
+            *(client.execute_command(*request) for request in requests),
+            client.dump("k"),
+            client.set("k", 1, get=True),
+            client.zadd("ranks", {"m": 1.5}, incr=True),
+            client.zrange("ranks", 0, -1, withscores=True, score_cast_func=int_of_score),
+            client.delete("ranks"),
+        ]
+
+    def int_of_score(score):
+        return int(float(score))
 
     async def async_replies():
         return [await each for each in replies(server.async_client(**options))]
@@ -267,6 +281,31 @@ def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
         expected = repr(replies(plain))
     assert repr(replies(server.client(**options))) == expected
     assert repr(asyncio.run(async_replies())) == expected
+
+
+def test_callbacks_and_a_mock_of_parse_response_take_effect(server):
+    async def doubled(reply):
+        return reply * 2
+
+    async def main():
+        client = server.async_client()
+        client.set_response_callback("echo", doubled)
+        return await client.echo("a")
+
+    assert asyncio.run(main()) == b"aa"
+    client = server.client()
+    client.set_response_callback("echo", bytes.upper)
+    assert client.execute_command("Echo", "a") == b"A"
+    with mock.patch.object(redis.Redis, "parse_response", return_value="mocked"):
+        assert client.echo("a") == "mocked"
+
+
+def test_a_pushed_message_is_never_taken_for_a_reply(server):
+    client = server.client(protocol=3)
+    client.execute_command("CLIENT", "TRACKING", "ON")
+    for number in range(3):
+        assert client.set("k", number)
+        assert client.mget("k") == [b"%d" % number]
 
 
 @pytest.mark.parametrize("method", ["send_command", "send_packed_command", "read_response"])
