@@ -32,7 +32,7 @@ from respstore.client.settings import (
     key_bytes,
     policy_fields,
 )
-from respstore.client.watermark import TURN_SUFFIX, AsyncWatermark, StoredMark, WatermarkBlock
+from respstore.client.watermark import AsyncWatermark, StoredMark, TurnBlock, WatermarkBlock
 
 _Result = TypeVar("_Result")
 
@@ -142,7 +142,7 @@ class AsyncObjectStore(AsyncOperations):
         wait: Duration | None = None,
     ) -> AbstractAsyncContextManager[AsyncWatermark[Mark], None]:
         """See ObjectStore.watermark."""
-        turn = LockBlock(self._courier, self._codec, key_bytes(key) + TURN_SUFFIX, lease, wait)
+        turn = TurnBlock(self._courier, self._codec, key_bytes(key), lease, wait)
         return WatermarkBlock(turn, self._stored_mark(key, default), look_back)
 
     async def read_watermark(self, key: Key, default: Mark) -> Mark:

@@ -43,12 +43,14 @@ _MOST_REDIRECTIONS: Final = 20
 _REDIRECTION_PAUSE_S: Final = 0.01
 
 FAILURES: Final = (ObjectStoreError, exceptions.RedisError, OSError)
-# What redis-py raises when the server is gone, still loading, or no longer the primary.
+# What redis-py raises when the server is gone, is loading, is no longer the primary, or is stuck in
+# handing the store to another shard.
 _AWAY: Final = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ReadOnlyError,
     exceptions.ClusterDownError,
+    exceptions.TryAgainError,
     OSError,
 )
 # redis-py files these under ConnectionError, but waiting does not cure them.
@@ -65,6 +67,7 @@ class _NotPrimaryError(ConnectionError):
 _NOT_RUN: Final = (
     exceptions.ReadOnlyError,
     exceptions.ClusterDownError,
+    exceptions.TryAgainError,
     exceptions.BusyLoadingError,
     _NotPrimaryError,
 )
@@ -226,6 +229,15 @@ class Courier:
             idle.append(connection)
         else:
             await self.driver.disconnect(connection)
+
+    async def is_spread(self) -> bool:
+        """Whether each key goes by a slot of its own, as in the default store of a cluster."""
+        if self.name != DEFAULT_STORE.encode():
+            return False
+        whereabouts = self.driver.whereabouts
+        if not (whereabouts.is_known or whereabouts.nodes):
+            await self.call(Effect.READ, b"OS.CONTAINS", b"any")  # Connecting finds that out.
+        return bool(whereabouts.nodes)
 
     def slot_word(self, key: bytes | None) -> tuple[bytes, ...]:
         """On a cluster, the name whose slot holds this key. The default store is spread by key."""

@@ -51,12 +51,14 @@ class LockBlock:
     ) -> None:
         self.courier = courier
         self._codec = codec
-        self._key = key
+        self._given_key = self._key = key
         self._lease_ms = positive_ms("lease", lease)
         self._wait = wait
         self._holdings: dict[Hashable, tuple[AsyncHeldLock, Hashable]] = {}
 
     async def __aenter__(self) -> AsyncHeldLock:
+        if self._given_key is not None:
+            self._key = await self._key_to_lock(self._given_key)
         caller = self.courier.driver.caller()
         mine = _locked_by.get(self._owner(caller), ())
         waits_for_itself = bool(mine) and (self._key is None or None in mine or self._key in mine)
@@ -87,6 +89,9 @@ class LockBlock:
         if not mine:
             del _locked_by[owner]
         return held, await held._lease.release(effect)
+
+    async def _key_to_lock(self, key: bytes) -> bytes:
+        return key
 
     def _owner(self, caller: Hashable) -> Hashable:
         return caller, self.courier.driver.address, self.courier.name

@@ -6,7 +6,10 @@ move the mark. It also says what the run last saw there, so it never undoes some
 """
 
 from datetime import timedelta
+from itertools import chain, count
 from typing import Final, Generic
+
+from redis.crc import key_slot
 
 from respstore.base.errors import to_text
 from respstore.client.codec import Codec
@@ -15,7 +18,22 @@ from respstore.client.errors import LockLost
 from respstore.client.locks import LockBlock
 from respstore.client.marks import LookBack, Mark, as_text, is_later, kind_of, moved_back, parse
 
-TURN_SUFFIX: Final = b":turn"
+_TURN_SUFFIX: Final = b":turn"
+
+
+class TurnBlock(LockBlock):
+    """The lock on which the runs of a job take turns. Give it the key of their mark."""
+
+    async def _key_to_lock(self, key: bytes) -> bytes:
+        turn = key + _TURN_SUFFIX
+        if not await self.courier.is_spread():
+            return turn
+        # A token counts only on the shard that issued it, so the lock must share the mark's slot.
+        # A key with a stray brace cannot be a hash tag, and gets a number that has the same slot.
+        numbered = (b"{%d}%b" % (number, turn) for number in count())
+        choices = chain([turn, b"{%b}%b" % (key, _TURN_SUFFIX)], numbered)
+        slot = key_slot(key)
+        return next(each for each in choices if key_slot(each) == slot)
 
 
 class StoredMark(Generic[Mark]):
@@ -98,7 +116,7 @@ class AsyncWatermark(Generic[Mark]):
 
 class WatermarkBlock(Generic[Mark]):
     def __init__(
-        self, turn: LockBlock, entry: StoredMark[Mark], look_back: LookBack | None
+        self, turn: TurnBlock, entry: StoredMark[Mark], look_back: LookBack | None
     ) -> None:
         if look_back:
             if (look_back.total_seconds() if isinstance(look_back, timedelta) else look_back) < 0:

@@ -17,7 +17,7 @@ from respstore.server.side_servers import SideServers
 from respstore.services.faults.controls import Controls
 from respstore.services.faults.faults import FaultGate
 from respstore.services.persistence.saving import Saving
-from respstore.services.persistence.snapshots import forget_everything
+from respstore.services.persistence.snapshots import forget_everything, keeping_slots
 from respstore.services.scripting.scripts import Scripting
 
 
@@ -71,9 +71,10 @@ class ServerControls(Controls):
         instance.clock.reset()
         self._engine.begin()
         instance.service(FaultGate).clear()
-        forget_everything(instance)
+        with keeping_slots(instance):
+            forget_everything(instance)
+            instance.service(Saving).data_replaced()
         instance.service(Scripting).scripts.flush()
-        instance.service(Saving).data_replaced()
         # The role changes only by REPLICAOF, which also moves the link.
         kept: dict[str, object] = {"replicaof": instance.config.replicaof}
         # An embedded server gets its ports only once someone asks for them.

@@ -58,4 +58,6 @@ def _without_files(settings: Config) -> Config:
     config.unixsocket = ""
     config.appendonly, config.save = False, []
     config.replicaof = config.file = None
+    # No shard knows of it, so beside a cluster's node it is a cluster by itself.
+    config.cluster_shard, config.cluster_shards, config.cluster_sentinels = "", [], []
     return config

@@ -39,6 +39,14 @@ def embedded_at(host: str, port: int) -> "Embedded":
     return embedded
 
 
+def group_member_at(host: object, port: object) -> "Embedded | None":
+    """The server that has the address, if that is one of a `Cluster` or a `SentinelGroup`."""
+    embedded = _by_port.get(int(str(port))) if str(port).isdecimal() else None
+    if embedded is None or not embedded.is_in_group:
+        return None
+    return embedded if host in ("127.0.0.1", "localhost", embedded.host()) else None
+
+
 class Embedded:
     def __init__(
         self,
@@ -51,6 +59,7 @@ class Embedded:
         self.clock = clock
         # Called at each start, before any client can connect, to make the server part of a group.
         self.prepare: Callable[[EmbeddedRuntime], None] | None = None
+        self.is_in_group = False
         self.tape = Tape()
         # Whether a forked child reaches this server by TCP, or carries on with a copy of it.
         self.is_shared_with_forks = True

@@ -1,7 +1,8 @@
 """Replaces methods of redis-py's and valkey-py's connections, so that all lead to one server.
 
 The classes are changed and not the names, which catches clients that were made before, and code
-that has imported the names.
+that has imported the names. A client that has the address of a group's server reaches that one, as
+only a test that has made the group can know the address.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from weakref import WeakSet
 from respstore.testing.async_stream import is_stale, let_others_run, open_streams
 from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import refused
-from respstore.testing.embedded import Embedded
+from respstore.testing.embedded import Embedded, group_member_at
 from respstore.testing.sync_socket import can_read, open_socket
 
 _PACKAGES = ("redis", "valkey")
@@ -75,10 +76,11 @@ class Redirection:
 
     def _server_for(self, connection: Any) -> Embedded:
         self._redirected.add(connection)
+        host, port = getattr(connection, "host", None), getattr(connection, "port", None)
         # Tests use port 0 to see a connection fail, since no server can be there.
-        if getattr(connection, "port", None) == 0:
+        if port == 0:
             raise refused()
-        return self._servers[-1]
+        return group_member_at(host, port) or self._servers[-1]
 
     def _note_new(self, original: _Method, connection: Any, *args: Any, **options: Any) -> None:
         """It cannot be connected elsewhere, unless the test wires it up by hand and means to."""
@@ -120,13 +122,19 @@ class Redirection:
             usual = original.__get__(connection)
             return can_read(connection, usual, timeout, module.ConnectionError)
 
+        def find_primary(original: _Method, finder: Any, service_name: str) -> Any:
+            return original(finder, service_name) if _asks_a_group(finder) else _PRIMARY
+
+        def find_replicas(original: _Method, finder: Any, service_name: str) -> Any:
+            return original(finder, service_name) if _asks_a_group(finder) else []
+
         self._replace_connecting(module, connect)
         self._replace(module.Connection, "connect", checked)
         self._replace(module.Connection, "send_packed_command", checked)
         self._replace(module.Connection, "can_read", poll)
         sentinel = import_module(f"{package}.sentinel").Sentinel
-        self._replace(sentinel, "discover_master", lambda *_: _PRIMARY)
-        self._replace(sentinel, "discover_slaves", lambda *_: [])
+        self._replace(sentinel, "discover_master", find_primary)
+        self._replace(sentinel, "discover_slaves", find_replicas)
 
     def _replace_async_methods(self, package: str) -> None:
         module = import_module(f"{package}.connection")
@@ -150,11 +158,11 @@ class Redirection:
                 await connection.connect()
             return await original(connection, *args, **options)
 
-        async def find_primary(*_: object) -> tuple[str, int]:
-            return _PRIMARY
+        async def find_primary(original: _Method, finder: Any, service_name: str) -> Any:
+            return await original(finder, service_name) if _asks_a_group(finder) else _PRIMARY
 
-        async def find_replicas(*_: object) -> list[object]:
-            return []
+        async def find_replicas(original: _Method, finder: Any, service_name: str) -> Any:
+            return await original(finder, service_name) if _asks_a_group(finder) else []
 
         self._replace_connecting(module, connect)
         self._replace(module.Connection, "connect", check_out)
@@ -163,6 +171,11 @@ class Redirection:
         sentinel = import_module(f"{package}.sentinel").Sentinel
         self._replace(sentinel, "discover_master", find_primary)
         self._replace(sentinel, "discover_slaves", find_replicas)
+
+
+def _asks_a_group(finder: Any) -> bool:
+    settings = [each.connection_pool.connection_kwargs for each in finder.sentinels]
+    return any(group_member_at(each.get("host"), each.get("port")) for each in settings)
 
 
 def _close(connection: Any) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from respstore.formats.rdb.snapshot_reader import is_header
 from respstore.services.access.control import AccessControl
 from respstore.services.clients.pause import Pause
-from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
+from respstore.services.persistence.snapshots import keeping_slots, restore_snapshot, take_snapshot
 from respstore.testing.client_options import (
     ClientLibrary,
     client_arguments,
@@ -188,7 +188,7 @@ class Server:
             raise ValueError("this is not a whole snapshot, as `Server.snapshot` returns")
         with self._embedded.borrowed() as runtime:
             runtime.controls.refuse_real_data()
-        with self._embedded.working() as instance:
+        with self._embedded.working() as instance, keeping_slots(instance):
             restore_snapshot(instance, snapshot)
 
     def seed(self, seed: int) -> None:

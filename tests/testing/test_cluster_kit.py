@@ -6,6 +6,7 @@ import pytest
 import redis
 
 import respstore
+from respstore.services.cluster.state import Cluster as ClusterState
 from tests.support.processes import CHILD_ENVIRONMENT, RESPSTORE, wait_until
 
 
@@ -166,16 +167,131 @@ def test_a_lock_is_held_across_a_move_of_its_store(cluster, finish):
     assert int(later.token) > int(held.token)
 
 
-def test_answers_kept_locally_do_not_outlive_a_move(cluster):
+def end_the_lease(cluster):
+    with cluster.shard_of("prices").primary.embedded.working() as instance:
+        instance.service(ClusterState).confirm(0)
+
+
+@pytest.mark.parametrize("event", ["move", "half a move", "end of the lease"])
+def test_answers_kept_locally_do_not_outlive_their_node(cluster, event):
     source = {"price": 1}
     with respstore.ObjectStore(cluster.url, "prices", max_entries=9) as store:
         price = store.cached(lambda: source["price"], name="price", version="1", local=True)
         assert wait_until(lambda: price() and price.cache_info().local_hits)
-        cluster.move_slot("prices", to=another_shard(cluster, "prices"))
+        if event == "end of the lease":
+            end_the_lease(cluster)
+        else:
+            cluster.move_slot("prices", to=another_shard(cluster, "prices"), finish=event == "move")
+            with respstore.ObjectStore(cluster.url, "prices") as other:
+                other.clear()
         source["price"] = 2
-        with respstore.ObjectStore(cluster.url, "prices") as other:
-            other.clear()
         assert wait_until(lambda: price() == 2)
+
+
+@pytest.mark.parametrize("key", ["invoices", "{job}:invoices", "odd}name"])
+def test_a_watermark_in_the_default_store_stays_with_its_lock(cluster, key):
+    if cluster.slot_of(f"{key}:turn") != cluster.slot_of(key):
+        cluster.move_slot(f"{key}:turn", to=another_shard(cluster, key))
+    with respstore.ObjectStore(cluster.url) as store:
+        with store.watermark(key, default=0) as mark:
+            mark.advance(7)
+            cluster.move_slot(key, to=another_shard(cluster, key))
+            with respstore.ObjectStore(cluster.url) as rival, pytest.raises(respstore.Locked):
+                rival.watermark(key, default=0, wait=0).__enter__()
+        assert store.read_watermark(key, default=0) == 7
+
+
+def test_a_store_that_is_stuck_in_a_handover_is_not_available(cluster):
+    faults = cluster.shard_of("orders").primary.faults
+    faults.fail("OS.STORE", error="TRYAGAIN The slot is being moved")
+    with (
+        respstore.ObjectStore(cluster.url, "orders", max_entries=9) as store,
+        pytest.raises(respstore.StoreNotAvailable) as refusal,
+    ):
+        store.store("order", 1, fail_if_present=True)
+    assert type(refusal.value) is respstore.StoreNotAvailable
+
+
+@pytest.mark.parametrize("way", ["TEST.RESET", "restore", "reset"])
+@pytest.mark.parametrize("has_folder", [False, True])
+def test_emptying_nodes_leaves_a_moved_slot_with_its_new_owner(way, has_folder, tmp_path):
+    with respstore.Cluster(shards=2, dir=tmp_path if has_folder else None) as cluster:
+        old, new = cluster.shard_of("cart"), another_shard(cluster, "cart")
+        snapshot = old.primary.snapshot()
+        cluster.move_slot("cart", to=new)
+        for node in (old.primary, new.primary):
+            if way == "restore":
+                node.restore(snapshot)
+            elif way == "reset":
+                node.reset()
+            else:
+                node.client().execute_command(way)
+        assert new.primary.client().set("cart", 1)
+        with pytest.raises(redis.exceptions.MovedError):
+            old.primary.client().set("cart", 2)
+        assert cluster.fail_over(new).client().get("cart") == b"1"
+
+
+def test_what_servers_send_each_other_meets_no_fault_and_is_not_recorded(cluster):
+    shard = cluster.shard_of("cart")
+    node = shard.primary
+    node.client().set("cart", 1)
+    cluster.wait_for_replicas()
+    assert [command.name for command in node.commands] == ["SET"]
+    with node.faults.fail() as fault:
+        cluster.move_slot("cart", to=another_shard(cluster, "cart"))
+        cluster.fail_over(shard)
+        assert fault.hits == 0
+    assert [command.name for command in node.commands] == ["SET"]
+
+
+def test_a_group_stops_without_a_warning(caplog):
+    with respstore.Cluster() as cluster:
+        for shard in cluster.shards:
+            cluster.fail_over(shard)
+        cluster.nodes[0].client().publish("news", "hello")
+        caplog.clear()
+    assert caplog.messages == []
+
+
+def test_patched_clients_reach_the_group_whose_address_they_have():
+    async def count(group):
+        async with group.async_client() as client:
+            return await client.incr("visits")
+
+    with respstore.patch() as stand_in:
+        with respstore.Cluster() as cluster, cluster.client() as client:
+            client.set("cart", 1)
+            assert cluster.fail_over(cluster.shard_of("cart")).client().get("cart") == b"1"
+            assert client.incr("cart") == 2
+        with respstore.SentinelGroup() as group, group.client() as client:
+            client.incr("visits")
+            group.fail_over()
+            assert (asyncio.run(count(group)), client.incr("visits")) == (2, 3)
+            assert group.primary.client().get("visits") == b"3"
+            redis.Redis(host="cache.example.com").set("other", 1)
+        assert stand_in.client().keys() == [b"other"]
+
+
+def test_a_server_of_its_own_beside_a_node_is_a_whole_cluster(cluster):
+    with cluster.nodes[0].client() as owner:
+        url = owner.execute_command("TEST.SERVER").decode()
+        with redis.RedisCluster.from_url(url) as client:
+            assert all(client.set(key, 1) for key in "abc")
+            assert len(client.get_nodes()) == 1
+
+
+def test_a_folder_of_a_larger_cluster_is_refused(tmp_path):
+    respstore.Cluster(shards=3, replicas=0, dir=tmp_path).stop()
+    with pytest.raises(respstore.ConfigError, match="shard-2"):
+        respstore.Cluster(shards=2, replicas=0, dir=tmp_path)
+
+
+def test_a_move_that_makes_no_sense_is_refused(cluster):
+    with pytest.raises(TypeError, match="one slot"):
+        cluster.move_slot(range(5), to=1)
+    with pytest.raises(ValueError, match="already"):
+        cluster.move_slot(0, to=0, finish=False)
 
 
 def test_the_default_store_is_spread_by_key(cluster):

@@ -19,6 +19,7 @@ from respstore.core.spec.flags import (
     ADMIN,
     ALL_STORES,
     ANY_TIME,
+    BETWEEN_SERVERS,
     BLOCKS,
     FAST,
     FOLLOWS_PRIMARY,
@@ -47,7 +48,7 @@ roles.services.append(Replication)
 waits: Final = Family("generic", since="3.0")
 
 _SETS_ROLE: Final = ADMIN | NO_SCRIPT | WHILE_STALE
-_SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI | OWNS_CONNECTION
+_SYNCS: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING | NO_MULTI | OWNS_CONNECTION | BETWEEN_SERVERS
 _WAIT_CATEGORIES: Final = "connection -keyspace"
 _WAIT_TIPS: Final = "request_policy:all_shards response_policy:agg_min"
 _LONGEST_HOST_BYTES: Final = 255
@@ -277,7 +278,7 @@ def _serve(session: Session, history_id: str | None, next_byte: int) -> Reply:
 
 @roles.command(
     "REPLCONF [option value]...",
-    ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY | OWNS_CONNECTION,
+    ADMIN | NO_SCRIPT | ANY_TIME | WHILE_BUSY | OWNS_CONNECTION | BETWEEN_SERVERS,
     "Describe a replica to its primary, or report its progress.",
     since="3.0",
 )

@@ -10,6 +10,7 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import (
     ADMIN,
     ALL_STORES,
+    BETWEEN_SERVERS,
     BLOCKS,
     GROWS,
     NO_MULTI,
@@ -27,7 +28,7 @@ from respstore.services.cluster.moves import Moves
 from respstore.services.cluster.state import Cluster
 from respstore.services.replication.confirmations import Confirmations
 
-_LOOKS: Final = ADMIN | NO_SCRIPT | NO_MULTI | ALL_STORES
+_LOOKS: Final = ADMIN | NO_SCRIPT | NO_MULTI | ALL_STORES | BETWEEN_SERVERS
 _STEP: Final = _LOOKS | WRITE
 _MOST_PAGE_KEYS: Final = 100_000
 

@@ -67,6 +67,9 @@ OWNS_CONNECTION: Final = 1 << 38
 NEEDS_ALL_KEYS: Final = 1 << 39
 
 ANY_TIME: Final = WHILE_LOADING | WHILE_STALE
+# Servers and their tools send it at moments that a test does not choose, so it must neither use up
+# the test's faults nor appear in its record.
+BETWEEN_SERVERS: Final = HANDSHAKE | GREETING
 
 # Redis's names, in the order in which it lists them.
 FLAG_NAMES: Final = {

@@ -167,6 +167,12 @@ class Tracking(Service):
         if self._told_of_flush.issuperset(self.trackers):
             self._forget_readers()
 
+    def invalidate_all(self) -> None:
+        """For when keys may change on another server, of which this one would not hear."""
+        for tracker in self.trackers.values():
+            self._send(tracker, None)
+        self._forget_readers()
+
     def _switch(self, on: bool) -> None:
         self.instance.keyspace.set_observer(self._observer, on)
         self.instance.set_tap(self, on)

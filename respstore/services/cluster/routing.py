@@ -28,6 +28,7 @@ from respstore.keyspace.partition import Partition
 from respstore.keyspace.slot_ledger import IMPORTING, MIGRATING, STABLE
 from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
 from respstore.resp.replies import Push
+from respstore.services.clients.tracking import Tracking
 from respstore.services.cluster.slots import key_slot
 from respstore.services.cluster.state import Cluster
 from respstore.services.scripting.scripts import Scripting
@@ -53,10 +54,13 @@ class Routing(Service):
         # The slot that the running script has declared or touched.
         self._script_slot = _NO_SLOT
         self._script_is_asking = False
+        # How many slots this node heard of every write to, when the cluster last changed.
+        self._followed_slots = 0
         if instance.config.cluster_enabled:
             self._cluster = instance.service(Cluster)
             self._scripting = instance.service(Scripting)
             self._cluster.listeners.append(self._redirect_stragglers)
+            self._cluster.listeners.append(self._invalidate_if_superseded)
             instance.set_gate(self, True, CLUSTER_RANK, nested=True)
 
     def admit(self, session: Session, command: Command, args: list[bytes]) -> GateVerdict:
@@ -175,6 +179,23 @@ class Routing(Service):
     def _may_finish(self, slot: int, refusal: ReplyError) -> bool:
         """A script that was let in for a slot is not cut off because the node's leave ran out."""
         return slot == self._script_slot and refusal.message == _DOWN and slot != _NO_SLOT
+
+    def _invalidate_if_superseded(self) -> None:
+        """A client that caches keys stays where it is, and would trust this node's silence.
+
+        So it is told to forget them once another node may take their writes: when a slot leaves,
+        and when a primary's lease ends.
+        """
+        cluster = self._cluster
+        followed = 0
+        if cluster.is_serving() or self.instance.config.replicaof is not None:
+            for first, last, claim in cluster.slot_map().runs():
+                is_ours = claim.owner == cluster.shard_name
+                if claim.state == IMPORTING or (is_ours and claim.state != MIGRATING):
+                    followed += last + 1 - first
+        if followed < self._followed_slots:
+            self.instance.service(Tracking).invalidate_all()
+        self._followed_slots = followed
 
     def _redirect_stragglers(self) -> None:
         """Answer the waiting clients and the shard subscribers whose slot is not served here."""

@@ -5,6 +5,7 @@ tests all use these.
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from respstore.base.errors import ReplyError
 from respstore.core.instance import Instance
@@ -89,6 +90,19 @@ def forget_everything(instance: Instance, kept: Collection[Partition] = ()) -> N
         else:
             drop_store(instance, db)
     instance.service(Scripting).libraries.flush()
+
+
+@contextmanager
+def keeping_slots(instance: Instance) -> Iterator[None]:
+    """For a test that replaces a node's data. The other shards still count on it for its slots."""
+    ledger = instance.keyspace.ledger
+    kept = ledger.encode()
+    try:
+        yield
+    finally:
+        ledger.forget()
+        ledger.load(kept)
+        instance.keyspace.journal.end_unit()
 
 
 def take_snapshot(instance: Instance) -> bytes:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from respstore.base.clock import Clock
 from respstore.base.errors import to_bytes
+from respstore.config import ConfigError
 from respstore.keyspace.slot_ledger import SLOTS, SlotMap
 from respstore.reshard.errands import ReshardError
 from respstore.reshard.handover import Manner
@@ -46,15 +47,19 @@ class Cluster(WatchedGroup):
         try:
             for name in names:
                 place = {"cluster-enabled": True, "cluster-shard": name, "cluster-shards": names}
-                shard = Shard(name, [self._new_node(place) for _ in range(1 + replicas)])
+                shard = Shard(
+                    name, [self._new_node(place, f"{name}-{n}") for n in range(1 + replicas)]
+                )
                 shard.watchers.append(lambda *_: self._tell_nodes())
                 self.shards.append(shard)
             for shard in self.shards:
                 shard.primary.start()
             for shard in self.shards:
                 shard.start_replicas()
+            self._check_folders(names)
             self._tell_nodes()
             self.wait_for_replicas()
+            self._finish_setting_up()
         except BaseException:
             self.stop()
             raise
@@ -120,9 +125,12 @@ class Cluster(WatchedGroup):
     ) -> None:
         """Move a slot, or that of a key or a store's name, as `respstore cluster move` does.
 
-        Without `finish` it stops where the old shard answers ASK. The next call ends that move.
+        Without `finish` it stops where the old shard answers ASK. The next call, whichever slot it
+        names, first ends that move.
         """
         slots, target = frozenset([self._slot(slot)]), self._shard(to).name
+        if not finish and self.shard_of(slot).name == target:
+            raise ValueError(f"{target!r} has that slot already, so there is no move to begin")
         manner = Manner(excuses_absent=True, patience_seconds=_MOVE_PATIENCE_SECONDS)
         resharder = Resharder([self._entrance().address], manner, None, Clock().stopwatch)
         move = resharder.move if finish else resharder.half_move
@@ -132,20 +140,23 @@ class Cluster(WatchedGroup):
             raise RuntimeError(f"the slot could not be moved: {error}") from None
         self.wait_for_replicas()
 
-    def stop(self) -> None:
-        for node in self.nodes:
-            node.on_start_or_stop = None
-        super().stop()
-
     def __repr__(self) -> str:
         return f"<respstore.Cluster of {len(self.shards)} shards>"
+
+    def _check_folders(self, names: list[str]) -> None:
+        """Data from a cluster of another shape would leave slots with no server."""
+        for slot_map in self._slot_maps():
+            if owners := {claim.owner for _, _, claim in slot_map.runs()}.difference(names):
+                raise ConfigError(f"dir: its data is of a larger cluster, which has {min(owners)}")
 
     def _entrance(self) -> Member:
         return next(filter(Member.is_up, self.nodes), self.nodes[0])
 
     def _slot(self, slot: int | str | bytes) -> int:
-        if not isinstance(slot, int):
+        if isinstance(slot, str | bytes):
             return self.slot_of(slot)
+        if not isinstance(slot, int):
+            raise TypeError(f"give one slot's number or one key, not {slot!r}")
         if not 0 <= slot < SLOTS:
             raise ValueError(f"slots go from 0 to {SLOTS - 1}, so there is no slot {slot}")
         return slot

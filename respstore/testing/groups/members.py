@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from respstore.config import ConfigError
@@ -31,6 +31,7 @@ class Member(Throwaway):
         self._set_up(clock, seed, follow_time, directives)
         self.embedded = self._embedded
         self.embedded.prepare = prepare
+        self.embedded.is_in_group = True
         self.on_start_or_stop: Callable[[], None] | None = None
         config = self.embedded.config
         config.masterauth = config.masterauth or config.requirepass
@@ -60,6 +61,13 @@ class Member(Throwaway):
             self.embedded.is_running() and not self.embedded.runtime_for_client().controls.is_down
         )
 
+    def leave_group(self) -> None:
+        """The others are about to stop too, and it need not warn of each one that it loses."""
+        self.on_start_or_stop = None
+        self.embedded.is_in_group = False
+        with suppress(RuntimeError), self.embedded.borrowed() as runtime:  # It may have stopped.
+            runtime.config.loglevel = "nothing"
+
     def follow_after_restart(self, primary: Address | None) -> None:
         """Sentinel has a server rewrite its config file for the same reason."""
         self._directives = self._directives | {"replicaof": primary and list(primary)}
@@ -82,24 +90,33 @@ class Group:
         for name in _NOT_FOR_GROUPS:
             if name in self._directives:
                 raise ConfigError(f"{name}: this cannot be set for a group of servers")
-        self._closers = ExitStack()
+        self._members: list[Member] = []
 
-    def _new_node(self, own_directives: Mapping[str, object]) -> Member:
-        """`port` is the first of consecutive ports, and each node has a folder inside `dir`."""
+    def _new_node(self, own_directives: Mapping[str, object], folder: str) -> Member:
+        """`port` is the first of consecutive ports, and each node has its folder inside `dir`."""
         number = len(self.clock.servers)
         directives = {**self._directives, **own_directives}
         directives["port"] = nth_port(directives.get("port", 0), number)
         if "dir" in directives:
-            directives["dir"] = os.path.join(_one_word(directives["dir"]), f"node-{number}")
+            directives["dir"] = os.path.join(_one_word(directives["dir"]), folder)
         return self._own(Member(self.clock, directives, None, self._seed, self._follows_time))
 
+    def _finish_setting_up(self) -> None:
+        """A test's record of commands begins without those that linked the servers."""
+        for member in self._members:
+            member.commands.clear()
+
     def _own(self, server: Member) -> Member:
-        self._closers.callback(server.stop)
+        self._members.append(server)
         return server
 
     def stop(self) -> None:
         """Stop every server."""
-        self._closers.close()
+        with ExitStack() as closers:
+            for member in self._members:
+                closers.callback(member.stop)
+            for member in self._members:
+                member.leave_group()
 
     def __enter__(self) -> Self:
         return self

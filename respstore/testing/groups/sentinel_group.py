@@ -38,13 +38,16 @@ class SentinelGroup(WatchedGroup):
         self.name = name
         """The name under which the sentinels know the primary."""
         try:
-            self._shard = Shard(name, [self._new_node({}) for _ in range(1 + replicas)])
+            self._shard = Shard(
+                name, [self._new_node({}, f"node-{n}") for n in range(1 + replicas)]
+            )
             self._shard.watchers.append(_hang_up_on_all)
             self.shards.append(self._shard)
             self._shard.primary.start()
             self._shard.start_replicas()
             self._start_sentinels(sentinels, sentinel_port, sentinel_password)
             self.wait_for_replicas()
+            self._finish_setting_up()
         except BaseException:
             self.stop()
             raise
