@@ -30,7 +30,7 @@ class Audit:
         self._world.counts["confirmed writes"] += 1
 
     def before_grant(self, tag):
-        primaries = {machine.host for machine in self._world.primaries()}
+        primaries = self._undisputed_primaries()
         return max(self._tokens[tag], default=0), self._highest_confirmed[tag], primaries
 
     def granted(self, tag, token, host, is_confirmed, before):
@@ -41,9 +41,14 @@ class Audit:
         if is_confirmed:
             assert token > highest_confirmed, f"the confirmed token {token} went back"
             self._highest_confirmed[tag] = max(token, self._highest_confirmed[tag])
-        is_primary = host in primaries & {machine.host for machine in self._world.primaries()}
+        is_primary = host in primaries & self._undisputed_primaries()
         if is_primary and self.are_failovers_orderly:
             assert token > highest, f"the token {token} went back, from {highest}"
+
+    def _undisputed_primaries(self):
+        """A primary is deposed as its replica is promoted, which Sentinel hears of only later."""
+        watches = self._world.sentinel.watches.values()
+        return {watch.primary.host for watch in watches if not watch.is_changing_roles}
 
     # As servers execute
 
