@@ -6,10 +6,11 @@ import time
 
 import pytest
 
+import respstore
 from respstore.config import ConfigError
 from respstore.server.disk import DiskError
 from respstore.values.codecs.encoding import crc64
-from tests.server.disk.samples import write_after_compaction
+from tests.server.disk.samples import LATER_DATA, write_after_compaction
 from tests.server.disk.support import DATA, DiskRig, contents, describe, fill, fill_stores
 from tests.support.processes import needs_reference, redis_process, wait_until
 from tests.support.rig import Rig, RigClient
@@ -87,7 +88,7 @@ def test_a_store_line_that_could_lose_keys_stops_the_start(tmp_path, line):
         DiskRig(tmp_path, store=line)
 
 
-@pytest.mark.parametrize("sample", ["respstore-0.1", "respstore-0.2"])
+@pytest.mark.parametrize("sample", ["respstore-0.1", "respstore-0.2", "respstore-0.3"])
 def test_every_version_opens_the_folders_of_earlier_ones(tmp_path, sample):
     copy_sample(sample, tmp_path)
     with DiskRig(tmp_path) as send:
@@ -100,6 +101,23 @@ def test_every_version_opens_the_folders_of_earlier_ones(tmp_path, sample):
         assert {b"later", b"transient", b"hidden"} <= set(send("OS.LIST"))
         assert send.engine.keyspace.locks.tokens.ceiling > 0
         assert send("SELECT 3") and send("GET k") == b"v"
+
+
+@pytest.mark.parametrize("moment", ["early", "late"])
+def test_the_types_and_indexes_that_came_with_0_3_open(tmp_path, moment):
+    copy_sample("respstore-0.3-types", tmp_path)
+    with DiskRig(tmp_path) as send:
+        for _, read, reply in LATER_DATA:
+            assert repr(send(read.replace("#", moment))) == repr(reply).replace("#", moment)
+
+
+def test_a_shard_of_0_3_opens_with_the_slot_that_it_was_given(tmp_path):
+    copy_sample("respstore-0.3-shard", tmp_path / "node-1")
+    with respstore.Cluster(2, 0, dir=tmp_path, appendonly=True) as cluster:
+        assert cluster.shard_of("b").name == "shard-1"
+        assert cluster.shards[1].primary.client().get("{b}key") == b"2"
+        with respstore.ObjectStore(cluster.url, "b") as store:
+            assert store.retrieve_all() == {"entry": 1}
 
 
 @needs_reference
