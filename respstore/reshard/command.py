@@ -133,7 +133,12 @@ def _run(program: str, job: _Job, arguments: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         progress.line.say(f"{program}: interrupted. Run it again, or run `resume`.")
         return _INTERRUPTED
-    progress.line.say(f"Moved {progress.moved_slots:,} slots and {progress.copied_keys:,} keys.")
+    moved = f"{_counted(progress.moved_slots, 'slot')} and {_counted(progress.copied_keys, 'key')}"
+    progress.line.say(f"Moved {moved}.")
     for shard, slots in resharder.owners.items():
-        print(f"{shard}: {len(slots):,} slots")
+        print(f"{shard}: {_counted(len(slots), 'slot')}")
     return 0
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -181,7 +181,7 @@ class Resharder:
     def _welcome(self, shard: str) -> Errands[None]:
         survey = yield from self._surveyor.survey()
         if shard not in survey.primaries:
-            raise SetbackError(f"shard {shard} has no primary. Does Sentinel watch it?")
+            raise SetbackError(f"shard {shard} has no primary that Sentinel watches")
         newcomer = survey.primaries[shard]
         others = [each for each in survey.primaries.values() if each is not newcomer]
         for first, last, claim in newcomer.ledger.runs():

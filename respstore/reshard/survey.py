@@ -67,6 +67,10 @@ class Surveyor:
                 # Next time, a server that answers is asked before this one.
                 self._servers[address] = self._servers.pop(address)
                 continue
+            except ReshardError as error:
+                if "unknown command" not in str(error):
+                    raise
+                raise ReshardError(f"{_no_node_at(address)}. Is it a Sentinel?") from None
             self._note(survey, address, reply)
         if not self._has_met_cluster:
             raise ReshardError(str(failure))
@@ -92,9 +96,13 @@ class Surveyor:
             if ledger.is_blank():
                 raise ValueError
         except (TypeError, ValueError, AttributeError, ReplyError):
-            raise ReshardError(f"{address[0]}:{address[1]} is not a respstore node") from None
+            raise ReshardError(_no_node_at(address)) from None
         self._has_met_cluster = True
         self._servers |= listed | {address: shard}
         if is_serving:
             self._servers = {address: shard} | self._servers
             survey.add(Primary(shard, address, ledger))
+
+
+def _no_node_at(address: Address) -> str:
+    return f"{address[0]}:{address[1]} is not a respstore node"

@@ -68,6 +68,7 @@ def test_what_is_no_cluster_is_refused_at_once(cluster, capsys):
         for url, complaint in [
             (single.url, "not in a shard"),
             (cluster.url.replace("p%40ss", "wrong"), "WRONGPASS"),
+            ("redis://{}:{}".format(*cluster.sentinels[0]), "Is it a Sentinel?"),
             ("http://localhost", "the URL must be"),
         ]:
             assert main(["cluster", "resume", url]) == 1

@@ -20,7 +20,7 @@ from urllib.parse import quote
 import respstore
 from respstore.base.errors import to_bytes
 from respstore.config.loader import load_config, option_lines
-from respstore.config.rewrite import config_line
+from respstore.config.rewrite import config_line, write_whole
 from respstore.services.cluster.servers import id_of
 from respstore.transfer.connection import ServerConnection
 from respstore.transfer.conversation import TransferError
@@ -29,6 +29,8 @@ HOST = "127.0.0.1"
 SENTINEL_PROGRAMS = ("redis-sentinel", "valkey-sentinel", "redis-server", "valkey-server")
 _SENTINEL_COUNT = 3
 _QUORUM = 2
+# What the cluster was made from, so that the very same command can start it again.
+_PLAN_FILE = "options"
 _STOP_SECONDS = 30
 _POLL_SECONDS = 0.05
 
@@ -98,14 +100,20 @@ class LocalCluster:
     def create(self, plan: Plan) -> None:
         """Write the config files, in a folder that has none yet."""
         password = load_config(plan.options).requirepass
+        if re.search(r"""[\s"']""", password):
+            raise LocalClusterError(
+                "give a password with no space or quotation mark. Sentinel saves it without "
+                "quoting it, and then cannot read its own file at the next start"
+            )
         size = 1 + plan.replicas
         sentinel_ports = range(plan.port, plan.port + _SENTINEL_COUNT)
         node_ports = range(sentinel_ports.stop, sentinel_ports.stop + plan.shards * size)
-        _check_free([*sentinel_ports, *node_ports])
+        http_ports = range(plan.http_port, plan.http_port and plan.http_port + len(node_ports))
+        _check_free([*sentinel_ports, *node_ports, *http_ports])
         shards = {f"shard-{n}": node_ports[n * size :][:size] for n in range(plan.shards)}
         for name, ports in shards.items():
             for port in ports:
-                http_port = plan.http_port and plan.http_port + node_ports.index(port)
+                http_port = http_ports[node_ports.index(port)] if http_ports else 0
                 lines = [
                     *([f"http-port {http_port}"] if http_port else []),
                     *([f"replicaof {HOST} {ports[0]}"] if port != ports[0] else []),
@@ -126,10 +134,16 @@ class LocalCluster:
                 if password:
                     more.append([b"sentinel", b"auth-pass", name.encode(), to_bytes(password)])
             self.sentinels.append(self._sentinel(self._write("sentinel", port, lines, more)))
+        write_whole(str(self.folder / _PLAN_FILE), to_bytes(repr(plan)))
+
+    def was_made_from(self, plan: Plan) -> bool:
+        record = self.folder / _PLAN_FILE
+        return record.exists() and record.read_bytes() == to_bytes(repr(plan))
 
     def start(self) -> None:
         """Returns once every node serves or follows its primary. Call `stop` even if it fails."""
-        _check_free([each.port for each in self.nodes + self.sentinels])
+        ports = [each.port for each in self.nodes + self.sentinels]
+        _check_free(ports, ". Is the cluster still running?")
         for node in self.nodes:
             node.start()
         # A Sentinel would take a primary that is still starting for one that has failed.
@@ -153,7 +167,11 @@ class LocalCluster:
     def describe(self, node: Process) -> str:
         """Its shard and its present role."""
         shard = load_config([str(node.config)]).cluster_shard
-        return f"{shard} {'primary' if 'role:master' in self._ask(node, b'INFO') else 'replica'}"
+        info = self._ask(node, b"INFO")
+        if "role:master" not in info:
+            return f"{shard} replica"
+        # One that was replaced while it was down has this role until Sentinel makes it a replica.
+        return f"{shard} {'primary' if 'cluster_serving:1' in info else 'rejoining'}"
 
     def _is_ready(self, process: Process) -> bool:
         if process in self.sentinels:
@@ -210,10 +228,12 @@ def _watching(name: str, ports: range, other_sentinels: list[int], down_after_ms
     ]
 
 
-def _check_free(ports: list[int]) -> None:
+def _check_free(ports: list[int], advice: str = "") -> None:
     """Sentinel would reconfigure whatever other server had one of these ports."""
+    if len(set(ports)) < len(ports):
+        raise LocalClusterError("the ports from --port and those from --http-port overlap")
     for port in ports:
         try:
             socket.create_server((HOST, port)).close()
         except (OSError, OverflowError):
-            raise LocalClusterError(f"the port {port} is not free") from None
+            raise LocalClusterError(f"the port {port} is not free{advice}") from None

@@ -12,8 +12,9 @@ from respstore.server.cluster.local import HOST, LocalCluster, LocalClusterError
 
 _DESCRIPTION = """Run a cluster on this machine until Ctrl-C, with three of Redis's Sentinel.
 Any other --directive is given to every node. A second start in the same folder carries on with the
-cluster that is there, and takes no option but --dir and --sentinel."""
+cluster that is there. Give it the same options as the first, or none but --dir and --sentinel."""
 _WATCH_SECONDS = 0.5
+_LEAST_DOWN_AFTER_MS = 100
 
 
 def main(arguments: list[str]) -> int:
@@ -23,8 +24,10 @@ def main(arguments: list[str]) -> int:
     plan = Plan(options=options, **shape)
     if not (1 <= plan.shards <= 100 and 0 <= plan.replicas <= 10 and plan.port > 0):
         parser.error("give 1 to 100 shards, 0 to 10 replicas, and a port above 0")
-    if plan.down_after_ms < 100 or (options and not options[0].startswith("--")):
-        parser.error("give a --down-after of 100 or more, and nothing but options")
+    if plan.down_after_ms < _LEAST_DOWN_AFTER_MS:
+        parser.error(f"give a --down-after of {_LEAST_DOWN_AFTER_MS} or more")
+    if options and not options[0].startswith("--"):
+        parser.error(f"{options[0]!r} is not an option")
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -32,9 +35,9 @@ def main(arguments: list[str]) -> int:
         cluster = LocalCluster(given.dir, given.sentinel)
         if not cluster.nodes:
             cluster.create(plan)
-        elif shape or options:
+        elif (shape or options) and not cluster.was_made_from(plan):
             raise LocalClusterError(
-                f"{given.dir} holds a cluster, whose settings are in its files. "
+                f"{given.dir} holds a cluster that was made with other options. "
                 "Start it without these options, or give another --dir"
             )
         try:
@@ -78,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 def _show(cluster: LocalCluster) -> None:
     for each in cluster.nodes + cluster.sentinels:
         role = cluster.describe(each) if each in cluster.nodes else "Sentinel"
-        print(f"{HOST}:{each.port}  {role:<16}  pid {each.popen and each.popen.pid}")
+        print(f"{HOST}:{each.port}  {role:<17}  pid {each.popen and each.popen.pid}")
     print(f"Logs, settings and data are in {cluster.folder}. Ctrl-C stops the cluster.")
     print(f"Ready: redis://{HOST}:{cluster.nodes[0].port}", flush=True)
 

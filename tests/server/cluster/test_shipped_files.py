@@ -6,7 +6,7 @@ from tests.support.paths import ROOT
 
 
 def test_the_files_in_conf_describe_the_cluster_that_the_command_starts(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "_check_free", list)
+    monkeypatch.setattr(local, "_check_free", len)
     cluster = local.LocalCluster(tmp_path, sys.executable)
     cluster.create(local.Plan())
     shipped, written = (

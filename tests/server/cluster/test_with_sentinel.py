@@ -114,30 +114,32 @@ def test_a_shard_that_lost_its_data_does_not_take_back_a_slot(tmp_path):
             assert reply != "OK"
 
 
-def test_one_command_runs_a_cluster_with_a_password(tmp_path):
+def test_one_command_runs_a_cluster_with_a_password_and_runs_it_again(tmp_path):
     port = min(free_port() for _ in range(5))
-    options = ["--shards", 2, "--replicas", 0, "--port", port, "--requirepass", "two words"]
+    options = ["--shards", 2, "--replicas", 0, "--port", port, "--requirepass", "p@ss#word"]
     options += ["--sentinel", reference_tool("redis-server")]
-    with subprocess.Popen(
-        [*RESPSTORE, "cluster", "start", *map(str, options)],
-        cwd=tmp_path,
-        env=CHILD_ENVIRONMENT,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as command:
-        try:
-            assert f"Ready: redis://127.0.0.1:{port + 3}\n" in command.stdout
-            with Connection(port + 3) as listener, Connection(port + 4) as client:
-                assert client("GET foo").startswith("NOAUTH")
-                assert listener("AUTH", "two words") == client("AUTH", "two words") == "OK"
-                listener("SUBSCRIBE news")
-                client("PUBLISH news hello")
-                assert listener.read() == [b"message", b"news", b"hello"]
-        finally:
-            command.terminate()
-        assert command.wait() == 0
-    with pytest.raises(ConnectionError):
-        Connection(port + 3)
+    for run in (1, 2):
+        with subprocess.Popen(
+            [*RESPSTORE, "cluster", "start", *map(str, options)],
+            cwd=tmp_path,
+            env=CHILD_ENVIRONMENT,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as command:
+            try:
+                assert f"Ready: redis://127.0.0.1:{port + 3}\n" in command.stdout
+                with Connection(port + 3) as listener, Connection(port + 4) as client:
+                    assert client("GET foo").startswith("NOAUTH")
+                    assert listener("AUTH p@ss#word") == client("AUTH p@ss#word") == "OK"
+                    assert client("INCR foo") == run
+                    listener("SUBSCRIBE news")
+                    client("PUBLISH news hello")
+                    assert listener.read() == [b"message", b"news", b"hello"]
+            finally:
+                command.terminate()
+            assert command.wait() == 0
+        with pytest.raises(ConnectionError):
+            Connection(port + 3)
 
 
 def test_a_shard_is_added_and_another_is_drained(tmp_path):
