@@ -144,6 +144,21 @@ def test_chunks_rebuild_a_filter_and_a_damaged_header_does_no_harm(rig, creation
             client("DEL damaged")
 
 
+@pytest.mark.parametrize("decay", [1, 0.999999, 0.99999, 0.9999])
+@pytest.mark.parametrize("amount", [129, 5000, 30_000, 100_000])
+def test_a_large_increment_wears_a_rival_down_as_single_occurrences_would(rig, decay, amount):
+    chance, rival, left = Random(1), 20_000, amount
+    while rival and left:
+        rival -= chance.random() < decay**rival
+        left -= 1
+    client = rig.connect()
+    client(f"TOPK.RESERVE k 5 1 1 {decay}")
+    client(f"TOPK.INCRBY k rival 20000 newcomer {amount}")
+    expected = [rival, 0 if rival else left + 1]
+    counts = client("TOPK.COUNT k rival newcomer")
+    assert counts == pytest.approx(expected, abs=0 if decay == 1 else 1000)
+
+
 def test_a_restored_top_k_makes_the_same_draws(rig):
     client = rig.connect()
     client("TOPK.RESERVE k 3")

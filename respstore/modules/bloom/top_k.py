@@ -23,6 +23,9 @@ CELL_BYTES: Final = 8
 # What RedisBloom spends on each of the k places, beside its item.
 PLACE_BYTES: Final = 24
 _FINGERPRINT_SEED: Final[u64] = 1919
+# One increment wears a cell down by at most this much draw by draw, and further by the average of
+# what draws would give. Only a decay near 1 gets so far, and it could need 100,000 draws a row.
+_MOST_DRAWS: Final = 128
 
 
 def fingerprint_of(item: bytes) -> int:
@@ -130,7 +133,8 @@ class TopK(Value):
         """Count an item in one cell. Returns the cell's count if the item then owns it, else 0."""
         count = self.cells[cell + 1]
         if count and self.cells[cell] != fingerprint:
-            while count:
+            last_drawn = max(count - _MOST_DRAWS, 0)
+            while count > last_drawn:
                 amount -= self._failures(math.pow(self.decay, count), amount)
                 if amount == 0:
                     self.cells[cell + 1] = count
@@ -139,9 +143,29 @@ class TopK(Value):
                 # The occurrence that empties the cell is also the first that the cell counts.
                 if count:
                     amount -= 1
+            if count:
+                tries = self._tries_to_empty(count)
+                if amount < tries:
+                    self.cells[cell + 1] = max(count - self._wear(count, amount), 1)
+                    return 0
+                amount -= tries - 1
+                count = 0
         count = min(MOST_COUNT, count + amount)
         self.cells[cell], self.cells[cell + 1] = fingerprint, count
         return count
+
+    def _tries_to_empty(self, count: int) -> int:
+        """On average. That is the sum of `decay ** -n` for n from 1 to the count."""
+        if self.decay == 1.0:
+            return count
+        return max(int(math.expm1(-math.log(self.decay) * count) / (1.0 - self.decay)), count)
+
+    def _wear(self, count: int, tries: int) -> int:
+        """How far a count falls on average, in fewer tries than would empty it."""
+        if self.decay == 1.0:
+            return tries
+        share = tries * (1.0 - self.decay) * math.pow(self.decay, count)
+        return round(math.log1p(-share) / math.log(self.decay))
 
     def _failures(self, chance: float, tries: int) -> int:
         """How many tries fail before one succeeds. One draw decides, however many there are."""
