@@ -18,8 +18,9 @@ UINT64_MAX: Final = 18446744073709551615
 INT32_MAX: Final = 2147483647
 INT32_MIN: Final = -2147483648
 
-_DECIMAL: Final = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_HEXADECIMAL: Final = re.compile(rb"[-+]?0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(?:p[-+]?\d+)?", re.I)
+# Digits are never given back, or a long run before a stray letter would take quadratic time.
+DECIMAL: Final = re.compile(rb"[-+]?(\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
+_HEXADECIMAL: Final = re.compile(rb"[-+]?0x([\da-f]++\.?[\da-f]*+|\.[\da-f]+)(?:p[-+]?\d+)?", re.I)
 _INFINITY: Final = re.compile(rb"[-+]?inf(?:inity)?", re.I)
 _CURSOR: Final = re.compile(rb"\s*(\+?\d{1,64}|-0{1,64})")
 # Any 18 digits fit a machine word. A double holds any 15 exactly, so one division rounds them well.
@@ -175,7 +176,7 @@ def parse_float(text: bytes) -> float | None:
 
 
 def _parse_unusual_float(text: bytes) -> float | None:
-    match = _DECIMAL.fullmatch(text) if len(text) <= _LONGEST_FLOAT_BYTES else None
+    match = DECIMAL.fullmatch(text) if len(text) <= _LONGEST_FLOAT_BYTES else None
     if match is not None:
         value = float(text)
     elif _INFINITY.fullmatch(text):
@@ -340,7 +341,7 @@ def parse_wide_float(text: bytes) -> WideFloat | None:
         return WideFloat(-digits if text[0] == 45 else digits, places, None)
     if len(text) > _LONGEST_FLOAT_BYTES:
         return None
-    match = _DECIMAL.fullmatch(text)
+    match = DECIMAL.fullmatch(text)
     if match is None:
         value = parse_float(text)
         return None if value is None else WideFloat(0, 0, WIDE.create_decimal_from_float(value))

@@ -9,10 +9,10 @@ from typing import Any, Final
 
 from respstore.base.errors import ReplyError, to_bytes
 from respstore.base.limits import WATERMARK_BYTES
+from respstore.base.numbers import DECIMAL
 
 ORDERS: Final = [b"NUMBER", b"TIME", b"TEXT", b"TUPLE"]
 
-_NUMBER: Final = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FRACTION: Final = re.compile(r"[.,]\d{6}(\d+)")
 # The order for each tag of the Python client's JSON, `{"$type": tag, "value": text}`.
 _TAGGED_ORDERS: Final = {
@@ -91,7 +91,7 @@ def _place(text: bytes, order: bytes, what: str) -> Any:
 
 def _number(text: bytes, what: str) -> Decimal:
     try:
-        if len(text) <= WATERMARK_BYTES and _NUMBER.fullmatch(text):
+        if len(text) <= WATERMARK_BYTES and DECIMAL.fullmatch(text):
             return Decimal(text.decode())
     except InvalidOperation:
         pass
