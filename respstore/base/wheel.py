@@ -124,14 +124,6 @@ class Schedule:
         """As `Value.containers`."""
         return list(self._buckets.values())
 
-    def nth(self, number: int) -> Timer:
-        """One of the running timers, which are numbered from 0 in no particular order."""
-        for bucket in self._buckets.values():
-            if number < len(bucket):
-                return bucket[number]
-            number -= len(bucket)
-        raise IndexError(number)
-
     def _drop_empty_buckets(self) -> None:
         self._buckets = {opens_ms: bucket for opens_ms, bucket in self._buckets.items() if bucket}
         self._openings = sorted(self._buckets)

@@ -178,3 +178,8 @@ def decoded(reply: Encoded) -> Reply:
     if reply.marker == ARRAY:
         return items
     return MapReply(items) if reply.marker == MAP else SetReply(items)
+
+
+def labelled(entries: dict[str, Reply]) -> MapReply:
+    """A map whose names are simple strings, as Redis's modules give their reports."""
+    return MapReply([part for name, value in entries.items() for part in (Status(name), value)])

@@ -18,7 +18,7 @@ from respstore.modules.bloom import SINCE, bloom, chunks, handling
 from respstore.modules.bloom.bloom import BloomFilter
 from respstore.modules.bloom.handling import IN_FAST, NOT_FOUND, NOT_IN_FAST
 from respstore.modules.bloom.limits import MOST_BYTES, MOST_CAPACITY, MOST_EXPANSION
-from respstore.resp.replies import OK, Reply
+from respstore.resp.replies import OK, Reply, labelled
 
 bloom_filters: Final = Family("bf", "bloom", since=SINCE)
 
@@ -246,11 +246,11 @@ def info(session: Session, key: bytes, words: list[bytes]) -> Reply:
     ]
     named = dict(zip(_FACT_NAMES.values(), figures, strict=True))
     if not words:
-        return handling.facts(named)
+        return labelled(named)
     name = _FACT_NAMES.get(keyword(words[0]))
     if name is None:
         raise ReplyError("Invalid information value")
-    return handling.facts({name: named[name]}) if session.reads_resp3() else [named[name]]
+    return labelled({name: named[name]}) if session.reads_resp3() else [named[name]]
 
 
 @bloom_filters.command(

@@ -14,7 +14,7 @@ from respstore.modules.bloom import SINCE, handling
 from respstore.modules.bloom.count_min import COUNTER_BYTES, MOST_COUNT, CountMinSketch
 from respstore.modules.bloom.handling import IN_FAST, NOT_IN_FAST
 from respstore.modules.bloom.limits import MOST_ROWS
-from respstore.resp.replies import OK, Reply
+from respstore.resp.replies import OK, Reply, labelled
 
 count_min_sketches: Final = Family("cms", "cms", since=SINCE)
 
@@ -147,4 +147,4 @@ def info(session: Session, key: bytes) -> Reply:
     value = _existing(session.db.read(key))
     # The total is unsigned, and an integer of RESP is not.
     total = value.total if value.total <= INT64_MAX else value.total - UINT64_MAX - 1
-    return handling.facts({"width": value.width, "depth": value.depth, "count": total})
+    return labelled({"width": value.width, "depth": value.depth, "count": total})

@@ -16,7 +16,7 @@ from respstore.core.spec.flags import FAST, GROWS, READ, WRITE
 from respstore.modules.bloom import SINCE, chunks, handling, limits
 from respstore.modules.bloom.cuckoo import CuckooFilter, power_of_two_from
 from respstore.modules.bloom.handling import IN_FAST, NOT_FOUND, NOT_IN_FAST
-from respstore.resp.replies import OK, Reply
+from respstore.resp.replies import OK, Reply, labelled
 
 cuckoo_filters: Final = Family("cf", "cuckoo", since=SINCE)
 
@@ -274,7 +274,7 @@ def compact(session: Session, key: bytes) -> Reply:
 @cuckoo_filters.command("CF.INFO key:peek", READ | FAST, "Describe a cuckoo filter.")
 def info(session: Session, key: bytes) -> Reply:
     value = _existing(session.db.read(key))
-    return handling.facts(
+    return labelled(
         {
             "Size": _FILTER_BYTES + _TABLE_BYTES * len(value.tables) + value.payload_bytes(),
             "Number of buckets": value.buckets,

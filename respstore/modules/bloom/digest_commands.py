@@ -13,7 +13,7 @@ from respstore.modules.bloom import SINCE, estimates, handling
 from respstore.modules.bloom.digest import Digest, capacity_for
 from respstore.modules.bloom.handling import IN_FAST, NOT_IN_FAST
 from respstore.modules.bloom.limits import MOST_COMPRESSION
-from respstore.resp.replies import OK, Reply
+from respstore.resp.replies import OK, Reply, labelled
 
 digests: Final = Family("tdigest", "tdigest", since=SINCE)
 
@@ -277,7 +277,7 @@ def by_reverse_rank(session: Session, key: bytes, words: list[bytes]) -> Reply:
 @digests.command("TDIGEST.INFO key:peek", READ, "Describe a t-digest.", categories=IN_FAST)
 def info(session: Session, key: bytes) -> Reply:
     value = _existing(session.db.read(key))
-    return handling.facts(
+    return labelled(
         {
             "Compression": value.compression,
             "Capacity": capacity_for(value.compression),

@@ -9,7 +9,7 @@ from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.keyspace.events import MODULE
 from respstore.keyspace.partition import Partition
 from respstore.modules.bloom.limits import MOST_BYTES
-from respstore.resp.replies import FALSE, TRUE, MapReply, Reply, Status
+from respstore.resp.replies import FALSE, TRUE, Reply
 from respstore.values.base import Value
 
 # RedisBloom puts no command in @slow, and chooses those in @fast apart from the flag of that name.
@@ -80,11 +80,3 @@ def to_fraction(word: bytes, unreadable: str, out_of_range: str = "") -> float:
 
 def truth(is_true: bool) -> Reply:
     return TRUE if is_true else FALSE
-
-
-def facts(named: dict[str, Reply]) -> Reply:
-    """A map whose names are simple strings."""
-    flat: list[Reply] = []
-    for name, fact in named.items():
-        flat += [Status(name), fact]
-    return MapReply(flat)

@@ -13,7 +13,7 @@ from respstore.modules.bloom.count_min import MOST_COUNT
 from respstore.modules.bloom.handling import IN_FAST, NOT_IN_FAST
 from respstore.modules.bloom.limits import MOST_ROWS, MOST_TOP_ITEMS
 from respstore.modules.bloom.top_k import CELL_BYTES, PLACE_BYTES, TopK
-from respstore.resp.replies import OK, Reply
+from respstore.resp.replies import OK, Reply, labelled
 from respstore.values.base import total_length
 
 top_lists: Final = Family("topk", "topk", since=SINCE)
@@ -159,6 +159,6 @@ def listing(session: Session, key: bytes, words: list[bytes]) -> Reply:
 @top_lists.command("TOPK.INFO key:peek", READ, "Describe a top-k.", categories=IN_FAST)
 def info(session: Session, key: bytes) -> Reply:
     value = _existing(session.db.read(key))
-    return handling.facts(
+    return labelled(
         {"k": value.size(), "width": value.width, "depth": value.depth, "decay": value.decay}
     )

@@ -2,6 +2,7 @@
 
 from respstore.modules.json.commands import arrays, reads, scalars, writes
 
+# `Module` finds the families among this file's names.
 ARRAYS = arrays.family
 READS = reads.family
 SCALARS = scalars.family

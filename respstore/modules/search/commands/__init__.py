@@ -12,6 +12,7 @@ from respstore.modules.search.commands import (
     suggestions,
 )
 
+# `Module` finds the families among this file's names.
 AGGREGATES = aggregates.aggregates
 CONFIGURING = configuring.family
 DEFINING = defining.family

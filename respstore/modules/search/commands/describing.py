@@ -20,7 +20,7 @@ from respstore.modules.search.indexing.schema import (
     VectorOptions,
 )
 from respstore.modules.search.indexing.text_writer import POSTING_BYTES
-from respstore.resp.replies import MapReply, Reply, SetReply, Status
+from respstore.resp.replies import Reply, SetReply, Status, labelled
 
 family: Final = Family("search", since=SINCE)
 
@@ -37,14 +37,6 @@ def _simple(text: bytes | str) -> Reply:
     """A simple string, unless the text has a line break, which that cannot carry."""
     text = to_text(text) if isinstance(text, bytes) else text
     return text if "\r" in text or "\n" in text else Status(text)
-
-
-def _flat(entries: dict[str, Reply]) -> list[Reply]:
-    return [each for name, value in entries.items() for each in (Status(name), value)]
-
-
-def _map(entries: dict[str, Reply]) -> Reply:
-    return MapReply(_flat(entries))
 
 
 @family.command("FT._LIST", READ, "List the indexes.", categories="admin -read")
@@ -94,7 +86,7 @@ def info(session: Session, name: bytes) -> Reply:
     entries: dict[str, Reply] = {
         "index_name": _simple(definition.name),
         "index_options": _options(definition),
-        "index_definition": _map(_rule(definition)),
+        "index_definition": labelled(_rule(definition)),
         "attributes": [_attribute(field, session.resp3) for field in definition.fields],
         **_sizes(index),
         "hash_indexing_failures": index.failures.count,
@@ -103,8 +95,8 @@ def info(session: Session, name: bytes) -> Reply:
         "percent_indexed": min(scan.seen_keys / (len(index.db.data) + 1), 0.99) if scan else 1.0,
         "number_of_uses": index.uses,
         "cleaning": 0,
-        "gc_stats": _map(dict.fromkeys(_COLLECTOR_FIGURES, 0.0)),
-        "cursor_stats": _map(
+        "gc_stats": labelled(dict.fromkeys(_COLLECTOR_FIGURES, 0.0)),
+        "cursor_stats": labelled(
             {
                 "global_idle": cursors,
                 "global_total": cursors,
@@ -116,11 +108,13 @@ def info(session: Session, name: bytes) -> Reply:
     if definition.stop_words is not None:
         entries["stopwords_list"] = sorted(definition.stop_words)
     dialects = {f"dialect_{each}": int(index.dialect_uses[each] > 0) for each in (1, 2, 3, 4)}
-    entries["dialect_stats"] = _map({**dialects})
+    entries["dialect_stats"] = labelled({**dialects})
     status = Status("OOM failure" if catalog.is_resting(index) else "OK")
-    entries["Index Errors"] = _map(_errors(index.failures) | {"background indexing status": status})
+    entries["Index Errors"] = labelled(
+        _errors(index.failures) | {"background indexing status": status}
+    )
     entries["field statistics"] = [_statistics(index, field) for field in definition.fields]
-    return _map(entries)
+    return labelled(entries)
 
 
 def _set_flags(flags: dict[str, bool]) -> list[Reply]:
@@ -184,7 +178,7 @@ def _attribute(field: Field, resp3: bool) -> Reply:
             "INDEXMISSING": field.indexes_missing,
         }
     )
-    return _map(entries | {"flags": flags}) if resp3 else _flat(entries) + flags
+    return labelled(entries | {"flags": flags}) if resp3 else labelled(entries).flat + flags
 
 
 def _vector_options(options: VectorOptions) -> dict[str, Reply]:
@@ -251,8 +245,8 @@ def _errors(failures: Failures) -> dict[str, Reply]:
 
 
 def _statistics(index: Index, field: Field) -> Reply:
-    entries = _names(field) | {"Index Errors": _map(_errors(index.field_failures[field.name]))}
+    entries = _names(field) | {"Index Errors": labelled(_errors(index.field_failures[field.name]))}
     vectors = index.vectors.get(field.name)
     if vectors is not None:
         entries |= {"memory": vectors.count * vectors.row_bytes(), "marked_deleted": 0}
-    return _map(entries)
+    return labelled(entries)

@@ -13,11 +13,7 @@ from respstore.modules.search.query.matchers import (
     Union,
     check_showable,
 )
-from respstore.resp.replies import MapReply, Reply, Status
-
-
-def _labelled(entries: dict[str, Reply]) -> Reply:
-    return MapReply([part for label, value in entries.items() for part in (Status(label), value)])
+from respstore.resp.replies import Reply, Status, labelled
 
 
 @final
@@ -51,13 +47,13 @@ class Profile:
             "Warning": Status("None"),
             "Iterators profile": self._clause(query, query.matcher()),
             "Result processors profile": [
-                _labelled({"Type": Status(name), "Time": time_ms, "Counter": count})
+                labelled({"Type": Status(name), "Time": time_ms, "Counter": count})
                 for name, time_ms in stages
             ],
         }
-        profile = _labelled({"Shards": [_labelled(shard)], "Coordinator": _labelled({})})
+        profile = labelled({"Shards": [labelled(shard)], "Coordinator": labelled({})})
         if self._session.reads_resp3():
-            return _labelled({"Results": results, "Profile": profile})
+            return labelled({"Results": results, "Profile": profile})
         return [results, profile]
 
     def _clause(self, query: Query, matcher: Matcher) -> Reply:
@@ -84,4 +80,4 @@ class Profile:
             entries["Child iterators"] = [self._clause(query, child) for child in children]
         elif children:
             entries["Child iterator"] = self._clause(query, children[-1])
-        return _labelled(entries)
+        return labelled(entries)

@@ -17,13 +17,9 @@ from respstore.modules.timeseries.compaction import destination_of, source_of
 from respstore.modules.timeseries.gorilla import SAMPLE_BYTES, Encoder
 from respstore.modules.timeseries.samples import BLOCK_SAMPLES
 from respstore.modules.timeseries.value import POLICY_NAMES, Series
-from respstore.resp.replies import MapReply, Reply, Status
+from respstore.resp.replies import Reply, Status, labelled
 
 series_info: Final = family()
-
-
-def _named(facts: dict[str, Reply]) -> Reply:
-    return MapReply([item for name, fact in facts.items() for item in (Status(name), fact)])
 
 
 def _chunks(series: Series) -> list[list[int]]:
@@ -69,7 +65,7 @@ def _rules(session: Session, series: Series) -> Reply:
 
 
 def _chunk_facts(first: int, last: int, count: int, size: int) -> Reply:
-    return _named(
+    return labelled(
         {
             "startTimestamp": first,
             "endTimestamp": last,
@@ -111,4 +107,4 @@ def info(session: Session, key: bytes, words: list[bytes]) -> Reply:
         facts["Chunks"] = [
             _chunk_facts(first, last, size, series.chunk_bytes) for first, last, size in chunks
         ]
-    return _named(facts)
+    return labelled(facts)
