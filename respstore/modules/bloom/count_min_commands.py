@@ -125,16 +125,17 @@ def merge(session: Session, key: bytes, numkeys: bytes, words: list[bytes]) -> R
         raise ReplyError("CMS: wrong number of keys")
     if position >= 0 and (position != count or len(words) != 2 * count + 1):
         raise ReplyError("CMS: wrong number of keys/weights")
-    sources: list[CountMinSketch] = []
-    weights = [1] * count
+    # A key that is named many times is added up once, so repeating it does not multiply the work.
+    weights: dict[CountMinSketch, int] = {}
     for index in range(count):
+        weight = 1
         if position >= 0:
-            weights[index] = to_int(words[count + 1 + index], "CMS: invalid weight value")
+            weight = to_int(words[count + 1 + index], "CMS: invalid weight value")
         source = _existing(session.db.read(words[index]))
         if source.width != value.width or source.depth != value.depth:
             raise ReplyError("CMS: width/depth is not equal")
-        sources.append(source)
-    if not value.become_sum(sources, weights):
+        weights[source] = weights.get(source, 0) + weight
+    if not value.become_sum(list(weights), list(weights.values())):
         raise ReplyError("CMS: MERGE overflow")
     handling.changed(session.db, key)
     return OK
