@@ -1,6 +1,6 @@
 """What resharding asks of whoever carries its requests."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from respstore.base.errors import ReplyError, to_bytes
@@ -56,14 +56,3 @@ def call(address: Address, *words: str | int | bytes) -> Errands[Any]:
         kind = SetbackError if reply.message.partition(" ")[0] in _PASSING else ReshardError
         raise kind(f"{place} said: {reply.message}")
     return reply
-
-
-def carry(errands: Errands[T], do: Callable[[Call | Pause], Any]) -> T:
-    """Run errands to their end over a transport that blocks."""
-    try:
-        errand = next(errands)
-        while True:
-            errand = errands.send(do(errand))
-    except StopIteration as end:
-        result: T = end.value
-        return result

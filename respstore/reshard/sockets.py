@@ -4,11 +4,10 @@ import time
 from typing import Any, Final
 from urllib.parse import urlsplit
 
-from respstore.reshard.errands import Address, Call, Errands, Pause, ReshardError, T, carry
-from respstore.transfer.connection import ServerConnection
-from respstore.transfer.conversation import TransferError
+from respstore.reshard.errands import Address, Call, Errands, Pause, ReshardError, T
+from respstore.transfer.connection import ServerConnection, address_in, with_address
+from respstore.transfer.conversation import TransferError, converse
 
-_DEFAULT_PORT: Final = 6379
 # Longer than any step waits for replicas. A `socket_timeout` in the URL comes later, and wins.
 _TIMEOUT: Final = "socket_timeout=20"
 
@@ -19,7 +18,7 @@ class SocketCarrier:
     def __init__(self, url: str) -> None:
         try:
             self._url = urlsplit(url if "://" in url else f"redis://{url}")
-            self.seed = (self._url.hostname or "localhost", self._url.port or _DEFAULT_PORT)
+            self.seed = address_in(self._url)
             if self._url.scheme not in ("redis", "rediss"):
                 raise ValueError
         except ValueError:
@@ -28,7 +27,7 @@ class SocketCarrier:
 
     def run(self, errands: Errands[T]) -> T:
         try:
-            return carry(errands, self._do)
+            return converse(errands, self._do)
         finally:
             self._hang_up()
 
@@ -48,11 +47,7 @@ class SocketCarrier:
             return ConnectionError(str(error))
 
     def _url_of(self, address: Address) -> str:
-        host, port = address
-        login, at, _ = self._url.netloc.rpartition("@")
-        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        query = f"{_TIMEOUT}&{self._url.query}"
-        return self._url._replace(netloc=login + at + place, query=query).geturl()
+        return with_address(self._url._replace(query=f"{_TIMEOUT}&{self._url.query}"), *address)
 
     def _hang_up(self) -> None:
         while self._connections:

@@ -102,10 +102,19 @@ def connect_to_store(url: str, name: bytes) -> ServerConnection:
 def _redirected(url: str, place: str) -> str:
     parts = urlsplit(url)
     host, _, port = place.rpartition(":")
-    host = host or parts.hostname or "localhost"
-    login, at, _ = parts.netloc.rpartition("@")
-    netloc = f"{login}{at}{f'[{host}]' if ':' in host else host}:{port}"
-    return parts._replace(netloc=netloc).geturl()
+    return with_address(parts, host or address_in(parts)[0], port)
+
+
+def address_in(url: SplitResult) -> tuple[str, int]:
+    """Raises ValueError for a port that is not one."""
+    return url.hostname or "localhost", url.port or _DEFAULT_PORT
+
+
+def with_address(url: SplitResult, host: str, port: int | str) -> str:
+    """The URL of another server, with this one's login and options."""
+    login, at, _ = url.netloc.rpartition("@")
+    place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return url._replace(netloc=login + at + place).geturl()
 
 
 def _place_of(parts: SplitResult) -> str:
@@ -113,7 +122,8 @@ def _place_of(parts: SplitResult) -> str:
         return parts.path
     if parts.scheme not in ("redis", "rediss") or "@" in parts.path + parts.fragment:
         raise ValueError(parts.scheme)
-    return f"{parts.hostname or 'localhost'}:{parts.port or _DEFAULT_PORT}"
+    host, port = address_in(parts)
+    return f"{host}:{port}"
 
 
 def _database_of(parts: SplitResult, options: dict[str, str]) -> int:
@@ -130,9 +140,9 @@ def _connect(parts: SplitResult, options: dict[str, str], timeout: float) -> soc
             local.settimeout(timeout)
             local.connect(unquote(parts.path))
             return local.dup()
-    host = parts.hostname or "localhost"
+    host, port = address_in(parts)
     context = _tls_context(options) if parts.scheme == "rediss" else None
-    plain = socket.create_connection((host, parts.port or _DEFAULT_PORT), timeout)
+    plain = socket.create_connection((host, port), timeout)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return plain if context is None else context.wrap_socket(plain, server_hostname=host)
 

@@ -6,6 +6,7 @@ from typing import Any, Final, TypeAlias, TypeVar
 from respstore.base.errors import ReplyError
 
 T = TypeVar("T")
+Asked = TypeVar("Asked")
 
 Request: TypeAlias = list[bytes]
 # It yields some requests, and is sent their replies in order. Those are as RESP2 gives them: bytes,
@@ -23,8 +24,8 @@ class TransferError(Exception):
     """Its message is for the person who asked for the transfer."""
 
 
-def converse(conversation: Conversation[T], exchange: Callable[[list[Request]], list[Any]]) -> T:
-    """Run a conversation to its end over a transport that blocks."""
+def converse(conversation: Generator[Asked, Any, T], exchange: Callable[[Asked], Any]) -> T:
+    """Run a conversation, or resharding's errands, to the end over a transport that blocks."""
     try:
         requests = next(conversation)
         while True:

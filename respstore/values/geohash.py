@@ -18,6 +18,9 @@ from respstore.values.sorted_set import SortedSetValue
 
 MAX_LONGITUDE: Final = 180.0
 MAX_LATITUDE: Final = 85.05112878
+METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
+# A radius that takes in every place.
+AROUND_THE_EARTH_M: Final = 41_000_000.0
 _FINEST_BITS: Final = 26
 _FINEST_CELLS: Final = 67108864.0
 _LARGEST_SCORE: Final = 2305843009213693952.0

@@ -6,13 +6,12 @@ from typing import Final, final
 from librt.vecs import append, vec
 
 from respstore.values import geohash
-from respstore.values.geohash import Search
+from respstore.values.geohash import AROUND_THE_EARTH_M, Search
 from respstore.values.scored import no_members
 from respstore.values.sorted_set import SortedSetValue
 
 # In a box up to this wide, no point is farther from the centre than one of the corners.
 _WIDEST_BOUNDED_DEGREES: Final = 90.0
-_AROUND_THE_EARTH_M: Final = 41_000_000.0
 
 
 @final
@@ -57,7 +56,7 @@ class Polygon:
         """The radius of a circle about this point that holds the whole polygon."""
         longitudes, latitudes = list(self._longitudes), list(self._latitudes)
         if max(longitudes) - min(longitudes) > _WIDEST_BOUNDED_DEGREES:
-            return _AROUND_THE_EARTH_M
+            return AROUND_THE_EARTH_M
         return max(
             [
                 geohash.distance_m(longitude, latitude, east, north)

@@ -10,7 +10,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ALL_STORES, NO_SCRIPT
 from respstore.resp.replies import OK, Reply
-from respstore.services.cluster.slots import SLOTS
+from respstore.services.cluster.slots import SLOTS, to_slot
 from respstore.services.monitoring.hot_keys import HotKeys, Ranking, Survey
 
 family: Final = Family("server")
@@ -45,7 +45,7 @@ def _read_slots(options: OptionCursor, slots: set[int]) -> None:
     if not options.more(count):
         raise ReplyError("ERR not enough slot numbers provided")
     for word in options.take(count):
-        slot = to_int_between(word, 0, SLOTS - 1, "ERR Invalid or out of range slot")
+        slot = to_slot(word)
         if slot in slots:
             raise ReplyError("ERR duplicate slot number")
         slots.add(slot)

@@ -26,13 +26,12 @@ from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.core.spec.keys import KeySpec
 from respstore.resp.replies import NULL_ARRAY, Decimals, Reply
 from respstore.values import geohash
-from respstore.values.geohash import Search
+from respstore.values.geohash import METRES_PER_UNIT, Search
 from respstore.values.polygon import Polygon
 from respstore.values.scored import no_members, positions, sorted_positions
 
 geo = Family("geo", since="3.2")
 
-_METRES_PER_UNIT: Final = {b"M": 1.0, b"KM": 1000.0, b"FT": 0.3048, b"MI": 1609.34}
 _NAMES_MISSING_MEMBER: Final = Since("valkey-9.0")
 _SHORTEST_COORDINATES: Final = Since("8.0")
 _POLYGONS: Final = Since("valkey-9.0")
@@ -105,7 +104,7 @@ def _to_position(longitude_word: bytes, latitude_word: bytes) -> tuple[float, fl
 
 
 def _to_unit_m(word: bytes) -> float:
-    metres = _METRES_PER_UNIT.get(keyword(word))
+    metres = METRES_PER_UNIT.get(keyword(word))
     if metres is None:
         raise ReplyError("ERR unsupported unit provided. please use M, KM, FT, MI")
     return metres

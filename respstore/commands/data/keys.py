@@ -18,7 +18,7 @@ from respstore.keyspace.notifications import notify_overwrite
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
 from respstore.services.cluster.scan import ClusterScan
-from respstore.services.cluster.slots import SLOTS
+from respstore.services.cluster.slots import to_slot
 from respstore.services.cluster.state import Cluster
 from respstore.values.base import Indexed, copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
@@ -136,7 +136,7 @@ def clusterscan(session: Session, cursor_word: bytes, words: list[bytes]) -> Rep
     options = OptionCursor(words)
     while options.more():
         if options.accept(b"SLOT", 1):
-            slot = to_int_between(options.word(), 0, SLOTS - 1, "ERR Invalid or out of range slot")
+            slot = to_slot(options.word())
         else:
             scan_words += options.take(2)
     walk = ClusterScan(session.instance.service(Cluster), cursor_word, slot)

@@ -4,7 +4,6 @@ Redis has them from a module, which counts each command's arguments itself. So a
 error when the command runs, not when MULTI queues it, and every handler gets all its words.
 """
 
-import functools
 from bisect import bisect_left, bisect_right
 from typing import Final, final
 
@@ -32,7 +31,7 @@ from respstore.modules.vector_set.value import (
     MOST_LINKS,
     VectorSetValue,
 )
-from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status
+from respstore.resp.replies import FALSE, NULL_ARRAY, TRUE, Reply, Status, labelled
 
 family: Final = Family("vector-set", VECTOR_SET.acl_category, since="8.0")
 
@@ -388,11 +387,6 @@ def vsetattr(session: Session, words: list[bytes]) -> Reply:
     return TRUE
 
 
-@functools.cache
-def _label(name: str) -> Status:
-    return Status(name)
-
-
 @family.command("VINFO key:peek", READ | FAST, "Describe a vector set.", arity=-1)
 def vinfo(session: Session, words: list[bytes]) -> Reply:
     _expect_words("VINFO", words, 1, 1)
@@ -410,7 +404,7 @@ def vinfo(session: Session, words: list[bytes]) -> Reply:
         "vset-uid": value.serial_number,
         "hnsw-max-node-uid": value.vectors_stored,
     }
-    return {_label(name): field for name, field in fields.items()}
+    return labelled(fields)
 
 
 @family.command(

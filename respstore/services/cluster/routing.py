@@ -30,11 +30,10 @@ from respstore.lua.shebang import ALLOW_CROSS_SLOT_KEYS, UNDECLARED
 from respstore.resp.replies import Push
 from respstore.services.clients.tracking import Tracking
 from respstore.services.cluster.slots import key_slot
-from respstore.services.cluster.state import Cluster
+from respstore.services.cluster.state import CLUSTER_DOWN, Cluster
 from respstore.services.scripting.scripts import Scripting
 
 _CROSS_SLOT: Final = "CROSSSLOT Keys in request don't hash to the same slot"
-_DOWN: Final = "CLUSTERDOWN The cluster is down"
 _NO_SLOT: Final = -1
 
 
@@ -128,7 +127,7 @@ class Routing(Service):
         if not slots:
             # The gate of replication answers for a replica.
             is_refused = flags & WRITE and not is_replica and not cluster.is_serving()
-            return ReplyError(_DOWN) if is_refused else None
+            return ReplyError(CLUSTER_DOWN) if is_refused else None
         slot = min(slots)
         claim = cluster.slot_map().claims[slot]
         is_ours = claim.owner == cluster.shard_name
@@ -163,7 +162,7 @@ class Routing(Service):
         slot = min(slots, default=_NO_SLOT)
         refusal = self._refusal(session, command, args, slots, self._script_is_asking)
         if refusal is not None and not self._may_finish(slot, refusal):
-            if refusal.message == _DOWN:
+            if refusal.message == CLUSTER_DOWN:
                 return ReplyError("ERR Script attempted to access a key while the cluster is down")
             return ReplyError("ERR Script attempted to access a non local key in a cluster node")
         flags = self._scripting.current.program.flags
@@ -178,7 +177,7 @@ class Routing(Service):
 
     def _may_finish(self, slot: int, refusal: ReplyError) -> bool:
         """A script that was let in for a slot is not cut off because the node's leave ran out."""
-        return slot == self._script_slot and refusal.message == _DOWN and slot != _NO_SLOT
+        return slot == self._script_slot and refusal.message == CLUSTER_DOWN and slot != _NO_SLOT
 
     def _invalidate_if_superseded(self) -> None:
         """A client that caches keys stays where it is, and would trust this node's silence.

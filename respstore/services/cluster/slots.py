@@ -3,6 +3,7 @@
 from binascii import crc_hqx
 from typing import final
 
+from respstore.base.numbers import to_int_between
 from respstore.keyspace.keyspace import Keyspace, Observer
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.slot_ledger import SLOTS as SLOTS
@@ -10,6 +11,10 @@ from respstore.keyspace.slot_ledger import SLOTS as SLOTS
 
 def key_slot(key: bytes) -> int:
     return crc_hqx(_hash_tag(key) or key, 0) % SLOTS
+
+
+def to_slot(word: bytes) -> int:
+    return to_int_between(word, 0, SLOTS - 1, "ERR Invalid or out of range slot")
 
 
 def _hash_tag(key: bytes) -> bytes:

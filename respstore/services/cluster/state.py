@@ -21,6 +21,7 @@ from respstore.services.cluster.layouts import first_layout, merge
 from respstore.services.cluster.servers import Member, Shard
 from respstore.services.cluster.slots import SlotIndex, key_slot
 
+CLUSTER_DOWN: Final = "CLUSTERDOWN The cluster is down"
 _NO_END: Final = 1 << 61
 
 
@@ -168,7 +169,7 @@ class Cluster(Service):
         """MOVED or ASK to a shard's primary, or CLUSTERDOWN if it has none to send a client to."""
         primary = self.shard(shard).primary
         if primary is None or not primary.is_up or self.is_me(primary):
-            return ReplyError("CLUSTERDOWN The cluster is down")
+            return ReplyError(CLUSTER_DOWN)
         is_unnamed = self.instance.config.cluster_preferred_endpoint_type == "unknown-endpoint"
         return ReplyError(f"{verb} {slot} {'' if is_unnamed else primary.host}:{primary.port}")
 
