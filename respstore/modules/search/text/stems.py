@@ -15,7 +15,7 @@ LANGUAGES: Final = tuple(
 # Snowball 3 gave the name "dutch" to another algorithm than the one that Redis has. In Chinese
 # text, Redis stems the words that are written in Latin letters as English.
 _ALGORITHMS: Final = {"dutch": "dutch_porter", CHINESE: DEFAULT_LANGUAGE}
-_stemmers: Final[dict[str, Callable[[bytes], bytes]]] = {}
+_stemmers: Final[dict[str, Callable[[str], str]]] = {}
 
 
 def find_language(name: bytes) -> str | None:
@@ -25,16 +25,20 @@ def find_language(name: bytes) -> str | None:
 
 def stem(word: bytes, language: str) -> bytes:
     """The stem of a word that is in lower case, which may be the word itself."""
-    stemmer = _stemmers.get(language)
-    if stemmer is None:
-        from Stemmer import Stemmer
+    # A stemmer is taken out while in use, since a test may run several servers, each in a thread.
+    stem_word = _stemmers.pop(language, None)
+    if stem_word is None:
+        from snowballstemmer import stemmer
 
-        # The library's own cache is off, because it would keep words of any length.
-        stemmer = _stemmers[language] = Stemmer(_ALGORITHMS.get(language, language), 0).stemWord
+        made = stemmer(_ALGORITHMS.get(language, language))
+        made.maxCacheSize = 0  # Its cache would keep words of any length.
+        stem_word = made.stemWord
     try:
-        return stemmer(word)
+        return stem_word(word.decode()).encode()
     except UnicodeDecodeError:
         return word
+    finally:
+        _stemmers[language] = stem_word
 
 
 def stem_term(word: bytes, language: str) -> bytes | None:
