@@ -22,8 +22,9 @@ def change(
         spelling, text = pairs[index]
         present = getattr(config, directive.attribute)
         value = _parse(config, release, directive, spelling, text)
-        # Naming the same file again is how a renewed certificate is loaded.
-        if value != present or directive.access == PROTECTED:
+        # Naming the same file again is how a renewed certificate is loaded. Asking again for
+        # the log must wait for it, if it is still starting.
+        if value != present or directive.access == PROTECTED or directive.name == "appendonly":
             before[directive], after[directive] = present, value
     if after:
         names = [directive.name for directive in after]

@@ -3,6 +3,7 @@
 from typing import Final
 
 from respstore.base.errors import SYNTAX, ReplyError
+from respstore.base.releases import Since
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ANY_TIME, FAST, NO_ASYNC_LOADING, NO_MULTI, NO_SCRIPT
@@ -14,6 +15,7 @@ family: Final = Family("server", since="1.0")
 family.services.append(Saving)
 
 _SAVES: Final = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING
+_CANCEL: Final = Since("valkey-8.1")
 
 
 @family.command("SAVE", _SAVES | NO_MULTI, "Write a snapshot while every client waits.")
@@ -24,9 +26,13 @@ def save(session: Session) -> Status:
 
 @family.command("BGSAVE [SCHEDULE]", _SAVES, "Write a snapshot while clients are served.")
 def bgsave(session: Session, options: list[bytes]) -> Status:
-    if [option.upper() for option in options] not in ([], [b"SCHEDULE"]):
-        raise ReplyError(SYNTAX)
     saving = session.instance.service(Saving)
+    words = [option.upper() for option in options]
+    if words == [b"CANCEL"] and session.has(_CANCEL):
+        kind = "Background" if saving.cancel_save() else "Scheduled background"
+        return Status(kind + " saving cancelled")
+    if words not in ([], [b"SCHEDULE"]):
+        raise ReplyError(SYNTAX)
     started = saving.save_in_background(len(options) > 0, session.context != TOP_LEVEL)
     return Status("Background saving " + ("started" if started else "scheduled"))
 

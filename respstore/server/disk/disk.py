@@ -71,6 +71,8 @@ class Disk(Saving):
         self.most_bytes_saved_at_once = MOST_BYTES_SAVED_AT_ONCE
         # The effects for a log whose first snapshot is being written in the background.
         self._early_effects: Feed | None = None
+        # The batch that took those effects. Nothing records which writes are among them.
+        self._early_batch = 0
         # False until the data is loaded, while it is being replaced, and after `abandon`.
         self._in_service = False
         # True while the folder's newest snapshot is known to hold what is in memory.
@@ -210,6 +212,9 @@ class Disk(Saving):
     def save_in_background(self, may_wait: bool, must_wait: bool) -> bool:
         return self._saver.request_save(may_wait, must_wait)
 
+    def cancel_save(self) -> bool:
+        return self._saver.cancel_save()
+
     def compact(self, must_wait: bool) -> bool:
         return self._saver.request_compaction(must_wait)
 
@@ -223,7 +228,9 @@ class Disk(Saving):
             self._saver.save_emptiness(must_wait or may_wait)
 
     def synced_batch(self) -> int | None:
-        return self._log.synced_batch if self._log and self._logs_everything() else None
+        if self._log is None or not self._logs_everything():
+            return None
+        return self._log.synced_batch if self._log.synced_batch >= self._early_batch else -1
 
     def will_replace_data(self) -> None:
         self._finish_starting()
@@ -261,6 +268,9 @@ class Disk(Saving):
 
     def configure(self) -> None:
         self._saver.follow_config()
+        if self._early_effects is not None and self._failure() is None:
+            # Its OK makes the same promise as that of the request which began this start.
+            self.instance.keyspace.execution.needed_batch = self._early_batch
         if not self._in_service or self._is_log_as_wanted():
             return
         current = self.instance.current
@@ -371,13 +381,14 @@ class Disk(Saving):
         """Begin a new generation from what is in memory."""
         self._finish_starting()
         had_log = self._log is not None
-        self._saver.cancel()
+        self._saver.make_way()
         self._stop_log()
         self.folder.lock()
         if not self._is_saved and (self._in_service or self._source.paths(self.folder)):
             if may_take_turns and data_bytes(self.instance) > self.most_bytes_saved_at_once:
                 self._saver.compact_without_log(self._first_snapshot_ended)
                 self._early_effects = collect_effects(self.instance, had_log)
+                self._early_batch = self.instance.keyspace.durability.open_batch()
                 return
             self._saver.snapshot_now()
         self._create_log()

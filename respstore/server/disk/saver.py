@@ -25,7 +25,7 @@ from respstore.server.disk.sources import REPLACES, Dump, dump_path, find_dump
 from respstore.server.disk.worker import Done, Job, Loop, Worker
 from respstore.server.snapshot_pace import Pace
 from respstore.services.persistence.disk_gate import is_health_check
-from respstore.services.persistence.saving import Saving
+from respstore.services.persistence.saving import NOT_SAVING, Saving
 from respstore.services.persistence.snapshots import start_snapshot
 
 _SAVE_RETRY_MS = 5000
@@ -79,6 +79,8 @@ class Saver:
         self._error: OSError | None = None
         # The data has been emptied or replaced, which does not wait for a save point.
         self._is_overdue = False
+        # Whether a command asked for the latest save.
+        self._is_save_asked = False
         # AUX fields for every snapshot.
         self.fields: dict[bytes, bytes] = {}
         self._snapshot_bytes = 0
@@ -183,6 +185,23 @@ class Saver:
         if self._job is not None:
             self._job.cancel()
 
+    def make_way(self) -> None:
+        """Cancel the running snapshot for another. A save that is cut short runs again later."""
+        was_saving, was_asked = self._saves.running, self._is_save_asked
+        self.cancel()
+        if was_saving and isinstance(self._error, InterruptedError):
+            self._saves.scheduled |= was_asked
+            self._is_overdue = True
+
+    def cancel_save(self) -> bool:
+        if self._saves.running:
+            self.cancel()
+            return True
+        if not self._saves.scheduled:
+            raise ReplyError(NOT_SAVING)
+        self._saves.scheduled = False
+        return False
+
     def cancel_compaction(self) -> None:
         if self._log is not None and self._deferred is not None:
             done, self._deferred = self._deferred, None
@@ -275,7 +294,7 @@ class Saver:
 
     def _start_save(self, asked: bool) -> None:
         self._begin(self._saves)
-        self._is_overdue = False
+        self._is_overdue, self._is_save_asked = False, asked
         self._keeps_databases = True
         changes = self._instance.keyspace.stats.changes
 

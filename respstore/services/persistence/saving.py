@@ -15,6 +15,7 @@ from respstore.core.spec.flags import WHILE_LOADING
 from respstore.values.codecs.encoding import Reader
 
 _LOADING: Final = "LOADING Redis is loading the dataset in memory"
+NOT_SAVING: Final = "ERR Background saving is currently not in progress or scheduled"
 _NO_DISK: Final = "ERR this server keeps no files: give it a `dir`"
 
 
@@ -36,6 +37,10 @@ class Saving(Service):
         """True if it started, and False if it will when it can."""
         raise ReplyError(_NO_DISK)
 
+    def cancel_save(self) -> bool:
+        """True if a background save was running, and False if one was only scheduled."""
+        raise ReplyError(NOT_SAVING)
+
     def compact(self, must_wait: bool) -> bool:
         """True if it started, and False if it will when it can."""
         raise ReplyError(_NO_DISK)
@@ -44,7 +49,10 @@ class Saving(Service):
         """FLUSHALL, which does not wait for a save point."""
 
     def synced_batch(self) -> int | None:
-        """The newest batch that the log has synced, or None while there is no log."""
+        """The newest batch that the log has synced, or None while there is no log.
+
+        It is -1 until a log that started in the background has synced the writes made meanwhile.
+        """
         return None
 
     def will_replace_data(self) -> None:

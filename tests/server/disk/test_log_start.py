@@ -101,3 +101,63 @@ def test_a_start_that_fails_midway_is_reported_and_tried_again(tmp_path):
     assert send("SET new 1") == "OK"
     files.lose_power()
     assert DiskRig(tmp_path, files=files)("MGET old new") == [b"1", b"1"]
+
+
+@pytest.mark.parametrize("requests", [[START], ["MULTI", START, "EXEC"]])
+def test_asking_again_waits_for_the_same_start(tmp_path, requests):
+    """A client that has timed out sends its request again, and takes the OK as the promise."""
+    send = filled(tmp_path)
+    again = RigClient(send)
+    assert send.client(START) is WAITING
+    assert [again(request) for request in requests][-1] is WAITING
+    send.loop.settle()
+    assert again.read() in ("OK", ["OK"])
+    assert after_a_crash(send, tmp_path, "GET old") == [b"1"]
+
+
+@pytest.mark.parametrize("appendfsync", ["always", "everysec", "no"])
+def test_waitaof_does_not_vouch_for_a_write_that_the_new_log_has_yet_to_sync(tmp_path, appendfsync):
+    files = FakeDisk(Random(1))
+    send = filled(tmp_path, files, appendfsync=appendfsync)
+    other = RigClient(send)
+    assert send.client(START) is WAITING
+    assert other("SET new 1") == "OK"
+    assert other("WAITAOF 1 0 0") is WAITING
+    send.disk._saver.finish()
+    send.engine.tick()
+    assert other.read() is WAITING
+    send.loop.settle()
+    send.engine.tick()
+    if appendfsync == "no":
+        assert other.read() is WAITING
+        send("BGREWRITEAOF")
+        send.engine.tick()
+    assert other.read() == [1, 0]
+    files.lose_power()
+    assert DiskRig(tmp_path, files=files)("GET new") == b"1"
+
+
+def test_a_background_save_that_makes_way_for_the_start_runs_after_it(tmp_path):
+    with filled(tmp_path) as send:
+        send.client("BGSAVE")
+        send.client(START)
+        send.loop.settle()
+        send.engine.tick()
+        send.loop.settle()
+        assert (tmp_path / "dump.rdb").exists()
+
+
+def test_valkeys_bgsave_cancel_ends_a_save_but_not_the_start(tmp_path):
+    with filled(tmp_path, answer_as="valkey-8.1") as send:
+        other = RigClient(send)
+        other("BGSAVE")
+        assert other("BGSAVE CANCEL") == "Background saving cancelled"
+        assert send.client(START) is WAITING
+        other("BGSAVE SCHEDULE")
+        assert other("BGSAVE CANCEL") == "Scheduled background saving cancelled"
+        assert other("BGSAVE CANCEL").startswith("ERR Background saving is currently not")
+        send.loop.settle()
+        send.engine.tick()
+        send.loop.settle()
+        assert send.client.read() == "OK"
+        assert not (tmp_path / "dump.rdb").exists()
