@@ -5,14 +5,17 @@ import re
 from typing import Final
 
 from respstore.base.errors import WRONG_TYPE, ReplyError
-from respstore.base.numbers import parse_float
+from respstore.base.numbers import format_float, parse_float
 from respstore.commands.arguments.collections import recount_change, store_result
 from respstore.commands.arguments.quota import check_growth, has_quota
+from respstore.core.session import Session
 from respstore.keyspace.events import SORTED_SET
 from respstore.keyspace.partition import Partition
 from respstore.resp.replies import Reply, Scores
 from respstore.values.scored import Scored
 from respstore.values.sorted_set import SCORE_BYTES, SortedSetValue, sorted_set_of
+
+_MEMBERS_IN_EFFECT: Final = 1000
 
 # ZADD's options, as bits.
 ONLY_NEW: Final = 1
@@ -119,6 +122,22 @@ def _may_move(old_score: float, score: float, options: int) -> bool:
 
 def store_members(db: Partition, key: bytes, ordered: Scored, event: bytes) -> int:
     return store_result(db, key, sorted_set_of(ordered), SORTED_SET, event)
+
+
+def record_stored(session: Session, key: bytes) -> None:
+    """Journal a computed set by its members, where an older replica could not compute it."""
+    if not session.is_journalled() or not session.db.keyspace.execution.changed_data:
+        return
+    session.record([b"DEL", key])
+    stored = as_sorted_set(session.db.peek(key))
+    if stored is None:
+        return
+    for start in range(0, stored.size(), _MEMBERS_IN_EFFECT):
+        entries = stored.span(start, min(start + _MEMBERS_IN_EFFECT, stored.size()))
+        effect = [b"ZADD", key]
+        for index, member in enumerate(entries.members):
+            effect += [format_float(entries.scores[index]), member]
+        session.record(effect)
 
 
 def members_reply(entries: Scored, with_scores: bool) -> Reply:

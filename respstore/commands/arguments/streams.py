@@ -148,7 +148,10 @@ def record_position(session: Session, key: bytes, group: ConsumerGroup) -> None:
     """Report that a group's last id or its count of entries read has changed."""
     session.db.changed_quietly(key)
     if session.is_journalled():
-        position = [format_id(group.last_id), b"ENTRIESREAD", format_int(group.entries_read)]
+        position = [format_id(group.last_id)]
+        # A replica that is Redis 6.2 would refuse the whole command for this option.
+        if session.has(COUNTERS):
+            position += [b"ENTRIESREAD", format_int(group.entries_read)]
         session.record([b"XGROUP", b"SETID", key, group.name] + position)
 
 

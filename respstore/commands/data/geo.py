@@ -18,6 +18,7 @@ from respstore.commands.arguments.sorted_sets import (
     ONLY_NEW,
     add_members,
     as_sorted_set,
+    record_stored,
     store_members,
 )
 from respstore.core.session import Session
@@ -184,6 +185,7 @@ class _Request:
     """A search as its request is read. The key is looked up first, since that error comes first."""
 
     def __init__(self, session: Session, key: bytes, target: bytes | None = None) -> None:
+        self._session = session
         self._db = session.db
         self._typed_name = session.request[0]
         self._places = as_sorted_set(session.db.read(key))
@@ -263,6 +265,8 @@ class _Request:
         event = b"geosearchstore" if name == "GEOSEARCHSTORE" else b"georadiusstore"
         size = store_members(self._db, self._target, stored.in_order(), event)
         recount_change(self._db, max(size, 1))
+        if self._polygon is not None:
+            record_stored(self._session, self._target)
         return size
 
     def _take(self, option: int, operands: OptionCursor) -> None:

@@ -147,10 +147,11 @@ def hincrbyfloat(session: Session, key: bytes, field: bytes, increment: bytes) -
     _put(db, key, value, field, total)
     _field_changed(db, key, b"hincrbyfloat", field)
     # The result is journalled, as a replica may round differently.
-    if value is None or value.deadline_ms(field) == NEVER:
-        session.record([b"HSET", key, field, total])
-    else:
-        session.record([b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", field, total])
+    session.record([b"HSET", key, field, total])
+    if value is not None and value.deadline_ms(field) != NEVER:
+        # HSET drops the field's TTL, and a replica that is Redis 7.4 has no HSETEX to keep it.
+        deadline = format_int(value.deadline_ms(field))
+        session.record([b"HPEXPIREAT", key, deadline, b"FIELDS", b"1", field])
     return total
 
 

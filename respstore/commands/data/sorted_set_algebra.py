@@ -10,7 +10,7 @@ from respstore.base.errors import SYNTAX, WRONG_TYPE, ReplyError
 from respstore.base.numbers import to_count, to_float, to_int
 from respstore.base.releases import Since
 from respstore.commands.arguments.options import OptionCursor
-from respstore.commands.arguments.sorted_sets import members_reply, store_members
+from respstore.commands.arguments.sorted_sets import members_reply, record_stored, store_members
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
@@ -98,6 +98,8 @@ class _Operation:
         self._aggregate = _SUM
         # AGGREGATE COUNT, which is a sum in which every score counts as 1.
         self._counts = False
+        # Whether the request has that option, even if a later AGGREGATE overrides it.
+        self._says_count = False
         self._may_count = session.has(_COUNT_AGGREGATE)
         self._with_scores = False
         self._limit = 0
@@ -118,7 +120,7 @@ class _Operation:
                 self._counts = False
             elif option == b"AGGREGATE" and self._may_count and cursor.accept(b"COUNT"):
                 self._aggregate = _SUM
-                self._counts = True
+                self._counts = self._says_count = True
             elif option == b"LIMIT":
                 self._limit = to_count(cursor.word(), "ERR LIMIT can't be negative")
             else:
@@ -193,6 +195,12 @@ class _Operation:
     def reply(self, ordered: Scored) -> Reply:
         return members_reply(ordered, self._with_scores)
 
+    def store(self, session: Session, target: bytes, ordered: Scored, event: bytes) -> int:
+        size = store_members(session.db, target, ordered, event)
+        if self._says_count:
+            record_stored(session, target)
+        return size
+
 
 @algebra.command(f"ZUNION {_KEYS} {_SCORING} [WITHSCORES]", READ, "Get the members of any set.")
 def zunion(session: Session, numkeys: bytes, words: list[bytes]) -> Reply:
@@ -227,7 +235,7 @@ def zintercard(session: Session, numkeys: bytes, words: list[bytes]) -> int:
 )
 def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zunionstore", numkeys, words, _SCORING_OPTIONS)
-    return store_members(session.db, target, operation.union(), b"zunionstore")
+    return operation.store(session, target, operation.union(), b"zunionstore")
 
 
 @algebra.command(
@@ -238,7 +246,7 @@ def zunionstore(session: Session, target: bytes, numkeys: bytes, words: list[byt
 )
 def zinterstore(session: Session, target: bytes, numkeys: bytes, words: list[bytes]) -> int:
     operation = _Operation(session, "zinterstore", numkeys, words, _SCORING_OPTIONS)
-    return store_members(session.db, target, operation.intersection(), b"zinterstore")
+    return operation.store(session, target, operation.intersection(), b"zinterstore")
 
 
 @algebra.command(
