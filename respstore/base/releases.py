@@ -16,6 +16,8 @@ _FIRST_WITH_MODULES: Final = 0x080000
 # Valkey began as a copy of Redis 7.2.4. It has all that Redis had then, and gives that number to
 # clients that ask for Redis's version.
 _FORK: Final = 0x070204
+# For each major version that the server can answer as, its last minor version.
+LAST_SERIES: Final = {"redis": {6: 2, 7: 4, 8: 10}, "valkey": {7: 2, 8: 1, 9: 1}}
 # The first and last series that the server can answer as.
 _RANGES: Final = {"redis": (0x0602, 0x080A), "valkey": (0x0702, 0x0901)}
 # The patch level of a series that is named without one, where it is not 0.
@@ -65,6 +67,14 @@ class Release:
     def __init__(self, text: str) -> None:
         text = text.lower()
         product, number = _parse(text.removesuffix(_CORE if text.endswith(_CORE) else _FULL))
+        if "." not in text:
+            # As in the tag of a container image, a major version alone means its last series.
+            number |= LAST_SERIES[product].get(number >> 16, 0) << 8
+        if product == "redis" and number >> 8 == 0x0801:
+            # Python and YAML read an unquoted 8.10 as the number 8.1.
+            raise ValueError(
+                "there is no Redis version 8.1: write '8.10' in quotes, or valkey-8.1 for Valkey"
+            )
         first, last = _RANGES[product]
         if not first <= number >> 8 <= last:
             raise ValueError(

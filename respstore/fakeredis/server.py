@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+from respstore.base.releases import LAST_SERIES
 from respstore.config import ConfigError
 from respstore.testing.embedded import Embedded
 from respstore.testing.server import Server, StandIn
@@ -14,8 +15,6 @@ Version = tuple[int, ...] | int | float | str
 DEFAULT_VERSION = (8,)
 
 _SERVER_TYPES = ("redis", "valkey", "dragonfly", "kividb")
-# For each major version that the server can answer as, its last minor version.
-_LAST_SERIES = {"redis": {6: 2, 7: 4, 8: 10}, "valkey": {7: 2, 8: 1, 9: 1}}
 _OUTAGE = "FakeRedis is emulating a connection error"
 _starting = threading.Lock()
 
@@ -109,19 +108,23 @@ def _answer_as(server_type: str, version: tuple[int, ...]) -> dict[str, str]:
     A major version alone means its last series, so that no command of that version is refused.
     fakeredis has the modules whatever the version.
     """
-    last_series = _LAST_SERIES.get(server_type)
+    last_series = LAST_SERIES.get(server_type)
     if last_series is None or not version:
         return {}
     major = min(max(version[0], min(last_series)), max(last_series))
     last = (major, last_series[major])
     if len(version) == 1 or version[:2] > last or major != version[0] or major == min(last_series):
         version = last
+    elif server_type == "redis" and version[:2] == (8, 1):
+        version = (8, 0)  # Redis has no 8.1.
     return {"answer_as": f"{server_type}-{'.'.join(map(str, version[:3]))}-full"}
 
 
 def _parse_version(version: Version) -> tuple[int, ...]:
     if isinstance(version, tuple):
         return version
+    if version == 8.10:
+        return (8, 10)  # As a number it would print as 8.1.
     try:
         return tuple(map(int, str(version).partition("-")[0].split(".")))
     except ValueError:

@@ -3,6 +3,7 @@
 import pytest
 
 from respstore.base.releases import Release, Since
+from respstore.config import ConfigError
 from respstore.core.spec.lookup import with_subcommands
 from respstore.fakeredis import FakeServer
 from tests.support.rig import WAITING, Rig
@@ -20,7 +21,7 @@ VALKEY_LIBRARY = (
         ("", "6.2 valkey-7.2", ""),
         ("7.2", "7.2 8.10 valkey-7.2", "6.2 7.0.15"),
         ("7.4", "7.4 8.0", "7.2 valkey-9.1"),
-        ("8.4 valkey-8.1", "8.4 8.10 valkey-8.1 valkey-9", "8.2.9 valkey-8.0"),
+        ("8.4 valkey-8.1", "8.4 8.10 valkey-8.1 valkey-9.0", "8.2.9 valkey-8.0"),
         ("8.0-full", "8.0 6.2-full valkey-8.1-FULL", "8.10-core 7.4 valkey-9.1"),
         ("valkey-9.0", "valkey-9.1", "8.10 valkey-8.1"),
     ],
@@ -465,3 +466,73 @@ def test_what_each_release_makes_of_odd_input(same_as):
         ZCOUNT z "1 " 5
         """,
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("6", "6.2.0"), ("7", "7.4.0"), ("8-core", "8.10.0"), ("valkey-8", "8.1.0")],
+)
+def test_a_major_version_alone_is_its_last_series(name, version):
+    assert Release(name).version == version
+
+
+def test_the_number_8_10_is_never_taken_for_an_older_release():
+    with pytest.raises(ConfigError, match="in quotes"):
+        Rig(answer_as=8.10)
+    with FakeServer(version=8.10).respstore.client() as client:
+        assert client.info("server")["redis_version"] == "8.10.0"
+
+
+def test_older_scripts_may_not_call_what_blocks(same_as):
+    requests = [
+        "BLPOP list 0",
+        "BRPOP list 0",
+        "BRPOPLPUSH list other 0",
+        "BLMOVE list other LEFT LEFT 0",
+        "BZPOPMIN scores 0",
+        "BZPOPMAX scores 0",
+        "BLMPOP 0 1 list LEFT",
+        "WAIT 0 0",
+        "XREAD BLOCK 0 STREAMS stream 0",
+        "XREADGROUP GROUP g c BLOCK 0 STREAMS stream >",
+        "XREAD STREAMS stream 0",
+    ]
+    succeeds = 'EVAL "return (pcall(redis.call, unpack(ARGV)))" 0 '
+    lines = ["XGROUP CREATE stream g 0 MKSTREAM", *(succeeds + request for request in requests)]
+    same_as(REAL_RELEASES, "\n".join(lines))
+
+
+def test_acl_rules_know_only_the_releases_categories_and_forms(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        ACL SETUSER ann +@json
+        ACL SETUSER ann -@ARRAY
+        ACL SETUSER ann +@hash +config|get
+        ACL SETUSER ann -config|set
+        ACL DELUSER ann
+        """,
+    )
+
+
+def test_encodings_have_the_releases_names(same_as):
+    same_as(
+        REAL_RELEASES,
+        """
+        HSET hash a 1
+        ZADD scores 1 a
+        RPUSH list a
+        SADD set a
+        OBJECT ENCODING hash
+        OBJECT ENCODING scores
+        OBJECT ENCODING list
+        OBJECT ENCODING set
+        """,
+    )
+
+
+def test_valkey_has_some_commands_without_a_cluster(same_as):
+    same_as("8.0 valkey-8.1 valkey-9.1", "CLUSTER KEYSLOT a\nBGSAVE CANCEL")
+    client = Rig(answer_as="valkey-9.1").connect()
+    client("READONLY")
+    assert " flags=r " in str(client("CLIENT LIST FLAGS r"))

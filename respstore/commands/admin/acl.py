@@ -26,6 +26,7 @@ acl.services.append(AccessControl)
 
 _OPEN: Final = NO_SCRIPT | ANY_TIME
 _SELECTORS = Since("7.0")
+_FORBIDS_SUBCOMMANDS = Since("7.0")
 _ADMINISTERS: Final = _OPEN | ADMIN
 _MOST_PASSWORD_BITS: Final = 4096
 
@@ -202,11 +203,8 @@ def _check_release_has(session: Session, rules: list[bytes]) -> None:
         ):
             complaint = BAD_SYNTAX
         for word in rule[1:-1].split() if rule.startswith(b"(") else [rule]:
-            if word.startswith((b"+", b"-")):
-                table = session.instance.table
-                command = table.find_named(word[1:]) or table.find_named(word[1:].split(b"|")[0])
-                if command is not None and not session.has(command.since):
-                    complaint = complaint or UNKNOWN_NAME
+            if word.startswith((b"+", b"-")) and _is_from_another_release(session, word.lower()):
+                complaint = complaint or UNKNOWN_NAME
         if complaint:
             error = RuleError(complaint)
             error.rule = rule
@@ -223,3 +221,15 @@ def _describe(selector: Selector) -> dict[str, bytes]:
     if selector.stores:
         fields["stores"] = selector.store_rules()
     return {name: b" ".join(rules) for name, rules in fields.items()}
+
+
+def _is_from_another_release(session: Session, word: bytes) -> bool:
+    """`word` allows or forbids a command, a subcommand or a category."""
+    table, name = session.instance.table, word[1:]
+    if name.startswith(b"@"):
+        owners = [each for each in table.modules if to_text(name[1:]) in each.categories]
+        return any(not session.has(each.since) for each in owners)
+    if word.startswith(b"-") and b"|" in name and not session.has(_FORBIDS_SUBCOMMANDS):
+        return True
+    command = table.find_named(name) or table.find_named(name.split(b"|")[0])
+    return command is not None and not session.has(command.since)

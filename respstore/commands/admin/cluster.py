@@ -34,6 +34,7 @@ cluster = Family("cluster", since="3.0")
 cluster.services.append(Routing)
 cluster.container("CLUSTER", "Describe the cluster.")
 
+_KEYSLOT_ANYWHERE: Final = Since("valkey-9.1")
 _READONLY_ANYWHERE: Final = Since("valkey-8.0")
 _NO_SUCH_SLOT: Final = "ERR Invalid or out of range slot"
 _USUAL_LIMIT: Final = 16
@@ -144,7 +145,8 @@ def relay(session: Session, channel: bytes, message: bytes) -> int:
 
 @cluster.command("CLUSTER|KEYSLOT name", WHILE_STALE, "Get the slot of a key.")
 def keyslot(session: Session, key: bytes) -> Reply:
-    _node(session)
+    if not session.has(_KEYSLOT_ANYWHERE):
+        _node(session)
     return key_slot(key)
 
 

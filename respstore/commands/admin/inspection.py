@@ -4,6 +4,7 @@ from typing import Final
 
 from respstore.base import process
 from respstore.base.errors import SYNTAX, ReplyError, to_bytes
+from respstore.base.releases import Since
 from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -20,6 +21,13 @@ _SWITCHING_NOTE: Final = (
     "Please note that when switching between policies at runtime LRU and LFU data will take some "
     "time to adjust."
 )
+# When each type's small values became listpacks, and what they were until then.
+_BEFORE_LISTPACKS: Final = {
+    "hash": (Since("7.0"), "ziplist"),
+    "zset": (Since("7.0"), "ziplist"),
+    "list": (Since("7.2"), "quicklist"),
+    "set": (Since("7.2"), "hashtable"),
+}
 
 objects = Family("generic", since="2.2.3")
 objects.container("OBJECT", "Look at how a key is held and used.")
@@ -32,7 +40,14 @@ memory.container("MEMORY", "Look at how memory is used.")
 )
 def encoding(session: Session, key: bytes) -> Reply:
     value = session.db.peek(key)
-    return None if value is None else type_of(value).redis_encoding(value, session.instance.config)
+    if value is None:
+        return None
+    kind = type_of(value)
+    name = kind.redis_encoding(value, session.instance.config)
+    if name == "listpack" and kind.name in _BEFORE_LISTPACKS:
+        since, older_name = _BEFORE_LISTPACKS[kind.name]
+        return name if session.has(since) else older_name
+    return name
 
 
 @objects.command(

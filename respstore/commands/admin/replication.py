@@ -26,6 +26,7 @@ from respstore.core.spec.flags import (
     NO_ASYNC_LOADING,
     NO_MULTI,
     NO_SCRIPT,
+    ONCE_NO_SCRIPT,
     OWNS_CONNECTION,
     WHILE_BUSY,
     WHILE_STALE,
@@ -194,7 +195,7 @@ def _is_same(one: HostAndPort, other: HostAndPort) -> bool:
 
 @waits.command(
     "WAIT numreplicas:int timeout:int",
-    BLOCKS,
+    BLOCKS | ONCE_NO_SCRIPT,
     "Wait until replicas have the writes so far.",
     categories=_WAIT_CATEGORIES,
     tips=_WAIT_TIPS,

@@ -9,10 +9,11 @@ from respstore.base.numbers import INT64_MAX, format_int, to_wait_ms
 from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.options import OptionCursor
-from respstore.core.session import Session
+from respstore.core.session import IN_SCRIPT, Session
 
 NO_CLAIM: Final = -1
 
+_BLOCK_IN_SCRIPTS: Final = Since("7.4 valkey-8.0")
 _CLAIM: Final = Since("8.4")
 _CAPS: Final = Since("8.10")
 _OPTION_WORDS: Final = {
@@ -102,6 +103,11 @@ class ReadRequest:
             if options.accept(b"COUNT"):
                 self.count = max(options.integer(), 0)
             elif options.accept(b"BLOCK"):
+                if session.context == IN_SCRIPT and not session.has(_BLOCK_IN_SCRIPTS):
+                    name = "xreadgroup" if for_group else "xread"
+                    raise ReplyError(
+                        f"ERR {name} command is not allowed with BLOCK option from scripts"
+                    )
                 self.blocks = True
                 self.timeout_ms = to_wait_ms(options.word(), session.db.keyspace.now_ms)
             elif options.accept(b"GROUP", 2):

@@ -16,7 +16,7 @@ from respstore.commands.arguments.lists import as_list, push_onto, report_pop
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.core.session import TOP_LEVEL, Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import BLOCKS, GROWS, WRITE
+from respstore.core.spec.flags import BLOCKS, GROWS, ONCE_NO_SCRIPT, WRITE
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
 from respstore.keyspace.waiters import Result
@@ -84,7 +84,7 @@ def rpoplpush(session: Session, source: bytes, destination: bytes) -> bytes | No
 
 @family.command(
     "BLMOVE source:pop destination:insert (LEFT|RIGHT) (LEFT|RIGHT) timeout:float",
-    WRITE | GROWS | BLOCKS,
+    WRITE | GROWS | BLOCKS | ONCE_NO_SCRIPT,
     "Move an element between lists, waiting if there is none.",
     since="6.2",
 )
@@ -102,7 +102,7 @@ def blmove(
 
 @family.command(
     "BRPOPLPUSH source:pop destination:insert timeout:float",
-    WRITE | GROWS | BLOCKS,
+    WRITE | GROWS | BLOCKS | ONCE_NO_SCRIPT,
     "Move one list's tail to another's head, waiting if there is none.",
     since="2.2",
 )

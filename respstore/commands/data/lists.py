@@ -21,7 +21,7 @@ from respstore.commands.arguments.options import OptionCursor
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
+from respstore.core.spec.flags import BLOCKS, FAST, GROWS, ONCE_NO_SCRIPT, READ, WRITE
 from respstore.keyspace.events import LIST
 from respstore.keyspace.key_wait import KeyWait
 from respstore.keyspace.partition import Partition
@@ -120,7 +120,7 @@ def _pop_or_wait(session: Session, words: list[bytes], left: bool) -> Result:
 
 @family.command(
     "BLPOP key:pop... timeout:float",
-    WRITE | BLOCKS,
+    WRITE | BLOCKS | ONCE_NO_SCRIPT,
     "Take the head of the first list that has one, waiting if none does.",
     since="2.0",
 )
@@ -130,7 +130,7 @@ def blpop(session: Session, words: list[bytes]) -> Result:
 
 @family.command(
     "BRPOP key:pop... timeout:float",
-    WRITE | BLOCKS,
+    WRITE | BLOCKS | ONCE_NO_SCRIPT,
     "Take the tail of the first list that has one, waiting if none does.",
     since="2.0",
 )

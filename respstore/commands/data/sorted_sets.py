@@ -34,7 +34,7 @@ from respstore.commands.arguments.sorted_sets import (
 )
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
-from respstore.core.spec.flags import BLOCKS, FAST, GROWS, READ, WRITE
+from respstore.core.spec.flags import BLOCKS, FAST, GROWS, ONCE_NO_SCRIPT, READ, WRITE
 from respstore.core.spec.tips import VARIES
 from respstore.keyspace.events import SORTED_SET
 from respstore.keyspace.key_wait import KeyWait
@@ -221,7 +221,7 @@ def _pop_or_wait(session: Session, words: list[bytes], lowest: bool) -> Result:
 
 @sorted_sets.command(
     "BZPOPMIN key:pop... timeout:float",
-    WRITE | BLOCKS | FAST,
+    WRITE | BLOCKS | ONCE_NO_SCRIPT | FAST,
     "Take the lowest member of the first set that has one, or wait for one.",
     since="5.0",
 )
@@ -231,7 +231,7 @@ def bzpopmin(session: Session, words: list[bytes]) -> Result:
 
 @sorted_sets.command(
     "BZPOPMAX key:pop... timeout:float",
-    WRITE | BLOCKS | FAST,
+    WRITE | BLOCKS | ONCE_NO_SCRIPT | FAST,
     "Take the highest member of the first set that has one, or wait for one.",
     since="5.0",
 )

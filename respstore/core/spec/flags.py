@@ -65,6 +65,8 @@ OWNS_CONNECTION: Final = 1 << 38
 # Works on keys that it does not name, wherever they are in the database. One shard of a cluster
 # would give a part of the answer for the whole, so it refuses, unless it works on a selected store.
 NEEDS_ALL_KEYS: Final = 1 << 39
+# Scripts may call it only in Redis 7.2 and later.
+ONCE_NO_SCRIPT: Final = 1 << 40
 
 ANY_TIME: Final = WHILE_LOADING | WHILE_STALE
 # Servers and their tools send it at moments that a test does not choose, so it must neither use up

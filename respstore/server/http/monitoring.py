@@ -115,7 +115,8 @@ class _Figures:
 @routes.on("GET", "/metrics")
 async def metrics(call: Call) -> web.StreamResponse:
     figures = _Figures()
-    report = await call.run(b"INFO", b"default", b"commandstats")
+    # As Redis 6.2, the server takes only one section's name.
+    report = await call.run(b"INFO", b"all")
     lines = [line.partition(":") for line in report.decode(errors="replace").split("\r\n")]
     info = {name: value for name, _, value in lines}
     figures.add(_OF_SERVER, {name: _WORDS.get(value, value) for name, value in info.items()})

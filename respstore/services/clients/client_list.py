@@ -158,7 +158,8 @@ def _flags(session: Session, tracker: Tracker | None) -> bytes:
     if is_on_unix_socket(session):
         letters += b"U"
     instance = session.instance
-    if instance.config.cluster_enabled and session in instance.service(Routing).replica_readers:
+    has_readonly = instance.config.cluster_enabled or instance.release.is_valkey
+    if has_readonly and session in instance.service(Routing).replica_readers:
         letters += b"r"
     if session.no_evict:
         letters += b"e"

@@ -12,7 +12,14 @@ from respstore.core.hooks import BUSY_RANK, MEMORY_RANK, REPLICATION_RANK, Servi
 from respstore.core.instance import Instance
 from respstore.core.session import IN_SCRIPT, NO_WORDS, Session
 from respstore.core.spec.command import Command, fits
-from respstore.core.spec.flags import GROWS, MAY_REPLICATE, NO_SCRIPT, WHILE_STALE, WRITE
+from respstore.core.spec.flags import (
+    GROWS,
+    MAY_REPLICATE,
+    NO_SCRIPT,
+    ONCE_NO_SCRIPT,
+    WHILE_STALE,
+    WRITE,
+)
 from respstore.core.stats import CommandStats
 from respstore.lua.interpreter import Interpreter, Program, ScriptHost
 from respstore.lua.shebang import ALLOW_STALE, NO_CLUSTER, NO_WRITES, UNDECLARED
@@ -21,6 +28,7 @@ from respstore.resp.replies import Reply
 _SECONDS_BETWEEN_SERVINGS: Final = 0.001
 _NO_PROGRAM: Final = Program(b"", None, 0, is_function=False)
 
+_CALLS_BLOCKING: Final = Since("7.2")
 _NAMES_VALKEY: Final = Since("valkey-9.0")
 
 
@@ -162,7 +170,7 @@ class ScriptRun(ScriptHost):
                 f"ERR Wrong number of args calling {_command_noun(session)} from script"
             )
         flags = command.flags
-        if flags & NO_SCRIPT:
+        if flags & NO_SCRIPT or (flags & ONCE_NO_SCRIPT and not session.has(_CALLS_BLOCKING)):
             product = "Valkey" if self._instance.release.has(_NAMES_VALKEY) else "Redis"
             return ReplyError(f"ERR This {product} command is not allowed from script")
         if self._read_only and flags & (WRITE | MAY_REPLICATE):

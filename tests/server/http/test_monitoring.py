@@ -46,6 +46,12 @@ def test_a_user_is_shown_what_it_may_ask_for(serve):
     assert http.get("/metrics", auth=("none", "pw")).status_code == 403
 
 
+def test_the_figures_are_the_same_as_the_oldest_release(http, run):
+    names = {name for name, *_ in scrape(http)}
+    run("CONFIG", "SET", "answer-as", "6.2")
+    assert {name for name, *_ in scrape(http)} >= names
+
+
 def test_health_fails_while_loading_and_with_the_disk(pair, http):
     assert http.get("/health").json() == {"status": "ok"}
     with pair[0]._embedded.borrowed() as runtime:

@@ -4,7 +4,8 @@
 import { ServerError, ownCommands, pipeline } from "./server.js";
 
 export const SAMPLES_KEPT = 120;
-const INFO = ["INFO", "server", "clients", "memory", "persistence", "stats", "replication"];
+// It names no sections, because as Redis 6.2 the server takes only one.
+const INFO = ["INFO"];
 
 /** Fires "beat". `info` is null, and `refusal` says why, for a user who may not send INFO. */
 export const pulse = Object.assign(new EventTarget(), {
