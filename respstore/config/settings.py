@@ -298,10 +298,10 @@ class Config:
 
     # Search
     search_default_dialect = setting(1, Integer(1, 4), since=_SEARCH)
-    search_timeout = setting(500, COUNT, since=_SEARCH)
-    search_on_timeout = setting("fail", Choice("return fail"), since=_SEARCH)
+    search_timeout = setting(2000, COUNT, since=_SEARCH)
+    search_on_timeout = setting("return", Choice("return fail"), since=_SEARCH)
     search_min_prefix = setting(2, Integer(1), since=_SEARCH)
-    search_max_prefix_expansions = setting(200, Integer(1), since=_SEARCH)
+    search_max_prefix_expansions = setting(1_000_000, Integer(1), since=_SEARCH)
     search_min_stem_len = setting(4, Integer(2, 2**32 - 1), since=_SEARCH)
     search_min_phonetic_term_len = setting(3, Integer(1), since=_SEARCH)
     search_multi_text_slop = setting(

@@ -125,7 +125,9 @@ class Bindings:
         """Why a request has no binding, or one that does not accept it."""
         is_modern = not self._for_clients or self._instance.release.has(_MODERN_WORDING)
         if binding is not None and (is_modern or not binding.command.is_subcommand):
-            return wrong_arity(binding.command.name)
+            # Redis's search module counts its own arguments, and names its commands in capitals.
+            name = binding.command.name
+            return wrong_arity(name.upper() if name.startswith("ft.") else name)
         if self._named(args[0]) is not None:
             lead = "unknown subcommand"
             if not is_modern:

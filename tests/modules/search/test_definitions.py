@@ -176,3 +176,10 @@ def test_both_names_of_a_directive_reach_one_setting(rig):
     assert client("CONFIG GET search-max-search-results")[1] == b"2147483648"
     client("CONFIG SET search-min-stem-len 6")
     assert client("FT.CONFIG GET minstemlen") == [["MINSTEMLEN", b"6"]]
+
+
+def test_an_error_names_its_command_in_capitals(rig):
+    client = rig.connect()
+    for request in ("ft.tagvals ix", "ft.sugget key", "ft.create"):
+        name = request.split()[0].upper()
+        assert client(request) == f"ERR wrong number of arguments for '{name}' command"

@@ -206,7 +206,8 @@ def test_pipelines_past_a_limit_are_refused(client):
     assert "longer than 16777216 bytes" in client(*start, *doubling, "TIMEOUT", 0)
     lists = [word for name in "uvwxyz" for word in ("APPLY", f"split('{'a,' * 999}')", "AS", name)]
     every_choice = ["GROUPBY", 6, *[f"@{name}" for name in "uvwxyz"]]
-    assert client(*start, *lists, *every_choice, "TIMEOUT", 20) == "Timeout limit was reached"
+    client("CONFIG SET search-timeout 20")
+    assert client(*start, *lists, *every_choice) == "Timeout limit was reached"
 
 
 def test_the_rows_that_cursors_hold_are_bounded(rig, client):

@@ -1,8 +1,12 @@
 """Queries that are refused, and those that respstore answers better than Redis does."""
 
+from random import Random
+
 import pytest
 
-from respstore.modules.search.query.limits import MOST_DEPTH, MOST_TOKENS
+from respstore.modules.search.indexing.words import OrderedWords
+from respstore.modules.search.query.limits import MOST_DEPTH, MOST_TOKENS, QueryTimer
+from respstore.modules.search.query.patterns import resembling
 from respstore.modules.search.text.words import DEFAULT_STOP_WORDS, locate_words, tokenize
 
 
@@ -53,15 +57,52 @@ def test_too_many_expansions_are_refused_and_not_cut_short(client, query):
     assert keys(client, "@u:ab*") == []
 
 
-def test_a_query_that_runs_too_long_is_ended(client):
+@pytest.mark.parametrize("query", ["ab*", "*ab*", "w'a*'", "%%%ab100%%%", "@g:{ab*}", "@t:ab*"])
+def test_a_pattern_finds_all_of_its_many_terms(client, query):
+    for number in range(300):
+        client("HSET", f"k:{number + 3}", "t", f"ab{number}", "g", f"ab{number}")
+    assert len(keys(client, query, "LIMIT", 0, 1000)) == 300
+
+
+@pytest.mark.parametrize("command", ["FT.SEARCH", "FT.AGGREGATE"])
+def test_only_a_query_with_its_own_timeout_gets_a_part_of_its_answer(client, command):
     for number in range(300):
         client("HSET", f"k:{number}", "t", "oak")
-    slow = " ".join(["oak"] * 3000)
-    assert keys(client, slow, "VERBATIM", "TIMEOUT", 1) == "Timeout limit was reached"
-    client("CONFIG SET search-on-timeout return")
+    slow = [command, "ix", " ".join(["oak"] * 3000), "VERBATIM"]
     client("HELLO 3")
-    reply = client("FT.SEARCH", "ix", slow, "VERBATIM", "TIMEOUT", 1)
+    client("CONFIG SET search-timeout 1")
+    assert client(*slow) == "Timeout limit was reached"
+    reply = client(*slow, "TIMEOUT", 1)
     assert (reply["results"], reply["warning"]) == ([], ["Timeout limit was reached"])
+    client("CONFIG SET search-on-timeout fail")
+    assert client(*slow, "TIMEOUT", 1) == "Timeout limit was reached"
+
+
+def test_a_search_that_runs_out_of_time_returns_what_it_has_ranked(client):
+    for number in range(1000):
+        client("HSET", f"k:{number}", "t", "oak")
+    client("HELLO 3")
+    # Optional clauses cost nothing until the matches are scored.
+    slow = "oak ~(" + "oak " * 500 + ")"
+    options = ["VERBATIM", "NOCONTENT", "DIALECT", 2, "LIMIT", 0, 3, "TIMEOUT", 1]
+    reply = client("FT.SEARCH", "ix", slow, *options)
+    assert reply["warning"] == ["Timeout limit was reached"]
+    assert (reply["total_results"], len(reply["results"])) == (1000, 3)
+
+
+def test_a_fuzzy_term_skips_no_word_that_is_near_enough():
+    random = Random(7)
+    letters = [b"a", b"b", b"c", b"z", "\xe9".encode(), "\u20ac".encode(), b"\xc3", b"\xff"]
+    vocabulary = {b"".join(random.choices(letters, k=random.randint(1, 5))) for _ in range(3000)}
+    words, alone = OrderedWords(), {word: OrderedWords() for word in sorted(vocabulary)}
+    for word, only_it in alone.items():
+        words.add(word)
+        only_it.add(word)
+    timer = QueryTimer(0, False)
+    for edits in (1, 1, 1, 1, 2, 2, 3):
+        text = b"".join(random.choices(letters[:6], k=4))
+        expected = [word for word in alone if resembling(alone[word], text, edits, timer)]
+        assert resembling(words, text, edits, timer) == expected != []
 
 
 def test_a_wildcard_does_not_backtrack(client):
@@ -135,10 +176,9 @@ def test_how_text_is_cut(text, words):
 
 
 def test_a_timeout_can_be_forced(client):
-    forced = "_FT.DEBUG FT.SEARCH ix oak NOCONTENT TIMEOUT_AFTER_N 1 DEBUG_PARAMS_COUNT 2"
-    assert client(forced) == "Timeout limit was reached"
-    client("CONFIG SET search-on-timeout return")
-    assert client(forced) == [1, b"k:1"]
+    forced = "_FT.DEBUG FT.SEARCH ix oak NOCONTENT {} TIMEOUT_AFTER_N 1 DEBUG_PARAMS_COUNT 2"
+    assert client(forced.format("")) == "Timeout limit was reached"
+    assert client(forced.format("TIMEOUT 1000")) == [1, b"k:1"]
     assert "unsupported" in client("_FT.DEBUG DUMP_TERMS ix")
 
 

@@ -238,6 +238,9 @@ def test_a_user_needs_every_key_that_the_prefixes_cover(rig, rules, reads, delet
     client(f"ACL SETUSER ann on nopass +@search {rules}")
     client("AUTH ann any")
     assert isinstance(client("FT.TAGVALS ix g"), Error) != reads
+    assert isinstance(client("FT.CREATE own PREFIX 1 d: SCHEMA g TAG"), Error) != reads
+    temporary = "FT.CREATE brief TEMPORARY 1 PREFIX 1 d: SCHEMA g TAG"
+    assert isinstance(client(temporary), Error) != deletes
     assert isinstance(client("FT.DROPINDEX ix DD"), Error) != deletes
 
 

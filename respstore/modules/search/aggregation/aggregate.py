@@ -15,6 +15,7 @@ from respstore.modules.search.aggregation.sorting import Gather
 from respstore.modules.search.aggregation.stages import Matches
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.execution import Query
+from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.replies import FIELDS_LABEL, SCORE_LABEL, VALUES_LABEL, results_map
 from respstore.resp.replies import MapReply, Reply
@@ -97,7 +98,14 @@ class Aggregation:
         self.run.query = Query(session, self.run.index, self.request.text, self.request.options)
 
     def reply(self, session: Session, most: int) -> Reply:
-        rows = self.pipeline.take(most)
+        rows: list[ResultRow] = []
+        try:
+            self.pipeline.take(most, rows)
+        except QueryTimeoutError:
+            # A pipeline cannot resume in the middle of a row, so a cursor would lose the rest.
+            if self.request.plan.has_cursor:
+                raise
+            self.run.timer.cut_short()
         self.matches.renew_query = None
         if not session.reads_resp3():
             # Redis sends the count before it has read past the first row.
@@ -109,7 +117,8 @@ class Aggregation:
                     flat.append(self.pipeline.fields(row))
             return flat
         results = [self._result(row) for row in rows]
-        return results_map(results, self._count(self.run.total), self.request.options.expand, [])
+        total = self._count(self.run.total)
+        return results_map(results, total, self.request.options.expand, self.run.timer.warnings())
 
     def _count(self, total: int) -> int:
         if self.request.options.counts:

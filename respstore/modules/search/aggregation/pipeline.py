@@ -129,9 +129,8 @@ class Pipeline:
             self.last = Gather(self.last, self.run)
         self.last = Page(self.last, step.offset, count)
 
-    def take(self, most: int) -> list[ResultRow]:
-        """The next rows. An error in any of them is raised, since a part would pass for all."""
-        rows: list[ResultRow] = []
+    def take(self, most: int, rows: list[ResultRow]) -> None:
+        """Put the next rows in an empty list, which keeps those that came before any error."""
         reply_bytes = 0
         while len(rows) < most and not self.is_exhausted:
             row = self.last.next()
@@ -145,7 +144,6 @@ class Pipeline:
                 reply_bytes += size
                 self.run.hold(size)
         self.run.held_bytes -= reply_bytes
-        return rows
 
     def fields(self, row: ResultRow) -> list[Reply]:
         """The row's names and values in turn."""

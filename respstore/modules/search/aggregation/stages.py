@@ -9,6 +9,7 @@ from respstore.modules.search.expression.nodes import Expression
 from respstore.modules.search.expression.values import is_true
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import Field
+from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.values.footprint import FLOAT, SLOT
 
 
@@ -51,7 +52,13 @@ class Matches(Source):
         self.rewritten: set[bytes] = set()
         # Makes `run.query` afresh. A cursor sets it for each read.
         self.renew_query: Callable[[], None] | None = None
-        self._take(run.query.matches())
+        try:
+            self._take(run.query.matches())
+        except QueryTimeoutError:
+            if has_cursor:
+                raise
+            run.timer.cut_short()
+            self.ids = []
 
     def _take(self, ids: list[int]) -> None:
         documents = self.run.index.documents

@@ -78,8 +78,10 @@ def _set(session: Session, name: bytes, values: list[bytes]) -> Reply:
     except ConfigError:
         if name == b"ON_TIMEOUT":
             raise ReplyError("Invalid ON_TIMEOUT value") from None
-        if name == b"DEFAULT_DIALECT" and (parse_int(values[0]) or 0) > 4:
+        if name == b"DEFAULT_DIALECT" and values[0].isdigit():
             raise ReplyError("Default dialect version cannot be higher than 4") from None
+        if name == b"MINSTEMLEN" and values[0] == b"1":
+            raise ReplyError("Minimum stem length cannot be lower than 2") from None
         if is_number:
             raise ReplyError("Value is outside acceptable bounds") from None
         raise ReplyError("Could not convert argument to expected type") from None

@@ -16,7 +16,7 @@ from respstore.core.spec.flags import GROWS, NEEDS_ALL_KEYS, WRITE
 from respstore.keyspace.partition import Partition
 from respstore.modules.search import SINCE
 from respstore.modules.search.declaration import read_definition, read_fields
-from respstore.modules.search.indexing.catalog import NO_PERMISSION, Catalog, known_index
+from respstore.modules.search.indexing.catalog import Catalog, check_permission, known_index
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.text.words import lower
 from respstore.resp.replies import OK, Reply
@@ -52,7 +52,10 @@ def create(session: Session, name: bytes, words: list[bytes]) -> Reply:
         raise ReplyError("Cannot create index on db != 0")
     if name in catalog.indexes:
         raise ReplyError("Index already exists")
-    index = catalog.create(read_definition(name, words))
+    definition = read_definition(name, words)
+    # A temporary index deletes its documents, and the size of any index tells of what they hold.
+    check_permission(session, definition, definition.idle_limit_ms != 0)
+    index = catalog.create(definition)
     catalog.record([b"FT.CREATE", name, *words])
     if not index.definition.skips_initial_scan:
         _scan(session, index)
@@ -159,12 +162,8 @@ def _drop(session: Session, name: bytes, words: list[bytes], with_keys: bool) ->
     # In replay, the keys of a temporary index go by effects of their own.
     if index.definition.idle_limit_ms and not session.instance.keyspace.execution.replaying:
         with_keys = True
-    catalog = _catalog(session)
-    permissions = session.instance.permissions
-    for prefix in index.definition.prefixes if with_keys else []:
-        if not permissions.covers(session, catalog.db.acl_name(), prefix, True):
-            raise ReplyError(NO_PERMISSION)
-    catalog.drop_and_record(index, with_keys)
+    check_permission(session, index.definition, with_keys)
+    _catalog(session).drop_and_record(index, with_keys)
     return OK
 
 

@@ -1,8 +1,8 @@
-"""FT.GET, FT.MGET and FT.DEL, which Redis has deprecated and its clients still send."""
+"""The commands that Redis has deprecated and its clients still send."""
 
 from typing import Final
 
-from respstore.base.errors import to_text
+from respstore.base.errors import ReplyError, to_text, wrong_arity
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ, WRITE
@@ -44,7 +44,19 @@ def get_several(session: Session, name: bytes, keys: list[bytes]) -> Reply:
 )
 def delete(session: Session, name: bytes, key: bytes, ignored: list[bytes]) -> int:
     known_index(session, name)
+    if len(ignored) > 1:
+        raise wrong_arity("FT.DEL")
     if not session.db.delete(key):
         return 0
     session.db.record_instead([b"DEL", key])
     return 1
+
+
+@family.command("FT.ADD [argument ...]", READ, "Unsupported. Use HSET.")
+def add(session: Session, ignored: list[bytes]) -> Reply:
+    raise ReplyError("FT.ADD is unsupported. Write the document with HSET")
+
+
+@family.command("FT.SYNADD [argument ...]", READ, "Unsupported, as in Redis. Use FT.SYNUPDATE.")
+def add_synonyms(session: Session, ignored: list[bytes]) -> Reply:
+    raise ReplyError("No longer supported, use FT.SYNUPDATE")

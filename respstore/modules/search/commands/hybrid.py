@@ -52,11 +52,9 @@ def hybrid(session: Session, name: bytes, words: list[bytes]) -> Reply:
         text_query.timer.check()
         part = "POST PROCESSING"
         source.start()
-        rows = pipeline.take(session.instance.config.search_max_search_results)
+        pipeline.take(session.instance.config.search_max_search_results, rows)
     except QueryTimeoutError:
-        # Unlike FT.SEARCH, this command has a place for warnings in both protocols.
-        if session.instance.config.search_on_timeout == "fail":
-            raise
+        text_query.timer.cut_short()
         warnings.append(Status(f"{TIMED_OUT} ({part})"))
     return {
         Status("total_results"): source.run.total,

@@ -84,7 +84,7 @@ def profile(session: Session, words: list[bytes]) -> Reply:
         run = Aggregation(session, index, request, session.instance.service(Cursors).room_bytes())
         query = run.run.query
     account.end_stage()
-    query.matches()
+    query.matches_in_time()
     account.end_stage()
     if isinstance(run, Search):
         results = run.reply()
@@ -114,7 +114,9 @@ def debug(session: Session, words: list[bytes]) -> Reply:
     index = find_index(session, words[1])
     run = Search(session, index, SearchRequest(session.instance.config, words[2:-4]))
     matches = run.query.matches()
-    return run.reply() if len(matches) < count else run.timed_out_reply(matches[:count])
+    if len(matches) >= count:
+        run.query.timer.cut_short()
+    return run.reply_with(matches[:count])
 
 
 def _index_of(session: Session, words: list[bytes], least_words: int) -> Index:

@@ -28,7 +28,7 @@ from respstore.values.codecs.module_fields import ModuleRecord
 from respstore.values.footprint import DICT_ENTRY, STRING, wheel_bytes
 from respstore.values.hash import HashValue
 
-NO_PERMISSION: Final = "NOPERM User does not have the required permissions to query the index"
+_NO_PERMISSION: Final = "NOPERM User does not have the required permissions to query the index"
 # A scan looks at the time after this many documents, or this many keys.
 _DOCUMENTS_PER_STEP: Final = 8
 _KEYS_PER_STEP: Final = 256
@@ -338,6 +338,17 @@ def name_bytes(name: bytes) -> int:
     return STRING + DICT_ENTRY + len(name)
 
 
+def check_permission(session: Session, definition: Definition, deletes_keys: bool) -> None:
+    """The user must be able to read every key that the index could cover, or also to write it."""
+    instance = session.instance
+    database = instance.keyspace.database(0).acl_name()
+    for prefix in definition.prefixes:
+        if not instance.permissions.covers(session, database, prefix, False) or (
+            deletes_keys and not instance.permissions.covers(session, database, prefix, True)
+        ):
+            raise ReplyError(_NO_PERMISSION)
+
+
 def known_index(session: Session, name: bytes, unknown: str = "") -> Index:
     """As `find_index`, but the index may be incomplete."""
     catalog = session.instance.service(Catalog)
@@ -346,9 +357,7 @@ def known_index(session: Session, name: bytes, unknown: str = "") -> Index:
     index = catalog.named(name)
     if index is None:
         raise ReplyError(unknown or f"{to_text(name)}: no such index")
-    for prefix in index.definition.prefixes:
-        if not session.instance.permissions.covers(session, catalog.db.acl_name(), prefix, False):
-            raise ReplyError(NO_PERMISSION)
+    check_permission(session, index.definition, False)
     catalog.apply_lapses()
     index.uses += 1
     index.used_ms = keyspace.now_ms

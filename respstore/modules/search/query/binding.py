@@ -128,6 +128,7 @@ class Binder:
             )
         children: list[Matcher] = []
         for word in words:
+            self._timer.spend(1)
             matcher = self._term(terms, word, mask, 1.0)
             if matcher is not None:
                 children.append(matcher)

@@ -14,7 +14,7 @@ from respstore.modules.search.query.dialect2 import Dialect2Parser
 from respstore.modules.search.query.expansion import Expander, as_chinese_phrases
 from respstore.modules.search.query.explain import explain
 from respstore.modules.search.query.lexer import Lexer
-from respstore.modules.search.query.limits import QueryTimer
+from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.modules.search.query.matchers import (
     Id,
     Matcher,
@@ -48,7 +48,7 @@ class Query:
     ) -> None:
         self.index = index
         self.options = options
-        self.timer = QueryTimer(options.timeout_ms)
+        self.timer = options.start_timer()
         language = self._language()
         self._scorer = find_scorer(index, options)
         if options.expand and not session.reads_resp3():
@@ -122,6 +122,15 @@ class Query:
         if self._matches is None:
             self._matches = self.matcher().ids()
         return self._matches
+
+    def matches_in_time(self) -> list[int]:
+        """The same, or none if time runs out and the caller accepts a partial answer."""
+        try:
+            return self.matches()
+        except QueryTimeoutError:
+            self.timer.cut_short()
+            self._matcher, self._matches = nothing(), []
+            return []
 
     def scores(self, ids: list[int]) -> list[float]:
         """Of some of the matches."""

@@ -6,6 +6,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from respstore.base.errors import ReplyError
+from respstore.resp.replies import Reply, Status
 
 MOST_DEPTH: Final = 128
 # EXPLAINSCORE and FT.PROFILE nest their replies twice as deep as the query.
@@ -34,16 +35,29 @@ class QueryTimeoutError(ReplyError):
 class QueryTimer:
     """Ends a query that has run for too long. Zero milliseconds is no limit.
 
-    It counts the processor's time, so that a busy machine does not make a query fail.
+    It counts the processor's time, so that a busy machine does not make a query fail. With
+    `allows_part`, running out of time gives what has been found so far, in place of an error.
     """
 
-    def __init__(self, timeout_ms: int) -> None:
+    def __init__(self, timeout_ms: int, allows_part: bool) -> None:
         self._seconds = timeout_ms / 1000
         self._steps: i64 = 0
         self._started = thread_time()
+        self._allows_part = allows_part
+        self._is_cut_short = False
 
     def restart(self) -> None:
         self._started = thread_time()
+
+    def cut_short(self) -> None:
+        """Time has run out: raise, or allow as long again to reply with what has been found."""
+        if not self._allows_part:
+            raise QueryTimeoutError
+        self._is_cut_short = True
+        self.restart()
+
+    def warnings(self) -> list[Reply]:
+        return [Status(TIMED_OUT)] if self._is_cut_short else []
 
     def spend(self, steps: i64) -> None:
         """Count work, in steps of about one document or word each."""

@@ -7,6 +7,7 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float, parse_int
 from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
+from respstore.modules.search.query.limits import QueryTimer
 from respstore.modules.search.query.nodes import ANY_SLOP, Bound
 
 NO_ARGUMENT: Final = "Expected an argument, but none provided"
@@ -60,7 +61,8 @@ class QueryOptions:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.dialect: int = config.search_default_dialect
-        self.timeout_ms: int = config.search_timeout
+        # The query's own TIMEOUT.
+        self.timeout_ms: int | None = None
         self.tanh_factor: int = config.search_bm25std_tanh_factor
         self.params: dict[bytes, bytes] = {}
         # FORMAT EXPAND, which returns JSON as nested replies and not as text.
@@ -84,6 +86,12 @@ class QueryOptions:
     def counts(self) -> bool:
         """Whether the reply's total is that of all matches, and not only of the page."""
         return self.dialect < 4 if self._with_count is None else self._with_count
+
+    def start_timer(self) -> QueryTimer:
+        """Only a caller who chose a time limit can be expected to look out for a partial answer."""
+        if self.timeout_ms is None:
+            return QueryTimer(self.config.search_timeout, False)
+        return QueryTimer(self.timeout_ms, self.config.search_on_timeout == "return")
 
     def read(self, cursor: OptionCursor) -> bool:
         """Read the next option if it is one of these, and return whether it was."""

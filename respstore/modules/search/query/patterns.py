@@ -60,8 +60,9 @@ def resembling(words: OrderedWords, text: bytes, edits: int, timer: QueryTimer) 
     """Words in order share their beginnings, so all with a hopeless beginning are skipped."""
     automaton = EditAutomaton(to_text(text), edits)
     found: list[bytes] = []
+    hopeful = b""
     for run in words.runs:
-        place = 0
+        place = bisect_left(run, hopeful)
         while place < len(run):
             word = run[place]
             timer.spend(len(word))
@@ -72,7 +73,13 @@ def resembling(words: OrderedWords, text: bytes, edits: int, timer: QueryTimer) 
                 # Redis also takes a word that is one letter past a match, if it is not hopeless.
                 if automaton.matches_at(length) or automaton.matches_at(length - 1):
                     found.append(word)
-            elif not 0xDC80 <= ord(letters[length]) <= 0xDCFF:
-                # A stray byte is left out here, as it may begin a letter of the next word.
-                place = bisect_left(run, to_bytes(letters[: length + 1]) + b"\xff", place)
+            elif not (_is_stray(letters, length) or _is_stray(letters, max(length - 1, 0))):
+                letter = automaton.next_hopeful(length, to_bytes(letters[length]))
+                hopeful = to_bytes(letters[:length]) + letter
+                place = bisect_left(run, hopeful, place)
     return found
+
+
+def _is_stray(letters: str, place: int) -> bool:
+    """A byte that is not UTF-8 may begin a letter of the next word, so nothing is skipped by it."""
+    return 0xDC80 <= ord(letters[place]) <= 0xDCFF

@@ -1,6 +1,6 @@
 """Applies a request's HIGHLIGHT and SUMMARIZE to the fields of each document on the page."""
 
-from typing import final
+from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.core.session import Session
@@ -14,6 +14,8 @@ from respstore.modules.search.results.request import SearchRequest
 from respstore.modules.search.text.phonetics import phonetic_term
 from respstore.modules.search.text.stems import stem_term
 from respstore.modules.search.text.words import DEFAULT_STOP_WORDS, locate_words
+
+_MARKS: Final = (STEM_MARK, SOUND_MARK, SYNONYM_MARK)
 
 
 def check_highlights(definition: Definition) -> None:
@@ -78,9 +80,12 @@ class Highlighter:
         located = locate_words(text, stop_words, language)
         marks = {term[:1] for term in rarities}
         order = {term: place for place, term in enumerate(rarities)}
+        only_words = marks.isdisjoint(_MARKS)
         found: list[Occurrence] = []
         for number, (word, start, end) in enumerate(located):
             self._query.timer.spend(1)
+            if only_words and word not in order:
+                continue
             terms = [term for term in self._terms(word, field, language, marks) if term in order]
             if terms:
                 term = min(terms, key=order.__getitem__)

@@ -11,6 +11,7 @@ from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import NUMERIC, Field
 from respstore.modules.search.indexing.stored import stored_value
 from respstore.modules.search.query.execution import Query
+from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.modules.search.query.matchers import Id
 from respstore.values.hash import HashValue
 
@@ -49,12 +50,15 @@ def by_score(query: Query, ids: list[Id], most: int) -> list[int]:
         return ids[:most]
     lowest = _Lowest(most)
     documents = query.index.documents
-    if query.matcher().is_everything and len(ids) == len(documents):
-        for place, document in enumerate(documents.values()):
-            lowest.offer(-query.raw_score_of_any(document), place)
-    else:
-        for place in range(len(ids)):
-            lowest.offer(-query.raw_score(ids[place]), place)
+    try:
+        if query.matcher().is_everything and len(ids) == len(documents):
+            for place, document in enumerate(documents.values()):
+                lowest.offer(-query.raw_score_of_any(document), place)
+        else:
+            for place in range(len(ids)):
+                lowest.offer(-query.raw_score(ids[place]), place)
+    except QueryTimeoutError:
+        query.timer.cut_short()
     return [ids[place] for place in lowest.places()]
 
 
@@ -127,11 +131,15 @@ class SortKey:
 
         `ids` are ascending.
         """
-        walked = self._walk_numbers(ids, most, descending)
+        timer = self._query.timer
+        try:
+            walked = self._walk_numbers(ids, most, descending)
+        except QueryTimeoutError:
+            timer.cut_short()
+            return []
         if walked is not None:
             return walked
         documents: dict[Id, Document] = self._query.index.documents
-        timer = self._query.timer
         if descending:
             ids = ids[::-1]
         sign = -1.0 if descending else 1.0
@@ -139,16 +147,19 @@ class SortKey:
         texts: list[bytes] = []
         with_text: list[int] = []
         without: list[int] = []
-        for place in range(len(ids)):
-            timer.spend(1)
-            value = self.value(documents[ids[place]])
-            if isinstance(value, float):
-                numbers.offer(sign * value, place)
-            elif isinstance(value, bytes):
-                texts.append(value)
-                with_text.append(place)
-            elif len(without) < most:
-                without.append(place)
+        try:
+            for place in range(len(ids)):
+                timer.spend(1)
+                value = self.value(documents[ids[place]])
+                if isinstance(value, float):
+                    numbers.offer(sign * value, place)
+                elif isinstance(value, bytes):
+                    texts.append(value)
+                    with_text.append(place)
+                elif len(without) < most:
+                    without.append(place)
+        except QueryTimeoutError:
+            timer.cut_short()
         places = numbers.places()
         if texts:
             pick = nlargest if descending else nsmallest

@@ -13,7 +13,7 @@ from respstore.modules.search.indexing.schema import Field
 from respstore.modules.search.indexing.stored import json_nodes, stored_value
 from respstore.modules.search.query import nodes
 from respstore.modules.search.query.execution import Query
-from respstore.modules.search.query.limits import TIMED_OUT, QueryTimeoutError
+from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.modules.search.replies import FIELDS_LABEL, SCORE_LABEL, VALUES_LABEL, results_map
 from respstore.modules.search.results.highlighting import Highlighter, check_highlights
 from respstore.modules.search.results.ranking import SortKey, by_score
@@ -47,22 +47,16 @@ class Search:
         self._reply_bytes = 0
 
     def reply(self) -> Reply:
-        try:
-            return self._reply_with(self.query.matches(), [])
-        except QueryTimeoutError:
-            return self.timed_out_reply([])
+        return self.reply_with(self.query.matches_in_time())
 
-    def timed_out_reply(self, found: list[int]) -> Reply:
-        if self._request.options.config.search_on_timeout == "fail":
-            raise QueryTimeoutError
-        if not found:
-            return self._shaped(0, [], [Status(TIMED_OUT)])
-        return self._reply_with(found, [Status(TIMED_OUT)])
-
-    def _reply_with(self, ids: list[int], warnings: list[Reply]) -> Reply:
+    def reply_with(self, ids: list[int]) -> Reply:
         page = self._page(ids)
-        total = len(ids) if self._request.options.counts else len(page)
-        return self._shaped(total, self._rows(page), warnings)
+        rows: list[Reply] = []
+        try:
+            self._add_rows(rows, page)
+        except QueryTimeoutError:
+            self.query.timer.cut_short()
+        return self._shaped(len(ids) if self._request.options.counts else len(page), rows)
 
     def _page(self, ids: list[int]) -> list[int]:
         request, query = self._request, self.query
@@ -81,23 +75,22 @@ class Search:
             ranked = ids[:most]
         return ranked[request.offset :]
 
-    def _shaped(self, total: int, rows: list[Reply], warnings: list[Reply]) -> Reply:
+    def _shaped(self, total: int, rows: list[Reply]) -> Reply:
         if not self._session.reads_resp3():
             rows.insert(0, total)
             return rows
-        return results_map(rows, total, self._request.options.expand, warnings)
+        return results_map(rows, total, self._request.options.expand, self.query.timer.warnings())
 
-    def _rows(self, page: list[int]) -> list[Reply]:
+    def _add_rows(self, rows: list[Reply], page: list[int]) -> None:
         """In RESP3 a map for each document, and in RESP2 the maps' values one after another."""
         request = self._request
         if request.with_fields and request.count:
             self._prepare_fields()
         scores = self.query.scores(page) if request.with_scores else []
         is_map = self._session.reads_resp3()
-        rows: list[Reply] = []
         for place in range(len(page)):
             document = self._index.documents[page[place]]
-            row: list[Reply] = [] if is_map else rows
+            row: list[Reply] = []
             _add(row, is_map, _ID, document.key)
             if request.explains_scores:
                 _add(
@@ -114,7 +107,8 @@ class Search:
             if is_map:
                 _add(row, is_map, VALUES_LABEL, [])
                 rows.append(MapReply(row))
-        return rows
+            else:
+                rows.extend(row)
 
     def _spelled_sort_key(self, document: Document) -> Reply:
         value = None if self._sort_key is None else self._sort_key.value(document)

@@ -4,6 +4,8 @@ from typing import final
 
 from mypy_extensions import i64
 
+from respstore.base.errors import to_bytes
+
 
 @final
 class EditAutomaton:
@@ -20,6 +22,9 @@ class EditAutomaton:
         self._bits_by_letter: dict[str, int] = {}
         for place, letter in enumerate(target):
             self._bits_by_letter[letter] = self._bits_by_letter.get(letter, 0) | 2 << place
+        self._letters_in_order = sorted(
+            [(to_bytes(letter), bits) for letter, bits in self._bits_by_letter.items()]
+        )
         # The states before the last word's first letter and after each one, end to end.
         self._states = [(2 << count) - 1 & self._all_bits for count in range(edits + 1)]
         self._word = ""
@@ -46,6 +51,17 @@ class EditAutomaton:
                 break
             length += 1
         return length
+
+    def next_hopeful(self, length: int, hopeless: bytes) -> bytes:
+        """The first letter after a hopeless one that may follow that many letters, or 0xFF.
+
+        A letter is only hopeless once every edit is spent, so the next must be the target's own.
+        """
+        places = self._states[(length + 1) * (self._edits + 1) - 1] << 1
+        for letter, bits in self._letters_in_order:
+            if bits & places and letter > hopeless:
+                return letter
+        return b"\xff"
 
     def matches_at(self, length: int) -> bool:
         """Whether that many of the letters just read are a match."""

@@ -47,6 +47,15 @@ def locate_words(
 ) -> list[tuple[bytes, int, int]]:
     """The same words as `tokenize` gives, each with where it starts and ends in the text."""
     located: list[tuple[bytes, int, int]] = []
+    spaced = text.translate(_SEPARATORS_TO_SPACES, _CONTROLS)
+    if len(spaced) == len(text) and text.isascii() and b"\\" not in text:
+        start = 0
+        for word in spaced.lower().split(b" "):
+            end = start + len(word)
+            if word and word not in stop_words:
+                located.append((word, start, end))
+            start = end + 1
+        return located
     for found in _RAW_WORD.finditer(text.partition(b"\0")[0]):
         raw = found.group()
         for piece, offset in split_characters(raw) if language == CHINESE else [(raw, 0)]:
