@@ -17,8 +17,9 @@ from respstore.base.numbers import INT64_MIN
 from respstore.modules.json.tree import LARGEST_INTEGER, MOST_DEPTH, Size, copy_of
 
 TOO_DEEP: Final = "recursion limit exceeded"
-# A pattern that begins with this alternative steps over strings, whatever is inside them.
-STRING_PATTERN: Final = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+# A pattern that begins with this alternative steps over strings, whatever is inside them. Its
+# repeats are possessive, because a plain one would keep over 100 bytes for each escape.
+STRING_PATTERN: Final = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 
 _TOKEN: Final = re.compile(STRING_PATTERN + rb"|[][{}]|(-?\d+)([-+.eE\d]*)")
 _BAD_ESCAPE: Final = "invalid escape"

@@ -24,7 +24,10 @@ ARROW: Final = "=>"
 _MARKS: Final = {ord(mark): mark for mark in '"|(){}:;-~*%[]'}
 _PUNCTUATION_OR_SPACE: Final = rb"[\t-\r -/:-@\[-`{-~]"
 _TERM: Final = rb"(?:[\w\x80-\xff]++|\\%s)++" % _PUNCTUATION_OR_SPACE
-_QUOTED: Final = rb""""(?:\\"|[^"])+"|'(?:\\'|[^'])+'"""
+# Where every later quote is escaped, the last of them ends the text. One plain repeat would say all
+# of that, but would keep over 100 bytes for each byte that it passed.
+_DOUBLE_QUOTED: Final = rb'"(?:\\"|[^"])++"|"[^"](?s:.*)"'
+_QUOTED: Final = _DOUBLE_QUOTED + b"|" + _DOUBLE_QUOTED.replace(b'"', b"'")
 _NUMBER: Final = rb"[-+]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?"
 # Redis would read "-info" as minus infinity and then "o", and so fail to exclude the word.
 _INFINITY: Final = rb"[-+]?%s(?![\w\x80-\xff*])"
