@@ -37,9 +37,12 @@ def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
 def _add_keys(keys: list[bytes], bindings: Bindings, args: list[bytes]) -> None:
     binding = bindings.find(args)
     spec = None if binding is None else binding.first_keys
-    if spec is not None:
+    if binding is not None and spec is not None:
         position: i64
         position, end = spec.span(args)
+        if spec.counted and binding.command.group == "scripting":
+            # A queue's scripts declare a dozen keys, which are unused or in the cache already.
+            end = min(end, position + 1)
         while position < end and len(keys) < _MOST_KEYS:
             keys.append(args[position])
             position += spec.step

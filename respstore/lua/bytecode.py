@@ -1,99 +1,153 @@
-"""Keeps a script's line number in the errors of `return redis.call(...)`.
-
-Lua drops the caller's frame in a tail call, unless the callee is written in C. Redis's libraries
-are, and ours are written in Lua. So tail calls that may reach a library are made ordinary calls in
-the compiled script. The others stay, because tail recursion must not grow the stack.
-"""
+"""Reads what `string.dump` gave for a chunk that this process compiled, to rewrite it."""
 
 from typing import Final, final
 
 from librt.strings import read_u32_be, read_u32_le
 from mypy_extensions import i64
 
-_HEADER_BYTES: Final = 12
-_INT_BYTES: Final = 4
+HEADER_BYTES: Final = 12
+INT_BYTES: Final = 4
+# After a function's source name come its first and last line, and then one byte each for its number
+# of upvalues, its number of parameters, whether it takes `...`, and its number of registers.
+LINES_BYTES: Final = 2 * INT_BYTES
+_COUNTS_BYTES: Final = 4
 
-# Lua 5.1's opcodes and constant tags
-_MOVE: Final = 0
-_GETGLOBAL: Final = 5
-_GETTABLE: Final = 6
-_JUMP: Final = 22
-_TEST: Final = 26  # the comparisons lie between these two
-_CALL: Final = 28
-_TAILCALL: Final = 29
-_SETLIST: Final = 34
+# Lua 5.1's opcodes
+MOVE: Final = 0
+LOADK: Final = 1
+LOADNIL: Final = 3
+GETUPVAL: Final = 4
+GETGLOBAL: Final = 5
+GETTABLE: Final = 6
+SETGLOBAL: Final = 7
+SETUPVAL: Final = 8
+SETTABLE: Final = 9
+LENGTH: Final = 20
+JUMP: Final = 22
+TEST: Final = 26  # the comparisons lie between these two
+CALL: Final = 28
+TAILCALL: Final = 29
+RETURN: Final = 30
+SETLIST: Final = 34
+CLOSE: Final = 35
+CLOSURE: Final = 36
+
+# The tags of constants
 _BOOLEAN: Final = 1
 _NUMBER: Final = 3
 _STRING: Final = 4
 
 
-def keep_calling_frames(dump: bytes) -> bytes:
-    """Rewrites what `string.dump` gave for a chunk that this process compiled."""
-    rewriter = _Rewriter(dump)
-    rewriter.function(is_main=True)
-    return bytes(rewriter.rewritten)
+def opcode_of(instruction: i64) -> i64:
+    return instruction & 63
+
+
+def operand_a(instruction: i64) -> i64:
+    return instruction >> 6 & 255
+
+
+def operand_b(instruction: i64) -> i64:
+    return instruction >> 23
+
+
+def operand_c(instruction: i64) -> i64:
+    return instruction >> 14 & 511
+
+
+def wide_operand(instruction: i64) -> i64:
+    """What some instructions have in place of B and C."""
+    return instruction >> 14
+
+
+def is_followed_by_data(instruction: i64) -> bool:
+    return opcode_of(instruction) == SETLIST and operand_c(instruction) == 0
 
 
 @final
-class _Rewriter:
-    def __init__(self, dump: bytes) -> None:
-        self.rewritten = bytearray(dump)
-        self._dump = dump
-        self._position: i64 = _HEADER_BYTES
-        self._is_little_endian = dump[6] == 1
-        self._size_bytes: i64 = dump[8]
+class Dump:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.position: i64 = HEADER_BYTES
+        self.is_little_endian = data[6] == 1
+        self._size_bytes: i64 = data[8]
 
-    def function(self, is_main: bool) -> None:
-        self._skip_string()
-        self._position += 2 * _INT_BYTES + 4
-        self._instructions(is_main)
-        for _ in range(self._int()):
-            tag = self._dump[self._position]
-            self._position += 2 if tag == _BOOLEAN else 9 if tag == _NUMBER else 1
-            if tag == _STRING:
-                self._skip_string()
-        for _ in range(self._int()):
-            self.function(is_main=False)
-        line_count = self._int()
-        self._position += line_count * _INT_BYTES
-        for _ in range(self._int()):  # local variables
-            self._skip_string()
-            self._position += 2 * _INT_BYTES
-        for _ in range(self._int()):  # upvalues
-            self._skip_string()
+    def int_at(self, position: i64) -> i64:
+        if self.is_little_endian:
+            return i64(read_u32_le(self.data, position))
+        return i64(read_u32_be(self.data, position))
 
-    def _instructions(self, is_main: bool) -> None:
-        # A bit for each register that holds what was reached through a global. Globals are
-        # read-only, so such a function is a library's.
-        from_global = 0
-        is_data = False
-        for _ in range(self._int()):
-            instruction = self._int()
-            opcode = instruction & 63
-            target = 1 << int(instruction >> 6 & 255)
-            if is_data:
-                is_data = False
-            elif opcode == _SETLIST:
-                is_data = instruction >> 14 & 511 == 0
-            elif opcode == _TAILCALL and (is_main or from_global & target):
-                low_byte = self._position - (_INT_BYTES if self._is_little_endian else 1)
-                self.rewritten[low_byte] += _CALL - _TAILCALL
-            elif opcode == _GETGLOBAL or (
-                opcode in (_MOVE, _GETTABLE) and from_global >> int(instruction >> 23) & 1
-            ):
-                from_global |= target
-            elif not _JUMP <= opcode <= _TEST:
-                # Registers are a stack: those above the one being set are free.
-                from_global &= target - 1
+    def next_int(self) -> i64:
+        self.position += INT_BYTES
+        return self.int_at(self.position - INT_BYTES)
 
-    def _int(self) -> i64:
-        start = self._position
-        self._position += _INT_BYTES
-        if self._is_little_endian:
-            return i64(read_u32_le(self._dump, start))
-        return i64(read_u32_be(self._dump, start))
+    def skip_ints(self, count: i64) -> None:
+        self.position += count * INT_BYTES
 
-    def _skip_string(self) -> None:
+    def skip_string(self) -> i64:
+        """Returns its length, with the zero byte that ends it."""
         # Of the two halves of a wide length, one is 0.
-        length = self._int() + (self._int() if self._size_bytes > _INT_BYTES else 0)
-        self._position += length
+        length = self.next_int() + (self.next_int() if self._size_bytes > INT_BYTES else 0)
+        self.position += length
+        return length
+
+    def skip_constant(self) -> i64:
+        """Returns what `skip_string` does, or 0 for a constant of another type."""
+        tag = self.data[self.position]
+        self.position += 2 if tag == _BOOLEAN else 9 if tag == _NUMBER else 1
+        return self.skip_string() if tag == _STRING else i64(0)
+
+
+@final
+class Function:
+    """Where the parts of the dump's next function lie. Each part begins with a count."""
+
+    def __init__(self, dump: Dump) -> None:
+        self.dump = dump
+        self.start = dump.position
+        dump.skip_string()
+        self.counts_at = dump.position + LINES_BYTES
+        self.upvalue_count: i64 = dump.data[self.counts_at]
+        dump.position = self.code_at = self.counts_at + _COUNTS_BYTES
+        self.instruction_count = dump.next_int()
+        dump.skip_ints(self.instruction_count)
+        self.constants_at = dump.position
+        for _ in range(dump.next_int()):
+            dump.skip_constant()
+        self.children_at = dump.position
+        self.children: list[Function] = [Function(dump) for _ in range(dump.next_int())]
+        self.lines_at = dump.position
+        dump.skip_ints(dump.next_int())
+        self._locals_at = dump.position
+        for _ in range(dump.next_int()):
+            dump.skip_string()
+            dump.skip_ints(2)
+        for _ in range(dump.next_int()):  # the names of upvalues
+            dump.skip_string()
+        self.end = dump.position
+
+    def instruction_at(self, index: i64) -> i64:
+        """Its position in the dump."""
+        return self.code_at + (index + 1) * INT_BYTES
+
+    def instruction(self, index: i64) -> i64:
+        return self.dump.int_at(self.instruction_at(index))
+
+    def constant_texts(self) -> list[bytes]:
+        """Empty for a constant that is no string."""
+        dump = self.dump
+        dump.position = self.constants_at
+        texts = []
+        for _ in range(dump.next_int()):
+            length = dump.skip_constant()
+            texts.append(dump.data[dump.position - length : dump.position - 1])
+        return texts
+
+    def local_scopes(self) -> list[tuple[int, int]]:
+        """For each local variable, the first instruction in its scope and the first after it."""
+        dump = self.dump
+        dump.position = self._locals_at
+        scopes = []
+        for _ in range(dump.next_int()):
+            dump.skip_string()
+            scopes.append((int(dump.next_int()), int(dump.next_int())))
+        return scopes

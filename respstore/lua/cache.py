@@ -111,7 +111,7 @@ class ScriptCache:
     def _compile(self, script: Script) -> None:
         error_prefix = "ERR Error compiling script (new function): "
         source = without_shebang(script.source)
-        script.program.body = self.interpreter.get().compile(source, error_prefix)
+        self.interpreter.get().compile_script(script.program, source, error_prefix)
         self._compiled[script] = None
         if len(self._compiled) > MOST_COMPILED_SCRIPTS:
             self._compiled.popitem(last=False)[0].program.body = None

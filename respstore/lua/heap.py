@@ -14,7 +14,7 @@ import respstore.lua
 from respstore.lua import tokens
 from respstore.lua.tokens import BYTES_PER_TOKEN, CHUNK_TOKENS, TokenWriter
 
-NO_ROOM: Final[object] = (False, tokens.NO_ROOM)
+NO_ROOM: Final[object] = (True, tokens.NO_ROOM)
 
 
 @final
@@ -80,23 +80,19 @@ class Heap:
         stream = writer.tokens
         if not self.fits(writer.string_bytes + len(stream) * BYTES_PER_TOKEN, is_roomy):
             return NO_ROOM
-        if stream[0] is not True:
-            return stream[0]
-        is_flat = writer.escapes == 1 and stream[1] != tokens.TABLE and len(stream) > 3
-        start = 3 if is_flat else 0
+        if len(stream) <= CHUNK_TOKENS:
+            return tuple(stream)
         # An error that the script caught may have left some.
         self.forget_queued()
-        self.queue(stream, start + CHUNK_TOKENS)
-        first_chunk = stream[start : start + CHUNK_TOKENS]
-        first_chunk.insert(0, tokens.ARRAY if is_flat else tokens.TREE)
-        first_chunk.insert(0, len(stream) - start)
-        return tuple(first_chunk)
+        is_flat = stream[1] == tokens.FLAT
+        start = 3 if is_flat else 0
+        self.queue(stream, start)
+        return (True, tokens.LONG_FLAT if is_flat else tokens.LONG, len(stream) - start)
 
     def queue(self, stream: list[object], start: int) -> None:
         """Has Lua fetch these tokens next."""
-        if start < len(stream):
-            for first in reversed(range(start, len(stream), CHUNK_TOKENS)):
-                self._chunks.append(tuple(stream[first : first + CHUNK_TOKENS]))
+        for first in reversed(range(start, len(stream), CHUNK_TOKENS)):
+            self._chunks.append(tuple(stream[first : first + CHUNK_TOKENS]))
 
     def fetch(self) -> object:
         return self._chunks.pop()
@@ -107,8 +103,9 @@ class Heap:
     def take_offered(self) -> list[object]:
         """The tokens that Lua has offered and not yet sent."""
         stream: list[object] = []
+        next_chunk = self._next_chunk
         while True:
-            chunk = self._next_chunk()
+            chunk = next_chunk()
             # lupa gives no value as None, and a single one bare.
             more = chunk if isinstance(chunk, tuple) else () if chunk is None else (chunk,)
             stream.extend(more)

@@ -17,15 +17,17 @@ from typing import Any, Final, final
 from mypy_extensions import mypyc_attr
 
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes, to_text
-from respstore.base.numbers import format_float, format_int
 from respstore.base.releases import Release, Since, dotted
 from respstore.lua import tokens
-from respstore.lua.bytecode import keep_calling_frames
+from respstore.lua.bytecode import Dump, Function
+from respstore.lua.global_use import only_reads_globals
 from respstore.lua.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
+from respstore.lua.hoisting import hoist_helpers
 from respstore.lua.json_reader import read_json
 from respstore.lua.json_writer import JsonWriter
 from respstore.lua.message_pack import read_message_pack, write_message_pack
 from respstore.lua.shebang import BAD_NAME, FLAGS
+from respstore.lua.tail_calls import keep_calling_frames
 from respstore.lua.tokens import (
     BYTES_PER_TOKEN,
     CHUNK_TOKENS,
@@ -44,8 +46,10 @@ _BAD_ARGUMENTS_IN_VALKEY: Final = "ERR Command arguments must be strings or inte
 _BAD_ARGUMENTS: Final = "ERR Lua redis lib command arguments must be strings or integers"
 # Work on a longer text is not left to Lua's count of instructions to notice.
 _LONG_TEXT_BYTES: Final = 1 << 16
-_OK_FOR_LUA: Final[object] = (b"OK", tokens.STATUS)
-_EXACT_INTEGERS: Final = 1 << 53
+# What `run_small` in main.lua takes. Its arguments stay in the heap until the next such run.
+_SMALL_RUN_WORDS: Final = 9
+_SMALL_RUN_BYTES: Final = 2048
+_OK_FOR_LUA: Final[object] = (True, tokens.STATUS, b"OK")
 _OS_LIBRARY: Final = Since("7.4 valkey-8.0")
 _KNOWS_ITS_VERSION: Final = Since("7.0")
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
@@ -89,6 +93,7 @@ class Program:
         self.body = body
         self.flags = flags
         self.is_function = is_function
+        self.only_reads_globals = False
         self.description: bytes | None = None
 
 
@@ -118,10 +123,12 @@ class Interpreter:
         self._stop_reason = ""
         self._exception: BaseException | None = None
         self._bad_arguments = _BAD_ARGUMENTS
+        self._has_deprecated_api = False
         self._heap = Heap(memory_limit_bytes)
         main = module_bytecode(b"main")
         self._entry = self._heap.lua.execute(main, self._host_table(), serves_functions)
         self._run = self._entry[b"run"]
+        self._run_small = self._entry[b"run_small"]
         self._compile = self._entry[b"compile"]
         self._load_compiled = self._entry[b"load_compiled"]
         self._load_library = self._entry[b"load_library"]
@@ -130,7 +137,7 @@ class Interpreter:
 
     def close(self) -> None:
         """Frees the heap at once, which the cycle through the callbacks would put off."""
-        self._entry = self._run = self._compile = self._load_compiled = None
+        self._entry = self._run = self._run_small = self._compile = self._load_compiled = None
         self._load_library = self._take_registered = None
         self._heap.close()
 
@@ -143,6 +150,7 @@ class Interpreter:
             self._call_unlimited(b"set_memory_limit", limit_bytes)
 
     def enable_deprecated_api(self) -> None:
+        self._has_deprecated_api = True
         self._call_unlimited(b"enable_deprecated_api", None)
 
     def set_release(self, release: Release) -> None:
@@ -167,14 +175,34 @@ class Interpreter:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
 
     def compile(self, source: bytes, error_prefix: str) -> object:
-        """The Lua function for a source."""
+        """The Lua function for a library's source."""
+        return self._load(self._bytecode(source, error_prefix), False, False)
+
+    def compile_script(self, script: Program, source: bytes, error_prefix: str) -> None:
+        """Gives a script its body."""
+        dump = self._bytecode(source, error_prefix)
+        maker = None
+        # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
+        if not self._has_deprecated_api:
+            main = Function(Dump(dump))
+            script.only_reads_globals = only_reads_globals(main)
+            maker = hoist_helpers(main)
+        script.body = self._load(maker or dump, maker is not None, script.only_reads_globals)
+
+    def _bytecode(self, source: bytes, error_prefix: str) -> bytes:
         self._begin(None, len(source))
         try:
             dump, problem = self._compile(source)
-            if dump is None:
-                raise ReplyError(error_prefix + to_text(problem))
-            self._require_room(4 * len(dump))
-            return self._load_compiled(keep_calling_frames(dump))
+        except Exception as error:
+            raise self._escaped(error) from None
+        if dump is None:
+            raise ReplyError(error_prefix + to_text(problem))
+        self._require_room(4 * len(dump))
+        return keep_calling_frames(dump)
+
+    def _load(self, bytecode: bytes, is_maker: bool, is_unguarded: bool) -> object:
+        try:
+            return self._load_compiled(bytecode, is_maker, is_unguarded)
         except Exception as error:
             raise self._escaped(error) from None
 
@@ -185,7 +213,11 @@ class Interpreter:
             size += len(arg) + BYTES_PER_TOKEN
         self._begin(caller, size)
         try:
-            if len(args) < CHUNK_TOKENS:
+            is_small = len(args) <= _SMALL_RUN_WORDS and size <= _SMALL_RUN_BYTES
+            if is_small and key_count == 1 and program.only_reads_globals:
+                run = self._run_small
+                result = run(program.body, *args)
+            elif len(args) < CHUNK_TOKENS:
                 run = self._run
                 result = run(program.body, key_count, *args)
             else:
@@ -196,8 +228,11 @@ class Interpreter:
                 )
             if not isinstance(result, tuple):
                 return tokens.scalar_reply(result)
+            kind: int = result[1]
+            if kind == tokens.FLAT:
+                return [tokens.scalar_reply(result[index]) for index in range(3, len(result))]
             stream: list[object] = list(result)
-            if tokens.escape_at(stream, 0)[0] == tokens.FAILURE:
+            if kind == tokens.FAILURE:
                 return self._failure(stream, program.name)
             if len(stream) == CHUNK_TOKENS:
                 stream += self._heap.take_offered()
@@ -320,7 +355,7 @@ class Interpreter:
 
     def _call(self, values: tuple[object, ...]) -> Reply:
         assert self._caller is not None
-        args = _arguments(values)
+        args = tokens.command_words(values)
         return self._caller.call(args) if args else self._argument_error(args)
 
     def _accepts_result(self, string_bytes: int) -> bool:
@@ -333,7 +368,7 @@ class Interpreter:
     def _offered_permission(self) -> object:
         try:
             assert self._caller is not None
-            args = _arguments(tuple(self._heap.take_offered()))
+            args = tokens.command_words(tuple(self._heap.take_offered()))
             verdict = self._caller.may_call(args) if args else self._argument_error(args)
             return verdict if isinstance(verdict, bool) else self._to_lua(verdict, is_roomy=False)
         except BaseException as exception:
@@ -357,7 +392,7 @@ class Interpreter:
             writer = self._new_writer()
             writer.write(reply)
             return heap.deliver(writer, is_roomy)
-        return (text, kind) if heap.fits(len(text), is_roomy) else NO_ROOM
+        return (True, kind, text) if heap.fits(len(text), is_roomy) else NO_ROOM
 
     def _new_writer(self) -> TokenWriter:
         return TokenWriter(self._resp3, self._heap.most_incoming_bytes())
@@ -370,10 +405,10 @@ class Interpreter:
         except BaseException as exception:
             return self._failed(exception)
 
-    def _read_message_pack(self, text: bytes, position: int, most_values: object) -> object:
+    def _read_message_pack(self, text: bytes, position: int = 0, limit: object = 0) -> object:
         try:
             writer = self._new_writer()
-            read_message_pack(text, position, tokens.as_float(most_values), writer)
+            read_message_pack(text, position, tokens.as_float(limit), writer)
             return NO_ROOM if self._stops_after(text) else self._heap.deliver(writer, False)
         except BaseException as exception:
             return self._failed(exception)
@@ -405,7 +440,7 @@ class Interpreter:
             text = to_bytes(str(exception))
             has_position = isinstance(exception, CodecError) and exception.has_position
             fits = self._heap.has_room(len(text))
-            return (text, tokens.FAILURE, has_position) if fits else NO_ROOM
+            return (True, tokens.FAILURE, text, has_position) if fits else NO_ROOM
         self._abandon(exception)
         return NO_ROOM
 
@@ -451,19 +486,3 @@ class Interpreter:
     def _set_replication(self, targets: int) -> None:
         if self._caller is not None:
             self._caller.set_replication(targets & 1 != 0, targets & 2 != 0)
-
-
-def _arguments(values: tuple[object, ...]) -> list[bytes] | None:
-    args: list[bytes] = []
-    for value in values:
-        if isinstance(value, bytes):
-            args.append(value)
-        elif isinstance(value, float):
-            args.append(format_float(value))
-        elif isinstance(value, bool) or not isinstance(value, int):
-            return None
-        elif -_EXACT_INTEGERS < value < _EXACT_INTEGERS:
-            args.append(format_int(value))
-        else:
-            args.append(format_float(float(value)))
-    return args

@@ -14,22 +14,27 @@ class LazyInterpreter:
         self._config = config
         self._serves_functions = serves_functions
         self._interpreter: Interpreter | None = None
-        # The value of `answer-as` that the interpreter was last told of.
-        self._answer_as = ""
+        # The interpreter, for as long as it is known to have the current settings.
+        self._configured: Interpreter | None = None
         self.is_valkey = False
 
     def get(self) -> Interpreter:
+        if self._configured is None:
+            self._configured = self._configure()
+        return self._configured
+
+    def settings_changed(self) -> None:
+        self._configured = None
+
+    def _configure(self) -> Interpreter:
         limit_bytes = self._config.script_max_memory
         if self._interpreter is None:
             self._interpreter = Interpreter(self._serves_functions, limit_bytes, self._log)
-            self._answer_as = ""
             if self._config.lua_enable_deprecated_api:
                 self._interpreter.enable_deprecated_api()
-        if self._answer_as != self._config.answer_as:
-            self._answer_as = self._config.answer_as
-            release = Release(self._answer_as)
-            self.is_valkey = release.is_valkey
-            self._interpreter.set_release(release)
+        release = Release(self._config.answer_as)
+        self.is_valkey = release.is_valkey
+        self._interpreter.set_release(release)
         self._interpreter.set_memory_limit(limit_bytes)
         return self._interpreter
 
@@ -39,4 +44,4 @@ class LazyInterpreter:
     def discard(self) -> None:
         if self._interpreter is not None:
             self._interpreter.close()
-            self._interpreter = None
+            self._interpreter = self._configured = None

@@ -108,12 +108,14 @@ def _write_number(out: BytesWriter, token: object) -> None:
         write_f64_be(out, math.nan if math.isnan(value) else value)
 
 
-def read_message_pack(text: bytes, position: i64, most_values: float, out: TokenWriter) -> None:
-    """Writes an array: how many values were read, the values, and where the last one ended."""
-    header = out.open(tokens.ARRAY)
-    out.number(0.0)
+def read_message_pack(text: bytes, position: i64, limit: float, out: TokenWriter) -> None:
+    """Writes the offset to go on from, or -1 at the end, and then up to `limit` values.
+
+    A limit and position of 0 mean all values, without an offset.
+    """
+    is_whole = limit == 0 and position == 0
     count: i64 = 0
-    while position < len(text) and float(count) < most_values:
+    while position < len(text) and (is_whole or float(count) < limit):
         count += 1
         if count > _MOST_RESULTS:
             raise CodecError(
@@ -121,9 +123,10 @@ def read_message_pack(text: bytes, position: i64, most_values: float, out: Token
                 "instead.)"
             )
         position = _read_value(text, position, out)
-    out.tokens[header] = count
-    out.number(float(position))
-    out.close(header, count + 2)
+    if not is_whole:
+        out.gather([-1 if position == len(text) else position], count)
+    elif count != 1:
+        out.gather([], count)
 
 
 def _read_value(text: bytes, position: i64, out: TokenWriter) -> i64:
@@ -160,7 +163,7 @@ def _read_value(text: bytes, position: i64, out: TokenWriter) -> i64:
         elif marker == _NIL:
             if is_key:
                 raise CodecError("table index is nil", has_position=False)
-            out.escape(tokens.NIL, 0)
+            out.nil()
         elif marker == _FALSE or marker == _TRUE:
             out.boolean(marker == _TRUE)
         else:

@@ -4,7 +4,8 @@ lupa passes strings, numbers and booleans cheaply, and tables slowly and unsafel
 string, a number or false, standing for itself, or it is true, followed by a kind and an operand.
 A container's operand is its length, and its contents follow. prelude/tokens.lua is the other half.
 
-A callback returns a plain value, or an operand and a kind, and then the first chunk of any tokens.
+Towards Lua, nil is a token too. A callback returns the tokens of its value, or, if they are more
+than a chunk, an escape that says how many Lua has to fetch.
 """
 
 import math
@@ -13,7 +14,7 @@ from typing import Any, Final, final
 from mypy_extensions import i64
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
-from respstore.base.numbers import INT64_MAX, INT64_MIN, format_float
+from respstore.base.numbers import INT64_MAX, INT64_MIN, format_float, format_int
 from respstore.resp.encoded import Encoded
 from respstore.resp.replies import (
     FALSE,
@@ -42,11 +43,12 @@ STATUS: Final = 5
 ERROR: Final = 6
 COUNTED: Final = 7  # an error that the statistics have already seen
 FAILURE: Final = 8
+FLAT: Final = 9  # an array with no escape in it
 # Towards Lua
-FLAT: Final = 9  # an array with no escape in it, and no longer than a chunk
-NIL: Final = 10
-TREE: Final = 11
+VALUES: Final = 10  # like an array, for a function that returns several values
+LONG: Final = 11
 NO_ROOM: Final = 12
+LONG_FLAT: Final = 20  # what is fetched is the array itself
 # Towards Python
 MAP: Final = 13
 SET: Final = 14
@@ -66,7 +68,9 @@ KINDS: Final = {
     b"counted": COUNTED,
     b"failure": FAILURE,
     b"flat": FLAT,
-    b"tree": TREE,
+    b"values": VALUES,
+    b"long": LONG,
+    b"long_flat": LONG_FLAT,
     b"no_room": NO_ROOM,
     b"map": MAP,
     b"set": SET,
@@ -81,6 +85,7 @@ KINDS: Final = {
 CHUNK_TOKENS: Final = 4000
 # What a token may cost in either heap, beyond the bytes of its string.
 BYTES_PER_TOKEN: Final = 64
+_EXACT_INTEGERS: Final = 1 << 53
 
 
 class CodecError(Exception):
@@ -102,10 +107,10 @@ class TokenWriter:
     def __init__(self, resp3: bool, most_bytes: i64) -> None:
         self.tokens: list[object] = []
         self.string_bytes: i64 = 0
-        self.escapes: i64 = 0
         self._resp3 = resp3
         self._most_tokens = most_bytes // BYTES_PER_TOKEN
         self._after_last_escape: i64 = 0
+        self._has_nil = False
 
     def write(self, reply: Reply) -> None:
         if isinstance(reply, bytes):
@@ -163,7 +168,7 @@ class TokenWriter:
         if reply is TRUE or reply is FALSE:
             self.boolean(reply is TRUE)
         elif reply is None or isinstance(reply, Constant):
-            self.escape(NIL, 0)
+            self.nil()
         elif isinstance(reply, float | Decimals):
             self._field(b"double")
             self.tokens.append(reply if isinstance(reply, float) else float(reply.digits))
@@ -198,6 +203,10 @@ class TokenWriter:
     def number(self, value: float) -> None:
         self._append(value)
 
+    def nil(self) -> None:
+        self._has_nil = True
+        self._append(None)
+
     def boolean(self, value: bool) -> None:
         if value:
             self.escape(BOOLEAN, True)
@@ -208,7 +217,6 @@ class TokenWriter:
         self._append(True)
         self.tokens.append(kind)
         self.tokens.append(operand)
-        self.escapes += 1
         self._after_last_escape = len(self.tokens)
 
     def open(self, kind: int) -> i64:
@@ -220,11 +228,23 @@ class TokenWriter:
         self.tokens[header - 1] = length
         if (
             header == self._after_last_escape
-            and len(self.tokens) - header == length <= CHUNK_TOKENS
+            and len(self.tokens) - header == length
             # An empty object must not become an array, as cjson can be told to mark those.
             and (length > 0 or self.tokens[header - 2] == ARRAY)
+            and not (self._has_nil and self._has_hole(header))
         ):
             self.tokens[header - 2] = FLAT
+
+    def gather(self, leading: list[object], count: i64) -> None:
+        """Makes the `count` values that were written, after these plain ones, a call's results."""
+        self.tokens[:0] = [True, VALUES, len(leading) + count, *leading]
+
+    def _has_hole(self, start: i64) -> bool:
+        """The length of an array with a nil before an item depends on how the array was built."""
+        for index in range(start + 1, len(self.tokens)):
+            if self.tokens[index - 1] is None and self.tokens[index] is not None:
+                return True
+        return False
 
     def _append(self, token: object) -> None:
         if len(self.tokens) > self._most_tokens:
@@ -239,7 +259,10 @@ class TokenWriter:
     def _array(self, items: list[Reply]) -> None:
         header = self.open(ARRAY)
         for item in items:
-            self.write(item)
+            if isinstance(item, bytes):
+                self.string(item)
+            else:
+                self.write(item)
         self.close(header, len(items))
 
     def _pairs(self, flat: list[Reply]) -> None:
@@ -316,6 +339,24 @@ def scalar_reply(token: Any) -> Reply:
         return int(token)
     reply: Reply = None if token is False else token
     return reply
+
+
+def command_words(values: tuple[object, ...]) -> list[bytes] | None:
+    """The arguments of a `redis.call`, or None if one is neither a string nor a number."""
+    args: list[Any] = list(values)
+    for index in range(len(args)):
+        value: object = args[index]
+        if isinstance(value, bytes):
+            continue
+        if isinstance(value, float):
+            args[index] = format_float(value)
+        elif isinstance(value, bool) or not isinstance(value, int):
+            return None
+        elif -_EXACT_INTEGERS < value < _EXACT_INTEGERS:
+            args[index] = format_int(value)
+        else:
+            args[index] = format_float(float(value))
+    return args
 
 
 def script_error(text: bytes, counted: bool) -> ReplyError:

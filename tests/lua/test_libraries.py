@@ -128,3 +128,25 @@ def test_values_of_several_chunks_pass_both_ways_in_a_coroutine(rig, size):
     """
     for value in ([*range(size)], [[*range(size)], {"a": [True, [1]]}]):
         assert json.loads(rig.connect()("EVAL", script, 0, json.dumps(value))) == value
+
+
+@needs_reference
+@pytest.mark.parametrize("size", [1, 3995, 3997, 4000, 7990])
+def test_nils_keep_their_places_in_what_is_unpacked(rig, reference_port, size):
+    script = """
+        local function summary(list, count)
+          local sum = 0
+          for index = 1, count do sum = sum + index * (list[index] or -1) end
+          return sum
+        end
+        local list, count = cmsgpack.unpack(ARGV[1]), tonumber(ARGV[3])
+        local values = {cmsgpack.unpack(ARGV[2])}
+        return {#list, summary(list, count), summary(values, count)}
+    """
+    ours = rig.connect()
+    with Connection(reference_port) as redis:
+        for nils in (range(size // 2, size), range(1, size, 3), range(size - 1)):
+            items = [None if index in nils else index for index in range(size)]
+            packed = (msgpack.packb(items), b"".join(map(msgpack.packb, items)))
+            words = ("EVAL", script, 0, *packed, size)
+            assert ours(*words) == redis(*words)

@@ -4,7 +4,7 @@ local require = ...
 local faults, flatten = require("faults"), require("flatten")
 local host, receive = require("host"), require("tokens").receive
 
-local select, unpack = select, unpack
+local select, type, read = select, type, host.read_message_pack
 
 -- Deeper tables are packed as nil, which also ends cycles.
 local FORMAT = { deepest = 16 }
@@ -19,11 +19,7 @@ local function unpack_values(text, limit, offset)
   elseif offset > #text then
     faults.fail("Start offset " .. offset .. " greater than input length " .. #text .. ".")
   end
-  local everything = limit == 0 and offset == 0
-  local read = receive(host.read_message_pack(text, offset, everything and #text or limit))
-  local last = read[1] + 1
-  if everything then return unpack(read, 2, last) end
-  return read[last + 1] == #text and -1 or read[last + 1], unpack(read, 2, last)
+  return receive(read(text, offset, limit))
 end
 
 local function offset_argument(name, index, ...)
@@ -45,7 +41,9 @@ function cmsgpack.pack(...)
 end
 
 function cmsgpack.unpack(...)
-  return unpack_values(faults.string_argument("unpack", 1, ...), 0, 0)
+  local text = ...
+  if type(text) ~= "string" then text = faults.string_argument("unpack", 1, ...) end
+  return receive(read(text))
 end
 
 function cmsgpack.unpack_one(...)

@@ -61,10 +61,22 @@ local function execute(body, given_keys, given_arguments)
   return send(result)
 end
 
-function entry.run(body, key_count, ...)
-  if key_count == 0 then return execute(body, {}, { ... }) end
-  if key_count == 1 then return execute(body, { (...) }, { select(2, ...) }) end
-  return execute(body, { unpack({ ... }, 1, key_count) }, { select(key_count + 1, ...) })
+function entry.run(body, key_count, first, ...)
+  if key_count == 1 then return execute(body, { first }, { ... }) end
+  if key_count == 0 then return execute(body, {}, first and { first, ... } or {}) end
+  return execute(body, { first, unpack({ ... }, 1, key_count - 1) }, { select(key_count, ...) })
+end
+
+-- Making and collecting two tables is a large part of a small script's time. global_use.py says
+-- which scripts can share these. Their slots exist from the start, so that filling them is quick.
+local shared_keys = { false }
+local shared_arguments = { false, false, false, false, false, false, false, false }
+
+function entry.run_small(body, key, a, b, c, d, e, f, g, h)
+  local list = shared_arguments
+  shared_keys[1] = key
+  list[1], list[2], list[3], list[4], list[5], list[6], list[7], list[8] = a, b, c, d, e, f, g, h
+  return execute(body, shared_keys, list)
 end
 
 function entry.run_fetching(body, key_count, argument_count)
@@ -78,8 +90,11 @@ function entry.compile(source)
   return chunk and string.dump(chunk), problem
 end
 
-function entry.load_compiled(bytecode)
-  return setfenv(assert(loadstring(bytecode)), sandbox.environment)
+-- hoisting.py says what a maker is, and global_use.py which scripts can go unguarded.
+function entry.load_compiled(bytecode, is_maker, is_unguarded)
+  local environment = is_unguarded and globals or sandbox.environment
+  local chunk = setfenv(assert(loadstring(bytecode)), environment)
+  return is_maker and chunk() or chunk
 end
 
 local registered

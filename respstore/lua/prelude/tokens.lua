@@ -7,7 +7,7 @@ local getmetatable, next, rawget, type, unpack = getmetatable, next, rawget, typ
 local setmetatable = setmetatable
 local fetch, kinds, CHUNK = host.fetch, host.kinds, host.chunk_tokens
 local ARRAY, TABLE, BOOLEAN = kinds.array, kinds.table, kinds.boolean
-local FLAT, TREE, NULL, STATUS = kinds.flat, kinds.tree, kinds.null, kinds.status
+local FLAT, NULL, STATUS, VALUES = kinds.flat, kinds.null, kinds.status, kinds.values
 local DEEPEST_REPLY, BYTES_PER_TOKEN = host.deepest_reply, host.bytes_per_token
 -- A result may name one string many times, and each time it is copied on its way out. So the host
 -- is asked first about one that has more text than this.
@@ -20,61 +20,83 @@ getmetatable(null).__metatable = false
 
 local tokens = { null = null }
 
--- Fetches what follows the first chunk of a list.
-local function completed(list, count)
+local function fetch_list(count)
+  local list = count == 0 and {} or { fetch() }
   for offset = CHUNK, count - 1, CHUNK do
     local chunk = { fetch() }
-    for index = 1, #chunk do list[offset + index] = chunk[index] end
+    for index = 1, count - offset < CHUNK and count - offset or CHUNK do
+      list[offset + index] = chunk[index]
+    end
   end
   return list
 end
+tokens.fetch_list = fetch_list
 
-function tokens.fetch_list(count)
-  return count == 0 and {} or completed({ fetch() }, count)
-end
-
--- The value whose escape is at `at`, and the position after it. Its arrays get the metatable
--- `mark`, if there is one.
-local function build(stream, at, mark)
-  local kind, operand = stream[at + 1], stream[at + 2]
-  at = at + 3
-  if kind == FLAT then
-    local array = { unpack(stream, at, at + operand - 1) }
-    return mark and setmetatable(array, mark) or array, at + operand
-  elseif kind == ARRAY then
-    local array = {}
-    for index = 1, operand do
-      local item = stream[at]
-      if item == true then item, at = build(stream, at, mark) else at = at + 1 end
-      array[index] = item
-    end
-    return mark and setmetatable(array, mark) or array, at
-  elseif kind == TABLE then
+-- The value of an escape whose contents begin at `at`, and the position after them. Its arrays get
+-- the metatable `mark`, if there is one.
+local function build(kind, operand, stream, at, mark)
+  if kind == TABLE then
     local fields = {}
     for _ = 1, operand do
       local key = stream[at]
-      if key == true then key, at = build(stream, at) else at = at + 1 end
+      if key == true then
+        key, at = build(stream[at + 1], stream[at + 2], stream, at + 3)
+      else
+        at = at + 1
+      end
       local item = stream[at]
-      if item == true then item, at = build(stream, at, mark) else at = at + 1 end
+      if item == true then
+        item, at = build(stream[at + 1], stream[at + 2], stream, at + 3, mark)
+      else
+        at = at + 1
+      end
       if key ~= nil then fields[key] = item end
     end
     return fields, at
+  elseif kind == FLAT and operand <= CHUNK then
+    local array = { unpack(stream, at, at + operand - 1) }
+    return mark and setmetatable(array, mark) or array, at + operand
   elseif kind == BOOLEAN then
     return operand, at
+  elseif kind == NULL then
+    return null, at
   end
-  return kind == NULL and null or nil, at
+  local array = {}
+  for index = 1, operand do
+    local item = stream[at]
+    if item == true then
+      item, at = build(stream[at + 1], stream[at + 2], stream, at + 3, mark)
+    else
+      at = at + 1
+    end
+    array[index] = item
+  end
+  return mark and setmetatable(array, mark) or array, at
 end
+
+local function results(kind, operand, stream, at, mark)
+  local value = build(kind, operand, stream, at, mark)
+  if kind == VALUES then return unpack(value, 1, operand) end
+  return value
+end
+
+local BUILT = { [ARRAY] = true, [TABLE] = true, [BOOLEAN] = true, [NULL] = true, [VALUES] = true }
 
 -- Makes a function that takes what a callback returned, and gives the value that it stands for.
 local function receiver(raises, mark)
-  return function(operand, kind, ...)
-    if kind == nil then return operand end
+  return function(plain, kind, operand, ...)
+    if kind == nil then return plain end
+    if kind == FLAT then return mark and setmetatable({ ... }, mark) or { ... } end
     if kind == STATUS then return { ok = operand } end
-    if kind == ARRAY then
-      local array = completed({ ... }, operand)
+    if BUILT[kind] then return results(kind, operand, { ... }, 1, mark) end
+    if kind == kinds.long_flat then
+      local array = fetch_list(operand)
       return mark and setmetatable(array, mark) or array
     end
-    if kind == TREE then return (build(completed({ ... }, operand), 1, mark)) end
+    if kind == kinds.long then
+      local stream = fetch_list(operand)
+      return results(stream[2], stream[3], stream, 4, mark)
+    end
     if kind == kinds.no_room then control.out_of_memory() end
     if kind == kinds.failure then
       local has_position = ...
@@ -201,9 +223,12 @@ end
 
 function tokens.send(value)
   if type(value) == "table" and getmetatable(value) == nil then
-    if not value.err and type(value.ok) == "string" then return true, STATUS, value.ok end
-    local length = not is_labelled(value) and flat_length(value)
-    if length then return true, ARRAY, length, unpack(value, 1, length) end
+    if not is_labelled(value) then
+      local length = flat_length(value)
+      if length then return true, FLAT, length, unpack(value, 1, length) end
+    elseif not value.err and type(value.ok) == "string" then
+      return true, STATUS, value.ok
+    end
   end
   stream, size, sent, budget = {}, 0, 0, host.memory_limit_bytes
   write(value, 0)

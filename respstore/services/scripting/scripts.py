@@ -30,6 +30,10 @@ class Scripting(Service):
         self.libraries = Libraries(instance.config, instance.clock, self._log)
         self.current = ScriptRun(instance, self)
 
+    def configure(self) -> None:
+        self.scripts.interpreter.settings_changed()
+        self.libraries.interpreter.settings_changed()
+
     def is_busy(self) -> bool:
         """Whether others are served from inside a script, whose writes are only partly done."""
         return self.current.busy

@@ -1,0 +1,43 @@
+"""Scripts that share their KEYS and ARGV tables, or run unguarded, can never tell that they do."""
+
+import pytest
+
+from tests.support.processes import needs_reference
+from tests.support.wire import Connection
+
+READER = "return {#KEYS, #ARGV, KEYS[1], ARGV[1], ARGV[#KEYS + 1] or 0}"
+SMALL_READER = "return {#KEYS, #ARGV, KEYS[2] or 0, ARGV[8] or 0, ARGV[9] or 0, ARGV.x or 0}"
+MEDDLERS = [
+    "ARGV.x = 1 KEYS[2] = 2",
+    "local list = ARGV local first = list[1] list.x = first",
+    "local list list = ARGV list[9] = 9",
+    "(ARGV or {}).x = 1",
+    "(nil or ARGV).x = 1",
+    "table.insert(KEYS, 'k')",
+    "setmetatable(ARGV, {__index = function() return 'leak' end})",
+    "local function deep() return function() ARGV.x = 1 end end deep()()",
+    "_G.ARGV.x = 1",
+    "loadstring('ARGV.x = 1')()",
+    "local code = 'ARGV.x = 1' load(function() local c = code code = nil return c end)()",
+    "ARGV = {x = 1}",
+    "local function deep() tonumber = nil end deep()",
+    "pcall(function() redis = nil end) return type(redis)",
+    "return nonesuch",
+]
+
+
+@needs_reference
+@pytest.mark.parametrize("meddler", MEDDLERS)
+def test_a_script_leaves_nothing_to_the_next(rig, reference_port, meddler):
+    ours = rig.connect()
+    with Connection(reference_port) as redis:
+        for count in (9, 8, 1, 0, 3):
+            for script in (meddler, SMALL_READER, READER):
+                words = ("EVAL", script, 1, "key", *range(count))
+                assert ours(*words) == redis(*words), (script, count)
+
+
+def test_a_large_argument_is_not_kept(rig):
+    client = rig.connect()
+    assert client("EVAL", "return #ARGV[1]", 1, "key", "x" * 1_000_000) == 1_000_000
+    assert client("EVAL", "collectgarbage() return gcinfo()", 0) < 500
