@@ -21,6 +21,17 @@ SCRIPTS = {
         if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
         return count
     """,
+    "BUCKET": """
+        local capacity, per_ms, now = tonumber(ARGV[1]), ARGV[2] / 1000, tonumber(ARGV[3])
+        local bucket = redis.call('HMGET', KEYS[1], 'tokens', 'at')
+        local tokens, at = tonumber(bucket[1]) or capacity, tonumber(bucket[2]) or now
+        tokens = math.min(capacity, tokens + math.max(0, now - at) * per_ms)
+        local allowed = tokens >= 1
+        if allowed then tokens = tokens - 1 end
+        redis.call('HSET', KEYS[1], 'tokens', tokens, 'at', now)
+        redis.call('PEXPIRE', KEYS[1], 60000)
+        return {allowed and 1 or 0, math.floor(tokens)}
+    """,
     "WINDOW": """
         local now = redis.call('TIME')
         local ms = now[1] * 1000 + math.floor(now[2] / 1000)
@@ -139,6 +150,7 @@ CASES = [
     Case("PUBLISH", "PUBLISH channel message"),
     Case("EVALSHA, one call", "EVALSHA READ 1 key:#", SET),
     Case("EVALSHA, rate limiter", "EVALSHA LIMITER 1 counter:# 60000"),
+    Case("EVALSHA, token bucket", "EVALSHA BUCKET 1 bucket:# 100 7 #", keys=10_000),
     Case("EVALSHA, sliding window", "EVALSHA WINDOW 1 window:# 60000 100 request:#", keys=10_000),
     Case(
         "EVALSHA, JSON update",
