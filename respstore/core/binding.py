@@ -126,8 +126,8 @@ class Bindings:
         is_modern = not self._for_clients or self._instance.release.has(_MODERN_WORDING)
         if binding is not None and (is_modern or not binding.command.is_subcommand):
             # Redis's search module counts its own arguments, and names its commands in capitals.
-            name = binding.command.name
-            return wrong_arity(name.upper() if name.startswith("ft.") else name)
+            name, category = binding.command.name, binding.command.group_category
+            return wrong_arity(name.upper() if category == "search" else name)
         if self._named(args[0]) is not None:
             lead = "unknown subcommand"
             if not is_modern:
