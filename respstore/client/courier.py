@@ -235,13 +235,13 @@ class Courier:
         if self.name != DEFAULT_STORE.encode():
             return False
         whereabouts = self.driver.whereabouts
-        if not (whereabouts.is_known or whereabouts.nodes):
+        if not (whereabouts.is_known or whereabouts.is_cluster):
             await self.call(Effect.READ, b"OS.CONTAINS", b"any")  # Connecting finds that out.
-        return bool(whereabouts.nodes)
+        return whereabouts.is_cluster
 
     def slot_word(self, key: bytes | None) -> tuple[bytes, ...]:
         """On a cluster, the name whose slot holds this key. The default store is spread by key."""
-        if not self.driver.whereabouts.nodes:
+        if not self.driver.whereabouts.is_cluster:
             return ()
         return (key if key is not None and self.name == DEFAULT_STORE.encode() else self.name,)
 
@@ -341,7 +341,7 @@ class Courier:
                     raise
                 whereabouts.try_another()
                 # If the node that another has just named is gone, no third knows better yet.
-                if node is not None or detours >= len(whereabouts.nodes):
+                if node is not None or detours >= whereabouts.most_detours():
                     raise
             detours += 1
 
@@ -362,6 +362,7 @@ class Courier:
         with suppress(exceptions.ResponseError):
             greeting = await self.driver.exchange(connection, (b"HELLO",))
             if b"cluster" in (greeting.values() if isinstance(greeting, dict) else greeting):
+                self.driver.whereabouts.is_cluster = True
                 slots = await self.driver.exchange(connection, (b"CLUSTER", b"SLOTS"))
                 self.driver.whereabouts.learn(slots)
         self.driver.whereabouts.is_known = True

@@ -23,7 +23,8 @@ class Whereabouts:
 
     def __init__(self, nodes: list[Address]) -> None:
         self.nodes = nodes
-        """Empty unless the server is known to be a cluster's node."""
+        """Empty unless the server is a cluster's node, and lets this user list the others."""
+        self.is_cluster = bool(nodes)
         self.current: Address | None = None
         """Where new connections go. None stands for the address that the user gave."""
         self.is_known = False
@@ -32,6 +33,7 @@ class Whereabouts:
 
     def follow(self, redirection: AskError) -> Address:
         address = self.current = redirection.host, redirection.port
+        self.is_cluster = True
         is_final = isinstance(redirection, MovedError)
         self._asking_until_s = 0.0 if is_final else time.monotonic() + _ASKING_S
         if address not in self.nodes:
@@ -44,12 +46,19 @@ class Whereabouts:
         return bool(self._asking_until_s)
 
     def try_another(self) -> None:
-        """The node in use is out of reach."""
-        nodes = self.nodes
-        if nodes:
-            following = nodes.index(self.current) + 1 if self.current in nodes else 0
-            self.current = nodes[following % len(nodes)]
+        """The node in use is out of reach.
+
+        The user's address has its turn too, as it may be a name that outlasts all known nodes.
+        """
+        if self.is_cluster:
+            choices, current = [*self.nodes, None], self.current
+            following = choices.index(current) + 1 if current in choices else 0
+            self.current = choices[following % len(choices)]
             self.is_known = False
+
+    def most_detours(self) -> int:
+        """After this many calls of `try_another`, every address has had its turn."""
+        return len(self.nodes) + 1 if self.is_cluster else 0
 
     def learn(self, slots: list[Any]) -> None:
         """From a reply to CLUSTER SLOTS: ranges, each a first slot, a last slot and its nodes."""

@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import threading
 
 import pytest
 import redis
@@ -113,6 +114,34 @@ def test_a_store_is_found_from_any_node_and_after_a_crash(cluster, client, way):
         assert store.retrieve_all() == {"b": "b", "c": "c"}
 
 
+def test_a_store_works_for_a_user_who_may_not_list_the_nodes(cluster):
+    for node in cluster.nodes:
+        node.client().execute_command("ACL SETUSER app on >secret ~* store:* +@all -cluster")
+    entrance = another_shard(cluster, "orders").primary
+    url = f"redis://app:secret@{entrance.host}:{entrance.port}"
+    with respstore.ObjectStore(url, "orders", max_entries=2) as store:
+        with store.lock("order") as held:
+            held.store("order", 1)
+        cluster.wait_for_replicas()
+        shard = cluster.shard_of("orders")
+        shard.primary.stop()
+        cluster.fail_over(shard)
+        assert store.retrieve("order") == 1
+
+
+def test_a_store_goes_back_to_its_url_when_every_node_that_it_knew_is_gone():
+    with respstore.Cluster(shards=2, replicas=0) as cluster:
+        entrance = another_shard(cluster, "orders").primary
+        with respstore.ObjectStore(entrance.url, "orders", max_entries=2) as store:
+            store.store("order", 1)
+            whereabouts = store._store._courier.driver.whereabouts
+            former = cluster.shard_of("orders").primary
+            whereabouts.nodes = [former.address]
+            cluster.move_slot("orders", to=entrance)
+            former.stop()
+            assert store.retrieve("order") == 1
+
+
 def test_an_async_store_takes_a_cluster_client(cluster):
     async def use():
         async with (
@@ -143,6 +172,7 @@ def test_a_slot_moves_with_its_keys_and_their_ttls(cluster, client):
 def test_a_move_left_half_done_answers_ask_until_it_is_finished(cluster, client, fails_over):
     client.set("cart", 1)
     old, new = cluster.shard_of("cart"), another_shard(cluster, "cart")
+    cluster.move_slot("cart", to=new, finish=False)
     cluster.move_slot("cart", to=new, finish=False)
     if fails_over:
         cluster.fail_over(old)
@@ -185,6 +215,26 @@ def test_answers_kept_locally_do_not_outlive_their_node(cluster, event):
             with respstore.ObjectStore(cluster.url, "prices") as other:
                 other.clear()
         source["price"] = 2
+        assert wait_until(lambda: price() == 2)
+
+
+def test_answers_kept_locally_are_dropped_when_one_name_leads_to_several_nodes(cluster):
+    owner, bystander = cluster.shard_of("prices").primary, another_shard(cluster, "prices").primary
+    caller = threading.current_thread()
+
+    class Balanced(redis.Connection):
+        def __init__(self, host, port, **options):
+            if port == 0:
+                port = (owner if threading.current_thread() is caller else bystander).port
+            super().__init__(host=host, port=port, **options)
+
+    pool = redis.ConnectionPool(connection_class=Balanced, host=owner.host, port=0)
+    source = {"price": 1}
+    with respstore.ObjectStore(redis.Redis.from_pool(pool), "prices", max_entries=9) as store:
+        price = store.cached(lambda: source["price"], name="price", version="1", local=True)
+        assert wait_until(lambda: price() and price.cache_info().local_hits)
+        source["price"] = 2
+        owner.client().execute_command("OS.CLEAR", "prices")
         assert wait_until(lambda: price() == 2)
 
 

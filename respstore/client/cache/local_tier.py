@@ -16,6 +16,8 @@ from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 from weakref import WeakValueDictionary, ref
 
+from redis.exceptions import AskError
+
 from respstore.client.cache.keys import Call
 from respstore.client.courier import FAILURES, Courier, logger
 from respstore.client.driver import RedisConnection, Signal
@@ -59,6 +61,7 @@ class LocalTier:
         self._trusted_until_s = 0.0
         # On a cluster, the node that is heard. It knows nothing of a store that is elsewhere.
         self._node: Address | None = None
+        self._is_cluster = False
         self._used_s = 0.0
         self._retry_at_s = 0.0
         self._has_warned = False
@@ -129,7 +132,12 @@ class LocalTier:
             self._bytes -= entry.size
 
     def _hears_the_store(self) -> bool:
-        return self._node == self._courier.driver.whereabouts.current
+        whereabouts = self._courier.driver.whereabouts
+        return self._node == whereabouts.current and self._is_cluster == whereabouts.is_cluster
+
+    def _may_be_any_node(self) -> bool:
+        """The address that the user gave can be a name that leads to each node in turn."""
+        return self._is_cluster and self._node is None
 
     def _is_in_use(self) -> bool:
         return self._owner() is not None and time.monotonic() < self._used_s + _IDLE_S
@@ -139,9 +147,12 @@ class LocalTier:
         try:
             while self._is_in_use():
                 self._node = driver.whereabouts.current
+                self._is_cluster = driver.whereabouts.is_cluster
                 connection = await driver.connect(self._node, is_listener=True)
                 try:
                     await self._follow(connection)
+                except AskError as redirection:
+                    driver.whereabouts.follow(redirection)
                 finally:
                     self.doubt()
                     await driver.disconnect(connection)
@@ -164,6 +175,9 @@ class LocalTier:
         words = [word for prefix in prefixes for word in (b"PREFIX", prefix)]
         tracking = (b"CLIENT", b"TRACKING", b"ON", b"REDIRECT", own_id, b"BCAST", *words)
         await driver.exchange(connection, tracking)
+        if self._may_be_any_node():
+            # A node that does not have the store answers this with a redirection.
+            await driver.exchange(connection, (b"OS.CONTAINS", self._courier.name, b"any"))
         asked_s = time.monotonic()
         await driver.exchange(connection, (b"SUBSCRIBE", _CHANNEL))
         self._tracked = prefixes
@@ -185,6 +199,8 @@ class LocalTier:
                 break
             if message[0] == b"pong":
                 return True
+            if message[2] is None and self._may_be_any_node():
+                self.doubt()  # A node says this when it gives up slots, so the store may have left.
             self.forget(message[2])
         return False
 

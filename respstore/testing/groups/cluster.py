@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from respstore.base.clock import Clock
 from respstore.base.errors import to_bytes
 from respstore.config import ConfigError
-from respstore.keyspace.slot_ledger import SLOTS, SlotMap
+from respstore.keyspace.slot_ledger import MIGRATING, SLOTS, SlotMap
 from respstore.reshard.errands import ReshardError
 from respstore.reshard.handover import Manner
 from respstore.reshard.resharder import Resharder
@@ -125,12 +125,16 @@ class Cluster(WatchedGroup):
     ) -> None:
         """Move a slot, or that of a key or a store's name, as `respstore cluster move` does.
 
-        Without `finish` it stops where the old shard answers ASK. The next call, whichever slot it
-        names, first ends that move.
+        Without `finish` it stops where the old shard answers ASK. Only one move can be half
+        done, so any other move first ends it.
         """
         slots, target = frozenset([self._slot(slot)]), self._shard(to).name
-        if not finish and self.shard_of(slot).name == target:
-            raise ValueError(f"{target!r} has that slot already, so there is no move to begin")
+        if not finish:
+            destination = self._destination_of(self._slot(slot))
+            if destination == target:
+                return
+            if destination is None and self.shard_of(slot).name == target:
+                raise ValueError(f"{target!r} has that slot already, so there is no move to begin")
         manner = Manner(excuses_absent=True, patience_seconds=_MOVE_PATIENCE_SECONDS)
         resharder = Resharder([self._entrance().address], manner, None, Clock().stopwatch)
         move = resharder.move if finish else resharder.half_move
@@ -148,6 +152,11 @@ class Cluster(WatchedGroup):
         for slot_map in self._slot_maps():
             if owners := {claim.owner for _, _, claim in slot_map.runs()}.difference(names):
                 raise ConfigError(f"dir: its data is of a larger cluster, which has {min(owners)}")
+
+    def _destination_of(self, slot: int) -> str | None:
+        """The shard to which a half-done move is taking the slot."""
+        claims = [each.claims[slot] for each in self._slot_maps()]
+        return next((claim.peer for claim in claims if claim.state == MIGRATING), None)
 
     def _entrance(self) -> Member:
         return next(filter(Member.is_up, self.nodes), self.nodes[0])
