@@ -26,7 +26,7 @@ from respstore.keyspace.slot_ledger import SLOTS
 from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.cluster.routing import Routing
 from respstore.services.cluster.servers import id_of
-from respstore.services.cluster.slots import key_slot
+from respstore.services.cluster.slots import key_slot, to_slot
 from respstore.services.cluster.state import Cluster
 from respstore.services.cluster.view import View
 
@@ -36,7 +36,6 @@ cluster.container("CLUSTER", "Describe the cluster.")
 
 _KEYSLOT_ANYWHERE: Final = Since("valkey-9.1")
 _READONLY_ANYWHERE: Final = Since("valkey-8.0")
-_NO_SUCH_SLOT: Final = "ERR Invalid or out of range slot"
 _USUAL_LIMIT: Final = 16
 _RESHAPES: Final = ADMIN | WHILE_STALE | NO_ASYNC_LOADING
 
@@ -195,7 +194,7 @@ def slot_stats(session: Session, words: list[bytes]) -> Reply:
     owned = [slot for slot in range(SLOTS) if claims[slot].owner == node.shard_name]
     options = OptionCursor(words)
     if len(words) == 3 and options.accept(b"SLOTSRANGE", 2):
-        first, last = (to_int_between(each, 0, SLOTS - 1, _NO_SUCH_SLOT) for each in words[1:])
+        first, last = to_slot(words[1]), to_slot(words[2])
         if first > last:
             raise ReplyError(
                 f"ERR Start slot number {first} is greater than end slot number {last}"

@@ -4,8 +4,8 @@ from typing import final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.base.errors import NOT_INTEGER, SYNTAX, ReplyError
-from respstore.base.numbers import to_int
+from respstore.base.errors import NOT_INTEGER, SYNTAX, ReplyError, wrong_arity
+from respstore.base.numbers import INT64_MAX, to_int
 from respstore.base.words import keyword
 
 
@@ -92,3 +92,9 @@ def only_option(earlier: bytes, option: bytes) -> bytes:
     if earlier and earlier != option:
         raise ReplyError(SYNTAX)
     return option
+
+
+def expect_words(name: str, words: list[bytes], least: int, most: int = INT64_MAX) -> None:
+    """For a module's command that counts its arguments itself."""
+    if not least <= len(words) <= most:
+        raise wrong_arity(name)

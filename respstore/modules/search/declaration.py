@@ -4,15 +4,23 @@ import math
 from typing import Final
 
 from respstore.base.errors import ReplyError, to_text
-from respstore.base.numbers import INT64_MAX, parse_float, parse_int
+from respstore.base.numbers import parse_float
 from respstore.base.words import keyword
 from respstore.commands.arguments.options import OptionCursor
+from respstore.modules.search.arguments import (
+    OUT_OF_BOUNDS,
+    bad_arguments,
+    read_integer,
+    read_list,
+    read_word,
+)
 from respstore.modules.search.expression.parser import parse_expression
 from respstore.modules.search.indexing.schema import (
     ELEMENT_BYTES,
     GEO,
     GEOSHAPE,
     NUMERIC,
+    SVS,
     TAG,
     TEXT,
     VECTOR,
@@ -28,7 +36,6 @@ from respstore.modules.search.text.words import lower
 MOST_FIELDS: Final = 1024
 MOST_DIMENSIONS: Final = 65_536
 METRICS: Final = ("L2", "IP", "COSINE")
-SVS: Final = "SVS-VAMANA"
 COMPRESSIONS: Final = ("LVQ4", "LVQ8", "LVQ4x4", "LVQ4x8", "LeanVec4x8", "LeanVec8x8")
 # For each algorithm, the parameters that it takes beyond the three that all need, with defaults.
 TUNING: Final[dict[str, dict[str, float | str]]] = {
@@ -58,9 +65,6 @@ _BAD_MATCHER: Final = (
     "Matcher Format: <2 chars algorithm>:<2 chars language>. Support algorithms: double metaphone "
     "(dm). Supported languages: English (en), French (fr), Portuguese (pt) and Spanish (es)"
 )
-_MISSING: Final = "Expected an argument, but none provided"
-_UNREADABLE: Final = "Could not convert argument to expected type"
-_OUT_OF_BOUNDS: Final = "Value is outside acceptable bounds"
 _UNKNOWN: Final = "Unknown argument"
 _VALUED_OPTIONS: Final = (
     b"ON FILTER SCORE SCORE_FIELD LANGUAGE LANGUAGE_FIELD PAYLOAD_FIELD INDEXALL".split()
@@ -70,51 +74,21 @@ _FLAGS: Final = (
 )
 
 
-def _bad(subject: str, reason: str) -> ReplyError:
-    return ReplyError(f"Bad arguments for {subject}: {reason}")
-
-
-def _word(cursor: OptionCursor, subject: str) -> bytes:
-    if not cursor.more():
-        raise _bad(subject, _MISSING)
-    return cursor.word()
-
-
 def _number(cursor: OptionCursor, subject: str, least: float = -math.inf) -> float:
-    number = parse_float(_word(cursor, subject))
+    number = parse_float(read_word(cursor, subject))
     if number is None or math.isinf(number):
-        raise _bad(subject, _UNREADABLE)
+        raise bad_arguments(subject)
     if number < least:
-        raise _bad(subject, _OUT_OF_BOUNDS)
+        raise bad_arguments(subject, OUT_OF_BOUNDS)
     return number
-
-
-def _integer(cursor: OptionCursor, subject: str, least: int) -> int:
-    word = _word(cursor, subject)
-    number = parse_int(word)
-    if number is None:
-        written = parse_float(word)
-        if written is None or not abs(written) < INT64_MAX or written != int(written):
-            raise _bad(subject, _UNREADABLE)
-        number = int(written)
-    if number < least:
-        raise _bad(subject, _OUT_OF_BOUNDS)
-    return number
-
-
-def _counted(cursor: OptionCursor, subject: str) -> list[bytes]:
-    count = _integer(cursor, subject, 0)
-    if not cursor.more(count):
-        raise _bad(subject, _MISSING)
-    return cursor.take(count)
 
 
 def _choice(cursor: OptionCursor, subject: str, choices: "tuple[str, ...]") -> str:
-    word = to_text(keyword(_word(cursor, subject)))
+    word = to_text(keyword(read_word(cursor, subject)))
     for choice in choices:
         if choice.upper() == word:
             return choice
-    raise _bad(subject, _UNKNOWN)
+    raise bad_arguments(subject, _UNKNOWN)
 
 
 def read_definition(name: bytes, words: list[bytes]) -> Definition:
@@ -122,19 +96,19 @@ def read_definition(name: bytes, words: list[bytes]) -> Definition:
     cursor = OptionCursor(words)
     given: dict[bytes, bytes] = {}
     while cursor.more():
-        option = keyword(cursor.peek())
+        option = cursor.peek()
         if option in _FLAGS:
             given[option] = cursor.word()
         elif option in _VALUED_OPTIONS:
             cursor.word()
-            given[option] = _word(cursor, option.decode())
+            given[option] = read_word(cursor, option.decode())
         elif cursor.accept(b"PREFIX"):
-            definition.prefixes = _counted(cursor, "PREFIX") or [b""]
+            definition.prefixes = read_list(cursor, "PREFIX") or [b""]
         elif cursor.accept(b"STOPWORDS"):
-            stop_words = _counted(cursor, "STOPWORDS")[:_MOST_STOP_WORDS]
+            stop_words = read_list(cursor, "STOPWORDS")[:_MOST_STOP_WORDS]
             definition.stop_words = frozenset([lower(word) for word in stop_words])
         elif cursor.accept(b"TEMPORARY"):
-            seconds = _integer(cursor, "TEMPORARY", -1)
+            seconds = read_integer(cursor, "TEMPORARY", -1)
             definition.idle_limit_ms = 0 if seconds < 0 else max(min(seconds, 1 << 40) * 1000, 1)
         else:
             break
@@ -166,7 +140,7 @@ def _apply_options(definition: Definition, given: dict[bytes, bytes]) -> None:
         raise ReplyError("Invalid language")
     definition.language = language
     definition.filter = given.get(b"FILTER")
-    check_supported(definition)
+    check_filter(definition)
     indexes_all = keyword(given.get(b"INDEXALL", b"DISABLE"))
     if indexes_all not in (b"ENABLE", b"DISABLE"):
         raise ReplyError("Invalid argument for `INDEXALL`, use ENABLE/DISABLE")
@@ -182,7 +156,8 @@ def _apply_options(definition: Definition, given: dict[bytes, bytes]) -> None:
     definition.skips_initial_scan = b"SKIPINITIALSCAN" in given
 
 
-def check_supported(definition: Definition) -> None:
+def check_filter(definition: Definition) -> None:
+    """Raises ReplyError unless its FILTER, if it has one, is a valid expression."""
     if definition.filter is not None:
         parse_expression(definition.filter)
 
@@ -295,7 +270,7 @@ def _read_word_option(field: Field, cursor: OptionCursor) -> bool:
 
 def _read_vector_options(cursor: OptionCursor) -> VectorOptions:
     algorithm = _choice(cursor, "vector similarity algorithm", tuple(TUNING))
-    count = _integer(cursor, "vector similarity number of parameters", 0)
+    count = read_integer(cursor, "vector similarity number of parameters", 0)
     if count % 2:
         reason = "as algorithm parameters (should be submitted as named arguments)"
         if algorithm != "FLAT":
@@ -311,7 +286,7 @@ def _read_vector_options(cursor: OptionCursor) -> VectorOptions:
         word = cursor.word()
         name = to_text(keyword(word))
         if name not in ("TYPE", "DIM", "DISTANCE_METRIC", *TUNING[algorithm]):
-            raise _bad(f"algorithm {algorithm}", to_text(word))
+            raise bad_arguments(f"algorithm {algorithm}", to_text(word))
         given[name] = _read_vector_parameter(cursor, algorithm, name)
     for name in ("TYPE", "DIM", "DISTANCE_METRIC"):
         if name not in given:
@@ -339,4 +314,4 @@ def _read_vector_parameter(cursor: OptionCursor, algorithm: str, name: str) -> f
         return _choice(cursor, subject, COMPRESSIONS)
     if name == "EPSILON":
         return _number(cursor, subject, 0)
-    return _integer(cursor, subject, 0 if name == "INITIAL_CAP" else 1)
+    return read_integer(cursor, subject, 0 if name == "INITIAL_CAP" else 1)

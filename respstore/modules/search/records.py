@@ -13,15 +13,21 @@ from respstore.modules.search.declaration import (
     METRICS,
     MOST_DIMENSIONS,
     MOST_FIELDS,
-    SVS,
     TUNING,
-    check_supported,
+    check_filter,
 )
 from respstore.modules.search.indexing import schema
 from respstore.modules.search.indexing.catalog import Catalog, name_bytes
 from respstore.modules.search.indexing.index import Index
-from respstore.modules.search.indexing.schema import Definition, Field, VectorOptions, json_path
+from respstore.modules.search.indexing.schema import (
+    SVS,
+    Definition,
+    Field,
+    VectorOptions,
+    json_path,
+)
 from respstore.modules.search.text.phonetics import require_phonetics
+from respstore.modules.search.text.stems import LANGUAGES
 from respstore.values.codecs.encoding import DamagedError, UnsupportedError
 from respstore.values.codecs.module_fields import AFTER_KEYS, BEFORE_KEYS, ModuleRecord
 
@@ -50,11 +56,6 @@ _KINDS: Final = (
 )
 _ELEMENT_TYPES: Final = tuple(schema.ELEMENT_BYTES)
 _ALGORITHMS: Final = ("FLAT", "HNSW", "TIERED", SVS)
-_LANGUAGES: Final = tuple(
-    "english arabic basque catalan chinese danish dutch finnish french german greek hindi "
-    "hungarian italian indonesian irish lithuanian nepali norwegian portuguese romanian russian "
-    "spanish swedish tamil turkish armenian serbian yiddish".split()
-)
 _COMPRESSION_CODES: Final = {"NO_COMPRESSION": 0, "GlobalSQ8": 1} | dict(
     zip(COMPRESSIONS, (4, 8, 0x404, 0x804, 0x10804, 0x10808), strict=True)
 )
@@ -152,7 +153,7 @@ def _write_index(out: _Fields, index: Index, version: int) -> None:
     out += [b"JSON\0" if definition.on_json else b"HASH\0", *_counted_texts(definition.prefixes)]
     out += _optional_text(definition.filter) + _optional_text(definition.language_field)
     out += _optional_text(definition.score_field) + _optional_text(definition.payload_field)
-    out += [definition.score, _LANGUAGES.index(definition.language), int(definition.indexes_all)]
+    out += [definition.score, LANGUAGES.index(definition.language), int(definition.indexes_all)]
     if definition.stop_words is not None:
         out += [len(definition.stop_words), *sorted(definition.stop_words)]
     if index.synonyms:
@@ -282,7 +283,7 @@ def _load_index(catalog: Catalog, reader: _Reader) -> None:
     definition.score_field = reader.optional_text()
     definition.payload_field = reader.optional_text()
     definition.score = reader.take(float)
-    definition.language = reader.one_of(_LANGUAGES)
+    definition.language = reader.one_of(LANGUAGES)
     definition.indexes_all = reader.version >= _WITH_INDEX_ALL and bool(reader.number())
     if flags & _HAS_STOP_WORDS:
         definition.stop_words = frozenset([reader.take(bytes) for _ in reader.each()])
@@ -293,7 +294,7 @@ def _load_index(catalog: Catalog, reader: _Reader) -> None:
     timeout_ms = reader.number()
     if flags & _IS_TEMPORARY:
         definition.idle_limit_ms = max(timeout_ms, 1)
-    check_supported(definition)
+    check_filter(definition)
     if definition.name in catalog.indexes:
         raise DamagedError(f"the search index '{to_text(definition.name)}' appears twice")
     index = catalog.create(definition)

@@ -9,13 +9,13 @@ from typing import Final, final
 
 from librt.strings import BytesWriter, write_f32_le
 
-from respstore.base.errors import WRONG_TYPE, ReplyError, wrong_arity
+from respstore.base.errors import WRONG_TYPE, ReplyError
 from respstore.base.float32 import single
 from respstore.base.numbers import INT64_MAX, parse_float, parse_int, to_int, to_int_between
 from respstore.base.releases import Since
 from respstore.base.words import keyword
 from respstore.commands.arguments.collections import pick_names
-from respstore.commands.arguments.options import OptionCursor
+from respstore.commands.arguments.options import OptionCursor, expect_words
 from respstore.commands.arguments.quota import check_growth
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -50,11 +50,6 @@ _QUANTIZATION_NAMES: Final = {
     vectors.INT8: Status("int8"),
     vectors.BINARY: Status("bin"),
 }
-
-
-def _expect_words(name: str, words: list[bytes], least: int, most: int = INT64_MAX) -> None:
-    if not least <= len(words) <= most:
-        raise wrong_arity(name)
 
 
 def _as_vector_set(value: object) -> VectorSetValue | None:
@@ -114,7 +109,7 @@ class _Addition:
         if keyword(words[1]) == b"REDUCE":
             self.reduced = to_int_between(words[2], 1, INT64_MAX, _BAD_VECTOR)
         coordinates, position = _read_vector(words, 3 if self.reduced else 1)
-        _expect_words("VADD", words, position + 1)
+        expect_words("VADD", words, position + 1)
         self.coordinates = coordinates
         self.element = words[position]
         self.quantization = vectors.INT8
@@ -173,7 +168,7 @@ def _attribute_growth(value: VectorSetValue, element: bytes, text: bytes) -> int
     arity=-1,
 )
 def vadd(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VADD", words, 4)
+    expect_words("VADD", words, 4)
     key = words[0]
     addition = _Addition(words)
     present = _as_vector_set(session.db.write(key))
@@ -263,7 +258,7 @@ def _score(distance: float) -> float:
     arity=-1,
 )
 def vsim(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VSIM", words, 3)
+    expect_words("VSIM", words, 3)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None:
         return []
@@ -297,7 +292,7 @@ def vsim(session: Session, words: list[bytes]) -> Reply:
 )
 def vlinks(session: Session, words: list[bytes]) -> Reply:
     with_scores = len(words) == 3 and keyword(words[2]) == b"WITHSCORES"
-    _expect_words("VLINKS", words, 2, 3 if with_scores else 2)
+    expect_words("VLINKS", words, 2, 3 if with_scores else 2)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None or words[1] not in value.entries:
         return None
@@ -310,7 +305,7 @@ def vlinks(session: Session, words: list[bytes]) -> Reply:
 
 @family.command("VREM key:trim element", WRITE, "Remove an element from a vector set.", arity=-1)
 def vrem(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VREM", words, 2, 2)
+    expect_words("VREM", words, 2, 2)
     key, element = words
     value = _as_vector_set(session.db.write(key))
     if value is None or not value.remove(element):
@@ -323,14 +318,14 @@ def vrem(session: Session, words: list[bytes]) -> Reply:
 
 @family.command("VCARD key:peek", READ | FAST, "Count a vector set's elements.", arity=-1)
 def vcard(session: Session, words: list[bytes]) -> int:
-    _expect_words("VCARD", words, 1, 1)
+    expect_words("VCARD", words, 1, 1)
     value = _as_vector_set(session.db.read(words[0]))
     return 0 if value is None else value.size()
 
 
 @family.command("VDIM key:peek", READ | FAST, "Give a vector set's dimensions.", arity=-1)
 def vdim(session: Session, words: list[bytes]) -> int:
-    _expect_words("VDIM", words, 1, 1)
+    expect_words("VDIM", words, 1, 1)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None:
         raise ReplyError("ERR key does not exist")
@@ -341,14 +336,14 @@ def vdim(session: Session, words: list[bytes]) -> int:
     "VISMEMBER key:peek element", READ, "Tell whether a vector set has an element.", arity=-1
 )
 def vismember(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VISMEMBER", words, 2, 2)
+    expect_words("VISMEMBER", words, 2, 2)
     value = _as_vector_set(session.db.read(words[0]))
     return TRUE if value is not None and words[1] in value.entries else FALSE
 
 
 @family.command("VEMB key:read element [RAW]", READ | FAST, "Get an element's vector.", arity=-1)
 def vemb(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VEMB", words, 2)
+    expect_words("VEMB", words, 2)
     if any([keyword(word) != b"RAW" for word in words[2:]]):
         raise ReplyError("ERR invalid option")
     value = _as_vector_set(session.db.read(words[0]))
@@ -364,7 +359,7 @@ def vemb(session: Session, words: list[bytes]) -> Reply:
 
 @family.command("VGETATTR key:read element", READ | FAST, "Get an element's attributes.", arity=-1)
 def vgetattr(session: Session, words: list[bytes]) -> bytes | None:
-    _expect_words("VGETATTR", words, 2, 2)
+    expect_words("VGETATTR", words, 2, 2)
     value = _as_vector_set(session.db.read(words[0]))
     return None if value is None else value.attributes.get(words[1])
 
@@ -376,7 +371,7 @@ def vgetattr(session: Session, words: list[bytes]) -> bytes | None:
     arity=-1,
 )
 def vsetattr(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VSETATTR", words, 3, 3)
+    expect_words("VSETATTR", words, 3, 3)
     key, element, text = words
     value = _as_vector_set(session.db.write(key))
     if value is None or element not in value.entries:
@@ -389,7 +384,7 @@ def vsetattr(session: Session, words: list[bytes]) -> Reply:
 
 @family.command("VINFO key:peek", READ | FAST, "Describe a vector set.", arity=-1)
 def vinfo(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VINFO", words, 1, 1)
+    expect_words("VINFO", words, 1, 1)
     value = _as_vector_set(session.db.read(words[0]))
     if value is None:
         return NULL_ARRAY
@@ -411,7 +406,7 @@ def vinfo(session: Session, words: list[bytes]) -> Reply:
     "VRANDMEMBER key:read [count:int]", READ, "Pick elements of a vector set at random.", arity=-1
 )
 def vrandmember(session: Session, words: list[bytes]) -> Reply:
-    _expect_words("VRANDMEMBER", words, 1, 2)
+    expect_words("VRANDMEMBER", words, 1, 2)
     count = to_int(words[1], "ERR COUNT value is not an integer") if len(words) == 2 else None
     if count == 0:
         return []
@@ -434,7 +429,7 @@ def _check_name_bound(word: bytes, which: str) -> None:
     since="8.4",
 )
 def vrange(session: Session, key: bytes, first: bytes, last: bytes, words: list[bytes]) -> Reply:
-    _expect_words("VRANGE", words, 0, 1)
+    expect_words("VRANGE", words, 0, 1)
     count = to_int(words[0], "ERR invalid COUNT value") if words else -1
     _check_name_bound(first, "start")
     _check_name_bound(last, "end")

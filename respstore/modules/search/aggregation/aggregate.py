@@ -6,13 +6,15 @@ from typing import Final, final
 from respstore.base.errors import ReplyError, to_text
 from respstore.commands.arguments.options import OptionCursor
 from respstore.core.session import Session
-from respstore.modules.search.aggregation.arguments import unknown_argument
 from respstore.modules.search.aggregation.loading import SCORE
 from respstore.modules.search.aggregation.pipeline import DEFAULT_COUNT, Pipeline
 from respstore.modules.search.aggregation.plan import Plan
 from respstore.modules.search.aggregation.rows import ResultRow, Run
 from respstore.modules.search.aggregation.sorting import Gather
 from respstore.modules.search.aggregation.stages import Matches
+from respstore.modules.search.arguments import (
+    unknown_argument,
+)
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import QueryTimeoutError

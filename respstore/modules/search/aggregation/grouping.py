@@ -9,13 +9,18 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float, parse_int
 from respstore.commands.arguments.options import OptionCursor
 from respstore.modules.search.aggregation import reducers
-from respstore.modules.search.aggregation.arguments import read_count, unknown_argument
 from respstore.modules.search.aggregation.columns import Columns
 from respstore.modules.search.aggregation.plan import Reduction, sort_keys
 from respstore.modules.search.aggregation.reducers import Accumulator, identity
 from respstore.modules.search.aggregation.rows import ResultRow, Run, Stage
 from respstore.modules.search.aggregation.sorting import Gather
-from respstore.modules.search.query.options import bad_arguments, read_list, read_word
+from respstore.modules.search.arguments import (
+    bad_arguments,
+    read_count,
+    read_list,
+    read_word,
+    unknown_argument,
+)
 from respstore.values.footprint import OBJECT
 
 Reducer: TypeAlias = Callable[[], Accumulator]

@@ -7,7 +7,10 @@ from respstore.base.numbers import parse_float, parse_int
 from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
 from respstore.modules.search.aggregation.plan import GroupStep, Plan
-from respstore.modules.search.query.options import QueryOptions, read_word
+from respstore.modules.search.arguments import (
+    read_word,
+)
+from respstore.modules.search.query.options import QueryOptions
 
 _NO_DIALECT: Final = (
     "DIALECT is not supported in FT.HYBRID or any of its subqueries. "

@@ -8,8 +8,9 @@ from respstore.modules.json.text import printed
 from respstore.modules.json.value import JsonValue
 from respstore.modules.search.aggregation.rows import ResultRow, Run, Stage
 from respstore.modules.search.expression.values import JsonMatches
+from respstore.modules.search.indexing.reading import json_nodes, json_value
 from respstore.modules.search.indexing.schema import NUMERIC, Definition, Field, json_path
-from respstore.modules.search.indexing.stored import json_nodes, stored_value
+from respstore.modules.search.indexing.stored import stored_value
 from respstore.modules.search.query.options import QueryOptions
 from respstore.values.hash import HashValue
 
@@ -58,19 +59,11 @@ class Loader:
         first = nodes[0]
         is_single = len(nodes) == 1 and not isinstance(first, list)
         if not self.keeps_all_matches or (self.unwraps and is_single):
-            values[self.name] = _json_value(first)
+            values[self.name] = json_value(first)
         elif first != []:
             first = first[0] if isinstance(first, list) else first
             shown = _expanded(nodes) if self.expands else printed(nodes)
-            values[self.name] = JsonMatches(_json_value(first), shown)
-
-
-def _json_value(node: object) -> object:
-    if isinstance(node, str):
-        return to_bytes(node)
-    if isinstance(node, (int, float)):
-        return float(node)
-    return None if node is None else printed(node)
+            values[self.name] = JsonMatches(json_value(first), shown)
 
 
 def _expanded(node: object) -> object:
@@ -78,7 +71,7 @@ def _expanded(node: object) -> object:
         return [_expanded(item) for item in node]
     if isinstance(node, dict):
         return {to_bytes(name): _expanded(member) for name, member in node.items()}
-    return _json_value(node)
+    return json_value(node)
 
 
 @final

@@ -152,11 +152,10 @@ class Pipeline:
             self._places = {name: place for place, name in enumerate(shown)}
             if self._has_root_last and b"$" in shown:
                 self._places[b"$"] = len(shown)
-        schema = self.columns.schema
+        hidden = self.columns.schema.hidden_fields()
         flat: list[Reply] = []
         for name in sorted(row.values, key=self._places.__getitem__):
-            is_metadata = name in (schema.score_field, schema.language_field, schema.payload_field)
-            if shown[name] and not is_metadata:
+            if shown[name] and name not in hidden:
                 flat.append(name)
                 flat.append(as_reply(row.values[name], self.options.expand))
         return flat

@@ -5,9 +5,14 @@ from typing import Final, final
 from respstore.base.errors import ReplyError, to_text
 from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
-from respstore.modules.search.aggregation.arguments import read_count
 from respstore.modules.search.aggregation.sorting import SortKey
-from respstore.modules.search.query.options import read_list, read_word, whole_number
+from respstore.modules.search.arguments import (
+    read_count,
+    read_limit,
+    read_list,
+    read_word,
+    whole_number,
+)
 
 MOST_STEPS: Final = 256
 _MOST_SORT_KEYS: Final = 8
@@ -147,17 +152,10 @@ class Plan:
             step.reductions.append(reduction)
 
     def _read_limit(self, words: OptionCursor) -> None:
-        if not words.more(2):
-            raise ReplyError("LIMIT requires two arguments")
-        offset, count = whole_number(words.word()), whole_number(words.word())
-        if offset is None or count is None or offset < 0 or count < 0:
-            raise ReplyError("LIMIT needs two numeric arguments")
-        if count == 0 and offset != 0:
-            raise ReplyError("The `offset` of the LIMIT must be 0 when `num` is 0")
-        if count > self.config.search_max_aggregate_results:
-            raise ReplyError(f"LIMIT exceeds maximum of {self.config.search_max_aggregate_results}")
-        if offset > self.config.search_max_search_results:
-            raise ReplyError(f"OFFSET exceeds maximum of {self.config.search_max_search_results}")
+        config = self.config
+        offset, count = read_limit(
+            words, config.search_max_search_results, config.search_max_aggregate_results
+        )
         step = self.arrangement()
         step.offset, step.count = offset, count
         self.only_counts = self.only_counts or count == 0

@@ -10,7 +10,7 @@ from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search import SINCE
 from respstore.modules.search.aggregation.aggregate import Aggregation, read_request
 from respstore.modules.search.aggregation.cursors import Cursors
-from respstore.modules.search.indexing.catalog import find_index
+from respstore.modules.search.indexing.catalog import find_index, no_such_index
 from respstore.resp.replies import OK, Reply
 
 aggregates: Final = Family("search", since=SINCE)
@@ -39,7 +39,7 @@ def aggregate(session: Session, name: bytes, text: bytes, words: list[bytes]) ->
 def cursor_command(
     session: Session, action: bytes, name: bytes, word: bytes, words: list[bytes]
 ) -> Reply:
-    index = find_index(session, name, f"{to_text(name)}: no such index")
+    index = find_index(session, name, no_such_index(name))
     number = to_int(word, "Bad cursor ID")
     cursors = session.instance.service(Cursors)
     cursor = cursors.find(session, index, number)

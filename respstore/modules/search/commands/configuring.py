@@ -13,6 +13,11 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import READ
 from respstore.modules.search import SINCE
+from respstore.modules.search.arguments import (
+    NO_ARGUMENT,
+    NOT_CONVERTIBLE,
+    OUT_OF_BOUNDS,
+)
 from respstore.resp.replies import OK, NestedMap, Reply, Status
 
 family: Final = Family("search", since=SINCE)
@@ -66,7 +71,7 @@ def _set(session: Session, name: bytes, values: list[bytes]) -> Reply:
     if directive.access == IMMUTABLE:
         raise ReplyError("Not modifiable at runtime")
     if not values:
-        raise ReplyError("Expected an argument, but none provided")
+        raise ReplyError(NO_ARGUMENT)
     text = to_text(values[0])
     is_number = parse_int(values[0]) is not None
     if name in _UNLIMITED and is_number and text.startswith("-"):
@@ -83,6 +88,6 @@ def _set(session: Session, name: bytes, values: list[bytes]) -> Reply:
         if name == b"MINSTEMLEN" and values[0] == b"1":
             raise ReplyError("Minimum stem length cannot be lower than 2") from None
         if is_number:
-            raise ReplyError("Value is outside acceptable bounds") from None
-        raise ReplyError("Could not convert argument to expected type") from None
+            raise ReplyError(OUT_OF_BOUNDS) from None
+        raise ReplyError(NOT_CONVERTIBLE) from None
     return OK if len(values) == 1 else Status("EXCESSARGS")

@@ -8,7 +8,7 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, wrong_arity
 from respstore.base.words import keyword
-from respstore.commands.arguments.options import OptionCursor
+from respstore.commands.arguments.options import OptionCursor, expect_words
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
@@ -39,14 +39,9 @@ def _scan(session: Session, index: Index) -> None:
     catalog.scan_for()
 
 
-def _expect_words(name: str, words: list[bytes], least: int) -> None:
-    if len(words) < least:
-        raise wrong_arity(name)
-
-
 @family.command(f"FT.CREATE {_CREATION}", _DEFINES, "Create an index on hashes or JSON.", arity=-2)
 def create(session: Session, name: bytes, words: list[bytes]) -> Reply:
-    _expect_words("FT.CREATE", words, 3)
+    expect_words("FT.CREATE", words, 3)
     catalog = _catalog(session)
     if session.db is not catalog.db:
         raise ReplyError("Cannot create index on db != 0")
@@ -79,7 +74,7 @@ def alter_if_new(session: Session, name: bytes, words: list[bytes]) -> Reply:
 
 def _alter(session: Session, name: bytes, words: list[bytes], only_if_new: bool) -> Reply:
     index = known_index(session, name)
-    _expect_words("FT.ALTER", words, 3)
+    expect_words("FT.ALTER", words, 3)
     cursor = OptionCursor(words)
     scans = not cursor.accept(b"SKIPINITIALSCAN")
     if not cursor.accept(b"SCHEMA"):

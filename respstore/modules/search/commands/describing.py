@@ -8,11 +8,16 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search import SINCE
-from respstore.modules.search.declaration import SVS
-from respstore.modules.search.indexing.catalog import Catalog, find_index, known_index
+from respstore.modules.search.indexing.catalog import (
+    Catalog,
+    find_index,
+    known_index,
+    no_such_index,
+)
 from respstore.modules.search.indexing.index import Failures, Index
 from respstore.modules.search.indexing.schema import (
     GEOSHAPE,
+    SVS,
     TAG,
     TEXT,
     Definition,
@@ -52,7 +57,7 @@ def list_indexes(session: Session) -> Reply:
     categories="dangerous",
 )
 def tag_values(session: Session, name: bytes, field_name: bytes) -> Reply:
-    index = find_index(session, name, f"{to_text(name)}: no such index")
+    index = find_index(session, name, no_such_index(name))
     if field_name not in index.definition.by_name:
         raise ReplyError("No such field")
     if field_name not in index.tags:

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from respstore.base.errors import ReplyError, to_text, wrong_arity
+from respstore.base.errors import ReplyError, wrong_arity
 from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ, WRITE
 from respstore.modules.search import SINCE
-from respstore.modules.search.indexing.catalog import find_index, known_index
+from respstore.modules.search.indexing.catalog import find_index, known_index, no_such_index
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.stored import stored_value
 from respstore.resp.replies import Reply
@@ -23,19 +23,18 @@ def _fields(index: Index, key: bytes) -> Reply:
     value = stored_value(index, key)
     if not isinstance(value, HashValue):
         return []
-    definition = index.definition
-    hidden = (definition.language_field, definition.score_field, definition.payload_field)
+    hidden = index.definition.hidden_fields()
     return value.with_values([name for name in value.names() if name not in hidden])
 
 
 @family.command("FT.GET index document", READ | NEEDS_ALL_KEYS, "Give an indexed hash.")
 def get(session: Session, name: bytes, key: bytes) -> Reply:
-    return _fields(find_index(session, name, f"{to_text(name)}: no such index"), key)
+    return _fields(find_index(session, name, no_such_index(name)), key)
 
 
 @family.command("FT.MGET index document...", READ | NEEDS_ALL_KEYS, "Give indexed hashes.")
 def get_several(session: Session, name: bytes, keys: list[bytes]) -> Reply:
-    index = find_index(session, name, f"{to_text(name)}: no such index")
+    index = find_index(session, name, no_such_index(name))
     return [_fields(index, key) for key in keys]
 
 

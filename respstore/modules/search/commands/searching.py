@@ -11,7 +11,7 @@ from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
 from respstore.modules.search import SINCE
 from respstore.modules.search.aggregation.aggregate import Aggregation, read_request
 from respstore.modules.search.aggregation.cursors import Cursors
-from respstore.modules.search.indexing.catalog import find_index
+from respstore.modules.search.indexing.catalog import find_index, no_such_index
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.results.profile import Profile
@@ -122,4 +122,4 @@ def debug(session: Session, words: list[bytes]) -> Reply:
 def _index_of(session: Session, words: list[bytes], least_words: int) -> Index:
     if len(words) < least_words:
         raise wrong_arity(to_text(session.request[0].upper()))
-    return find_index(session, words[0], f"{to_text(words[0])}: no such index")
+    return find_index(session, words[0], no_such_index(words[0]))

@@ -9,7 +9,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, NEEDS_ALL_KEYS, READ, WRITE
 from respstore.modules.search import SINCE
-from respstore.modules.search.indexing.catalog import Catalog, find_index
+from respstore.modules.search.indexing.catalog import Catalog, find_index, name_bytes, no_such_index
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.words import OrderedWords
 from respstore.modules.search.query.execution import Query
@@ -18,7 +18,6 @@ from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.patterns import resembling
 from respstore.modules.search.suggestions.value import folded
 from respstore.resp.replies import MapReply, Reply, SetReply, Status
-from respstore.values.footprint import DICT_ENTRY, STRING
 
 spelling: Final = Family("search", since=SINCE)
 
@@ -27,7 +26,7 @@ _LONGEST_WORD: Final = 255
 
 
 def _memory_bytes(words: set[bytes]) -> int:
-    return sum([DICT_ENTRY + STRING + len(word) for word in words])
+    return sum([name_bytes(word) for word in words])
 
 
 @spelling.command("FT.DICTADD dictionary word...", WRITE | GROWS, "Add words to a dictionary.")
@@ -69,7 +68,7 @@ def list_words(session: Session, name: bytes) -> Reply:
     "Suggest corrections for the words of a query that the index does not have.",
 )
 def check_spelling(session: Session, name: bytes, text: bytes, arguments: list[bytes]) -> Reply:
-    index = find_index(session, name, f"{to_text(name)}: no such index")
+    index = find_index(session, name, no_such_index(name))
     options = QueryOptions(session.instance.config)
     options.verbatim, options.drops_stop_words = True, False
     distance = 1

@@ -13,7 +13,11 @@ from respstore.core.spec.command import Family
 from respstore.core.spec.flags import GROWS, READ, WRITE
 from respstore.keyspace.events import MODULE
 from respstore.modules.search import SINCE
-from respstore.modules.search.query.options import NO_ARGUMENT, NOT_CONVERTIBLE, OUT_OF_BOUNDS
+from respstore.modules.search.arguments import (
+    NO_ARGUMENT,
+    NOT_CONVERTIBLE,
+    OUT_OF_BOUNDS,
+)
 from respstore.modules.search.suggestions.ranking import best_completions
 from respstore.modules.search.suggestions.value import Suggestion, Suggestions
 from respstore.resp.replies import Reply

@@ -9,7 +9,7 @@ from respstore.modules.json.path import Path
 from respstore.modules.json.value import JsonValue
 from respstore.modules.search.expression.parser import parse_expression
 from respstore.modules.search.indexing.document import Document
-from respstore.modules.search.indexing.reading import first_json_value
+from respstore.modules.search.indexing.reading import json_nodes, json_value
 from respstore.modules.search.indexing.schema import NUMERIC, Definition, json_path
 from respstore.modules.search.text.stems import find_language
 from respstore.values.hash import HashValue
@@ -62,7 +62,7 @@ class Admission:
     def next_lapse_ms(self, value: HashValue) -> int:
         """The first time at which a field's expiry can change what the index has of this hash."""
         definition = self._definition
-        names = [definition.language_field, definition.score_field, definition.payload_field]
+        names = list(definition.hidden_fields())
         names += [field.identifier for field in definition.fields]
         if self._filter is not None:
             names += self._filter.properties
@@ -77,4 +77,5 @@ class Admission:
             return value.get(identifier)
         if identifier not in self._paths:
             self._paths[identifier] = json_path(identifier)
-        return first_json_value(value, self._paths[identifier])
+        nodes = json_nodes(value, self._paths[identifier])
+        return json_value(nodes[0]) if nodes else None

@@ -349,6 +349,11 @@ def check_permission(session: Session, definition: Definition, deletes_keys: boo
             raise ReplyError(_NO_PERMISSION)
 
 
+def no_such_index(name: bytes) -> str:
+    """The error of every command but those that word it as FT.SEARCH does."""
+    return f"{to_text(name)}: no such index"
+
+
 def known_index(session: Session, name: bytes, unknown: str = "") -> Index:
     """As `find_index`, but the index may be incomplete."""
     catalog = session.instance.service(Catalog)
@@ -356,7 +361,7 @@ def known_index(session: Session, name: bytes, unknown: str = "") -> Index:
     keyspace.durability.saw_everything()
     index = catalog.named(name)
     if index is None:
-        raise ReplyError(unknown or f"{to_text(name)}: no such index")
+        raise ReplyError(unknown or no_such_index(name))
     check_permission(session, index.definition, False)
     catalog.apply_lapses()
     index.uses += 1

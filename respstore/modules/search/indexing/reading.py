@@ -5,7 +5,7 @@ A value that does not suit its field keeps the whole key out of the index, as in
 
 from typing import Final, final
 
-from respstore.base.errors import ReplyError, to_text
+from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.base.numbers import parse_float
 from respstore.modules.json.path import Path
 from respstore.modules.json.text import printed
@@ -94,13 +94,25 @@ def _place_score(text: bytes) -> float:
     return geohash.to_score(longitude, latitude)
 
 
+def json_nodes(value: JsonValue, path: Path | None) -> list[object]:
+    """What the path matches, as dicts, lists, str, int, float, bool and None."""
+    return [] if path is None else [match.node for match in value.select(path)]
+
+
+def json_value(node: object) -> object:
+    """As an expression sees a node: bytes, a float or None."""
+    if isinstance(node, str):
+        return node.encode()
+    if isinstance(node, (int, float)):
+        return float(node)
+    return None if node is None else printed(node)
+
+
 def read_json(field: Field, document: JsonValue) -> Reading | None:
     """None if the field's path matches nothing. Raises ReplyError."""
-    path = field.path
-    matches = [] if path is None else document.select(path)
-    if path is None or not matches:
+    nodes = json_nodes(document, field.path)
+    if not nodes:
         return None
-    nodes = [match.node for match in matches]
     if len(nodes) == 1:
         nodes = _members(field, nodes[0])
     elif field.kind == GEOSHAPE:
@@ -170,21 +182,10 @@ def _vector(options: VectorOptions, node: object) -> bytes:
     return pack_elements(node, options.element_type)
 
 
-def first_json_value(document: JsonValue, path: Path | None) -> object:
-    """As an expression sees the path's first match: bytes, a float or None. Raises ReplyError."""
-    matches = [] if path is None else document.select(path)
-    node = matches[0].node if matches else None
-    if isinstance(node, str):
-        return node.encode()
-    if isinstance(node, (int, float)):
-        return float(node)
-    return None if node is None else printed(node)
-
-
 def sort_value(field: Field, reading: Reading) -> object:
     first = reading.first
     if not isinstance(first, bytes) or not field.normalizes:
         return first
     if first.isascii():
         return first.lower()
-    return first.decode("utf-8", "surrogateescape").casefold().encode("utf-8", "surrogateescape")
+    return to_bytes(to_text(first).casefold())

@@ -5,6 +5,7 @@ from typing import Final, final
 from respstore.base.errors import ReplyError
 from respstore.modules.json.path import Path
 from respstore.modules.json.path_parser import parse_path
+from respstore.modules.search.text.words import DEFAULT_STOP_WORDS
 
 # The kinds of field, as FT.CREATE and FT.INFO spell them.
 TEXT: Final = "TEXT"
@@ -14,6 +15,7 @@ GEO: Final = "GEO"
 VECTOR: Final = "VECTOR"
 GEOSHAPE: Final = "GEOSHAPE"
 
+SVS: Final = "SVS-VAMANA"
 ELEMENT_BYTES: Final = {
     "FLOAT32": 4,
     "FLOAT64": 8,
@@ -112,6 +114,13 @@ class Definition:
 
     def field(self, name: bytes) -> Field | None:
         return self.by_name.get(name)
+
+    def stop_words_in_force(self) -> frozenset[bytes]:
+        return DEFAULT_STOP_WORDS if self.stop_words is None else self.stop_words
+
+    def hidden_fields(self) -> tuple[bytes | None, bytes | None, bytes | None]:
+        """Those that say something of the whole document, and that replies leave out."""
+        return self.language_field, self.score_field, self.payload_field
 
     def add_field(self, field: Field) -> None:
         field.position = len(self.fields)

@@ -1,7 +1,6 @@
 """Reads a document's values from its hash or JSON value."""
 
 from respstore.keyspace.partition import Partition
-from respstore.modules.json.path import Path
 from respstore.modules.json.value import JsonValue
 from respstore.modules.search.indexing.index import Index
 from respstore.values.hash import HashValue
@@ -19,8 +18,3 @@ def live_value(db: Partition, key: bytes) -> HashValue | JsonValue | None:
     value = db.find(key)
     keyspace.removes_expired = removes_expired
     return value if isinstance(value, (HashValue, JsonValue)) else None
-
-
-def json_nodes(value: JsonValue, path: Path | None) -> list[object]:
-    """What the path matches, as dicts, lists, str, int, float, bool and None."""
-    return [] if path is None else [match.node for match in value.select(path)]

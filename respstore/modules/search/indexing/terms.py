@@ -6,14 +6,9 @@ from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.sharded_dict import ShardedDict
 from respstore.modules.search.indexing.words import OrderedWords
+from respstore.modules.search.text.marks import MARKS, STEM_MARK
 from respstore.values.base import Value
 from respstore.values.footprint import DICT_ENTRY, OBJECT, SLOT, STRING
-
-# A term that is derived from a word begins with a mark that says how.
-STEM_MARK: Final = b"+"
-SOUND_MARK: Final = b"<"
-SYNONYM_MARK: Final = b"~"
-_MARKS: Final = (STEM_MARK, SOUND_MARK, SYNONYM_MARK)
 
 _SMALLEST_DICT_BYTES: Final = 224
 _TERM_BYTES: Final[int] = OBJECT + _SMALLEST_DICT_BYTES + 2 * STRING + DICT_ENTRY + SLOT
@@ -116,4 +111,4 @@ class TermIndex:
         ]
 
     def _is_word(self, term: bytes) -> bool:
-        return self._holds_tags or (len(term) > 0 and not term.startswith(_MARKS))
+        return self._holds_tags or (len(term) > 0 and not term.startswith(MARKS))

@@ -7,10 +7,11 @@ from mypy_extensions import i64
 from respstore.config import Config
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import Definition, Field
-from respstore.modules.search.indexing.terms import SYNONYM_MARK, Hit, Postings, TermIndex
+from respstore.modules.search.indexing.terms import Hit, Postings, TermIndex
+from respstore.modules.search.text.marks import SYNONYM_MARK
 from respstore.modules.search.text.phonetics import phonetic_term
 from respstore.modules.search.text.stems import stem_term
-from respstore.modules.search.text.words import DEFAULT_STOP_WORDS, tokenize
+from respstore.modules.search.text.words import tokenize
 from respstore.values.footprint import DICT_ENTRY, EMPTY_LIST, OBJECT, SLOT
 
 _STEM_WEIGHT: Final = 0.2
@@ -52,8 +53,7 @@ class TextWriter:
         self._definition = definition
         self._synonyms = synonyms
         self._config = config
-        own_words = definition.stop_words
-        self._stop_words = DEFAULT_STOP_WORDS if own_words is None else own_words
+        self._stop_words = definition.stop_words_in_force()
         # By field position: for words, and for their stems.
         self._occurrences: dict[int, tuple[_Occurrences, _Occurrences]] = {}
         self._document = Document(b"", 0)

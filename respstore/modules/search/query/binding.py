@@ -21,16 +21,14 @@ from respstore.modules.search.query.matchers import (
     TermMatcher,
     Union,
 )
-from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP, METERS_PER_UNIT, Node
+from respstore.modules.search.query.nodes import ALL_FIELDS, ANY_SLOP, Node
 from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.vector_clauses import check_clause, check_name
 from respstore.modules.search.text.words import lower
+from respstore.values.geohash import AROUND_THE_EARTH_M, MAX_LATITUDE, METRES_PER_UNIT
 
 # A word with no more documents than this is dropped at once if none has it in the right field.
 _FEW_DOCUMENTS: Final = 64
-# Geohashes do not reach the poles.
-_HIGHEST_LATITUDE: Final = 85.05112878
-_AROUND_THE_EARTH_M: Final = 4.1e7
 
 
 def nothing() -> Matcher:
@@ -235,15 +233,17 @@ class Binder:
         return RangeMatcher(self._index, node.field, low, high) if low <= high else None
 
     def _circle(self, node: nodes.Circle) -> Matcher | None:
-        if node.unit not in METERS_PER_UNIT:
+        unit_m = METRES_PER_UNIT.get(node.unit.upper())
+        if unit_m is None:
             raise ReplyError("Invalid GeoFilter unit")
         if abs(node.latitude) > 90 or abs(node.longitude) > 180:
             raise ReplyError("Invalid GeoFilter lat/lon")
         if node.radius <= 0:
             raise ReplyError("Invalid GeoFilter radius")
-        if node.field.kind != schema.GEO or abs(node.latitude) > _HIGHEST_LATITUDE:
+        # Geohashes do not reach the poles.
+        if node.field.kind != schema.GEO or abs(node.latitude) > MAX_LATITUDE:
             return None
-        radius_m = min(node.radius * METERS_PER_UNIT[node.unit], _AROUND_THE_EARTH_M)
+        radius_m = min(node.radius * unit_m, AROUND_THE_EARTH_M)
         ids = self._index.numbers[node.field.name].within(node.longitude, node.latitude, radius_m)
         self._timer.spend(len(ids))
         circle = _set_of("GEO", ids)

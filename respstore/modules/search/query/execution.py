@@ -27,7 +27,6 @@ from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.query.scorers import NORMALIZED, find_scorer
 from respstore.modules.search.query.validation import validate
 from respstore.modules.search.text.stems import CHINESE, find_language
-from respstore.modules.search.text.words import DEFAULT_STOP_WORDS
 from respstore.resp.replies import Reply
 
 
@@ -79,9 +78,9 @@ class Query:
 
     def _parse(self, text: bytes) -> Node | None:
         options, definition = self.options, self.index.definition
-        stop_words = definition.stop_words if options.drops_stop_words else frozenset[bytes]()
-        if stop_words is None:
-            stop_words = DEFAULT_STOP_WORDS
+        stop_words: frozenset[bytes] = frozenset()
+        if options.drops_stop_words:
+            stop_words = definition.stop_words_in_force()
         tokens = Lexer(text, options.dialect).tokens()
         if options.dialect == 1:
             return Dialect1Parser(tokens, definition, stop_words).parse()

@@ -4,9 +4,9 @@ from typing import final
 
 from respstore.base.errors import ReplyError
 from respstore.modules.search.indexing.index import Index
-from respstore.modules.search.indexing.terms import STEM_MARK, SYNONYM_MARK
 from respstore.modules.search.query.nodes import ALL_FIELDS, Affix, AllOf, AnyOf, Node, Tags, Word
 from respstore.modules.search.text.chinese import split_characters
+from respstore.modules.search.text.marks import STEM_MARK, SYNONYM_MARK
 from respstore.modules.search.text.phonetics import phonetic_term
 from respstore.modules.search.text.stems import stem
 from respstore.modules.search.text.words import lower

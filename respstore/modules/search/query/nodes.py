@@ -7,7 +7,6 @@ from respstore.modules.search.indexing.schema import Definition, Field
 # The mask of a node that no `@field:` restricts.
 ALL_FIELDS: Final = -1
 ANY_SLOP: Final = -1
-METERS_PER_UNIT: Final = {b"m": 1.0, b"km": 1000.0, b"ft": 0.3048, b"mi": 1609.34}
 
 
 class Node:

@@ -4,47 +4,19 @@ import math
 from typing import Final, final
 
 from respstore.base.errors import ReplyError, to_text
-from respstore.base.numbers import parse_float, parse_int
+from respstore.base.numbers import parse_float
 from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
+from respstore.modules.search.arguments import (
+    bad_arguments,
+    read_list,
+    read_word,
+    whole_number,
+)
 from respstore.modules.search.query.limits import QueryTimer
 from respstore.modules.search.query.nodes import ANY_SLOP, Bound
 
-NO_ARGUMENT: Final = "Expected an argument, but none provided"
-NOT_CONVERTIBLE: Final = "Could not convert argument to expected type"
-OUT_OF_BOUNDS: Final = "Value is outside acceptable bounds"
 _LAST_DIALECT: Final = 4
-
-
-def bad_arguments(option: str, reason: str = NOT_CONVERTIBLE) -> ReplyError:
-    return ReplyError(f"Bad arguments for {option}: {reason}")
-
-
-def whole_number(word: bytes) -> int | None:
-    """The module also takes a whole number that is spelled like a double, such as 1e3."""
-    number = parse_int(word)
-    if number is not None:
-        return number
-    value = parse_float(word)
-    return int(value) if value is not None and abs(value) < 2.0**63 and value % 1 == 0 else None
-
-
-def read_word(cursor: OptionCursor, option: str) -> bytes:
-    if not cursor.more():
-        raise bad_arguments(option, NO_ARGUMENT)
-    return cursor.word()
-
-
-def read_list(cursor: OptionCursor, option: str) -> list[bytes]:
-    """A count, and then that many words."""
-    count = whole_number(read_word(cursor, option))
-    if count is None:
-        raise bad_arguments(option)
-    if count < 0:
-        raise bad_arguments(option, OUT_OF_BOUNDS)
-    if not cursor.more(count):
-        raise bad_arguments(option, NO_ARGUMENT)
-    return cursor.take(count)
 
 
 def _read_between(cursor: OptionCursor, least: int, most: int, absent: str, wrong: str) -> int:

@@ -7,6 +7,7 @@ from typing import Final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float, parse_int
+from respstore.modules.search.indexing.schema import SVS
 from respstore.modules.search.query.nodes import Vector
 
 _MOST_NEIGHBOURS: Final = 1 << 58
@@ -71,7 +72,7 @@ def _setting_fault(node: Vector, algorithm: str, name: bytes, value: bytes) -> s
         if not node.children:
             return _NOT_HYBRID
         return "" if value in (b"BATCHES", b"ADHOC_BF") else "invalid hybrid policy was given"
-    if algorithm == "SVS-VAMANA":
+    if algorithm == SVS:
         if name in (b"SEARCH_WINDOW_SIZE", b"SEARCH_BUFFER_CAPACITY"):
             return "" if is_count else _BAD_VALUE
         if name == b"USE_SEARCH_HISTORY":

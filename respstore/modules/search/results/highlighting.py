@@ -1,21 +1,19 @@
 """Applies a request's HIGHLIGHT and SUMMARIZE to the fields of each document on the page."""
 
-from typing import Final, final
+from typing import final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.core.session import Session
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import Definition, Field
-from respstore.modules.search.indexing.terms import SOUND_MARK, STEM_MARK, SYNONYM_MARK
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.scorers import plain_rarity
 from respstore.modules.search.results.excerpts import Occurrence, excerpt
 from respstore.modules.search.results.request import SearchRequest
+from respstore.modules.search.text.marks import MARKS, SOUND_MARK, STEM_MARK, SYNONYM_MARK
 from respstore.modules.search.text.phonetics import phonetic_term
 from respstore.modules.search.text.stems import stem_term
-from respstore.modules.search.text.words import DEFAULT_STOP_WORDS, locate_words
-
-_MARKS: Final = (STEM_MARK, SOUND_MARK, SYNONYM_MARK)
+from respstore.modules.search.text.words import locate_words
 
 
 def check_highlights(definition: Definition) -> None:
@@ -75,12 +73,10 @@ class Highlighter:
     def _occurrences(
         self, text: bytes, field: Field, language: str, rarities: dict[bytes, float]
     ) -> list[Occurrence]:
-        stop_words = self._definition.stop_words
-        stop_words = DEFAULT_STOP_WORDS if stop_words is None else stop_words
-        located = locate_words(text, stop_words, language)
+        located = locate_words(text, self._definition.stop_words_in_force(), language)
         marks = {term[:1] for term in rarities}
         order = {term: place for place, term in enumerate(rarities)}
-        only_words = marks.isdisjoint(_MARKS)
+        only_words = marks.isdisjoint(MARKS)
         found: list[Occurrence] = []
         for number, (word, start, end) in enumerate(located):
             self._query.timer.spend(1)

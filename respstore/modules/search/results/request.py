@@ -6,14 +6,17 @@ from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float
 from respstore.commands.arguments.options import OptionCursor
 from respstore.config.settings import Config
-from respstore.modules.search.query.nodes import METERS_PER_UNIT, Bound
-from respstore.modules.search.query.options import (
-    QueryOptions,
+from respstore.modules.search.arguments import (
     bad_arguments,
+    read_count,
+    read_limit,
     read_list,
-    whole_number,
+    unknown_argument,
 )
+from respstore.modules.search.query.nodes import Bound
+from respstore.modules.search.query.options import QueryOptions
 from respstore.modules.search.results.excerpts import Markup, Summary
+from respstore.values.geohash import METRES_PER_UNIT
 
 _UNSUPPORTED: Final = (b"WITHCURSOR", b"WITHRAWIDS", b"LOAD", b"APPLY")
 
@@ -57,7 +60,8 @@ class SearchRequest:
     def _read_own(self, words: OptionCursor) -> bool:
         option = words.keyword()
         if option == b"LIMIT":
-            self._read_limit(words)
+            most = self.options.config.search_max_search_results
+            self.offset, self.count = read_limit(words, most, most)
         elif option == b"NOCONTENT":
             self.with_fields = False
         elif option == b"RETURN":
@@ -85,19 +89,6 @@ class SearchRequest:
             words.position -= 1
             return False
         return True
-
-    def _read_limit(self, words: OptionCursor) -> None:
-        if not words.more(2):
-            raise ReplyError("LIMIT requires two arguments")
-        offset, count = whole_number(words.word()), whole_number(words.word())
-        if offset is None or count is None or offset < 0 or count < 0:
-            raise ReplyError("LIMIT needs two numeric arguments")
-        if offset and not count:
-            raise ReplyError("The `offset` of the LIMIT must be 0 when `num` is 0")
-        most = self.options.config.search_max_search_results
-        if count > most or offset > most:
-            raise ReplyError(f"{'LIMIT' if count > most else 'OFFSET'} exceeds maximum of {most}")
-        self.offset, self.count = offset, count
 
     def _read_order(self, words: OptionCursor) -> None:
         if self.sort_by is not None:
@@ -154,7 +145,7 @@ class SearchRequest:
                 raise bad_arguments(label)
             numbers.append(number)
         unit = words.word()
-        if unit.lower() not in METERS_PER_UNIT:
+        if unit.upper() not in METRES_PER_UNIT:
             raise ReplyError(f"Unknown distance unit {to_text(unit)}")
         self.options.circles.append((name, numbers[0], numbers[1], numbers[2], unit))
 
@@ -173,9 +164,9 @@ class SearchRequest:
         summary = Summary()
         while True:
             if words.accept(b"LEN"):
-                summary.words = _read_size(words)
+                summary.words = read_count(words, "SUMMARIZE")
             elif words.accept(b"FRAGS"):
-                summary.fragments = _read_size(words)
+                summary.fragments = read_count(words, "SUMMARIZE")
             elif words.accept(b"SEPARATOR"):
                 summary.separator = words.word()
             else:
@@ -183,15 +174,8 @@ class SearchRequest:
         self.summaries.update(dict.fromkeys(names or [None], summary))
 
 
-def _read_size(words: OptionCursor) -> int:
-    size = whole_number(words.word())
-    if size is None or not 0 <= size < 1 << 32:
-        raise bad_arguments("SUMMARIZE")
-    return size
-
-
 def _refusal(words: OptionCursor) -> ReplyError:
-    option, position = words.peek(), words.position
+    option = words.peek()
     if option == b"ADDSCORES":
         return ReplyError("ADDSCORES is not supported on FT.SEARCH")
     if option == b"GROUPBY":
@@ -200,5 +184,4 @@ def _refusal(words: OptionCursor) -> ReplyError:
         )
     if option in _UNSUPPORTED:
         return ReplyError(f"{to_text(option)} is unsupported on FT.SEARCH")
-    word = to_text(words.word())
-    return ReplyError(f"Unknown argument `{word}` at position {position} for <main>")
+    return unknown_argument(words, "<main>")

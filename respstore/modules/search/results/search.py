@@ -9,8 +9,9 @@ from respstore.modules.search.aggregation.pipeline import as_reply
 from respstore.modules.search.expression.values import plain
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.index import Index
+from respstore.modules.search.indexing.reading import json_nodes
 from respstore.modules.search.indexing.schema import Field
-from respstore.modules.search.indexing.stored import json_nodes, stored_value
+from respstore.modules.search.indexing.stored import stored_value
 from respstore.modules.search.query import nodes
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import QueryTimeoutError
@@ -157,8 +158,7 @@ class Search:
         values = self._values(document)
         if self._highlighter is not None:
             self._highlighter.apply(document, values)
-        definition = self._index.definition
-        for hidden in (definition.score_field, definition.language_field, definition.payload_field):
+        for hidden in self._index.definition.hidden_fields():
             if hidden is not None:
                 values.pop(hidden, None)
         flat: list[Reply] = []

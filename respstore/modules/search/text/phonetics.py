@@ -3,9 +3,8 @@
 from typing import Final
 
 from respstore.base.errors import ReplyError
+from respstore.modules.search.text.marks import SOUND_MARK
 
-# An index keeps these codes among its words, and tells them apart by this first byte.
-PHONETIC_PREFIX: Final = b"<"
 _CODE_LENGTH: Final = 4
 # The algorithm's time grows with the square of a word's length.
 _LONGEST_WORD: Final = 256
@@ -24,4 +23,4 @@ def phonetic_term(word: bytes) -> bytes | None:
     from doublemetaphone import doublemetaphone
 
     code: str = doublemetaphone(word[:_LONGEST_WORD])[0]
-    return PHONETIC_PREFIX + code[:_CODE_LENGTH].encode() if code else None
+    return SOUND_MARK + code[:_CODE_LENGTH].encode() if code else None

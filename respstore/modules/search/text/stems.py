@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Final
 
-# An index keeps stems among its words, and tells them apart by this first byte.
-STEM_PREFIX: Final = b"+"
+from respstore.modules.search.text.marks import STEM_MARK
+
 DEFAULT_LANGUAGE: Final = "english"
 CHINESE: Final = "chinese"
+# In the order of their numbers in RediSearch's records in RDB.
 LANGUAGES: Final = tuple(
-    "arabic armenian basque catalan danish dutch english finnish french german greek hindi "
-    "hungarian indonesian irish italian lithuanian nepali norwegian portuguese romanian russian "
-    "serbian spanish swedish tamil turkish yiddish chinese".split()
+    "english arabic basque catalan chinese danish dutch finnish french german greek hindi "
+    "hungarian italian indonesian irish lithuanian nepali norwegian portuguese romanian russian "
+    "spanish swedish tamil turkish armenian serbian yiddish".split()
 )
 # Snowball 3 gave the name "dutch" to another algorithm than the one that Redis has. In Chinese
 # text, Redis stems the words that are written in Latin letters as English.
@@ -44,4 +45,4 @@ def stem(word: bytes, language: str) -> bytes:
 def stem_term(word: bytes, language: str) -> bytes | None:
     """The term that an index keeps beside a word, or None if the word is its own stem."""
     root = stem(word, language)
-    return None if root == word else STEM_PREFIX + root
+    return None if root == word else STEM_MARK + root

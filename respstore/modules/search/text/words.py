@@ -3,6 +3,7 @@
 import re
 from typing import Final
 
+from respstore.base.errors import to_bytes, to_text
 from respstore.modules.search.text.chinese import split_characters
 from respstore.modules.search.text.stems import CHINESE
 
@@ -25,8 +26,8 @@ def lower(word: bytes) -> bytes:
     if word.isascii():
         return word.lower()
     # Python would choose the final form of sigma at the end of a word, which Redis never does.
-    letters = word.decode("utf-8", "surrogateescape").replace("\u03a3", "\u03c3")
-    lowered = letters.lower().encode("utf-8", "surrogateescape")
+    letters = to_text(word).replace("\u03a3", "\u03c3")
+    lowered = to_bytes(letters.lower())
     return lowered if len(lowered) <= len(word) else word
 
 
