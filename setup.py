@@ -62,7 +62,6 @@ INTERPRETED = [
     "modules/json/path_parser.py",
     "modules/json/patterns.py",
     "modules/json/precision.py",
-    "modules/search/aggregation/arguments.py",
     "modules/search/aggregation/hybrid_request.py",
     "modules/search/aggregation/plan.py",
     "modules/search/commands/aggregates.py",
