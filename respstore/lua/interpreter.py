@@ -51,6 +51,7 @@ _SMALL_RUN_WORDS: Final = 9
 _SMALL_RUN_BYTES: Final = 2048
 _OK_FOR_LUA: Final[object] = (True, tokens.STATUS, b"OK")
 _OS_LIBRARY: Final = Since("7.4 valkey-8.0")
+_JSON_ARRAY_MARKS: Final = Since("8.2")
 _KNOWS_ITS_VERSION: Final = Since("7.0")
 _LOG_LEVELS: Final = ("debug", "verbose", "notice", "warning")
 
@@ -157,6 +158,7 @@ class Interpreter:
         self._bad_arguments = _BAD_ARGUMENTS_IN_VALKEY if release.has_own_name() else _BAD_ARGUMENTS
         constants: dict[bytes, object] = {b"has_os": release.has(_OS_LIBRARY)}
         constants[b"has_own_name"] = release.has_own_name()
+        constants[b"has_array_marks"] = release.has(_JSON_ARRAY_MARKS)
         if release.has(_KNOWS_ITS_VERSION):
             constants[b"REDIS_VERSION"] = dotted(release.redis).encode()
             constants[b"REDIS_VERSION_NUM"] = release.redis

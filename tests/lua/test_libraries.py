@@ -150,3 +150,11 @@ def test_nils_keep_their_places_in_what_is_unpacked(rig, reference_port, size):
             packed = (msgpack.packb(items), b"".join(map(msgpack.packb, items)))
             words = ("EVAL", script, 0, *packed, size)
             assert ours(*words) == redis(*words)
+
+
+def test_cjson_follows_a_change_of_release(rig):
+    client = rig.connect()
+    script = "return type(cjson.decode_array_with_array_mt)"
+    for release, expected in [("8.0", b"nil"), ("8.6", b"function"), ("valkey-9.0", b"nil")]:
+        client("CONFIG", "SET", "answer-as", release)
+        assert client("EVAL", script, 0) == expected

@@ -77,14 +77,15 @@ local function configure(settings, name, ...)
   return unpack(current)
 end
 
-local function new()
+-- Makes a library with settings of its own, and with the functions of every release.
+local function full_library()
   local settings = {
     too_deep = too_deep, is_array = is_array, array_mark = ARRAY_MARK, marks_arrays = false,
     sparse_as_object = false, sparse_ratio = 2, sparse_safe_length = 10,
     deepest = 1000, decode_depth = 1000, precision = 14, keep_buffer = true,
     encode_invalid = false, decode_invalid = true,
   }
-  local cjson = { _NAME = "cjson", _VERSION = "2.1.0", null = tokens.null, new = new }
+  local cjson = { _NAME = "cjson", _VERSION = "2.1.0", null = tokens.null }
   for name in pairs(CONFIGURERS) do
     cjson[name] = function(...) return configure(settings, name, ...) end
   end
@@ -103,6 +104,19 @@ local function new()
     return build(read_json(text, settings.decode_depth, settings.decode_invalid))
   end
 
+  return cjson
+end
+
+local function new()
+  local cjson = full_library()
+  cjson.new = new
+  local set_marking = cjson.decode_array_with_array_mt
+  local function follow_release()
+    cjson.decode_array_with_array_mt = host.has_array_marks and set_marking or nil
+  end
+  follow_release()
+  -- The first one made is the global `cjson`, which outlives a change of release.
+  host.release_changed = host.release_changed or follow_release
   return cjson
 end
 

@@ -129,11 +129,13 @@ end
 local os_library = globals.os
 
 -- Valkey also calls the `redis` table `server`. A stored library must run whatever the server
--- answers as, so functions always have that name, and `os` too.
+-- answers as, so functions always have that name, and the libraries of every release.
 function entry.set_release(constants)
   require("redis").set_release(constants)
   globals.server = (serves_functions or constants.SERVER_NAME) and globals.redis or nil
   globals.os = (serves_functions or constants.has_os) and os_library or nil
+  host.has_array_marks = serves_functions or constants.has_array_marks
+  if host.release_changed then host.release_changed() end
 end
 
 function entry.set_memory_limit(bytes)
