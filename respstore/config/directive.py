@@ -61,7 +61,10 @@ class Directive:
 
     def is_offered(self, spelling: str, release: Release) -> bool:
         """Whether CONFIG GET and CONFIG SET know it by this name. A config file always does."""
-        return release.has_own_name() if spelling == self.valkey_name else release.has(self.since)
+        if spelling == self.valkey_name:
+            return release.has_own_name()
+        # An alias is the name that the directive had in older releases.
+        return spelling == self.alias or release.has(self.since)
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
@@ -87,7 +90,7 @@ def setting(
     Redis that this server does not have: it is checked and remembered, and changes nothing. The
     value of a `secret` one is kept out of MONITOR, SLOWLOG and the process's command line. After a
     change, each service whose `follows` is among the `followers` is configured again. `since`
-    names the first releases that have it, if it came after Redis 7.0, and `valkey_name` is a
+    names the first releases that have it, if it came after Redis 6.2, and `valkey_name` is a
     further name that it has in Valkey.
     """
     return Directive(  # type: ignore[return-value]

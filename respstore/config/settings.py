@@ -83,8 +83,8 @@ class Config:
     tcp_backlog = setting(511, SMALL_COUNT, IMMUTABLE)
     tcp_keepalive = setting(300, SMALL_COUNT)
     timeout = setting(0, SMALL_COUNT)
-    bind_source_addr = setting("", TEXT, followers=LISTENERS)
-    socket_mark_id = setting(0, Integer(0, 2**32 - 1), IMMUTABLE)
+    bind_source_addr = setting("", TEXT, followers=LISTENERS, since="7.0")
+    socket_mark_id = setting(0, Integer(0, 2**32 - 1), IMMUTABLE, since="7.0")
     answer_as = setting(DEFAULT_RELEASE, ReleaseName(), followers=INSTANCE)
 
     # Security
@@ -93,9 +93,9 @@ class Config:
     aclfile = setting("", PATH, IMMUTABLE)
     acllog_max_len = setting(128, COUNT)
     acl_pubsub_default = setting("resetchannels", Choice("allchannels resetchannels"))
-    enable_debug_command = setting("no", _WHO, IMMUTABLE)
-    enable_module_command = setting("no", _WHO, IMMUTABLE)
-    enable_protected_configs = setting("no", _WHO, IMMUTABLE, inert=True)
+    enable_debug_command = setting("no", _WHO, IMMUTABLE, since="7.0")
+    enable_module_command = setting("no", _WHO, IMMUTABLE, since="7.0")
+    enable_protected_configs = setting("no", _WHO, IMMUTABLE, inert=True, since="7.0")
     enable_test_commands = setting(False, YES_NO, IMMUTABLE, hidden=True)
     hide_user_data_from_log = setting(False, YES_NO, since="7.4 valkey-8.0")
 
@@ -136,9 +136,9 @@ class Config:
     syslog_enabled = setting(False, YES_NO, IMMUTABLE)
     syslog_ident = setting("redis", TEXT, IMMUTABLE)
     syslog_facility = setting("local0", _FACILITY, IMMUTABLE)
-    shutdown_on_sigint = setting("default", ShutdownOptions())
-    shutdown_on_sigterm = setting("default", ShutdownOptions())
-    shutdown_timeout = setting(10, SMALL_COUNT)
+    shutdown_on_sigint = setting("default", ShutdownOptions(), since="7.0")
+    shutdown_on_sigterm = setting("default", ShutdownOptions(), since="7.0")
+    shutdown_timeout = setting(10, SMALL_COUNT, since="7.0")
     oom_score_adj = setting("no", Choice("no yes relative absolute"), followers=OOM_SCORE)
     oom_score_adj_values: list[int] = setting([0, 200, 800], OomScores(), followers=OOM_SCORE)
     hz = setting(10, Clamped(1, 500))
@@ -147,7 +147,7 @@ class Config:
     databases = setting(16, POSITIVE, IMMUTABLE)
     notify_keyspace_events = setting("", EventClasses(), followers=INSTANCE)
     lock_timeout = setting(4000, SMALL_COUNT)
-    busy_reply_threshold = setting(5000, COUNT, alias="lua-time-limit")
+    busy_reply_threshold = setting(5000, COUNT, alias="lua-time-limit", since="7.0")
     lua_enable_deprecated_api = setting(False, YES_NO, IMMUTABLE, hidden=True)
     script_max_memory = setting(512 * _MB, Size(_MB))
     max_stores = setting(10000, COUNT)
@@ -170,7 +170,7 @@ class Config:
     maxmemory_policy = setting("noeviction", _EVICTION_POLICY, followers=MEMORY | INSTANCE)
     maxmemory_samples = setting(5, Integer(1, 64), followers=MEMORY | INSTANCE)
     maxmemory_eviction_tenacity = setting(10, Integer(0, 100), followers=MEMORY | INSTANCE)
-    maxmemory_clients = setting(0, SizeOrPercent(), followers=MEMORY | INSTANCE)
+    maxmemory_clients = setting(0, SizeOrPercent(), followers=MEMORY | INSTANCE, since="7.0")
     lazyfree_lazy_user_flush = setting(False, YES_NO)
     lfu_log_factor = setting(10, SMALL_COUNT, followers=INSTANCE)
     lfu_decay_time = setting(1, SMALL_COUNT, followers=INSTANCE)
@@ -181,9 +181,9 @@ class Config:
     appendonly = setting(True, YES_NO, followers=DISK)
     appendfsync = setting("always", Choice("everysec always no"), followers=DISK)
     appendfilename = setting("appendonly.aof", FILE_NAME, IMMUTABLE)
-    appenddirname = setting("appendonlydir", FILE_NAME, IMMUTABLE)
+    appenddirname = setting("appendonlydir", FILE_NAME, IMMUTABLE, since="7.0")
     aof_load_truncated = setting(True, YES_NO)
-    aof_timestamp_enabled = setting(False, Only(False))
+    aof_timestamp_enabled = setting(False, Only(False), since="7.0")
     auto_aof_rewrite_percentage = setting(100, SMALL_COUNT)
     auto_aof_rewrite_min_size = setting(64 * _MB, SIZE)
     save: list[tuple[int, int]] = setting([], SavePoints(), followers=DISK)
@@ -208,7 +208,7 @@ class Config:
     replica_ignore_maxmemory = setting(
         True, Only(True), alias="slave-ignore-maxmemory", followers=REPLICATION
     )
-    replica_ignore_disk_write_errors = setting(False, YES_NO, followers=REPLICATION)
+    replica_ignore_disk_write_errors = setting(False, YES_NO, followers=REPLICATION, since="7.0")
     repl_backlog_size = setting(_MB, Size(1))
     repl_backlog_ttl = setting(3600, COUNT)
     repl_timeout = setting(60, POSITIVE)
@@ -220,11 +220,13 @@ class Config:
     min_replicas_max_lag = setting(
         10, SMALL_COUNT, alias="min-slaves-max-lag", followers=REPLICATION
     )
-    propagation_error_behavior = setting("stop", Choice("stop ignore panic panic-on-replicas"))
+    propagation_error_behavior = setting(
+        "stop", Choice("stop ignore panic panic-on-replicas"), since="7.0"
+    )
 
     # Cluster
     cluster_enabled = setting(False, YES_NO, IMMUTABLE)
-    cluster_config_file = setting("nodes.conf", PATH, IMMUTABLE)
+    cluster_config_file = setting("nodes.conf", PATH, IMMUTABLE, since="7.0")
     cluster_shard = setting("", ShardName(), IMMUTABLE, hidden=True)
     cluster_shards: list[str] = setting([], ShardNames(), IMMUTABLE, hidden=True)
     cluster_sentinels: list[tuple[str, int]] = setting([], Endpoints())
@@ -234,8 +236,10 @@ class Config:
     cluster_announce_ip = setting("", TEXT)
     cluster_announce_port = setting(0, PORT)
     cluster_announce_tls_port = setting(0, PORT)
-    cluster_announce_hostname = setting("", Hostname())
-    cluster_preferred_endpoint_type = setting("ip", Choice("ip hostname unknown-endpoint"))
+    cluster_announce_hostname = setting("", Hostname(), since="7.0")
+    cluster_preferred_endpoint_type = setting(
+        "ip", Choice("ip hostname unknown-endpoint"), since="7.0"
+    )
 
     # Monitoring
     slowlog_log_slower_than = setting(
@@ -245,8 +249,10 @@ class Config:
     slowlog_entry_max_argc = setting(32, Integer(2, 2**31 - 1), since="8.8")
     slowlog_entry_max_string_len = setting(128, Size(1), since="8.8")
     latency_monitor_threshold = setting(0, COUNT, followers=SLOW_LOG)
-    latency_tracking = setting(True, YES_NO)
-    latency_tracking_info_percentiles: list[float] = setting([50.0, 99.0, 99.9], Percentiles())
+    latency_tracking = setting(True, YES_NO, since="7.0")
+    latency_tracking_info_percentiles: list[float] = setting(
+        [50.0, 99.0, 99.9], Percentiles(), since="7.0"
+    )
     commandlog_request_larger_than = setting(_MB, Integer(-1), since="valkey-8.1")
     commandlog_reply_larger_than = setting(_MB, Integer(-1), since="valkey-8.1")
     commandlog_large_request_max_len = setting(128, COUNT, since="valkey-8.1")
@@ -269,14 +275,14 @@ class Config:
     tls_auto_reload_interval = setting("0", OnlyWord("0"), since="valkey-9.1")
 
     # Sizes at which Redis changes a value's encoding. OBJECT ENCODING answers by them.
-    hash_max_listpack_entries = setting(512, COUNT, alias="hash-max-ziplist-entries")
-    hash_max_listpack_value = setting(64, SIZE, alias="hash-max-ziplist-value")
-    list_max_listpack_size = setting(-2, _SIGNED, alias="list-max-ziplist-size")
+    hash_max_listpack_entries = setting(512, COUNT, alias="hash-max-ziplist-entries", since="7.0")
+    hash_max_listpack_value = setting(64, SIZE, alias="hash-max-ziplist-value", since="7.0")
+    list_max_listpack_size = setting(-2, _SIGNED, alias="list-max-ziplist-size", since="7.0")
     set_max_intset_entries = setting(512, COUNT)
     set_max_listpack_entries = setting(128, COUNT, since="7.2")
     set_max_listpack_value = setting(64, COUNT, since="7.2")
-    zset_max_listpack_entries = setting(128, COUNT, alias="zset-max-ziplist-entries")
-    zset_max_listpack_value = setting(64, SIZE, alias="zset-max-ziplist-value")
+    zset_max_listpack_entries = setting(128, COUNT, alias="zset-max-ziplist-entries", since="7.0")
+    zset_max_listpack_value = setting(64, SIZE, alias="zset-max-ziplist-value", since="7.0")
     array_slice_size = setting(4096, Integer(256, 65536), since="8.8")
     array_sparse_kmax = setting(10, Integer(0, 256), since="8.8")
     array_sparse_kmin = setting(5, Integer(0, 256), inert=True, since="8.8")
@@ -366,10 +372,18 @@ class Config:
     replica_lazy_flush = setting(False, YES_NO, alias="slave-lazy-flush", inert=True)
     io_threads = setting(1, Integer(1, 128), IMMUTABLE, inert=True)
     io_threads_do_reads = setting(False, YES_NO, IMMUTABLE, hidden=True, inert=True)
-    server_cpulist = setting("", TEXT, IMMUTABLE, alias="server_cpulist", inert=True)
-    bio_cpulist = setting("", TEXT, IMMUTABLE, alias="bio_cpulist", inert=True)
-    aof_rewrite_cpulist = setting("", TEXT, IMMUTABLE, alias="aof_rewrite_cpulist", inert=True)
-    bgsave_cpulist = setting("", TEXT, IMMUTABLE, alias="bgsave_cpulist", inert=True)
+    server_cpulist = setting(
+        "", TEXT, IMMUTABLE, alias="server_cpulist", inert=True, since="7.4 valkey-8.0"
+    )
+    bio_cpulist = setting(
+        "", TEXT, IMMUTABLE, alias="bio_cpulist", inert=True, since="7.4 valkey-8.0"
+    )
+    aof_rewrite_cpulist = setting(
+        "", TEXT, IMMUTABLE, alias="aof_rewrite_cpulist", inert=True, since="7.4 valkey-8.0"
+    )
+    bgsave_cpulist = setting(
+        "", TEXT, IMMUTABLE, alias="bgsave_cpulist", inert=True, since="7.4 valkey-8.0"
+    )
     max_new_connections_per_cycle = setting(
         10, Integer(1, 1000), inert=True, since="7.4 valkey-8.0"
     )
@@ -388,7 +402,7 @@ class Config:
     # How Redis lays out and transfers its files
     aof_use_rdb_preamble = setting(True, YES_NO, inert=True)
     aof_rewrite_incremental_fsync = setting(True, YES_NO, inert=True)
-    aof_disable_auto_gc = setting(False, YES_NO, hidden=True, inert=True)
+    aof_disable_auto_gc = setting(False, YES_NO, hidden=True, inert=True, since="7.0")
     no_appendfsync_on_rewrite = setting(False, YES_NO, inert=True)
     rdb_save_incremental_fsync = setting(True, YES_NO, inert=True)
     rdb_del_sync_files = setting(False, YES_NO, inert=True)
@@ -396,21 +410,21 @@ class Config:
     loading_process_events_interval_bytes = setting(512 * 1024, Size(1024), hidden=True, inert=True)
     repl_diskless_sync = setting(True, YES_NO, inert=True)
     repl_diskless_sync_delay = setting(5, SMALL_COUNT, inert=True)
-    repl_diskless_sync_max_replicas = setting(0, SMALL_COUNT, inert=True)
+    repl_diskless_sync_max_replicas = setting(0, SMALL_COUNT, inert=True, since="7.0")
     repl_diskless_load = setting("disabled", Choice("disabled on-empty-db swapdb"), inert=True)
     dual_channel_replication_enabled = setting(False, YES_NO, inert=True, since="valkey-8.0")
     repl_rdb_channel = setting(True, YES_NO, hidden=True, inert=True)
     replica_full_sync_buffer_limit = setting(0, SIZE, inert=True, since="8.0")
 
     # The bus between the nodes of a Redis cluster
-    cluster_port = setting(0, PORT, IMMUTABLE, inert=True)
+    cluster_port = setting(0, PORT, IMMUTABLE, inert=True, since="7.0")
     cluster_node_timeout = setting(15000, COUNT, inert=True)
     cluster_announce_bus_port = setting(0, PORT, inert=True)
-    cluster_announce_human_nodename = setting("", TEXT, inert=True)
-    cluster_allow_pubsubshard_when_down = setting(True, YES_NO, inert=True)
+    cluster_announce_human_nodename = setting("", TEXT, inert=True, since="7.2")
+    cluster_allow_pubsubshard_when_down = setting(True, YES_NO, inert=True, since="7.0")
     cluster_allow_replica_migration = setting(True, YES_NO, inert=True)
-    cluster_compatibility_sample_ratio = setting(0, Integer(0, 100), inert=True)
-    cluster_link_sendbuf_limit = setting(0, Size(0, UINT64_MAX), inert=True)
+    cluster_compatibility_sample_ratio = setting(0, Integer(0, 100), inert=True, since="8.0")
+    cluster_link_sendbuf_limit = setting(0, Size(0, UINT64_MAX), inert=True, since="7.0")
     cluster_migration_barrier = setting(1, SMALL_COUNT, inert=True)
     cluster_require_full_coverage = setting(True, YES_NO, inert=True)
     cluster_replica_no_failover = setting(

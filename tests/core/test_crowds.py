@@ -115,7 +115,7 @@ def test_a_snapshot_of_many_stores_has_them_as_they_were_at_its_start(rig):
     for name in names:
         client("OS.DEFINE", name, "max-entries", 2)
         client("OS.STORE", name, "old", name)
-    before = [client("DEBUG DIGEST"), client("OS.STORES")]
+    before = [client("DEBUG DIGEST"), client("OS.LIST")]
     writer = start_snapshot(rig.engine.instance, True)
     slices = [writer.next_slice()]
     assert 0 < slices[0].count(b"max-entries") < len(names) / 2
@@ -125,7 +125,7 @@ def test_a_snapshot_of_many_stores_has_them_as_they_were_at_its_start(rig):
     while not writer.finished:
         slices.append(writer.next_slice())
     restore_snapshot(rig.engine.instance, b"".join(slices))
-    assert [client("DEBUG DIGEST"), client("OS.STORES")] == before
+    assert [client("DEBUG DIGEST"), client("OS.LIST")] == before
     for name in names:
         assert client("OS.RETRIEVE", name, "old") == name.encode()
         assert client("OS.STORE", name, "a", 1) and client("OS.STORE", name, "b", 1)

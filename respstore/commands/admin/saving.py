@@ -24,7 +24,7 @@ def save(session: Session) -> Status:
     return OK
 
 
-@family.command("BGSAVE [SCHEDULE]", _SAVES, "Write a snapshot while clients are served.")
+@family.command("BGSAVE [SCHEDULE|CANCEL]", _SAVES, "Write a snapshot while clients are served.")
 def bgsave(session: Session, options: list[bytes]) -> Status:
     saving = session.instance.service(Saving)
     words = [option.upper() for option in options]

@@ -35,6 +35,7 @@ geo = Family("geo", since="3.2")
 
 _NAMES_MISSING_MEMBER: Final = Since("valkey-9.0")
 _SHORTEST_COORDINATES: Final = Since("8.0")
+_UNITS_IN_ANY_CASE: Final = Since("7.0")
 _POLYGONS: Final = Since("valkey-9.0")
 
 _UNIT: Final = "(M|KM|FT|MI)"
@@ -104,8 +105,10 @@ def _to_position(longitude_word: bytes, latitude_word: bytes) -> tuple[float, fl
     return longitude, latitude
 
 
-def _to_unit_m(word: bytes) -> float:
+def _to_unit_m(session: Session, word: bytes) -> float:
     metres = METRES_PER_UNIT.get(keyword(word))
+    if not session.has(_UNITS_IN_ANY_CASE) and (metres is None or not word.islower()):
+        raise ReplyError("ERR unsupported unit provided. please use m, km, ft, mi")
     if metres is None:
         raise ReplyError("ERR unsupported unit provided. please use M, KM, FT, MI")
     return metres
@@ -169,7 +172,7 @@ def geohashes(session: Session, key: bytes, members: list[bytes]) -> Reply:
 def geodist(session: Session, key: bytes, first: bytes, second: bytes, words: list[bytes]) -> Reply:
     if len(words) > 1:
         raise ReplyError(SYNTAX)
-    unit_m = _to_unit_m(words[0]) if words else 1.0
+    unit_m = _to_unit_m(session, words[0]) if words else 1.0
     scores = _scores_of(session, key, [first, second])
     if math.isnan(scores[0]) or math.isnan(scores[1]):
         return None
@@ -223,7 +226,7 @@ class _Request:
         radius = to_float(radius_word, "ERR need numeric radius")
         if radius < 0:
             raise ReplyError("ERR radius cannot be negative")
-        self._unit_m = _to_unit_m(unit)
+        self._unit_m = _to_unit_m(self._session, unit)
         self._east_m = self._north_m = radius * self._unit_m
 
     def _by_box(self, width_word: bytes, height_word: bytes, unit: bytes) -> None:
@@ -231,7 +234,7 @@ class _Request:
         height = to_float(height_word, "ERR need numeric height")
         if width < 0 or height < 0:
             raise ReplyError("ERR height or width cannot be negative")
-        self._unit_m = _to_unit_m(unit)
+        self._unit_m = _to_unit_m(self._session, unit)
         self._east_m = width * self._unit_m / 2
         self._north_m = height * self._unit_m / 2
 

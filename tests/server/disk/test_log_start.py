@@ -73,9 +73,9 @@ def test_the_start_is_answered_whatever_comes_meanwhile(tmp_path, meanwhile):
         RigClient(send)(meanwhile)
         send.loop.settle()
         assert send.client.read() == "OK"
-        before = [send("DBSIZE"), send("OS.STORES")]
+        before = [send("DBSIZE"), send("OS.LIST")]
     with DiskRig(tmp_path) as send:
-        assert [send("DBSIZE"), send("OS.STORES")] == before
+        assert [send("DBSIZE"), send("OS.LIST")] == before
 
 
 def test_a_stop_finishes_the_start(tmp_path):

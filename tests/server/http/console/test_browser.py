@@ -57,6 +57,13 @@ def test_overview_follows_the_server_and_its_role(tab, open_console):
     expect(tab.page.get_by_role("region", name="Replication")).to_contain_text(f"127.0.0.1:{port}")
 
 
+def test_overview_has_its_figures_as_the_oldest_redis(open_console):
+    tab = open_console(answer_as="6.2")
+    tab.redis.set("large", b"x" * (5 << 20))
+    tab.visit("overview")
+    expect(tab.page.get_by_role("region", name="Memory").locator("strong")).to_contain_text("MB")
+
+
 def test_a_store_is_defined_altered_cleared_and_dropped(tab):
     tab.visit("stores")
     tab.click("Define a store")
