@@ -40,5 +40,9 @@ def to_text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
+def is_utf8(data: bytes) -> bool:
+    return data.isascii() or data.decode(errors="ignore").encode() == data
+
+
 def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")

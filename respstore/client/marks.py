@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, Final, TypeAlias, TypeVar
 from uuid import UUID
 
-from respstore.base.errors import to_bytes, to_text
+from respstore.base.errors import is_utf8, to_bytes, to_text
 from respstore.client.codec import JSON, Codec
 
 Single: TypeAlias = date | int | float | Decimal | str | bytes | UUID
@@ -40,7 +40,7 @@ def as_text(mark: Mark) -> bytes:
         return JSON.dumps(list(mark))
     text = _bare(mark)
     # Text that would be taken for a codec's work is written as JSON, and so reads back unchanged.
-    is_misread = _from_json(text) is not None or (isinstance(mark, str) and not _is_utf8(text))
+    is_misread = _from_json(text) is not None or (isinstance(mark, str) and not is_utf8(text))
     return JSON.dumps(mark) if is_misread else text
 
 
@@ -115,11 +115,7 @@ def _is_bare(data: bytes, like: object) -> bool:
     """Text that may have come from a job's source must never reach a codec such as pickle."""
     if isinstance(like, bytes):
         return True
-    return _is_utf8(data) and (_kind_of_single(like) == _TEXT or to_text(data).isprintable())
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
+    return is_utf8(data) and (_kind_of_single(like) == _TEXT or to_text(data).isprintable())
 
 
 def _converted_item(stored: object, like: object) -> Any:

@@ -27,7 +27,7 @@ from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.cluster.routing import Routing
 from respstore.services.cluster.servers import id_of
 from respstore.services.cluster.slots import key_slot, to_slot
-from respstore.services.cluster.state import Cluster
+from respstore.services.cluster.state import NOT_A_CLUSTER, Cluster
 from respstore.services.cluster.view import View
 
 cluster = Family("cluster", since="3.0")
@@ -42,7 +42,7 @@ _RESHAPES: Final = ADMIN | WHILE_STALE | NO_ASYNC_LOADING
 
 def _node(session: Session) -> Cluster:
     if not session.instance.config.cluster_enabled:
-        raise ReplyError("ERR This instance has cluster support disabled")
+        raise ReplyError(NOT_A_CLUSTER)
     return session.instance.service(Cluster)
 
 

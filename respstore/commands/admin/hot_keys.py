@@ -10,6 +10,7 @@ from respstore.core.session import Session
 from respstore.core.spec.command import Family
 from respstore.core.spec.flags import ADMIN, ALL_STORES, NO_SCRIPT
 from respstore.resp.replies import OK, Reply
+from respstore.services.cluster.move_record import ranges_of
 from respstore.services.cluster.slots import SLOTS, to_slot
 from respstore.services.monitoring.hot_keys import HotKeys, Ranking, Survey
 
@@ -103,12 +104,7 @@ def reset(session: Session) -> Reply:
 
 def _ranges(slots: set[int]) -> list[list[int]]:
     """Each run of slots as its first and last, or as the one slot that it has."""
-    ranges: list[list[int]] = []
-    for slot in sorted(slots):
-        if ranges and ranges[-1][-1] == slot - 1:
-            ranges[-1][1:] = [slot]
-        else:
-            ranges.append([slot])
+    ranges = [[first] if first == last else [first, last] for first, last in ranges_of(slots)]
     return ranges or [[0, SLOTS - 1]]
 
 

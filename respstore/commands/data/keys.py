@@ -19,7 +19,7 @@ from respstore.keyspace.partition import Partition
 from respstore.resp.replies import OK, Reply, Status
 from respstore.services.cluster.scan import ClusterScan
 from respstore.services.cluster.slots import to_slot
-from respstore.services.cluster.state import Cluster
+from respstore.services.cluster.state import NOT_A_CLUSTER, Cluster
 from respstore.values.base import Indexed, copy_value, payload_bytes
 from respstore.values.types.registry import type_name, type_of
 
@@ -130,7 +130,7 @@ def _scan_page(session: Session, start: int, words: list[bytes]) -> tuple[int, l
 )
 def clusterscan(session: Session, cursor_word: bytes, words: list[bytes]) -> Reply:
     if not session.instance.config.cluster_enabled:
-        raise ReplyError("ERR This instance has cluster support disabled")
+        raise ReplyError(NOT_A_CLUSTER)
     slot = -1
     scan_words: list[bytes] = []
     options = OptionCursor(words)

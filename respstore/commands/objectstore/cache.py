@@ -4,7 +4,7 @@ import zlib
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
-from respstore.base.numbers import to_int
+from respstore.base.numbers import INT64_MAX, to_int
 from respstore.commands.arguments.claims import CLAIM_OPTIONS, CLAIMS, Claim
 from respstore.commands.arguments.objectstore import (
     Options,
@@ -30,7 +30,6 @@ _GET_SWITCHES: Final = [b"BOUND", b"PEEK"]
 _GET_VALUED: Final = [b"VERSION", b"WAIT", b"LEASE", b"BEHIND", b"AHEAD", b"REJECT"]
 _PUT_VALUED: Final = [b"VERSION", b"PX", b"STALE"]
 _FOR_EVER: Final = -1
-_LAST_MS: Final = (1 << 63) - 1
 
 
 @final
@@ -204,7 +203,7 @@ def cache_put(
     if stale_ms and deadline_ms == NO_DEADLINE and db.store is not None and db.store.policy.ttl_ms:
         deadline_ms = db.keyspace.now_ms + db.store.policy.ttl_ms
     if deadline_ms != NO_DEADLINE:
-        deadline_ms += min(stale_ms, _LAST_MS - deadline_ms)
+        deadline_ms += min(stale_ms, INT64_MAX - deadline_ms)
     answers = [Answer(version, value, 0, stale_ms)]
     for other in _live_answers(db, key, True):
         if other.version != version:

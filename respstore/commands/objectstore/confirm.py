@@ -41,7 +41,7 @@ class ReplicaCensus(Service):
             attached = {
                 (replica.host, replica.port)
                 for replica in replication.replicas.values()
-                if replica.acknowledges and replica.wants_stream and replica.holds_stores()
+                if replica.confirms_stores()
             }
             self._most = max(self._most, len(attached))
         return self._most

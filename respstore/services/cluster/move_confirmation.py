@@ -37,7 +37,7 @@ class ShardConfirmation(ConfirmationWait):
         """Whether each replica has confirmed. One that reconnects may be attached twice."""
         progress: dict[tuple[str, int], bool] = {}
         for replica in self._replication.replicas.values():
-            if replica.acknowledges and replica.wants_stream and replica.holds_stores():
+            if replica.confirms_stores():
                 has_log = replica.synced_offset >= 0
                 offset = replica.synced_offset if has_log else replica.applied_offset
                 has_confirmed = replica.state == ONLINE and offset >= self._offset

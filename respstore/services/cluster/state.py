@@ -21,6 +21,7 @@ from respstore.services.cluster.layouts import first_layout, merge
 from respstore.services.cluster.servers import Member, Shard
 from respstore.services.cluster.slots import SlotIndex, key_slot
 
+NOT_A_CLUSTER: Final = "ERR This instance has cluster support disabled"
 CLUSTER_DOWN: Final = "CLUSTERDOWN The cluster is down"
 _NO_END: Final = 1 << 61
 

@@ -72,6 +72,10 @@ class Replica:
         """False for Redis, which passes over named stores in the snapshot and in the stream."""
         return STORES_CAPABILITY in self.capabilities
 
+    def confirms_stores(self) -> bool:
+        """Whether it is sent the writes to named stores, and reports how far it has come."""
+        return self.acknowledges and self.wants_stream and self.holds_stores()
+
     def lag_seconds(self) -> int:
         return max(int(self.session.instance.clock.stopwatch() - self.heard_at), 0)
 

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from respstore.base.errors import ReplyError, wrong_arity
+from respstore.base.errors import ReplyError, is_utf8, wrong_arity
 from respstore.base.words import keyword
 from respstore.core.session import Session
 from respstore.core.spec.flags import READ
@@ -42,10 +42,6 @@ _DEBUG_HELP: Final = (
 )
 
 
-def _is_utf8(word: bytes) -> bool:
-    return word.isascii() or word.decode(errors="ignore").encode() == word
-
-
 def _answer(session: Session, matches: list[Match], is_single: bool) -> object:
     if not is_single:
         check_reply_for(session, matches)
@@ -67,7 +63,7 @@ def get(session: Session, key: bytes, words: list[bytes]) -> Reply:
     form = b"STRING"
     position = 0
     # RedisJSON stops reading at a word that is not UTF-8.
-    while position < len(words) and _is_utf8(words[position]):
+    while position < len(words) and is_utf8(words[position]):
         option = keyword(words[position])
         position += 1
         if option == b"FORMAT":
