@@ -6,6 +6,7 @@ CPU. The second keeps a slow load generator from flattering the slower server.
 """
 
 import argparse
+import fnmatch
 import random
 import re
 import shlex
@@ -132,7 +133,8 @@ def read_plan():
 def commands_left_out(plan):
     commands = [each for top in TABLE.commands() for each in [top, *top.subcommands.values()]]
     names = {each.name for each in commands if each.handler and not each.name.startswith("os.")}
-    return sorted(names.difference(plan.untimed, *[sample.names() for sample in plan.samples]))
+    untimed = [fnmatch.filter(names, pattern) for pattern in plan.untimed]
+    return sorted(names.difference(*untimed, *[sample.names() for sample in plan.samples]))
 
 
 def receive(connection):
