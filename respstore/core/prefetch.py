@@ -31,7 +31,7 @@ def prefetch(session: Session, bindings: Bindings, first: list[bytes]) -> None:
         _add_keys(keys, bindings, args)
     if len(keys) > 1:
         is_full = db.store is not None and 0 < db.store.policy.max_entries <= len(db.data)
-        db.data.prefetch(keys, is_full and binding is not None and bool(binding.flags & GROWS))
+        db.data.prefetch(keys, binding is not None and bool(binding.flags & GROWS), is_full)
 
 
 def _add_keys(keys: list[bytes], bindings: Bindings, args: list[bytes]) -> None:

@@ -57,6 +57,15 @@ class Column:
         else:
             self._pages = self._pages[: (rows - 1 - _UNPAGED_ROWS >> _PAGE_BITS) + 1]
 
+    def prefetch(self, rows: vec[i64]) -> i64:
+        """See `KeyTable.prefetch`."""
+        first = self._first
+        seen: i64 = 0
+        for row in rows:
+            if row >= 0:
+                seen |= first[row] if row < len(first) else self.get(row)
+        return seen
+
     def copy_numbers_to(self, twin: "Column") -> None:
         twin._first = self._first[:]
         twin._pages = vec[vec[i64]]([page[:] for page in self._pages])

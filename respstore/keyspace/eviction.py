@@ -3,6 +3,9 @@
 Like Redis, it approximates: it draws a few keys at random, and keeps the best of earlier draws for
 the next time. It draws only from the ledger's candidates, so its cost does not depend on how many
 partitions there are or on how many keys must stay.
+
+Among many keys, most of an eviction's time is spent waiting for memory. So there it draws for
+several evictions at once, and reads their keys ahead, which lets the waits overlap.
 """
 
 from typing import Final, final
@@ -12,8 +15,11 @@ from mypy_extensions import i64
 
 from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.memory import Ledger
+from respstore.keyspace.row_index import NO_ROW
 
-_POOL_KEYS: Final = 16
+_POOL_KEYS: Final = 24
+_EVICTIONS_IN_BATCH: Final = 8
+_FEWEST_KEYS_FOR_BATCHES: Final = 5000
 _ROW_BITS: Final = 32
 _ROW_MASK: Final = (1 << 32) - 1
 
@@ -35,13 +41,17 @@ class Evictor:
         # It only keeps the reads that warm the processor's cache from being optimised away.
         self._seen: i64 = 0
         # One round's draws.
-        self._numbers = vec[i64]([0] * self._samples)
-        self._rows = vec[i64]([0] * self._samples)
+        self._numbers = vec[i64]([0] * (self._samples * _EVICTIONS_IN_BATCH))
+        self._rows = vec[i64]([0] * (self._samples * _EVICTIONS_IN_BATCH))
+        # How many more evictions the last round drew for.
+        self._evictions_left: i64 = 0
 
     def evict_one(self) -> bool:
         """False if nothing may be removed. The ledger must have been read since the last write."""
         while self._ledger.lottery.total:
-            self._draw()
+            if not self._evictions_left or not self._pooled:
+                self._draw()
+            self._evictions_left -= 1
             while self._pooled:
                 self._pooled -= 1
                 if self._evict(self._picks[self._pooled], self._ranks[self._pooled]):
@@ -54,17 +64,34 @@ class Evictor:
         random = self._keyspace.random
         numbers = self._numbers
         rows = self._rows
-        for sample in range(len(rows)):
+        is_batch = lottery.total >= _FEWEST_KEYS_FOR_BATCHES
+        self._evictions_left = _EVICTIONS_IN_BATCH if is_batch else 1
+        draws = self._samples * self._evictions_left
+        for sample in range(draws):
             number, place = lottery.find(random.randrange(lottery.total))
             numbers[sample] = number
             rows[sample] = place
         start: i64 = 0
-        while start < len(rows):
+        while start < draws:
             stop = start + 1
-            while stop < len(rows) and numbers[stop] == numbers[start]:
+            while stop < draws and numbers[stop] == numbers[start]:
                 stop += 1
             self._draw_from(numbers[start], start, stop)
             start = stop
+        if is_batch:
+            self._read_ahead(numbers[0])
+
+    def _read_ahead(self, number: i64) -> None:
+        """Warm the processor's cache for those of the next keys to go that are this account's."""
+        account = self._ledger.numbered[number]
+        assert account is not None
+        table = account.db.data
+        rows = vec[i64]([NO_ROW] * _EVICTIONS_IN_BATCH)
+        for place in range(min(self._pooled, self._evictions_left)):
+            pick = self._picks[self._pooled - 1 - place]
+            if pick >> _ROW_BITS == number and pick & _ROW_MASK < table.rows:
+                rows[place] = pick & _ROW_MASK
+        self._seen = table.prefetch_rows(rows, True)
 
     def _draw_from(self, number: i64, start: i64, stop: i64) -> None:
         """Take the draws that fell to one account from places among its candidates to the pool."""
@@ -82,10 +109,7 @@ class Evictor:
             rows[sample] = (
                 random.randrange(table.rows) if is_outright else sizes.candidate(rows[sample])
             )
-        seen: i64 = 0
-        for sample in range(start, stop):
-            seen |= usage.get(rows[sample])
-        self._seen = seen
+        self._seen = usage.prefetch(rows[start:stop])
         for sample in range(start, stop):
             row = rows[sample]
             # A free row has no usage.

@@ -244,7 +244,7 @@ class KeyTable:
             if self.usage.get(row) or self.is_live(row):
                 return row
 
-    def prefetch(self, keys: list[bytes], will_evict: bool) -> i64:
+    def prefetch(self, keys: list[bytes], will_write: bool, is_full: bool) -> i64:
         """Bring what these keys' lookups will read into the processor's cache.
 
         A lookup is a chain of reads that each wait for memory. Here each loop is one link of every
@@ -255,21 +255,26 @@ class KeyTable:
         seen = self._index.prefetch(rows)
         for place in range(len(rows)):
             rows[place] = self._index.find(rows[place], NO_ROW)
-        if will_evict and self.order is not None:
+        if will_write and is_full and self.order is not None:
             # Each key that is absent will push one of the oldest out.
             self.order.fill_with_oldest(rows)
+        return seen + self.prefetch_rows(rows, will_write)
+
+    def prefetch_rows(self, rows: vec[i64], will_write: bool) -> i64:
+        """As `prefetch`, for rows that are already known. Some may be free, or NO_ROW."""
         cells = self._cells
-        usage = self.usage
+        seen = self.usage.prefetch(rows)
         for row in rows:
-            if row != NO_ROW and cells[2 * row] is not None:
-                seen |= usage.get(row)
+            seen += row != NO_ROW and cells[2 * row] is None
+        if will_write and self.sizes is not None:
+            seen += self.sizes.prefetch(rows)
         for row in rows:
             if row != NO_ROW:
                 seen += isinstance(cells[2 * row], bytes)
         for row in rows:
             if row != NO_ROW:
-                head: bytes = cells[2 * row]
-                seen += (head[-1] if len(head) else 0) + isinstance(cells[2 * row + 1], bytes)
+                head: bytes | None = cells[2 * row]
+                seen += (head[-1] if head else 0) + isinstance(cells[2 * row + 1], bytes)
         if self.deadlines.count:
             seen += self.deadlines.prefetch(rows)
         return seen

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from respstore.keyspace.column import Column
@@ -71,6 +72,9 @@ class Sizes(Column):
     def trim(self, rows: i64) -> None:
         super().trim(rows)
         self._draws.trim(rows)
+
+    def prefetch(self, rows: vec[i64]) -> i64:
+        return super().prefetch(rows) + self._draws.prefetch(rows)
 
     def containers(self) -> list[object]:
         return super().containers() + self._draws.containers()

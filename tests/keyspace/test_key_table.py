@@ -98,7 +98,7 @@ def test_a_scan_misses_no_key_that_stays(seed):
             assert set(keys) <= pair.model.keys()
             owed -= set(keys)
             assert cursor or not owed
-            table.prefetch([*keys, b"absent"], True)
+            table.prefetch([*keys, b"absent"], True, True)
     assert sorted(table) == sorted(pair.model)
     assert sorted(table.keys(b"11")) == sorted(key for key in pair.model if key.startswith(b"11"))
     assert table.rows <= 1024

@@ -85,6 +85,23 @@ def test_keys_in_use_outlast_the_rest(policy):
     assert survivors(client, "hot") >= 18
 
 
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu", "allkeys-random"])
+def test_evicting_in_batches_holds_the_limit_and_spares_keys_in_use(policy):
+    rig, client = limited(policy, maxmemory=700_000, lfu_log_factor=0)
+    hot = [f"hot{number}" for number in range(100)]
+    client("MSET", *[word for key in hot for word in (key, "v")])
+    for step in range(100):
+        rig.clock.advance(10)
+        client("SELECT", 0)
+        client("MGET", *hot)
+        client("SELECT", step % 2)
+        client("MSET", *[word for number in range(100) for word in (f"{step}:{number}", "v")])
+    client("SELECT", 0)
+    assert rig.engine.keyspace.key_count() > 5000
+    assert 699_000 < used(rig) <= 700_000
+    assert (survivors(client, "hot") >= 98) == (policy != "allkeys-random")
+
+
 def test_the_nearest_deadlines_go_first():
     _, client = limited("volatile-ttl")
     fill(client, "late", 20, "EX", 1000)
