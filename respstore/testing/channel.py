@@ -34,6 +34,8 @@ class Channel(Link):
         # Two counts, because each end's thread may change only its own.
         self.taken_bytes = 0
         self._sent_bytes = 0
+        # What `taken_bytes` was when `Direct` last took replies that need no second look.
+        self.plain_bytes = -1
         self._is_exchanging = False
         self._on_news = on_news
         self._waits_elsewhere = waits_elsewhere

@@ -51,15 +51,29 @@ class Direct:
             data = channel.exchange(request)
         except BrokenPipeError:
             return NOT_SENT
-        if not data or data[0] not in _PLAIN_KINDS or data.find(b"\r\n-") >= 0:
+        if not _is_plain(data) or not self._is_parsed_as_usual(client, connection, options):
             return NOT_READ
-        reader = self._free_reader(client, connection, options)
-        if reader is None:
+        reader = _reader_of(connection)
+        if reader is None or reader.has_data():
             return NOT_READ
         reader.feed(channel.take())
-        reply: object = reader.gets()
-        # Either stands for a reply that is not all there, depending on redis-py's release.
-        return NOT_READ if reply is False or type(reply) is object else reply
+        return _next_reply(reader)
+
+    def read(self, connection: Any) -> object:
+        """The next of a synchronous pipeline's replies, or NOT_READ."""
+        channel: Channel | None = connection.channel
+        reader = _reader_of(connection)
+        if channel is None or reader is None or connection.health_check_interval:
+            return NOT_READ
+        if self._library_class.read_response is not self._library_read:
+            return NOT_READ
+        if reader.has_data():
+            return _next_reply(reader) if channel.taken_bytes == channel.plain_bytes else NOT_READ
+        if not connection.channel_socket.may_be_bypassed() or not _is_plain(channel.replies[0]):
+            return NOT_READ
+        reader.feed(channel.take())
+        channel.plain_bytes = channel.taken_bytes
+        return _next_reply(reader)
 
     def _is_altered(self, connection: Any) -> bool:
         library_class = self._library_class
@@ -74,19 +88,36 @@ class Direct:
         except AttributeError:
             return True
 
-    def _free_reader(self, client: Any, connection: Any, options: dict[str, Any]) -> Any:
-        """The connection's reader, or None if `parse_response` has more to do than `shape` does."""
-        try:
-            reader = connection._parser._reader
-            is_usual = client.parse_response.__func__ is self._parse
-        except AttributeError:
-            return None
-        if not is_usual or type(reader) is not _READER or reader.has_data():
-            return None
+    def _is_parsed_as_usual(self, client: Any, connection: Any, options: dict[str, Any]) -> bool:
+        """Whether the client's `parse_response` would do no more than `shape` does."""
         if "NEVER_DECODE" in options or "EMPTY_RESPONSE" in options:
-            return None
+            return False
         # A connection that has fallen back to RESP2 has callbacks of its own.
-        return None if getattr(connection, "_resp2_fallback", False) else reader
+        if getattr(connection, "_resp2_fallback", False):
+            return False
+        return getattr(client.parse_response, "__func__", None) is self._parse
+
+
+def _is_plain(data: bytes) -> bool:
+    """True only if there is no error, pushed message or false in it. A string may look like one.
+
+    False is how the readers of some releases of redis-py say that a reply is not all there.
+    """
+    if not data or data[0] not in _PLAIN_KINDS:
+        return False
+    return data.find(b"\n-") < 0 and data.find(b"\n>") < 0 and data.find(b"\n#f") < 0
+
+
+def _reader_of(connection: Any) -> Any:
+    """Its hiredis reader, or None if it has another kind of parser."""
+    reader = getattr(connection._parser, "_reader", None)
+    return reader if type(reader) is _READER else None
+
+
+def _next_reply(reader: Any) -> object:
+    reply: object = reader.gets()
+    # Either means that the reply is not all there. redis-py's parser then waits for the rest.
+    return NOT_READ if reply is False or type(reply) is object else reply
 
 
 def shape(client: Any, name: Any, reply: object, options: dict[str, Any]) -> Any:

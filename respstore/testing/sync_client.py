@@ -31,6 +31,15 @@ class InProcessConnection(SyncConnection, Connection):
 
     connection_error = ConnectionError
 
+    def read_response(self, *args: Any, **options: Any) -> Any:
+        try:
+            reply = NOT_READ if args or options else _DIRECT.read(self)
+        except BaseException:
+            # As redis-py does, or the replies that are left would reach the next command.
+            self.disconnect()  # type: ignore[no-untyped-call]
+            raise
+        return super().read_response(*args, **options) if reply is NOT_READ else reply
+
 
 _DIRECT = Direct(InProcessConnection, Connection, Redis)
 _CHECKOUT = checkout_arguments(ConnectionPool)

@@ -50,6 +50,10 @@ class ChannelSocket:
         """As on a TLS socket: whether there is data that polling would not find."""
         return bool(self._unread or self.channel.replies)
 
+    def may_be_bypassed(self) -> bool:
+        """Whether the next read would only take the channel's first reply, which is there."""
+        return bool(self.channel.replies) and not self._unread and self._beacon is None
+
     def fileno(self) -> int:
         """Celery's worker, for one, polls the sockets of its connections by itself."""
         if threading.get_ident() in _probing:

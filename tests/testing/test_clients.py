@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 from concurrent.futures import wait
 from unittest import mock
 
@@ -281,6 +282,35 @@ def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
         expected = repr(replies(plain))
     assert repr(replies(server.client(**options))) == expected
     assert repr(asyncio.run(async_replies())) == expected
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+@pytest.mark.parametrize("transaction", [False, True])
+def test_a_pipelines_replies_are_read_as_redis_py_reads_them(server, protocol, transaction):
+    requests = [("SET", "k", "\r\n-1"), ("GET", "none"), ("MGET", "k"), ("INCR", "k"), ("DEL", "k")]
+    requests += [("EVAL", "redis.setresp(3) return false", 0), ("ECHO", "x" * 70_000), ("PING",)]
+    requests += [("CLIENT", "TRACKING", "ON")]
+
+    def replies(client):
+        chance = random.Random(1)
+        results = []
+        with client:
+            for _ in range(60):
+                batch = client.pipeline(transaction=transaction)
+                for request in chance.choices(requests, k=chance.choice([1, 3, 40])):
+                    batch.execute_command(*request)
+                results += [batch.execute(raise_on_error=False), client.delete("k")]
+        return repr(results)
+
+    expected = replies(redis.Redis(port=server.port, protocol=protocol))
+    assert replies(server.client(protocol=protocol)) == expected
+
+
+def test_a_reply_that_cannot_be_decoded_leaves_none_for_the_next_command(server):
+    client = server.client(decode_responses=True)
+    with pytest.raises(UnicodeDecodeError):
+        client.pipeline(transaction=False).echo(b"\xff").echo("second").execute()
+    assert client.echo("third") == "third"
 
 
 def test_callbacks_and_a_mock_of_parse_response_take_effect(server):
