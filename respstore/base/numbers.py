@@ -4,11 +4,12 @@ import decimal
 import math
 import re
 import sys
+from types import FunctionType
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_i32_le
 from librt.vecs import vec
-from mypy_extensions import i32, i64, mypyc_attr, u8
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.errors import NOT_FLOAT, NOT_INTEGER, NOT_POSITIVE, ReplyError
 
@@ -56,6 +57,10 @@ def _parse_short_int(text: bytes) -> i64:
         value = value * 10 + byte - 48
         index += 1
     return -value if text[0] == 45 else value
+
+
+# Compiled, writing digit by digit beats Python's own conversions. Interpreted, it is far slower.
+_IS_INTERPRETED: Final[bool] = isinstance(_parse_short_int, FunctionType)
 
 
 def parse_int(text: bytes) -> int | None:
@@ -121,15 +126,18 @@ def write_int(out: BytesWriter, value: int) -> None:
 
 def write_digits(out: BytesWriter, value: i64) -> None:
     """For a value that is not negative."""
+    if _IS_INTERPRETED:
+        out.write(b"%d" % value)
+        return
     if value >= 10_000:
         write_digits(out, value // 10_000)
         four = value % 10_000
         digits = four // 1000 | four // 100 % 10 << 8 | four // 10 % 10 << 16 | four % 10 << 24
-        write_i32_le(out, i32(digits | 0x30303030))
+        write_i32_le(out, int(digits | 0x30303030))
         return
     if value >= 10:
         write_digits(out, value // 10)
-    out.append(u8(48 + value % 10))
+    out.append(int(48 + value % 10))
 
 
 def digit_count(value: i64) -> i64:
@@ -245,6 +253,8 @@ def format_float(value: float) -> bytes:
         return b"0" if math.copysign(1.0, value) > 0 else b"-0"
     if math.isinf(value) or math.isnan(value):
         return b"nan" if math.isnan(value) else b"inf" if value > 0 else b"-inf"
+    if _IS_INTERPRETED and 0.001 <= abs(value) < 10_000:
+        return repr(value).removesuffix(".0").encode()
     if abs(value) <= 4.611686018427388e18 and value == float(i64(value)):
         return format_fixed(i64(value), 0)
     digits, exponent = shortest_digits(abs(value))

@@ -3,7 +3,7 @@
 from typing import Final
 
 from librt.strings import BytesWriter, write_i16_le, write_i32_le
-from mypy_extensions import i32, i64, u8
+from mypy_extensions import i64
 
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes
 from respstore.base.limits import REPLY_BYTES
@@ -31,12 +31,13 @@ _LINE_END: Final = 0x0A0D
 
 def write_header(out: BytesWriter, marker: i64, number: i64) -> None:
     """A line such as `$12`, for a number that is not negative."""
+    # Compiled, `int` narrows as well as `i32` would. Interpreted, it takes a fifth of the time.
     if number < 10:
-        write_i32_le(out, i32(marker | 48 + number << 8 | _LINE_END << 16))
+        write_i32_le(out, int(marker | 48 + number << 8 | _LINE_END << 16))
         return
-    out.append(u8(marker))
+    out.append(int(marker))
     if number < 100:
-        write_i32_le(out, i32(48 + number // 10 | 48 + number % 10 << 8 | _LINE_END << 16))
+        write_i32_le(out, int(48 + number // 10 | 48 + number % 10 << 8 | _LINE_END << 16))
     else:
         write_digits(out, number)
         write_i16_le(out, _LINE_END)

@@ -370,8 +370,9 @@ class StreamValue(Value):
 
     def _count_node(self, node: StreamNode, sign: int) -> None:
         """Put a node into the stream's sums, or with a sign of -1 take it out."""
-        self._payload_bytes += sign * node.payload_bytes
-        self._memory_bytes += sign * node.memory_bytes
+        # Compiled, multiplying by a negative number would go by way of Python's long integers.
+        self._payload_bytes += node.payload_bytes if sign > 0 else -node.payload_bytes
+        self._memory_bytes += node.memory_bytes if sign > 0 else -node.memory_bytes
 
     def _totals(self) -> GroupTotals:
         if self._group_totals is None:

@@ -2,8 +2,8 @@
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_i32_le
-from mypy_extensions import i32, i64, u8
+from librt.strings import BytesWriter, write_i16_le, write_i32_le
+from mypy_extensions import i16, i32, i64, u8
 
 from respstore.base.numbers import format_int, parse_int
 from respstore.values.codecs.encoding import DamagedError, Reader, read_little_endian
@@ -98,10 +98,13 @@ class ListpackWriter:
 
     def add_integer(self, number: i64) -> None:
         body = self._body
-        start = len(body)
         if 0 <= number < 1 << 7:
-            body.append(u8(number))
-        elif -(1 << 12) <= number < 1 << 12:
+            # The commonest element is one byte, and then its length, which is 1.
+            write_i16_le(body, i16(number | 1 << 8))
+            self._count += 1
+            return
+        start = len(body)
+        if -(1 << 12) <= number < 1 << 12:
             body.append(u8(0xC0 | number >> 8 & 0x1F))
             body.append(u8(number & 0xFF))
         else:
