@@ -24,7 +24,13 @@ ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
 STORE = b"kept"
 STORE_TTL_MS = 3_600_000
 # How the keys begin whose types the Redis that we compare with does not have.
-_NOT_IN_REFERENCE = (b"array", b"json", b"series", *[stem.encode() for stem in SKETCHES])
+_NOT_IN_REFERENCE = (
+    b"array",
+    b"json",
+    b"series",
+    b"suggestion",
+    *[stem.encode() for stem in SKETCHES],
+)
 _DATA_AGE_MS = 10_000
 _ATTEMPTS = 60
 _MOST_ATTEMPTS = 2000

@@ -190,3 +190,13 @@ def test_chinese_words_are_found_without_spaces(rig):
     for query in ("编程", "@t:编程*", "python", '"喜欢 用"', "喜欢 -编号"):
         assert keys(client, query) == [b"a"]
     assert client("FT.SEARCH ix 喜欢 HIGHLIGHT")[2][1].decode() == "我<b>喜欢</b>用Python编程。"
+
+
+@pytest.mark.parametrize("latitude", [0, 85.05112878, -85.05112878])
+@pytest.mark.parametrize("longitude", [180, -180, 179.99])
+def test_a_radius_reaches_across_the_edges_of_the_map(rig, longitude, latitude):
+    client = rig.connect()
+    client("FT.CREATE ix SCHEMA at GEO")
+    for east in (180, -180, 179.99, -179.99):
+        client("HSET", east, "at", f"{east},{latitude}")
+    assert len(keys(client, f"@at:[{longitude} {latitude} 5 km]")) == 4

@@ -7,6 +7,15 @@ from typing import Any, Final, final
 from respstore.values import geohash
 
 _LONGEST_RUN: Final = 512
+_INSIDE_THE_EDGE: Final = 1e-9
+
+
+def on_grid(longitude: float, latitude: float) -> tuple[float, float]:
+    """A place on the eastern or northern edge would fall in a cell that no search visits."""
+    return (
+        min(longitude, geohash.MAX_LONGITUDE - _INSIDE_THE_EDGE),
+        min(latitude, geohash.MAX_LATITUDE - _INSIDE_THE_EDGE),
+    )
 
 
 @final
@@ -99,6 +108,7 @@ class NumberIndex:
     def within(self, longitude: float, latitude: float, radius_m: float) -> list[int]:
         """For a GEO field: ids in no order, once for each place that is inside the circle."""
         found: list[int] = []
+        longitude, latitude = on_grid(longitude, latitude)
         search = geohash.Search(longitude, latitude, radius_m, radius_m, False)
         cells, shift = search.cells()
         for cell in cells:

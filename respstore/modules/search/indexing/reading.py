@@ -12,6 +12,7 @@ from respstore.modules.json.text import printed
 from respstore.modules.json.tree import is_number
 from respstore.modules.json.value import JsonValue
 from respstore.modules.search.indexing.elements import pack_elements
+from respstore.modules.search.indexing.numbers import on_grid
 from respstore.modules.search.indexing.schema import (
     GEO,
     GEOSHAPE,
@@ -91,6 +92,7 @@ def _place_score(text: bytes) -> float:
         raise ReplyError("Invalid geo string")
     if abs(longitude) > geohash.MAX_LONGITUDE or abs(latitude) > geohash.MAX_LATITUDE:
         raise ReplyError(f"Invalid geo coordinates: {longitude:f}, {latitude:f}")
+    longitude, latitude = on_grid(longitude, latitude)
     return geohash.to_score(longitude, latitude)
 
 
