@@ -343,19 +343,18 @@ def scalar_reply(token: Any) -> Reply:
 
 def command_words(values: tuple[object, ...]) -> list[bytes] | None:
     """The arguments of a `redis.call`, or None if one is neither a string nor a number."""
-    args: list[Any] = list(values)
-    for index in range(len(args)):
-        value: object = args[index]
+    args: list[bytes] = []
+    for value in values:
         if isinstance(value, bytes):
-            continue
-        if isinstance(value, float):
-            args[index] = format_float(value)
+            args.append(value)
+        elif isinstance(value, float):
+            args.append(format_float(value))
         elif isinstance(value, bool) or not isinstance(value, int):
             return None
         elif -_EXACT_INTEGERS < value < _EXACT_INTEGERS:
-            args[index] = format_int(value)
+            args.append(format_int(value))
         else:
-            args[index] = format_float(float(value))
+            args.append(format_float(float(value)))
     return args
 
 
