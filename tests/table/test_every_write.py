@@ -81,7 +81,7 @@ def test_the_log_replays_to_the_same_state(cases):
 def test_redis_reaches_the_same_state_from_the_effects(name, cases, reference_port):
     for case in [] if name.partition(".")[0] in ("json", "ts", "ft", *SKETCHES) else cases:
         words = {word.upper() for word in case.request}
-        is_later = words & LATER_EFFECTS or {b"AGGREGATE", b"COUNT"} <= words
+        is_later = words & LATER_EFFECTS
         if case.database == 0 and not stores_distances(case.request) and not is_later:
             scene = Scene.of(case, every_type=False)
             scene.run(case.request)
