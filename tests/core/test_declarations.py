@@ -34,6 +34,8 @@ OTHER_MEANINGS = {
     "services/persistence/saving.py": {"memory"},
     "services/replication/state.py": {"memory"},
     "services/scripting/scripts.py": {"memory"},
+    # The wording of an error.
+    "reshard/survey.py": {"command"},
     # Words of ACL.
     "services/access/checks.py": {"command"},
     "services/access/users.py": {"reset"},

@@ -16,10 +16,13 @@ COMMANDS = {
     for command in parent.subcommands.values() or [parent]
 }
 # The commands that need a search index, or change no key, are tried in tests/modules/search.
+# Search's definitions and the steps of a slot move change no key, and have tests of their own.
 WRITES = [
     command
     for command in COMMANDS.values()
-    if command.flags & WRITE and (command.group != "search" or command.name.startswith("ft.sug"))
+    if command.flags & WRITE
+    and (command.group != "search" or command.name.startswith("ft.sug"))
+    and not command.name.startswith("os.move|")
 ]
 
 # Scores differ in their last digits, so vector sets have comparisons of their own. The Redis that

@@ -3,6 +3,8 @@
 import functools
 from typing import NamedTuple
 
+import pytest
+
 from respstore.engine import TABLE
 from respstore.formats.rdb.dump import dump_value
 from respstore.keyspace.journal import Feed
@@ -13,13 +15,20 @@ from respstore.services.scripting.scripts import Scripting
 from respstore.values.base import payload_bytes
 from respstore.values.set import SetValue
 from respstore.values.stream import StreamValue
-from tests.fuzz.generator import COMMANDS, Generator
+from tests.fuzz.generator import COMMANDS, WRITES, Generator
 from tests.fuzz.vocabulary import EVERY_TYPE_DATA, LIBRARY, SKETCHES
 from tests.support.rig import WAITING, Rig
 from tests.support.wire import Error
 
 # They count as writes so that only a primary takes them.
 ONLY_LOCK = ("os.lock", "os.lockstore", "os.cacheget")
+# `make test` tries the first write of each group of commands, and `make test-slow` the others.
+_FIRST_OF_GROUP = {each.group: each for each in reversed(WRITES) if each.name not in ONLY_LOCK}
+EVERY_WRITE = [
+    pytest.param(each.name, marks=() if each is _FIRST_OF_GROUP[each.group] else pytest.mark.slow)
+    for each in WRITES
+    if each.name not in ONLY_LOCK
+]
 # Database 1 is this store, so that MOVE and COPY reach it too.
 STORE = b"kept"
 STORE_TTL_MS = 3_600_000

@@ -17,7 +17,7 @@ from tests.support.state import state_of
 from tests.support.wire import Connection, Error
 from tests.table.busy_scene import busy_scene
 from tests.table.scene import (
-    ONLY_LOCK,
+    EVERY_WRITE,
     STORE,
     STORE_TTL_MS,
     Scene,
@@ -39,7 +39,7 @@ LATER_EFFECTS |= {b"ARSET", b"ARMSET", b"ARINSERT", b"ARRING"}
 DAY_MS = 86_400_000
 
 
-@pytest.fixture(params=[each.name for each in WRITES if each.name not in ONLY_LOCK], scope="module")
+@pytest.fixture(params=EVERY_WRITE, scope="module")
 def name(request):
     return request.param
 

@@ -4,9 +4,8 @@ import pytest
 
 from respstore.keyspace.keyspace import Observer
 from respstore.services.persistence.snapshots import restore_snapshot, take_snapshot
-from tests.fuzz.generator import WRITES
 from tests.support.rig import Rig, effects_in
-from tests.table.scene import ONLY_LOCK, STORE_TTL_MS, Scene, content_of, explore
+from tests.table.scene import EVERY_WRITE, STORE_TTL_MS, Scene, content_of, explore
 
 
 class Mirror(Observer):
@@ -39,7 +38,7 @@ class Mirror(Observer):
         self.known[db], self.known[other] = self.known.get(other, {}), self.known.get(db, {})
 
 
-@pytest.mark.parametrize("name", [each.name for each in WRITES if each.name not in ONLY_LOCK])
+@pytest.mark.parametrize("name", EVERY_WRITE)
 def test_it_hears_of_every_write(name):
     changing, _ = explore(name)
     for case in changing:
