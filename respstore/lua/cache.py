@@ -9,6 +9,7 @@ its string table. They stay there until a collection, and the larger the heap, t
 """
 
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Final, final
 
 from respstore.base.errors import ReplyError
@@ -19,6 +20,8 @@ from respstore.lua.shebang import script_flags, without_shebang
 
 MOST_UNPINNED_SCRIPTS: Final = 500
 MOST_COMPILED_SCRIPTS: Final = 2000
+# Tuning costs what several runs save, so a script that is run only a few times goes without.
+RUNS_BEFORE_TUNING: Final = 10
 # A script's objects and its entries in the indexes.
 _SCRIPT_BYTES: Final = 400
 # The share of `script-max-memory` that their sources may have. Compiled, they can be several times
@@ -33,6 +36,7 @@ class Script:
         self.source = source
         self.program = Program(self.sha, None, flags, is_function=False)
         self.pinned = False
+        self.runs = 0  # since it was compiled
 
 
 @final
@@ -83,6 +87,11 @@ class ScriptCache:
         """Call it only while no script runs."""
         if script.program.body is None:
             self._compile(script)
+        if script.runs == RUNS_BEFORE_TUNING:
+            # If the heap has no room for a second body, the first one will do.
+            with suppress(ReplyError):
+                self.interpreter.get().tune(script.program, without_shebang(script.source))
+        script.runs += 1
         return script.program
 
     def flush(self) -> list[object]:
@@ -111,7 +120,9 @@ class ScriptCache:
     def _compile(self, script: Script) -> None:
         error_prefix = "ERR Error compiling script (new function): "
         source = without_shebang(script.source)
-        self.interpreter.get().compile_script(script.program, source, error_prefix)
+        script.program.body = self.interpreter.get().compile(source, error_prefix)
+        script.program.only_reads_globals = False
+        script.runs = 0
         self._compiled[script] = None
         if len(self._compiled) > MOST_COMPILED_SCRIPTS:
             self._compiled.popitem(last=False)[0].program.body = None

@@ -177,19 +177,19 @@ class Interpreter:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
 
     def compile(self, source: bytes, error_prefix: str) -> object:
-        """The Lua function for a library's source."""
+        """The Lua function for a source."""
         return self._load(self._bytecode(source, error_prefix), False, False)
 
-    def compile_script(self, script: Program, source: bytes, error_prefix: str) -> None:
-        """Gives a script its body."""
-        dump = self._bytecode(source, error_prefix)
-        maker = None
+    def tune(self, script: Program, source: bytes) -> None:
+        """Gives a script a body that does the same and runs quicker, but takes longer to make."""
         # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
-        if not self._has_deprecated_api:
-            main = Function(Dump(dump))
-            script.only_reads_globals = only_reads_globals(main)
-            maker = hoist_helpers(main)
-        script.body = self._load(maker or dump, maker is not None, script.only_reads_globals)
+        if self._has_deprecated_api:
+            return
+        dump = self._bytecode(source, "ERR ")
+        main = Function(Dump(dump))
+        maker, only_reads = hoist_helpers(main), only_reads_globals(main)
+        script.body = self._load(maker or dump, maker is not None, only_reads)
+        script.only_reads_globals = only_reads
 
     def _bytecode(self, source: bytes, error_prefix: str) -> bytes:
         self._begin(None, len(source))

@@ -2,6 +2,9 @@
 
 import pytest
 
+from respstore.lua.cache import RUNS_BEFORE_TUNING
+from tests.lua.tuning import tune
+from tests.support.paths import TEST_DATA
 from tests.support.processes import needs_reference
 from tests.support.wire import Connection
 
@@ -30,6 +33,8 @@ MEDDLERS = [
 @pytest.mark.parametrize("meddler", MEDDLERS)
 def test_a_script_leaves_nothing_to_the_next(rig, reference_port, meddler):
     ours = rig.connect()
+    for script in (meddler, SMALL_READER, READER):
+        tune(ours, script, 1, "key")
     with Connection(reference_port) as redis:
         for count in (9, 8, 1, 0, 3):
             for script in (meddler, SMALL_READER, READER):
@@ -39,5 +44,19 @@ def test_a_script_leaves_nothing_to_the_next(rig, reference_port, meddler):
 
 def test_a_large_argument_is_not_kept(rig):
     client = rig.connect()
+    tune(client, "return #ARGV[1]", 1, "key", "x")
     assert client("EVAL", "return #ARGV[1]", 1, "key", "x" * 1_000_000) == 1_000_000
     assert client("EVAL", "collectgarbage() return gcinfo()", 0) < 500
+
+
+@pytest.mark.parametrize("name", ["sandbox", "redis_api", "results"])
+def test_tuning_changes_no_reply(rig, name):
+    client = rig.connect()
+
+    def reply_to(script):
+        client("FLUSHALL")
+        return client("EVAL", script, 1, "key", "argument")
+
+    for script in (TEST_DATA / "lua" / f"{name}.lua").read_text().splitlines()[1:]:
+        replies = [reply_to(script) for _ in range(RUNS_BEFORE_TUNING + 1)]
+        assert replies[-1] == replies[0], script
