@@ -51,7 +51,7 @@ class Direct:
             data = channel.exchange(request)
         except BrokenPipeError:
             return NOT_SENT
-        if not _is_plain(data) or not self._is_parsed_as_usual(client, connection, options):
+        if not _begins_plainly(data) or not self._is_parsed_as_usual(client, connection, options):
             return NOT_READ
         reader = _reader_of(connection)
         if reader is None or reader.has_data():
@@ -98,12 +98,20 @@ class Direct:
         return getattr(client.parse_response, "__func__", None) is self._parse
 
 
+def _begins_plainly(data: bytes) -> bool:
+    """Whether redis-py would hand out the first reply as it is.
+
+    It raises some errors even as an array's first item, which is within the first 24 bytes.
+    """
+    return len(data) > 0 and data[0] in _PLAIN_KINDS and data.find(b"\n-", 0, 24) < 0
+
+
 def _is_plain(data: bytes) -> bool:
     """True only if there is no error, pushed message or false in it. A string may look like one.
 
     False is how the readers of some releases of redis-py say that a reply is not all there.
     """
-    if not data or data[0] not in _PLAIN_KINDS:
+    if not _begins_plainly(data):
         return False
     return data.find(b"\n-") < 0 and data.find(b"\n>") < 0 and data.find(b"\n#f") < 0
 
