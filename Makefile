@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := build/bench
 SOURCES := pyproject.toml setup.py $(shell find respstore -type f ! -name '*.pyc')
-MARKS := not slow
+# Tests that ARGS names are run even if they are slow.
+MARKS := $(if $(ARGS),,not slow)
 PYTEST_OPTIONS = -p no:respstore -n 2 -m "$(MARKS)"
 
 .PHONY: run example test test-compiled test-slow test-select wheels test-wheels lint bench fuzz suite clean

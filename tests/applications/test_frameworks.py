@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Each with the commands that it means to fail. Clients try a script's hash before its source.
 PROGRAMS = {
     "celery_tasks.py": set(),

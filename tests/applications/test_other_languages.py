@@ -4,8 +4,12 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import pytest
+
 from respstore import ObjectStore
 from tests.support.paths import ROOT
+
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs/other-languages.md").read_text()
 

@@ -8,6 +8,8 @@ import redis
 from respstore.resp.writer import encode_request
 from tests.support.processes import needs_reference, reference_tool
 
+pytestmark = pytest.mark.slow
+
 
 def run(tool, server, *arguments, given=b""):
     command = [reference_tool(tool), "-p", str(server.port), *arguments]

@@ -21,6 +21,8 @@ from tests.support.processes import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 KETTLE = {"id": 1, "name": "Kettle 1", "price": "19.90"}
 
 

@@ -37,6 +37,8 @@ def _content(send, key, kind):
         return send("ARSCAN", key, 0, 2**64 - 2), send("ARNEXT", key)
     if kind == "ReJSON-RL":
         return send("JSON.GET", key)
+    if kind == "trietype0":
+        return send("DUMP", key)
     if kind == "vectorset":
         names = sorted(send("VRANDMEMBER", key, send("VCARD", key)))
         # The last digits of a coordinate depend on the processor that Redis runs on.

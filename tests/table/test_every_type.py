@@ -44,7 +44,8 @@ def test_every_class_of_value_has_a_type():
 
     TABLE.commands()
     declared = [each for value_type in all_types() for each in value_type.classes]
-    assert set(leaves(Value)) <= set(declared)
+    # A private class is never a key's value. It only passes through the freeing of large values.
+    assert {each for each in leaves(Value) if not each.__name__.startswith("_")} <= set(declared)
 
 
 def test_no_two_types_share_a_name_a_class_or_a_code():

@@ -12,7 +12,7 @@ def test_info_chooses_sections(rig):
     client = rig.connect()
     assert titles(client, "INFO KEYSPACE cpu nope") == ["CPU", "Keyspace"]
     extra = set(titles(client, "INFO all")) - set(titles(client, "INFO"))
-    assert extra == {"Commandstats", "Latencystats"}
+    assert extra == {"Commandstats", "Latencystats", "Search"}
     assert client('INFO ""') == b""
 
 

@@ -105,7 +105,7 @@ def write_shard_folder(folder):
             store.store("entry", 1)
         cluster.shards[0].primary.client().set("{b}key", 2)
         cluster.move_slot("b", to=1)
-    (folder / "all" / "node-1" / "respstore-data").rename(folder / "respstore-data")
+    (folder / "all" / "shard-1-0" / "respstore-data").rename(folder / "respstore-data")
     shutil.rmtree(folder / "all")
     for name in ("lock", "made-by-tests"):
         (folder / "respstore-data" / name).unlink()

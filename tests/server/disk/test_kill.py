@@ -12,6 +12,8 @@ from respstore.resp.writer import encode_request
 from tests.support.processes import ServerProcess, wait_until
 from tests.support.systems import needs_linux, needs_unix
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
 CLIENTS = 6
 

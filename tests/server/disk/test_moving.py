@@ -112,7 +112,7 @@ def test_the_types_and_indexes_that_came_with_0_3_open(tmp_path, moment):
 
 
 def test_a_shard_of_0_3_opens_with_the_slot_that_it_was_given(tmp_path):
-    copy_sample("respstore-0.3-shard", tmp_path / "node-1")
+    copy_sample("respstore-0.3-shard", tmp_path / "shard-1-0")
     with respstore.Cluster(2, 0, dir=tmp_path, appendonly=True) as cluster:
         assert cluster.shard_of("b").name == "shard-1"
         assert cluster.shards[1].primary.client().get("{b}key") == b"2"
@@ -184,7 +184,7 @@ def module_id(name):
     ("name", "data", "complaint"),
     [
         ("dump.rdb", rdb(b"\x07\x03doc" + module_id("graphdata")), "'graphdata', at the key 'doc'"),
-        ("dump.rdb", rdb(b"\xf7" + module_id("scdtype00")), "module 'scdtype00'"),
+        ("dump.rdb", rdb(b"\xf7" + module_id("graphmeta")), "module 'graphmeta'"),
         ("dump.rdb", rdb(b"", 16), "RDB version 16, from a Redis later than 8.10"),
         ("dump.rdb", b"VALKEY081\xff" + bytes(8), "RDB version 81, from a Valkey later than 9.1"),
         ("dump.rdb", rdb(b"\xf3\x01", 13), "metadata that a module attached"),

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from respstore.server.http.site import ROUTES
 
 # These two take a refusal of anything that the schema allows for a fault, as of a blank key or a
@@ -24,6 +26,7 @@ def test_every_route_is_described(http):
     assert {each for each in described if each[0] != "PARAMETERS"} == served
 
 
+@pytest.mark.slow
 def test_schemathesis(serve, tmp_path):
     """For a longer run: SCHEMATHESIS="--phases=examples,coverage,fuzzing,stateful -n 200"."""
     server, _ = serve(requirepass="secret", store=["Tokens"])

@@ -8,6 +8,8 @@ from tests.server.replication.support import contents
 from tests.server.replication.writes import write_to
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 FAR_MS = 4102444800000
 PLAIN_DATA = [
     "SET text value PXAT 4102444800000",

@@ -6,6 +6,8 @@ from tests.server.replication.support import contents, store_contents
 from tests.server.replication.writes import write_to
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 each_persistence = pytest.mark.parametrize(
     "options", [(), ("--appendfsync", "everysec"), ("--appendonly", "no")], ids=str
 )

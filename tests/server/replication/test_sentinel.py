@@ -7,6 +7,7 @@ import socket
 import threading
 from functools import partial
 
+import pytest
 import redis.asyncio.sentinel
 from redis.sentinel import Sentinel
 
@@ -16,7 +17,7 @@ from tests.support.paths import ROOT
 from tests.support.processes import needs_reference, wait_until
 from tests.support.wire import Connection
 
-pytestmark = needs_reference
+pytestmark = [pytest.mark.slow, needs_reference]
 
 CONFIG = ROOT / "conf/sentinel.conf"
 

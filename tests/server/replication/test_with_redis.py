@@ -9,7 +9,7 @@ from tests.server.replication.support import contents
 from tests.server.replication.writes import write_to
 from tests.support.processes import needs_reference, reference_tool, wait_until
 
-pytestmark = needs_reference
+pytestmark = [pytest.mark.slow, needs_reference]
 
 
 def replicated_contents(member):

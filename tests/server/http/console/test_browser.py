@@ -9,6 +9,8 @@ import pytest
 import respstore
 from tests.server.http.console.tab import Tab
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
