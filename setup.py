@@ -98,6 +98,39 @@ INTERPRETED = [
     "values/types/view.py",
 ]
 
+# Nearly every request runs through these. GCC optimises them fully, which makes the engine about 5%
+# faster. Doing so everywhere would add too much to the time of an install.
+HOT = [
+    "base/clock.py",
+    "base/sharded_dict.py",
+    "base/wheel.py",
+    "commands/data/strings.py",
+    "core/binding.py",
+    "core/dispatch.py",
+    "core/output.py",
+    "core/prefetch.py",
+    "core/session.py",
+    "keyspace/column.py",
+    "keyspace/deadlines.py",
+    "keyspace/durability.py",
+    "keyspace/eviction.py",
+    "keyspace/execution.py",
+    "keyspace/journal.py",
+    "keyspace/key_table.py",
+    "keyspace/memory.py",
+    "keyspace/named.py",
+    "keyspace/partition.py",
+    "keyspace/row_index.py",
+    "keyspace/sizes.py",
+    "keyspace/usage.py",
+    "keyspace/write_order.py",
+    "resp/encoded.py",
+    "resp/framer.py",
+    "resp/ordinary.py",
+    "resp/writer.py",
+    "values/pack.py",
+]
+
 UNIX_FLAGS = [
     # Fusing a multiplication with an addition would round differently from the pure build.
     "-ffp-contract=off",
@@ -113,6 +146,14 @@ RUNS_ONCE = re.compile(
     rb"^(?=(char CPyDef_\w+___top_level__|(static )?int CPyExec_\w+|PyObject \*CPyInit\w+)\()",
     re.MULTILINE,
 )
+# The gain comes only when hot functions take in each other and mypyc's runtime helpers, such as the
+# one that indexes a list. GCC does that only among code with the same flags, and with these limits.
+HOT_FLAGS = [
+    "-O3",
+    "-fno-strict-aliasing",
+    "--param=max-inline-insns-auto=120",
+    "--param=inline-unit-growth=200",
+]
 
 PURE = os.environ.get("RESPSTORE_PURE")
 COMPILER_ERRORS = (BaseError, CCompilerError, OSError)
@@ -131,6 +172,27 @@ def sources(entries: list[str]) -> set[Path]:
 def compiled_paths() -> list[str]:
     paths = sorted(sources(COMPILED) - sources(INTERPRETED))
     return [str(path) for path in paths if path.name != "__init__.py"]
+
+
+def take_hot_functions(code: bytes) -> tuple[bytes, bytes]:
+    """Cut mypyc's C file in two. The second part has its runtime and the functions from HOT."""
+    from mypyc.namegen import NameGenerator
+
+    def module(path: str | Path) -> str:
+        return ".".join(Path(path).with_suffix("").parts)
+
+    names = NameGenerator([[module(path) for path in compiled_paths()]])
+    prefixes = "|".join(names.private_name(module(path), "") for path in sorted(sources(HOT)))
+    pattern = rf"^(\w+ \*?CPyDef_(?:{prefixes})(?!__top_level__)\w+\(.*\{{\n(?:.*\n)*?\}}\n)"
+    pieces = re.split(pattern.encode(), code, flags=re.MULTILINE)
+    first_header = pieces[0].index(b'#include "__native')
+    runtime, pieces[0] = pieces[0][:first_header], pieces[0][first_header:]
+    own_headers = re.findall(rb'^#include "__native.*\n', pieces[0], re.MULTILINE)
+    # The optional parts of the runtime are declared in headers of their own.
+    parts = re.findall(rb"<(.*(?:_api|_extra_ops))\.c>", runtime)
+    runtime_headers = [b"#include <%s.h>\n" % part for part in parts]
+    rest = b"".join([b"#include <Python.h>\n#include <CPy.h>\n", *runtime_headers, *pieces[::2]])
+    return rest, b"".join([runtime, *own_headers, *pieces[1::2]])
 
 
 def describes_only() -> bool:
@@ -186,7 +248,7 @@ def extensions() -> list[Extension]:
             "--follow-imports=silent",
             *compiled_paths(),
         ],
-        # Level 2 takes two thirds longer, for 2%.
+        # Level 2 takes two thirds longer, for 2%. HOT lists the files that gain by more.
         opt_level=os.environ.get("RESPSTORE_OPT_LEVEL", "1"),
         debug_level="0",
         group_name="respstore.native",
@@ -194,7 +256,10 @@ def extensions() -> list[Extension]:
     if os.name != "nt" and not trial_failure([*GCC_FLAGS, "-Werror"]):
         flags = flags + GCC_FLAGS
         source = Path(library.sources[0])
-        source.write_bytes(RUNS_ONCE.sub(b'__attribute__((optimize("O0"))) ', source.read_bytes()))
+        code, hot_code = take_hot_functions(source.read_bytes())
+        source.write_bytes(RUNS_ONCE.sub(b'__attribute__((optimize("O0"))) ', code))
+        library.hot_source = source.with_name("hot.c")
+        library.hot_source.write_bytes(hot_code)
     library.extra_compile_args = library.extra_compile_args + flags
     library.extra_link_args = library.extra_link_args + flags
     return [library, *modules]
@@ -215,6 +280,17 @@ class BuildAllOrNone(build_ext):
             self.remove_built()
             self.extensions = []
             fall_back(error)
+
+    def build_extension(self, extension: Extension) -> None:
+        # setuptools gives all of an extension's sources the same flags, so this one is built apart.
+        if hot_source := getattr(extension, "hot_source", None):
+            extension.extra_objects = self.compiler.compile(
+                [str(hot_source)],
+                output_dir=self.build_temp,
+                include_dirs=extension.include_dirs,
+                extra_postargs=extension.extra_compile_args + HOT_FLAGS,
+            )
+        super().build_extension(extension)
 
     def remove_built(self) -> None:
         for path in Path(self.build_lib).rglob("*.pyd" if os.name == "nt" else "*.so"):
