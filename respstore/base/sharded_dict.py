@@ -15,6 +15,8 @@ from typing import Final, Generic, TypeVar, final
 
 from mypy_extensions import i64
 
+from respstore.base.frozen import Frozen
+
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -40,6 +42,7 @@ class ShardedDict(Generic[K, V]):
         self._removals: i64 = 0
         self._shards: list[dict[K, V]] | None = None
         self._sharded_count: i64 = 0
+        self.views: list[FrozenDict[K, V]] | None = None
 
     def __len__(self) -> int:
         return len(self._first) + int(self._sharded_count)
@@ -68,6 +71,8 @@ class ShardedDict(Generic[K, V]):
 
     def put(self, key: K, value: V) -> V | None:
         """Returns the value that the key had."""
+        if self.views is not None:
+            self._tell_views(key)
         first = self._first
         previous = first.get(key)
         shards = self._shards
@@ -85,6 +90,8 @@ class ShardedDict(Generic[K, V]):
         return previous
 
     def pop(self, key: K) -> V | None:
+        if self.views is not None and key in self:
+            self._tell_views(key)
         first = self._first
         value = first.get(key)
         if value is None:
@@ -117,26 +124,11 @@ class ShardedDict(Generic[K, V]):
         return chain.from_iterable([part.items() for part in self.dicts()])
 
     def copy(self) -> "ShardedDict[K, V]":
-        twin = self.begin_copy()
-        while twin.copy_a_shard_of(self):
-            pass
-        return twin
-
-    def begin_copy(self) -> "ShardedDict[K, V]":
-        """A copy that is whole once its `copy_a_shard_of` has returned False."""
         twin = ShardedDict(self._first.copy())
         if self._shards is not None:
-            twin._shards = []
+            twin._shards = [shard.copy() for shard in self._shards]
             twin._sharded_count = self._sharded_count
         return twin
-
-    def copy_a_shard_of(self, source: "ShardedDict[K, V]") -> bool:
-        """False if none was left. The source must not have changed since `begin_copy`."""
-        shards, originals = self._shards, source._shards
-        if shards is None or originals is None or len(shards) == _SHARDS:
-            return False
-        shards.append(originals[len(shards)].copy())
-        return True
 
     def dict_bytes(self) -> int:
         """The memory of the dicts, without their keys and values."""
@@ -146,6 +138,10 @@ class ShardedDict(Generic[K, V]):
                 shard_bytes = self._shards[place].__sizeof__() + _DICT_HEADER_BYTES
                 total_bytes += shard_bytes * (_SHARDS // len(_SAMPLED_SHARDS))
         return total_bytes
+
+    def _tell_views(self, key: K) -> None:
+        for view in self.views or []:
+            view.will_change(key)
 
     def _pop_from_shard(self, shards: list[dict[K, V]], key: K) -> V | None:
         place = _shard_of(key)
@@ -163,6 +159,68 @@ class ShardedDict(Generic[K, V]):
         elif size % _KEYS_BETWEEN_WEIGHINGS == 0 and shard.__sizeof__() > most_bytes:
             shards[place] = _compacted(shard)
         return value
+
+
+class FrozenDict(Frozen, Generic[K, V]):
+    """Keeps the old value of each key that changes. A value must be replaced, never changed."""
+
+    def __init__(self, source: ShardedDict[K, V]) -> None:
+        self._source = source
+        # For each shard, the keys that have changed, with what the shard had for them.
+        self._shards_before: dict[int, dict[K, V | None]] = {}
+        self._first_before: dict[K, V] = {}
+        self._next_shard: i64 = 0
+        source.views = [self] if source.views is None else [*source.views, self]
+
+    def release(self) -> None:
+        others = [view for view in self._source.views or [] if view is not self]
+        self._source.views = others if others else None
+
+    def forget_some(self) -> bool:
+        if not self._shards_before:
+            return False
+        self._shards_before.popitem()
+        return True
+
+    def will_change(self, key: K) -> None:
+        place = _shard_of(key)
+        if place < self._next_shard:
+            return
+        before = self._shards_before.setdefault(place, {})
+        if key not in before:
+            value = self._source._first.get(key)
+            if value is None:
+                before[key] = self._source.get(key)
+            else:
+                self._first_before[key] = value
+                before[key] = None
+
+    def has_any_changed(self) -> bool:
+        return len(self._shards_before) > 0
+
+    def has_changed(self, key: K) -> bool:
+        before = self._shards_before.get(_shard_of(key)) if self._shards_before else None
+        return before is not None and key in before
+
+    def get(self, key: K) -> V | None:
+        if not self.has_changed(key):
+            return self._source.get(key)
+        value = self._shards_before[_shard_of(key)][key]
+        return self._first_before.get(key) if value is None else value
+
+    def shards(self) -> Iterator[dict[K, V]]:
+        """A copy of each shard, without the first dict. It uses the view up, for `get` too."""
+        while self._next_shard < _SHARDS:
+            place = self._next_shard
+            self._next_shard += 1
+            live = self._source._shards
+            shard = {} if live is None else live[place].copy()
+            for key, value in self._shards_before.pop(place, {}).items():
+                if value is None:
+                    shard.pop(key, None)
+                else:
+                    shard[key] = value
+            yield shard
 
 
 def _shard_of(key: object) -> i64:

@@ -162,6 +162,9 @@ class Wheel(Schedule, Generic[K]):
         self.key_bytes = 0
 
     def set(self, key: K, deadline_ms: int, now_ms: int) -> None:
+        if self.timers.views is not None:
+            # A frozen view reads the old deadline from the old timer.
+            self.cancel(key)
         timer = self.timers.get(key)
         if timer is None:
             timer = Timer(key, deadline_ms)

@@ -36,9 +36,6 @@ def expire_fields(
     value = db.data.collection_at(db.data.row_of(key))
     if not isinstance(value, HashValue) or value.next_member_deadline_ms() > now_ms:
         return 0
-    # A snapshot may still be reading the hash. A write has made it let go before it gets here.
-    if not db.prepare_for_change(key):
-        return budget
     db.preserve(key)
     fields = value.pop_expired_members(now_ms, budget)
     is_done = value.next_member_deadline_ms() > now_ms

@@ -3,12 +3,12 @@
 Only fields that exist have deadlines, and the wheel exists only while some field has one.
 """
 
-from collections.abc import Iterator
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from respstore.base.wheel import NEVER, Wheel
+from respstore.base.sharded_dict import ShardedDict
+from respstore.base.wheel import NEVER, Timer, Wheel
 from respstore.values import pack
 from respstore.values.footprint import wheel_bytes
 from respstore.values.table import Table
@@ -59,10 +59,6 @@ class HashValue(Table):
             return pack.unpack(self._pack, pack.skip(self._pack, 0, 1), 2)
         return self._entries.listed_values()
 
-    def walk_values(self) -> Iterator[bytes]:
-        """As `values`, on the same terms as `walk`."""
-        return iter(self.values()) if self._entries is None else self._entries.values()
-
     def flat(self) -> list[bytes]:
         """Fields and values in turn."""
         if self._entries is None:
@@ -93,6 +89,10 @@ class HashValue(Table):
 
     def has_deadlines(self) -> bool:
         return self._deadlines is not None
+
+    def timers(self) -> ShardedDict[bytes, Timer]:
+        """Those of the fields that have a deadline, for reading only."""
+        return ShardedDict({}) if self._deadlines is None else self._deadlines.timers
 
     def deadline_ms(self, field: bytes) -> int:
         """When the field expires, or NEVER."""

@@ -15,6 +15,7 @@ from mypy_extensions import i64, mypyc_attr
 from respstore.values import pack
 from respstore.values.base import Value, total_length
 from respstore.values.footprint import OBJECT, STRING, container_bytes
+from respstore.values.frozen_list import FrozenSlots
 
 _TOLERATED_GAP: Final = 16
 
@@ -25,6 +26,7 @@ class _Unpacked:
     def __init__(self, elements: list[bytes]) -> None:
         self.slots = elements
         self.payload_bytes: i64 = total_length(elements)
+        self.views: list[FrozenSlots] | None = None
 
 
 @final
@@ -74,6 +76,14 @@ class ListValue(Value):
         """None unless the list is packed."""
         return self._cut(start, stop) if self._unpacked is None else None
 
+    def frozen(self) -> FrozenSlots:
+        """For a list that is not packed."""
+        unpacked = self._unpacked
+        assert unpacked is not None
+        if unpacked.views is None:
+            unpacked.views = []
+        return FrozenSlots(unpacked.slots, self._size, unpacked.views)
+
     def get(self, index: i64) -> bytes:
         slots = self._slots()
         if slots is None:
@@ -85,6 +95,7 @@ class ListValue(Value):
         if slots is None:
             self._pack = pack.splice(self._pack, self._offset(index), 1, element)
         else:
+            self._will_change(index, index + 1)
             self._count_bytes(len(element) - len(slots[index - self._size]))
             slots[index - self._size] = element
 
@@ -95,6 +106,7 @@ class ListValue(Value):
         elif left:
             if self._size == len(slots):
                 slots[:0] = [b""] * (len(slots) // 2 + 1)
+                self._slots_moved(len(slots) - self._size)
             slots[-self._size - 1] = element
         else:
             slots.append(element)
@@ -108,9 +120,11 @@ class ListValue(Value):
             element = pack.string_at(self._pack, offset)
             self._pack = self._pack[self._offset(1) :] if left else self._pack[:offset]
         elif left:
+            self._will_change(0, 1)
             element = slots[-self._size]
             slots[-self._size] = b""
         else:
+            self._will_change(self._size - 1, self._size)
             element = slots.pop()
         self._shrink_by(1, len(element))
         return element
@@ -135,6 +149,8 @@ class ListValue(Value):
         if slots is None:
             self._pack = self._cut(start, stop)
         else:
+            self._will_change(0, start)
+            self._will_change(stop, self._size)
             for index in range(start):
                 removed_bytes += len(slots[index - self._size])
                 slots[index - self._size] = b""
@@ -148,10 +164,12 @@ class ListValue(Value):
             self._pack = pack.splice(self._pack, self._offset(index), 0, element)
             self._size += 1
         elif index * 2 >= self._size:
+            self._will_change(index, self._size)
             slots.insert(len(slots) - self._size + index, element)
             self._count_bytes(len(element))
             self._size += 1
         else:
+            self._will_change(0, index)
             self.push(element, True)
             for position in range(-self._size, index - self._size):
                 slots[position] = slots[position + 1]
@@ -189,8 +207,10 @@ class ListValue(Value):
             for index in reversed(found):
                 self._pack = pack.splice(self._pack, self._offset(index), 1)
         elif found[-1] < self._size - found[0]:
+            self._will_change(0, found[-1] + 1)
             _close_up(slots, element, found[0] - self._size, found[-1] - self._size, -self._size)
         else:
+            self._will_change(found[0], self._size)
             start = len(slots) - self._size + found[0]
             stop = len(slots) - self._size + found[-1] + 1
             slots[start:stop] = [other for other in slots[start:stop] if other != element]
@@ -223,7 +243,22 @@ class ListValue(Value):
         self._count_bytes(-removed_bytes)
         slots = self._slots()
         if slots is not None and len(slots) > 2 * self._size + _TOLERATED_GAP:
+            self._slots_moved(self._size - len(slots))
             del slots[: len(slots) - self._size]
+
+    def _will_change(self, start: i64, stop: i64) -> None:
+        """Call it before these elements are overwritten, removed or moved."""
+        unpacked = self._unpacked
+        if unpacked is not None and unpacked.views is not None and start < stop:
+            head = len(unpacked.slots) - self._size
+            for view in unpacked.views:
+                view.will_change(head + start, head + stop)
+
+    def _slots_moved(self, distance: i64) -> None:
+        unpacked = self._unpacked
+        if unpacked is not None and unpacked.views is not None:
+            for view in unpacked.views:
+                view.origin += distance
 
 
 def _close_up(slots: list[bytes], element: bytes, first: i64, last: i64, head: i64) -> None:

@@ -4,7 +4,7 @@ That is the case on a replica, which waits for its primary to remove them, and o
 more of them are due than one slice of time can remove.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Final, final
 
 from librt.random import Random
@@ -68,9 +68,6 @@ class LiveFields(HashValue):
 
     def values(self) -> list[bytes]:
         return self.flat()[1::2]
-
-    def walk_values(self) -> Iterator[bytes]:
-        return iter(self.values())
 
     def flat(self) -> list[bytes]:
         return self._whole.with_values(self.names())

@@ -16,6 +16,7 @@ from respstore.base.sharded_dict import ShardedDict
 from respstore.values import pack
 from respstore.values.base import Value
 from respstore.values.footprint import EMPTY_LIST, FLOAT, OBJECT, SLOT, STRING
+from respstore.values.frozen_scores import FrozenScores
 from respstore.values.scan_index import ScanIndex
 from respstore.values.score_tree import tree_of
 from respstore.values.scored import Scored, Visitor, no_members, precedes
@@ -42,6 +43,9 @@ class _Unpacked:
         self.tree = tree_of(ordered)
         # Its payload is that of the members alone.
         self.tally = Tally(member_bytes)
+
+    def frozen(self) -> FrozenScores:
+        return FrozenScores(self.by_member, lambda: self.tree)
 
     def place(self, member: bytes, score: float) -> None:
         self.tree.insert(member, score)
@@ -184,6 +188,11 @@ class SortedSetValue(Value):
     def entries(self) -> Scored:
         """Every member with its score, lowest first."""
         return self.span(0, self.size())
+
+    def frozen(self) -> FrozenScores:
+        """For a set that is not packed."""
+        assert self._unpacked is not None
+        return self._unpacked.frozen()
 
     def members(self) -> list[bytes]:
         return self.entries().members

@@ -163,7 +163,7 @@ class StreamValue(Value):
         self.length += 1
         self.entries_added = count_on(self.entries_added)
         self.last_id = entry_id
-        node = self.nodes[-1]
+        node = self._node_to_change(len(self.nodes) - 1)
         self._count_node(node, -1)
         try:
             return node.append(entry_id, fields)
@@ -357,8 +357,21 @@ class StreamValue(Value):
             max_entries == 0 or node.appended < max_entries
         )
 
-    def _remove_from_node(self, index: int, start: int, stop: int) -> None:
+    def shared_nodes(self, start: int, stop: int) -> list[StreamNode]:
+        """Some of the nodes, which will never change again."""
+        nodes = self.nodes[start:stop]
+        for node in nodes:
+            node.is_shared = True
+        return nodes
+
+    def _node_to_change(self, index: int) -> StreamNode:
         node = self.nodes[index]
+        if node.is_shared:
+            node = self.nodes[index] = node.copy()
+        return node
+
+    def _remove_from_node(self, index: int, start: int, stop: int) -> None:
+        node = self._node_to_change(index)
         self.length -= stop - start
         self._count_node(node, -1)
         node.remove(start, stop)

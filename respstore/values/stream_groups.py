@@ -185,6 +185,9 @@ class ConsumerGroup:
         if self._released is not None:
             yield from self._released.ids()
 
+    def shared_released_places(self) -> list[list[int]]:
+        return [] if self._released is None else self._released.shared_places()
+
     def is_ordered_by_idleness(self) -> bool:
         return self._by_delivery_time is not None
 

@@ -101,6 +101,8 @@ class IdSet:
         self.size = 0
         self._runs: list[list[int]] = []
         self._floors: list[int] = []
+        # For each run, whether `shared_runs` has given it out, so that only a copy may change.
+        self._is_shared: list[bool] | None = None
 
     def containers(self) -> list[object]:
         return [self._runs]
@@ -110,31 +112,49 @@ class IdSet:
         self.size += 1
         if not self._runs:
             self._runs.append([entry_id])
+            self._is_shared = None
             return
         index = len(self._floors)
-        run = self._runs[index]
-        if entry_id > run[-1]:
+        if entry_id > self._runs[index][-1]:
+            run = self._run_to_change(index)
             run.append(entry_id)
         else:
             index = count_up_to(self._floors, entry_id)
-            run = self._runs[index]
+            run = self._run_to_change(index)
             run.insert(count_below(run, entry_id), entry_id)
         if len(run) > _LONGEST_RUN:
             upper = run[_LONGEST_RUN // 2 :]
             del run[_LONGEST_RUN // 2 :]
             self._runs.insert(index + 1, upper)
             self._floors.insert(index, upper[0])
+            if self._is_shared is not None:
+                self._is_shared.insert(index + 1, False)
 
     def remove(self, entry_id: int) -> None:
         """The id must be present."""
         self.size -= 1
         index = count_up_to(self._floors, entry_id)
-        run = self._runs[index]
+        run = self._run_to_change(index)
         run.pop(count_below(run, entry_id))
         if not run:
             self._runs.pop(index)
             if self._floors:
                 self._floors.pop(max(index - 1, 0))
+            if self._is_shared is not None:
+                self._is_shared.pop(index)
+
+    def shared_runs(self) -> list[list[int]]:
+        """All the ids, in lists that will never change again."""
+        if len(self._runs) <= 1:
+            return [run.copy() for run in self._runs]
+        self._is_shared = [True] * len(self._runs)
+        return self._runs.copy()
+
+    def _run_to_change(self, index: int) -> list[int]:
+        if self._is_shared is not None and self._is_shared[index]:
+            self._runs[index] = self._runs[index].copy()
+            self._is_shared[index] = False
+        return self._runs[index]
 
     def first(self) -> int:
         return self._runs[0][0]
@@ -189,6 +209,10 @@ class IdQueue:
         place = self._place_of.pop(entry_id)
         assert place is not None
         self._places.remove(place)
+
+    def shared_places(self) -> list[list[int]]:
+        """As `IdSet.shared_runs`. A place's low 128 bits are its id."""
+        return self._places.shared_runs()
 
     def ids(self) -> Iterator[int]:
         low = 0

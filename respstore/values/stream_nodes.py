@@ -69,6 +69,8 @@ class StreamNode:
         self.packed_bytes = header_bytes + sum(_packed_bytes(name) for name in names)
         self.payload_bytes = 0
         self.memory_bytes = _NODE_BYTES + (STRING + SLOT) * len(names) + total_length(names)
+        # A snapshot may have yet to write it, so its stream must change a copy instead.
+        self.is_shared = False
 
     def copy(self) -> "StreamNode":
         twin = StreamNode(self.base_id, self.names)

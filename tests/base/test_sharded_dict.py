@@ -4,7 +4,7 @@ import operator
 import random
 import sys
 
-from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, ShardedDict
+from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, FrozenDict, ShardedDict
 
 
 def test_a_sharded_dict_agrees_with_a_dict_across_the_size_where_it_shards():
@@ -47,3 +47,29 @@ def test_the_shards_do_not_resize_together_and_a_sample_tells_their_memory():
         if start > 50_000:
             assert sum(map(operator.ne, earlier, sizes)) < len(sizes) / 5
             assert 0.85 < sharded.dict_bytes() / sum(sizes) < 1.15
+
+
+def test_frozen_views_show_their_instant_while_keys_change_and_move_to_shards():
+    chance = random.Random(2)
+    sharded = ShardedDict(dict.fromkeys(range(MOST_UNSHARDED_KEYS), 0))
+    keys = range(MOST_UNSHARDED_KEYS - 500, MOST_UNSHARDED_KEYS + 1500)
+
+    def change_some(count):
+        for key in chance.choices(keys, k=count):
+            sharded.put(key, chance.random()) if chance.random() < 0.6 else sharded.pop(key)
+
+    change_some(2000)
+    for empties_shards in (False, True):
+        before = {key: sharded.get(key) for key in keys}
+        shards_before = {key: each[key] for each in sharded.dicts()[1:] for key in each}
+        looked_up, walked, found = FrozenDict(sharded), FrozenDict(sharded), {}
+        for key in keys if empties_shards else []:
+            sharded.pop(key)
+        for shard in walked.shards():
+            found.update(shard)
+            change_some(10)
+        assert found == shards_before != {}
+        assert {key: looked_up.get(key) for key in keys} == before
+        looked_up.release()
+        walked.release()
+        assert sharded.views is None

@@ -4,7 +4,7 @@ It follows a partition's table, not the partition: emptying or swapping a partit
 table intact, and the writer carries on with that.
 
 A large value is read in place, a part at a time. If it is about to change before its last part has
-been written, the remaining parts are taken first: see `parts.py`.
+been written, the remaining parts are taken first, which for most types is quick: see `parts.py`.
 
 The file gets the oldest version that holds its data, so that older servers can load it. That number
 opens the file, so a survey of the values, also in slices, comes before the first byte.
@@ -115,6 +115,7 @@ class SnapshotWriter(Observer):
         self._records = BytesWriter()
         self._unfinished_value: ValueWriter | None = None
         self._unfinished_key = b""
+        self._open_writers: set[ValueWriter] = set()
         # A hidden store's records follow their total length, so they wait here until a value ends.
         self._unmeasured: list[bytes] = []
         # What follows `_out`, a slice at a time.
@@ -184,7 +185,7 @@ class SnapshotWriter(Observer):
             if isinstance(entry.value, bytes) or is_small(entry.value):
                 entry.value = copy_value(entry.value)
             else:
-                writer = writer or ValueWriter(entry.value, contents.for_valkey)
+                writer = writer or self._open_writer(contents, entry.value)
                 entry.value = writer
         return writer
 
@@ -200,9 +201,14 @@ class SnapshotWriter(Observer):
             value = db.data.value_at(row)
             if isinstance(value, bytes) or is_small(value):
                 return True
-            writer = ValueWriter(value, contents.for_valkey)
+            writer = self._open_writer(contents, value)
             contents.readers_in_place[key] = writer
         return writer.take_parts(_PARTS_AT_ONCE)
+
+    def _open_writer(self, contents: _Contents, value: object) -> ValueWriter:
+        writer = ValueWriter(value, contents.for_valkey)
+        self._open_writers.add(writer)
+        return writer
 
     def next_slice(self) -> bytes:
         """The next bytes of the file, after a bounded amount of work. There may be none."""
@@ -238,6 +244,8 @@ class SnapshotWriter(Observer):
     def close(self) -> None:
         for contents in self._queue:
             contents.close()
+        while self._open_writers:
+            self._open_writers.pop().close()
         self._queue = []
         self._unsurveyed = []
         self._by_table = {}
@@ -318,6 +326,7 @@ class SnapshotWriter(Observer):
                 if not unfinished.write_until(records, size, self._compress):
                     break
                 self._unfinished_value = None
+                self._open_writers.discard(unfinished)
                 contents.readers_in_place.pop(self._unfinished_key, None)
             elif entries.unread:
                 self._start_entry(contents, entries.read())
@@ -370,9 +379,7 @@ class SnapshotWriter(Observer):
         elif isinstance(value, bytes):
             writer = ValueWriter(value)
         else:
-            writer = contents.readers_in_place.get(entry.key) or ValueWriter(
-                value, contents.for_valkey
-            )
+            writer = contents.readers_in_place.get(entry.key) or self._open_writer(contents, value)
             contents.readers_in_place[entry.key] = writer
         records.append(writer.type_code)
         write_string(records, entry.key, False)

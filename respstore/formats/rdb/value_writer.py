@@ -6,14 +6,13 @@ from typing import Final, cast, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
+from respstore.base.frozen import Frozen
 from respstore.values.base import Value
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import write_length, write_string
-from respstore.values.codecs.parts import (
-    Part,
-)
+from respstore.values.codecs.parts import Hold, Later, Part
 from respstore.values.hash import HashValue
-from respstore.values.types.hash import valkey_parts
+from respstore.values.types.hash import hash_parts
 from respstore.values.types.registry import type_of
 
 NO_LIMIT: Final = 1 << 60
@@ -49,8 +48,11 @@ def write_value(out: BytesWriter, value: object, compress: bool, for_valkey: boo
         packed_part(value).write_until(out, NO_LIMIT, compress)
     else:
         writer = ValueWriter(value, for_valkey)
-        while not writer.write_until(out, NO_LIMIT, compress):
-            pass
+        try:
+            while not writer.write_until(out, NO_LIMIT, compress):
+                pass
+        finally:
+            writer.close()
 
 
 @final
@@ -58,35 +60,67 @@ class ValueWriter:
     """Writes one value in as many steps as the caller likes.
 
     It reads the value in place, so that must not change until `take_parts` has returned True.
+    Call `close` if it is given up before the end.
     """
 
     def __init__(self, value: object, for_valkey: bool = False) -> None:
         self.type_code = type_code(value, for_valkey)
         if self.type_code == codes.VALKEY_HASH_WITH_TTLS:
-            self._untaken = valkey_parts(cast(HashValue, value))
+            self._untaken = hash_parts(cast(HashValue, value), for_valkey=True)
         else:
             self._untaken = type_of(value).parts(value)
         self._taken: deque[Part] = deque()
+        self._views: list[Frozen] = []
+        self._released: list[Frozen] = []
+        # Parts share its containers. If its key is deleted meanwhile, this reference puts off the
+        # freeing until they are unshared again, when it can be done in slices.
+        self._value = value
+
+    def close(self) -> None:
+        while self._views:
+            self._released.append(self._views.pop())
+            self._released[-1].release()
 
     def take_parts(self, count: i64) -> bool:
         """Take up to this many parts ahead of writing them. True if the value has no more."""
-        for _ in range(count):
+        while count:
             part = next(self._untaken, None)
             if part is None:
                 return True
-            self._taken.append(part)
+            if isinstance(part, Hold):
+                self._views.append(part.view)
+            else:
+                self._taken.append(part)
+                count -= 1
         return False
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
         """Write until `out` has about this size, or stop sooner. True once all is written."""
         while len(out) < size:
             if not self._taken and self.take_parts(1):
-                return True
+                return self._wind_up()
+            part = self._taken[0]
+            if isinstance(part, Later):
+                made = next(part.parts, None)
+                if made is None:
+                    self._taken.popleft()
+                else:
+                    self._taken.appendleft(made)
+                continue
             size_before = len(out)
-            if not self._taken[0].write_until(out, size, compress):
+            if not part.write_until(out, size, compress):
                 return False
             self._taken.popleft()
             # Work that writes nothing must not go on unchecked.
             if len(out) == size_before:
                 return False
         return False
+
+    def _wind_up(self) -> bool:
+        """Free a little of what the views kept. True if nothing was left."""
+        self.close()
+        while self._released:
+            if self._released[-1].forget_some():
+                return False
+            self._released.pop()
+        return True

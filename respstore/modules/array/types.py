@@ -11,11 +11,11 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from respstore.base.numbers import format_float, format_int
-from respstore.modules.array.value import LAST_INDEX, NO_CURSOR, ArrayValue
+from respstore.modules.array.value import LAST_INDEX, NO_CURSOR, ArrayValue, Slice
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
-from respstore.values.codecs.parts import PART_ELEMENTS, Part, encoded_length
+from respstore.values.codecs.parts import PART_ELEMENTS, Later, Part, encoded_length
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
 
@@ -85,8 +85,13 @@ def _parts(value: ArrayValue) -> Iterator[Part]:
     yield encoded_length(0 if value.cursor == NO_CURSOR else 1)
     if value.cursor != NO_CURSOR:
         yield encoded_length(value.cursor)
-    for indexes, elements in value.runs(0, LAST_INDEX, PART_ELEMENTS):
-        yield _Elements(indexes, elements)
+    yield Later(_slice_parts(value.shared_slices()[::-1]))
+
+
+def _slice_parts(last_first: list[Slice]) -> Iterator[Part]:
+    while last_first:
+        each = last_first.pop()
+        yield _Elements(each.indexes.tolist(), each.elements)
 
 
 def _content(value: ArrayValue) -> list[bytes]:

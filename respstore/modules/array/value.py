@@ -29,6 +29,11 @@ class Slice:
         self.elements = elements
         self.first: int = indexes[0]
         self.last: int = indexes[-1]
+        # A snapshot may have yet to write it, so its array must change a copy instead.
+        self.is_shared = False
+
+    def copy(self) -> "Slice":
+        return Slice(self.indexes[:], self.elements.copy())
 
     def is_dense(self) -> bool:
         return self.last - self.first + 1 == len(self.elements)
@@ -86,7 +91,7 @@ class ArrayValue(Value):
 
     def copy(self) -> "ArrayValue":
         twin = ArrayValue()
-        twin.slices = [Slice(each.indexes[:], each.elements.copy()) for each in self.slices]
+        twin.slices = [each.copy() for each in self.slices]
         twin._firsts = self._firsts.copy()
         twin._count = self._count
         twin._element_bytes = self._element_bytes
@@ -130,6 +135,8 @@ class ArrayValue(Value):
             self._count += 1
             return True
         home = self.slices[place]
+        if home.is_shared:
+            home = self.slices[place] = home.copy()
         position = home.find(index)
         if position >= 0:
             self._element_bytes -= len(home.elements[position])
@@ -161,11 +168,17 @@ class ArrayValue(Value):
             self._count -= end - begin
             self._element_bytes -= total_length(each.elements[begin:end])
             if end - begin < len(each.elements):
-                each.cut(begin, end)
-                kept.append(each)
+                kept.append(each.copy() if each.is_shared else each)
+                kept[-1].cut(begin, end)
         self.slices[start:stop] = kept
         self._firsts[start:stop] = [each.first for each in kept]
         return count_before - self._count
+
+    def shared_slices(self) -> list[Slice]:
+        """All the slices, which will never change again."""
+        for each in self.slices:
+            each.is_shared = True
+        return self.slices.copy()
 
     def runs(self, first: int, last: int, most: int) -> Iterator[tuple[list[int], list[bytes]]]:
         """The indexes and elements from `first` to `last`, either way round, `most` at a time."""

@@ -14,13 +14,13 @@ and every element can be reached.
 
 from array import array
 from collections.abc import Iterator
-from itertools import islice
 from typing import Final, final
 
 from librt.random import Random
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
+from respstore.base.sharded_dict import FrozenDict
 from respstore.modules.vector_set.value import FEWEST_LINKS, MOST_LINKS, VectorSetValue
 from respstore.modules.vector_set.vectors import BINARY, TRAILER_BYTES, code_bytes, coordinate_of
 from respstore.values.codecs.encoding import (
@@ -40,7 +40,8 @@ from respstore.values.codecs.module_fields import (
     write_number_field,
     write_string_field,
 )
-from respstore.values.codecs.parts import PART_ELEMENTS, Part
+from respstore.values.codecs.parts import PART_ELEMENTS, Hold, Part
+from respstore.values.types.collections import dict_parts
 
 TYPE_NAME: Final = "vectorset"
 _FORMAT_VERSION: Final = 0
@@ -100,17 +101,8 @@ def _read_sized(reader: Reader, size: int) -> bytes:
 def vector_set_parts(value: VectorSetValue) -> Iterator[Part]:
     """The graph depends on every element, so the last part writes them all."""
     whole = _WholeSet(value)
-    names = iter(value.entries)
-    vectors = iter(value.entries.values())
-    for start in range(0, value.size(), PART_ELEMENTS):
-        if start:
-            yield Part()
-        taken = list(islice(names, PART_ELEMENTS))
-        whole.names.extend(taken)
-        whole.vectors.extend(islice(vectors, PART_ELEMENTS))
-        if value.attributes:
-            whole.attributes.extend([value.attributes.get(name) or b"" for name in taken])
-    yield whole
+    yield Hold(whole.frozen_attributes)
+    yield from dict_parts(value.entries, whole.add_elements)
 
 
 @final
@@ -120,6 +112,9 @@ class _WholeSet(Part):
         self.vectors: list[bytes] = []
         # Empty if no element has any.
         self.attributes: list[bytes] = []
+        self.frozen_attributes = FrozenDict(value.attributes)
+        self._has_attributes = bool(value.attributes)
+        self._size = value.size()
         self._compress = False
         self._dimensions = value.dimensions
         self._quantization = value.quantization
@@ -131,6 +126,14 @@ class _WholeSet(Part):
         # Two for each chain: the id before each element in it, and the id after. 0 stands for none.
         self._neighbours: list[array[int]] = []
         self._chaining: Iterator[int] | None = None
+
+    def add_elements(self, names: list[bytes], vectors: list[bytes]) -> Part:
+        """Returns itself for the last of them, and a pause for the others."""
+        self.names.extend(names)
+        self.vectors.extend(vectors)
+        if self._has_attributes:
+            self.attributes.extend([self.frozen_attributes.get(name) or b"" for name in names])
+        return self if len(self.names) == self._size else Part()
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
         self._compress = compress

@@ -1,9 +1,10 @@
 """Has a write to a large value wait, briefly, for the snapshots that still need the old one.
 
-A snapshot must take all of a value's parts before the value changes, and for millions of elements
-that would hold up every client. So the parts are taken in slices, between which other clients are
-served, and only the writers of that key wait. A write that cannot wait, such as a script's to a key
-that it did not declare, is safe all the same: the parts are then taken at once.
+A snapshot must take all of a value's parts before the value changes. For a collection that is one
+short step, but a large bitmap or JSON document has to be copied, which would hold up every client.
+So the parts are taken in slices, between which other clients are served, and only the writers of
+that key wait. A write that cannot wait, such as a script's to a key that it did not declare, is
+safe all the same: the parts are then taken at once.
 """
 
 from typing import Final, final

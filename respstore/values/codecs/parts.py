@@ -1,14 +1,16 @@
 """The parts that a value is cut into, which make its RDB encoding when written in order.
 
-A part stays as it is when its value changes. Taking one mostly copies references, so it is much
-quicker than writing it.
+A part stays as it is when its value changes. Taking one is much quicker than writing it: it copies
+references, or it is a `Later` that reads through a frozen view and so copies nothing yet.
 """
 
+from collections.abc import Iterator
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_f64_le, write_i64_le
 from mypy_extensions import i64
 
+from respstore.base.frozen import Frozen
 from respstore.values.codecs.encoding import write_length, write_string
 from respstore.values.scored import Scored
 
@@ -22,6 +24,28 @@ class Part:
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
         """Write on until `out` has about this size, or stop sooner. True once all is written."""
         return True
+
+
+@final
+class Later(Part):
+    """Stands for parts that are made only when their turn comes, after the value may have changed.
+
+    A `ValueWriter` puts those in its place.
+    """
+
+    def __init__(self, parts: Iterator[Part]) -> None:
+        self.parts = parts
+
+
+@final
+class Hold(Part):
+    """Hands a view to the `ValueWriter`, which releases it in the end.
+
+    Yield it as soon as the view is made, and not from within a `Later`.
+    """
+
+    def __init__(self, view: Frozen) -> None:
+        self.view = view
 
 
 @final

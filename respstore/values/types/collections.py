@@ -1,17 +1,21 @@
 """What the declarations of hashes, lists, sets and sorted sets share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
 from mypy_extensions import i64
 
+from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, FrozenDict, ShardedDict
 from respstore.values.base import Value
 from respstore.values.codecs.encoding import DamagedError
-from respstore.values.codecs.parts import PART_ELEMENTS
+from respstore.values.codecs.parts import PART_ELEMENTS, Hold, Later, Part
 
 # So many elements are read in bulk, which is quicker. Any more are added one at a time.
 MOST_AT_ONCE: Final = 4096
+
+# Makes a part of some names and their values.
+PartMaker = Callable[[list[bytes], list[Any]], Part]
 
 
 def check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: str) -> None:
@@ -33,8 +37,30 @@ def whole_groups(flat: list[bytes], group_size: int) -> int:
     return len(flat)
 
 
-def next_strings(strings: Iterator[bytes]) -> list[bytes]:
-    return list(islice(strings, PART_ELEMENTS))
+def dict_parts(entries: ShardedDict[bytes, Any], make_part: PartMaker) -> Iterator[Part]:
+    """`make_part` is called when each part's turn comes, so it must not read the live value.
+
+    The first dict is listed, because clients can see its order. The shards are frozen.
+    """
+    dicts = entries.dicts()
+    names, values = iter(dicts[0]), iter(dicts[0].values())
+    for _ in range(0, len(dicts[0]), MOST_UNSHARDED_KEYS):
+        listed_names = list(islice(names, MOST_UNSHARDED_KEYS))
+        yield Later(in_runs(listed_names, list(islice(values, len(listed_names))), make_part))
+    if len(dicts) > 1:
+        frozen = FrozenDict(entries)
+        yield Hold(frozen)
+        yield Later(_shard_parts(frozen, make_part))
+
+
+def _shard_parts(frozen: FrozenDict[bytes, Any], make_part: PartMaker) -> Iterator[Part]:
+    for shard in frozen.shards():
+        yield Later(in_runs(list(shard), list(shard.values()), make_part))
+
+
+def in_runs(names: list[bytes], values: list[Any], make_part: PartMaker) -> Iterator[Part]:
+    for start in range(0, len(names), PART_ELEMENTS):
+        yield make_part(names[start : start + PART_ELEMENTS], values[start : start + PART_ELEMENTS])
 
 
 def longest(strings: list[bytes]) -> int:

@@ -1,22 +1,24 @@
 """The hash type."""
 
 from collections.abc import Iterator
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import parse_int
-from respstore.base.wheel import NEVER
+from respstore.base.sharded_dict import FrozenDict, ShardedDict
+from respstore.base.wheel import NEVER, Timer
 from respstore.config import Config
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import read_listpack, read_ziplist, read_zipmap
 from respstore.values.codecs.parts import (
-    PART_ELEMENTS,
     EncodedPart,
     Fields,
+    Hold,
+    Later,
     Part,
     Strings,
     encoded_length,
@@ -25,9 +27,11 @@ from respstore.values.hash import HashValue
 from respstore.values.live_fields import LiveFields
 from respstore.values.types.collections import (
     MOST_AT_ONCE,
+    PartMaker,
     check_no_repeat,
+    dict_parts,
+    in_runs,
     longest,
-    next_strings,
     whole_groups,
 )
 from respstore.values.types.value_type import ValueType
@@ -158,42 +162,61 @@ def _rdb_code(value: HashValue) -> int:
     return codes.HASH_WITH_TTLS if value.has_deadlines() else codes.HASH
 
 
-def _hash_parts(value: HashValue) -> Iterator[Part]:
-    size = value.size()
-    earliest_ms = NEVER
-    if value.has_deadlines():
-        names = iter(value.walk())
-        for start in range(0, size, PART_ELEMENTS):
-            if start:
-                yield Part()
-            earliest_ms = min(earliest_ms, min(_deadlines(value, next_strings(names))))
+@final
+class _FieldWriting:
+    """Makes a hash's parts, with the deadlines that its fields had when this was made."""
+
+    def __init__(self, timers: ShardedDict[bytes, Timer], for_valkey: bool) -> None:
+        self.timers = FrozenDict(timers)
+        self._for_valkey = for_valkey
+        self._unseen_timers = len(timers)
+        self._earliest_ms = _LATEST_FIELD_DEADLINE_MS
+
+    def look_for_earliest(self, fields: list[bytes], timers: list[Timer]) -> Part:
+        """Redis's form opens with the earliest deadline, which is the part for the last timers."""
+        for timer in timers:
+            self._earliest_ms = min(self._earliest_ms, timer.deadline_ms)
+        self._unseen_timers -= len(timers)
+        if self._unseen_timers:
+            return Part()
         head = BytesWriter()
-        write_i64_le(head, earliest_ms)
-        yield EncodedPart(head.getvalue())
-    yield encoded_length(size)
-    names = iter(value.walk())
-    values = value.walk_values()
-    for _ in range(0, size, PART_ELEMENTS):
-        fields = next_strings(names)
-        deadlines = _deadlines(value, fields) if value.has_deadlines() else []
-        ttls = [0 if ms == NEVER else ms - earliest_ms + 1 for ms in deadlines]
-        yield Fields(fields, next_strings(values), ttls, [])
+        write_i64_le(head, self._earliest_ms)
+        return EncodedPart(head.getvalue())
+
+    def fields_part(self, fields: list[bytes], texts: list[bytes]) -> Part:
+        numbers = [self._number_for(self.timers.get(field)) for field in fields]
+        if self._for_valkey:
+            return Fields(fields, texts, [], numbers)
+        return Fields(fields, texts, numbers, [])
+
+    def _number_for(self, timer: Timer | None) -> int:
+        if self._for_valkey:
+            return _VALKEY_NO_DEADLINE if timer is None else timer.deadline_ms
+        return 0 if timer is None else timer.deadline_ms - self._earliest_ms + 1
 
 
-def valkey_parts(value: HashValue) -> Iterator[Part]:
-    """A hash with TTLs as Valkey 9 writes it."""
-    size = value.size()
-    yield encoded_length(size)
-    names = iter(value.walk())
-    values = value.walk_values()
-    for _ in range(0, size, PART_ELEMENTS):
-        fields = next_strings(names)
-        deadlines = [_VALKEY_NO_DEADLINE if ms == NEVER else ms for ms in _deadlines(value, fields)]
-        yield Fields(fields, next_strings(values), [], deadlines)
+def hash_parts(value: HashValue, for_valkey: bool = False) -> Iterator[Part]:
+    """`for_valkey` chooses Valkey 9's form, if the hash has TTLs."""
+    make_part: PartMaker = _plain_fields_part
+    if value.has_deadlines():
+        if isinstance(value, LiveFields):
+            value = value.copy()
+        writing = _FieldWriting(value.timers(), for_valkey)
+        yield Hold(writing.timers)
+        make_part = writing.fields_part
+        if not for_valkey and value.has_deadlines():
+            yield from dict_parts(value.timers(), writing.look_for_earliest)
+        elif not for_valkey:
+            yield writing.look_for_earliest([], [])
+    yield encoded_length(value.size())
+    if value.is_packed():
+        yield Later(in_runs(value.names(), value.values(), make_part))
+    else:
+        yield from dict_parts(value.entries, make_part)
 
 
-def _deadlines(value: HashValue, fields: list[bytes]) -> list[int]:
-    return [value.deadline_ms(field) for field in fields]
+def _plain_fields_part(fields: list[bytes], texts: list[bytes]) -> Part:
+    return Fields(fields, texts, [], [])
 
 
 def _packed_part(value: HashValue) -> Part:
@@ -234,7 +257,7 @@ HASH: Final = ValueType(
     ),
     read=_read,
     rdb_code=_rdb_code,
-    parts=_hash_parts,
+    parts=hash_parts,
     packed_part=_packed_part,
     content=_content,
     redis_encoding=_redis_encoding,

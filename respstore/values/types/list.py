@@ -10,7 +10,7 @@ from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import read_listpack, read_ziplist
-from respstore.values.codecs.parts import PART_ELEMENTS, Part, Strings, encoded_length
+from respstore.values.codecs.parts import PART_ELEMENTS, Hold, Later, Part, Strings, encoded_length
 from respstore.values.list import ListValue
 from respstore.values.types.collections import MOST_AT_ONCE
 from respstore.values.types.value_type import ValueType
@@ -59,10 +59,13 @@ def _read_list_node(reader: Reader, as_listpack: bool) -> list[bytes]:
 
 
 def _list_parts(value: ListValue) -> Iterator[Part]:
-    size = value.size()
-    yield encoded_length(size)
-    for start in range(0, size, PART_ELEMENTS):
-        yield Strings(value.slice(start, min(start + PART_ELEMENTS, size)))
+    yield encoded_length(value.size())
+    if value.size() <= PART_ELEMENTS:
+        yield Strings(value.elements())
+        return
+    frozen = value.frozen()
+    yield Hold(frozen)
+    yield Later(map(Strings, frozen.blocks()))
 
 
 def _packed_part(value: ListValue) -> Part:

@@ -11,9 +11,9 @@ from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import read_intset, read_listpack
-from respstore.values.codecs.parts import PART_ELEMENTS, Part, Strings, encoded_length
+from respstore.values.codecs.parts import Part, Strings, encoded_length
 from respstore.values.set import SetValue, set_of
-from respstore.values.types.collections import MOST_AT_ONCE, check_no_repeat, longest, next_strings
+from respstore.values.types.collections import MOST_AT_ONCE, check_no_repeat, dict_parts, longest
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
 
@@ -44,10 +44,11 @@ def _set(members: list[bytes]) -> SetValue:
 
 
 def _set_parts(value: SetValue) -> Iterator[Part]:
-    members = iter(value.walk())
     yield encoded_length(value.size())
-    for _ in range(0, value.size(), PART_ELEMENTS):
-        yield Strings(next_strings(members))
+    if value.is_small() or value.is_packed():
+        yield Strings(value.names())
+    else:
+        yield from dict_parts(value.entries, lambda members, _: Strings(members))
 
 
 def _packed_part(value: SetValue) -> Part:

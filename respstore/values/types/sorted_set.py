@@ -14,6 +14,8 @@ from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import read_listpack, read_ziplist
 from respstore.values.codecs.parts import (
     PART_ELEMENTS,
+    Hold,
+    Later,
     Part,
     ScoredMembers,
     encoded_length,
@@ -93,10 +95,13 @@ def _sorted_set(scored: Scored) -> SortedSetValue:
 
 
 def _sorted_set_parts(value: SortedSetValue) -> Iterator[Part]:
-    size = value.size()
-    yield encoded_length(size)
-    for start in range(0, size, PART_ELEMENTS):
-        yield ScoredMembers(value.span(start, min(start + PART_ELEMENTS, size)))
+    yield encoded_length(value.size())
+    if value.size() <= PART_ELEMENTS:
+        yield ScoredMembers(value.entries())
+        return
+    frozen = value.frozen()
+    yield Hold(frozen)
+    yield Later(map(ScoredMembers, frozen.runs()))
 
 
 def _packed_part(value: SortedSetValue) -> Part:

@@ -16,12 +16,19 @@ from librt.strings import BytesWriter, write_i64_le
 from mypy_extensions import i64
 
 from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
-from respstore.base.sharded_dict import ShardedDict
+from respstore.base.sharded_dict import FrozenDict
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
 from respstore.values.codecs.packed import ListpackWriter, read_listpack
-from respstore.values.codecs.parts import PART_ELEMENTS, EncodedPart, Part, encoded_length
+from respstore.values.codecs.parts import (
+    PART_ELEMENTS,
+    EncodedPart,
+    Hold,
+    Later,
+    Part,
+    encoded_length,
+)
 from respstore.values.stream import StreamValue
 from respstore.values.stream_groups import (
     NEVER_ACTIVE,
@@ -37,7 +44,7 @@ from respstore.values.stream_idempotence import (
     MOST_SECONDS,
     Idempotence,
 )
-from respstore.values.stream_ids import MAX_ID, IdSet, id_milliseconds, id_sequence, make_id
+from respstore.values.stream_ids import MAX_ID, id_milliseconds, id_sequence, make_id
 from respstore.values.stream_nodes import StreamNode, fields_of
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
@@ -47,9 +54,9 @@ _CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3, codes.STREAM_4,
 _DELETED: Final = 1
 _SHARES_NAMES: Final = 2
 _ID_BYTES: Final = 16
-_NODES_IN_PART: Final = 16
-# Most of a group changes in place, so it is encoded as it is taken, in parts that are kept short.
-_GROUP_PART_BYTES: Final = 4096
+_NODES_IN_PART: Final = 16_384
+# Groups, consumers and idempotent ids change in place, so each is encoded as it is taken.
+_STEPS_IN_PART: Final = 256
 
 
 def _layout_for(stream: StreamValue) -> int:
@@ -73,49 +80,62 @@ def _stream_parts(stream: StreamValue) -> Iterator[Part]:
 def _parts_in_layout(stream: StreamValue, layout: int) -> Iterator[Part]:
     yield encoded_length(len(stream.nodes))
     for start in range(0, len(stream.nodes), _NODES_IN_PART):
-        yield _Nodes([node.copy() for node in stream.nodes[start : start + _NODES_IN_PART]])
+        yield _Nodes(stream.shared_nodes(start, start + _NODES_IN_PART))
     out = BytesWriter()
+    # These are taken as one, so that a stream with a few consumers is taken in a single step.
+    parts: list[Part] = []
+    steps = 0
     for part in _write_after_nodes(out, stream, layout):
-        if len(out) >= (_GROUP_PART_BYTES if part is None else 1):
-            yield EncodedPart(out.getvalue())
+        if isinstance(part, Hold):
+            yield part
+            continue
+        steps += 1
+        if part is not None or steps == _STEPS_IN_PART:
+            parts.append(EncodedPart(out.getvalue()))
             out.truncate(0)
         if part is not None:
-            yield part
-    yield EncodedPart(out.getvalue())
+            parts.append(part)
+        if steps == _STEPS_IN_PART:
+            yield Later(iter(parts))
+            parts, steps = [], 0
+    parts.append(EncodedPart(out.getvalue()))
+    yield Later(iter(parts))
 
 
 @final
 class _Nodes(Part):
     def __init__(self, nodes: list[StreamNode]) -> None:
-        self._nodes = nodes
+        self._nodes = nodes[::-1]
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
         while self._nodes and len(out) < size:
-            _write_node(out, self._nodes.pop(0), compress)
+            _write_node(out, self._nodes.pop(), compress)
         return not self._nodes
 
 
 @final
 class _PendingIds(Part):
-    """Each id is followed by its delivery, if there are `deliveries`.
+    """Each id is followed by its delivery, if there are `deliveries`."""
 
-    Those are a copy of the group's, which is emptied as it is written so that no one step frees it.
-    """
-
-    def __init__(self, ids: list[int], deliveries: ShardedDict[int, Delivery] | None) -> None:
-        self._ids = ids
+    def __init__(self, runs: list[list[int]], deliveries: FrozenDict[int, Delivery] | None) -> None:
+        self._runs = runs[::-1]
         self._deliveries = deliveries
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
+        while self._runs and len(out) < size:
+            self._write_run(out, self._runs.pop())
+        return not self._runs
+
+    def _write_run(self, out: BytesWriter, ids: list[int]) -> None:
         deliveries = self._deliveries
-        for entry_id in self._ids:
-            out.write(_raw_id(entry_id))
+        for entry_id in ids:
+            # A released id stands in the low bits of its place in a queue.
+            out.write(_raw_id(entry_id if entry_id <= MAX_ID else entry_id & MAX_ID))
             if deliveries is not None:
-                delivery = deliveries.pop(entry_id)
+                delivery = deliveries.get(entry_id)
                 assert delivery is not None
                 write_i64_le(out, delivery.time_ms)
                 write_length(out, delivery.count & UINT64_MAX)
-        return True
 
 
 def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
@@ -159,9 +179,8 @@ def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> It
 
 def _write_released(out: BytesWriter, group: ConsumerGroup) -> Iterator[Part | None]:
     write_length(out, group.released_count())
-    for entry_id in group.released_ids():
-        out.write(_raw_id(entry_id))
-        yield None
+    if group.released_count():
+        yield _PendingIds(group.shared_released_places(), None)
 
 
 def _write_idempotence(out: BytesWriter, idempotence: Idempotence) -> Iterator[Part | None]:
@@ -185,11 +204,10 @@ def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterato
     _write_id(out, group.last_id)
     write_length(out, group.entries_read & UINT64_MAX)
     write_length(out, len(group.pending))
-    deliveries = group.pending.begin_copy()
-    while deliveries.copy_a_shard_of(group.pending):
-        yield Part()
-    for ids in _in_runs(group.pending_ids):
-        yield _PendingIds(ids, deliveries)
+    if group.pending:
+        deliveries = FrozenDict(group.pending)
+        yield Hold(deliveries)
+        yield _PendingIds(group.pending_ids.shared_runs(), deliveries)
     write_length(out, len(group.consumers))
     yield None
     for name in _in_order(list(group.consumers)):
@@ -199,22 +217,13 @@ def _write_group(out: BytesWriter, group: ConsumerGroup, layout: int) -> Iterato
         if layout >= 3:
             write_i64_le(out, consumer.active_ms)
         write_length(out, consumer.pending_ids.size)
-        yield None
-        for ids in _in_runs(consumer.pending_ids):
-            yield _PendingIds(ids, None)
+        runs = consumer.pending_ids.shared_runs()
+        yield _PendingIds(runs, None) if runs else None
 
 
 def _in_order(names: list[bytes]) -> list[bytes]:
     """As Redis writes them, unless sorting would be a long step. Any order can be read."""
     return sorted(names) if len(names) <= PART_ELEMENTS else names
-
-
-def _in_runs(ids: IdSet) -> Iterator[list[int]]:
-    low = 0
-    for _ in range(0, ids.size, PART_ELEMENTS):
-        run = ids.between(low, MAX_ID, PART_ELEMENTS)
-        low = run[-1] + 1
-        yield run
 
 
 def _write_id(out: BytesWriter, entry_id: int) -> None:

@@ -44,7 +44,16 @@ KINDS = {
         ],
         "XACK k g 5000-1",
     ),
+    "many consumers": (
+        [
+            ("XGROUP", "CREATE", "k", "g", 0, "MKSTREAM"),
+            each("'XGROUP', 'CREATECONSUMER', 'k', 'g', 'c' .. i", 8000),
+        ],
+        "XGROUP DELCONSUMER k g c8000",
+    ),
 }
+# These are copied before they change, and the others are read through frozen views.
+COPIED_KINDS = ["string", "many consumers"]
 
 
 class PatientClient(RigClient):
@@ -74,7 +83,20 @@ def holding(rig, kind):
 
 
 @pytest.mark.parametrize("slices_before", [0, 2])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in COPIED_KINDS])
+def test_a_write_to_a_collection_does_not_wait(rig, kind, slices_before):
+    send, before = holding(rig, kind)
+    writer = start_snapshot(rig.engine.instance, False)
+    slices = [writer.next_slice() for _ in range(slices_before)]
+    rig.engine.instance.service(SnapshotGate).switch(True)
+    assert PatientClient(rig)(KINDS[kind][1]) is not WAITING
+    assert dump_value(send.session.db.data[b"k"]) != before
+    assert dump_of_copy(finish(writer, slices)) == before
+    assert max(map(len, slices)) < 70_000
+
+
+@pytest.mark.parametrize("slices_before", [0, 2])
+@pytest.mark.parametrize("kind", COPIED_KINDS)
 def test_a_write_waits_for_the_parts_to_be_taken_and_others_do_not(rig, kind, slices_before):
     send, before = holding(rig, kind)
     writer = start_snapshot(rig.engine.instance, False)
@@ -144,27 +166,27 @@ def test_a_value_that_expires_is_still_written_whole(rig, kind, slices_before):
     assert dump_of_copy(finish(writer, slices)) == before
 
 
-def test_an_expired_field_stays_hidden_until_the_snapshot_lets_go_of_its_hash(rig):
+def test_a_snapshot_keeps_the_fields_that_expire_meanwhile(rig):
     send, _ = holding(rig, "hash")
     send("HPEXPIRE k 5 FIELDS 2 1 2")
     value = send.session.db.data[b"k"]
     before = dump_value(value)
     writer = start_snapshot(rig.engine.instance, False)
     rig.clock.advance(10)
-    assert (send("HGET k 1"), send("HLEN k"), value.size()) == (None, SIZE - 2, SIZE)
+    assert (send("HGET k 1"), send("HLEN k"), value.size()) == (None, SIZE - 2, SIZE - 2)
     assert (send("HINCRBY k 1 7"), value.size()) == (7, SIZE - 1)
     assert dump_of_copy(finish(writer, [])) == before
 
 
 def test_a_replica_holds_back_an_effect_until_the_parts_are_taken(rig):
-    send, before = holding(rig, "set")
+    send, before = holding(rig, "string")
     writer = start_snapshot(rig.engine.instance, False)
     rig.engine.instance.service(SnapshotGate).switch(True)
     inflow = Inflow(rig.engine.replayer())
-    effect = encode_request([b"SADD", b"k", b"new"])
+    effect = encode_request([b"SETBIT", b"k", b"1", b"1"])
     assert (inflow.apply(effect), inflow.is_behind) == (b"", True)
     rig.advance(0)
-    assert (inflow.apply(b""), send("SISMEMBER k new")) == (effect, 1)
+    assert (inflow.apply(b""), send("GETBIT k 1")) == (effect, 1)
     assert dump_of_copy(finish(writer, [])) == before
 
 
@@ -192,8 +214,8 @@ def test_a_vector_set_is_linked_in_many_steps_and_may_change_meanwhile(rig):
 
 def test_a_write_that_waits_runs_although_its_client_has_hung_up(tmp_path):
     with ServerProcess(tmp_path) as server, server.connect() as send:
-        send("SADD", "k", *range(200_000))
+        send("SETRANGE", "k", 20 << 20, "x")
         with server.connect() as leaver:
-            leaver.socket.sendall(encode_request([b"BGSAVE"]) + b"SADD k a\r\nSADD k b\r\n")
+            leaver.socket.sendall(encode_request([b"BGSAVE"]) + b"SETBIT k 1 1\r\n" * 2)
             leaver.socket.shutdown(socket.SHUT_WR)
-            assert [leaver.read() for _ in range(3)][1:] == [1, 1]
+            assert [leaver.read() for _ in range(3)][1:] == [0, 1]
