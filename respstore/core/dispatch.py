@@ -294,6 +294,8 @@ class Dispatcher(Caller):
             # The log would lack a write that was made, and a script could catch the exception and
             # carry on. So the server stops here.
             halt(self._instance, "journalling a write", failure)
+        if keyspace.folding.is_due:
+            keyspace.folding.fold_older()
         return reply
 
     def _count(

@@ -24,9 +24,15 @@ from respstore.keyspace.sizes import Sizes
 from respstore.keyspace.usage import NEW_KEY_FREQUENCY, Usage
 from respstore.keyspace.write_order import WriteOrder
 from respstore.values.base import Indexed, Value
+from respstore.values.folded import NOT_FOLDED, fold, unfold
 
 # Up to this size in all, a key and its string share one object. Python keeps integers up to 256.
 _MOST_JOINED_BYTES: Final = 256
+# The mark of a joined row is its key's length, below the shape of a folded collection.
+_KEY_LENGTH_BITS: Final = 9
+_KEY_LENGTH_MASK: Final = (1 << _KEY_LENGTH_BITS) - 1
+# Each larger mark once, so that rows share the object.
+_MARKS: Final[dict[object, object]] = {}
 _FREE_ROW: Final = (None, None)
 _MOST_UNCOMPACTED_ROWS: Final = 1024
 _COMPACTION_STEPS: Final = 8
@@ -51,7 +57,7 @@ class KeyTable:
         self.sizes: Sizes | None = None
         self._columns: list[Column] = [self.usage]
         self._index = RowIndex()
-        # Two to a row: a key and its value, or a key joined to its string and the key's length.
+        # Two to a row: a key and its value, or else one string that joins them, and a mark.
         self._cells: list[Any] = []
         # A stack of free rows. It may also name rows that have since been taken or cut off.
         self._free = Column(0)
@@ -188,25 +194,55 @@ class KeyTable:
         return row < self.rows and self._cells[2 * row + 1] is not None
 
     def is_joined(self, row: i64) -> bool:
+        """Whether the key shares one object with its short string or its folded collection."""
         return isinstance(self._cells[2 * row + 1], int)
 
     def head_at(self, row: i64) -> bytes:
-        """The key, with its string if the two are joined."""
+        """The key, with its value if the two are joined."""
         head: bytes = self._cells[2 * row]
         return head
 
     def key_at(self, row: i64) -> bytes:
         tail: object = self._cells[2 * row + 1]
-        return self.head_at(row)[:tail] if isinstance(tail, int) else self.head_at(row)
+        head = self.head_at(row)
+        return head[0 : tail & _KEY_LENGTH_MASK] if isinstance(tail, int) else head
 
     def value_at(self, row: i64) -> object:
+        """Changes to it would be lost if it is folded: see `unfold`."""
         tail: object = self._cells[2 * row + 1]
         if not isinstance(tail, int):
             return tail
         head: bytes = self._cells[2 * row]
-        return head[tail : len(head)]
+        mark: i64 = tail
+        if mark <= _KEY_LENGTH_MASK:
+            return head[mark : len(head)]
+        return unfold(head, mark & _KEY_LENGTH_MASK, mark >> _KEY_LENGTH_BITS)
+
+    def fold(self, row: i64) -> bytes | None:
+        """Fold the small collection in a row, if it has one, and return its key."""
+        value = self.collection_at(row) if row < self.rows else None
+        if value is None or not value.is_packed():
+            return None
+        key = self.head_at(row)
+        folded, shape = fold(key, value)
+        if shape == NOT_FOLDED or len(key) > _KEY_LENGTH_MASK:
+            return None
+        mark: object = shape << _KEY_LENGTH_BITS | len(key)
+        self._cells[2 * row + 1] = _MARKS.setdefault(mark, mark)
+        self._cells[2 * row] = folded
+        return key
+
+    def unfold(self, row: i64, key: bytes) -> bool:
+        """Make a row's value one that can be changed in place. False if it was not folded."""
+        tail: object = self._cells[2 * row + 1]
+        if not isinstance(tail, int) or tail <= _KEY_LENGTH_MASK:
+            return False
+        self._cells[2 * row + 1] = self.value_at(row)
+        self._cells[2 * row] = key
+        return True
 
     def collection_at(self, row: i64) -> Value | None:
+        """None for a folded one, which has no deadlines or indexes and is quick to free."""
         tail: object = None if row == NO_ROW else self._cells[2 * row + 1]
         return tail if isinstance(tail, Value) else None
 
@@ -321,7 +357,7 @@ class KeyTable:
         if not head.startswith(prefix):
             return -1
         tail: object = self._cells[2 * row + 1]
-        size = tail if isinstance(tail, int) else len(head)
+        size = tail & _KEY_LENGTH_MASK if isinstance(tail, int) else len(head)
         return size if size >= len(prefix) else -1
 
     def _take_free_row(self) -> i64:

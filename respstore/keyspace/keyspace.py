@@ -15,6 +15,7 @@ from respstore.keyspace.channels import Channels
 from respstore.keyspace.chores import Chores
 from respstore.keyspace.durability import Durability
 from respstore.keyspace.execution import Execution
+from respstore.keyspace.folding import Folding
 from respstore.keyspace.garbage import Garbage
 from respstore.keyspace.journal import DEFINITION, OURS_ONLY, UNDEFINE, Address, Journal
 from respstore.keyspace.locks import Locks
@@ -140,6 +141,7 @@ class Keyspace:
         self.redefined: set[bytes] = set()
         self.definition_bytes = 0
         self.garbage = Garbage(clock)
+        self.folding = Folding()
         self.chores = Chores()
         self.rounds = Rounds()
         self._sweeps: Wheel[bytes] = Wheel()

@@ -8,7 +8,7 @@ Two rules keep handlers simple:
   fills, observers, store policy, durability and the journal.
 
 A value may be mutated only after `write` returned it, because that is where a snapshot in progress
-saves the old one.
+saves the old one, and where a folded value is unfolded.
 """
 
 from typing import TYPE_CHECKING, final
@@ -116,7 +116,11 @@ class Partition:
     def write(self, key: bytes) -> object:
         """The live value or None, for a command that may go on to change it."""
         row = self._row_to_write(key)
-        return None if row == NO_ROW else self.data.value_at(row)
+        if row == NO_ROW:
+            return None
+        if self.data.unfold(row, key):
+            self.keyspace.folding.fold_later(self, row)
+        return self.data.value_at(row)
 
     def _live_row(self, key: bytes) -> i64:
         keyspace = self.keyspace
@@ -195,6 +199,7 @@ class Partition:
         """Create a key that `write` found absent."""
         self.keyspace.journal.is_unit_open = True
         self.data.add(key, value, self.keyspace.now_ms)
+        self._fold_later(key, value)
         self.notify(key, events.NEW_KEY, b"new")
 
     def replace(self, key: bytes, value: object) -> None:
@@ -245,6 +250,11 @@ class Partition:
     def _overwrite(self, row: i64, key: bytes, value: object) -> None:
         self._let_go_of_value(row)
         self.data.replace(row, key, value)
+        self._fold_later(key, value)
+
+    def _fold_later(self, key: bytes, value: object) -> None:
+        if not isinstance(value, bytes) and isinstance(value, Value) and value.is_packed():
+            self.keyspace.folding.fold_later(self, self.data.row_of(key))
 
     def _let_go_of_value(self, row: i64) -> None:
         value = self.data.collection_at(row)
@@ -265,6 +275,7 @@ class Partition:
             self.set_deadline(key, max(deadline_ms, 0), inherited)
         if not isinstance(value, bytes):
             self.schedule_members(key)
+            self.data.fold(self.data.row_of(key))
         for observer in self.keyspace.observers:
             observer.loaded(self, key)
 

@@ -34,7 +34,7 @@ class _Unpacked:
 class ListValue(Value):
     def __init__(self, elements: list[bytes]) -> None:
         """May take `elements` as its own."""
-        packed = pack.pack_of(elements, len(elements))
+        packed = pack.pack_of(elements, len(elements)) if elements else b""
         self._pack = packed or b""
         self._unpacked = _Unpacked(elements) if packed is None else None
         self._size: i64 = len(elements)
@@ -58,6 +58,14 @@ class ListValue(Value):
 
     def is_packed(self) -> bool:
         return self._unpacked is None
+
+    def packed(self) -> bytes | None:
+        return self._pack if self._unpacked is None else None
+
+    def hold_pack(self, packed: bytes, count: i64) -> None:
+        """For a new, empty list."""
+        self._pack = packed
+        self._size = count
 
     def containers(self) -> list[object]:
         return [] if self._unpacked is None else [self._unpacked.slots]

@@ -102,6 +102,16 @@ class SortedSetValue(Value):
     def is_packed(self) -> bool:
         return self._unpacked is None
 
+    def packed_with_scores(self) -> bytes | None:
+        """None unless the set is packed."""
+        return self._pack + self._scores if self._unpacked is None else None
+
+    def hold_pack_with_scores(self, data: bytes, start: i64, count: i64) -> None:
+        """For a new, empty set. From `start` on, the data is what `packed_with_scores` gave."""
+        middle = len(data) - SCORE_BYTES * count
+        self._pack = data[start:middle]
+        self._scores = data[middle : len(data)]
+
     def containers(self) -> list[object]:
         unpacked = self._unpacked
         if unpacked is None:

@@ -103,10 +103,13 @@ class Table(Value):
         if packed is None:
             self.adopt(self._dict_of(strings))
         else:
-            self._pack = packed
-            self._packed_count = count
-            self._entries = None
-            self._tally = _NO_TALLY
+            self.hold_pack(packed, count)
+
+    def hold_pack(self, packed: bytes, count: i64) -> None:
+        self._pack = packed
+        self._packed_count = count
+        self._entries = None
+        self._tally = _NO_TALLY
 
     def copy_entries_to(self, twin: "Table") -> None:
         twin._pack = self._pack
