@@ -208,19 +208,20 @@ class FrozenDict(Frozen, Generic[K, V]):
         value = self._shards_before[_shard_of(key)][key]
         return self._first_before.get(key) if value is None else value
 
-    def shards(self) -> Iterator[dict[K, V]]:
-        """A copy of each shard, without the first dict. It uses the view up, for `get` too."""
-        while self._next_shard < _SHARDS:
-            place = self._next_shard
-            self._next_shard += 1
-            live = self._source._shards
-            shard = {} if live is None else live[place].copy()
-            for key, value in self._shards_before.pop(place, {}).items():
-                if value is None:
-                    shard.pop(key, None)
-                else:
-                    shard[key] = value
-            yield shard
+    def take_shard(self) -> dict[K, V] | None:
+        """A copy of each shard in turn, and never the first dict. It leaves `get` unusable."""
+        place = self._next_shard
+        if place == _SHARDS:
+            return None
+        self._next_shard += 1
+        live = self._source._shards
+        shard = {} if live is None else live[place].copy()
+        for key, value in self._shards_before.pop(place, {}).items():
+            if value is None:
+                shard.pop(key, None)
+            else:
+                shard[key] = value
+        return shard
 
 
 def _shard_of(key: object) -> i64:

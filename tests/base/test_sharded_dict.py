@@ -65,7 +65,7 @@ def test_frozen_views_show_their_instant_while_keys_change_and_move_to_shards():
         looked_up, walked, found = FrozenDict(sharded), FrozenDict(sharded), {}
         for key in keys if empties_shards else []:
             sharded.pop(key)
-        for shard in walked.shards():
+        while (shard := walked.take_shard()) is not None:
             found.update(shard)
             change_some(10)
         assert found == shards_before != {}

@@ -54,7 +54,7 @@ def dict_parts(entries: ShardedDict[bytes, Any], make_part: PartMaker) -> Iterat
 
 
 def _shard_parts(frozen: FrozenDict[bytes, Any], make_part: PartMaker) -> Iterator[Part]:
-    for shard in frozen.shards():
+    while (shard := frozen.take_shard()) is not None:
         yield Later(in_runs(list(shard), list(shard.values()), make_part))
 
 
