@@ -104,21 +104,27 @@ HOT = [
     "base/clock.py",
     "base/sharded_dict.py",
     "base/wheel.py",
+    "commands/arguments/objectstore.py",
+    "commands/arguments/strings.py",
     "commands/data/strings.py",
+    "commands/objectstore/operations.py",
     "core/binding.py",
     "core/dispatch.py",
     "core/output.py",
     "core/prefetch.py",
     "core/session.py",
+    "core/spec/keys.py",
     "keyspace/column.py",
     "keyspace/deadlines.py",
     "keyspace/durability.py",
     "keyspace/eviction.py",
+    "keyspace/eviction_order.py",
     "keyspace/execution.py",
     "keyspace/journal.py",
     "keyspace/key_table.py",
     "keyspace/memory.py",
     "keyspace/named.py",
+    "keyspace/notes.py",
     "keyspace/partition.py",
     "keyspace/row_index.py",
     "keyspace/sizes.py",
@@ -182,8 +188,12 @@ def take_hot_functions(code: bytes) -> tuple[bytes, bytes]:
         return ".".join(Path(path).with_suffix("").parts)
 
     names = NameGenerator([[module(path) for path in compiled_paths()]])
-    prefixes = "|".join(names.private_name(module(path), "") for path in sorted(sources(HOT)))
-    pattern = rf"^(\w+ \*?CPyDef_(?:{prefixes})(?!__top_level__)\w+\(.*\{{\n(?:.*\n)*?\}}\n)"
+    hot = tuple(names.private_name(module(path), "") for path in sorted(sources(HOT)))
+    # One file's prefix can begin another's, as `objectstore___` begins `objectstore___cache___`.
+    every = [names.private_name(module(path), "") for path in compiled_paths()]
+    others = [prefix for prefix in every if prefix.startswith(hot) and prefix not in hot]
+    chosen = "".join(f"(?!{prefix})" for prefix in others) + f"(?:{'|'.join(hot)})"
+    pattern = rf"^(\w+ \*?CPyDef_{chosen}(?!__top_level__)\w+\(.*\{{\n(?:.*\n)*?\}}\n)"
     pieces = re.split(pattern.encode(), code, flags=re.MULTILINE)
     first_header = pieces[0].index(b'#include "__native')
     runtime, pieces[0] = pieces[0][:first_header], pieces[0][first_header:]

@@ -280,17 +280,17 @@ class KeyTable:
             if self.usage.get(row) or self.is_live(row):
                 return row
 
-    def prefetch(self, keys: list[bytes], will_write: bool, is_full: bool) -> i64:
-        """Bring what these keys' lookups will read into the processor's cache.
+    def prefetch(self, tags: vec[i64], will_write: bool, is_full: bool) -> i64:
+        """Bring what the lookups of the keys with these tags will read into the processor's cache.
 
         A lookup is a chain of reads that each wait for memory. Here each loop is one link of every
         key's chain, and is short enough for the processor to overlap the waits. The result only
-        keeps the reads from being optimised away.
+        keeps the reads from being optimised away. `tags` is overwritten.
         """
-        rows = vec[i64]([tag_of(key) for key in keys])
-        seen = self._index.prefetch(rows)
+        seen = self._index.prefetch(tags)
+        rows = tags
         for place in range(len(rows)):
-            rows[place] = self._index.find(rows[place], NO_ROW)
+            rows[place] = self._index.find(tags[place], NO_ROW)
         if will_write and is_full and self.order is not None:
             # Each key that is absent will push one of the oldest out.
             self.order.fill_with_oldest(rows)

@@ -2,7 +2,8 @@
 
 A slot is one machine word, a key's tag above its row, or 0. Slots are probed in line, and a removal
 closes its gap, so there are no tombstones. The tag alone says where a slot belongs, so resizing
-reads no key. A large index is split into shards that resize apart, which bounds the pause.
+reads no key. A shard that grows large is split in two, which bounds the pause. The tag's low bits
+choose the shard from a directory, where one that has been split less often than others stands twice.
 """
 
 from typing import Final, final
@@ -18,7 +19,8 @@ _ROW_MASK: Final = (1 << 32) - 1
 # A tag's low bits choose the shard, and the rest the slot.
 _SHARD_BITS: Final = 8
 _FEWEST_SLOTS: Final = 8
-_MOST_UNSHARDED_SLOTS: Final = 1 << 16
+# A shard of this size is split rather than resized, for as long as there are bits to split by.
+_SPLIT_SLOTS: Final = 1 << 16
 
 
 def tag_of(key: bytes) -> i64:
@@ -28,8 +30,10 @@ def tag_of(key: bytes) -> i64:
 
 @final
 class _Shard:
-    def __init__(self, size: i64) -> None:
+    def __init__(self, size: i64, shared_bits: i64) -> None:
         self.slots = vec[i64]([0] * size)
+        # How many of their low bits all its tags have in common.
+        self.shared_bits = shared_bits
         self.count: i64 = 0
 
     def insert(self, slot: i64) -> None:
@@ -57,18 +61,18 @@ class _Shard:
         slots[gap] = 0
         self.count -= 1
 
-    def resized(self, size: i64) -> "_Shard":
-        shard = _Shard(size)
+    def resize(self, size: i64) -> None:
+        resized = _Shard(size, self.shared_bits)
         for slot in self.slots:
             if slot:
-                shard.insert(slot)
-        return shard
+                resized.insert(slot)
+        self.slots = resized.slots
 
 
 @final
 class RowIndex:
     def __init__(self) -> None:
-        self._shards = [_Shard(_FEWEST_SLOTS)]
+        self._shards = [_Shard(_FEWEST_SLOTS, 0)]
         self._shard_mask: i64 = 0
 
     def find(self, tag: i64, after: i64) -> i64:
@@ -90,10 +94,10 @@ class RowIndex:
         shard = self._shards[tag & self._shard_mask]
         size: i64 = len(shard.slots)
         if shard.count * 4 >= size * 3:
-            if size == _MOST_UNSHARDED_SLOTS and not self._shard_mask:
-                self._split()
+            if size == _SPLIT_SLOTS and shard.shared_bits < _SHARD_BITS:
+                self._split(shard)
             else:
-                self._shards[tag & self._shard_mask] = shard.resized(size * 2)
+                shard.resize(size * 2)
             self.add(tag, row)
         else:
             shard.insert(tag << _ROW_BITS | row + 1)
@@ -102,8 +106,7 @@ class RowIndex:
         shard = self._shards[tag & self._shard_mask]
         size: i64 = len(shard.slots)
         if shard.count * 16 < size:
-            shard = shard.resized(size >> 2)
-            self._shards[tag & self._shard_mask] = shard
+            shard.resize(size >> 2)
         shard.remove(tag << _ROW_BITS | row + 1)
 
     def move(self, tag: i64, source: i64, target: i64) -> None:
@@ -120,15 +123,19 @@ class RowIndex:
         return seen
 
     def containers(self) -> list[object]:
-        return list(self._shards)
+        return list(set(self._shards))
 
-    def _split(self) -> None:
+    def _split(self, shard: _Shard) -> None:
         # Built aside, so that running out of memory leaves this index whole.
-        split = RowIndex()
-        split._shards = [_Shard(_FEWEST_SLOTS) for _ in range(1 << _SHARD_BITS)]
-        split._shard_mask = len(split._shards) - 1
-        for slot in self._shards[0].slots:
+        bit: i64 = 1 << shard.shared_bits
+        low = _Shard(_SPLIT_SLOTS, shard.shared_bits + 1)
+        high = _Shard(_SPLIT_SLOTS, shard.shared_bits + 1)
+        for slot in shard.slots:
             if slot:
-                split.add(slot >> _ROW_BITS, (slot & _ROW_MASK) - 1)
-        self._shards = split._shards
-        self._shard_mask = split._shard_mask
+                (high if slot >> _ROW_BITS & bit else low).insert(slot)
+        shards = self._shards * (2 if bit > self._shard_mask else 1)
+        for place in range(len(shards)):
+            if shards[place] is shard:
+                shards[place] = high if place & bit else low
+        self._shards = shards
+        self._shard_mask = len(shards) - 1

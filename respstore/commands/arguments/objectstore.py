@@ -22,6 +22,7 @@ class Options:
 
     def __init__(self, words: list[bytes], switches: list[bytes], valued: list[bytes]) -> None:
         self._given: dict[bytes, bytes] = {}
+        self._is_empty = not words
         cursor = OptionCursor(words)
         while cursor.more():
             option = cursor.keyword()
@@ -35,7 +36,7 @@ class Options:
                 raise ReplyError(SYNTAX)
 
     def get(self, option: bytes) -> bytes | None:
-        return self._given.get(option) if self._given else None
+        return None if self._is_empty else self._given.get(option)
 
     def has(self, option: bytes) -> bool:
         return self.get(option) is not None
