@@ -7,7 +7,7 @@ size. Every number starts as zero, and a page is made when it is first written t
 
 from typing import Final
 
-from librt.vecs import append, vec
+from librt.vecs import append, extend, vec
 from mypy_extensions import i64
 
 _UNPAGED_ROWS: Final = 1 << 20
@@ -36,11 +36,13 @@ class Column:
             page[row & _PAGE_MASK] = number
 
     def reserve(self, row: i64) -> None:
-        """Make room for the row after the last."""
+        """Make room to set a row."""
         if row >= _UNPAGED_ROWS:
             self._page_of(row)
         elif row == len(self._first):
             self._first = append(self._first, 0)
+        elif row > len(self._first):
+            self._first = extend(self._first, [0] * (row + 1 - len(self._first)))
 
     def move(self, source: i64, target: i64) -> None:
         self.set(target, self.get(source))
@@ -57,13 +59,14 @@ class Column:
         else:
             self._pages = self._pages[: (rows - 1 - _UNPAGED_ROWS >> _PAGE_BITS) + 1]
 
-    def prefetch(self, rows: vec[i64]) -> i64:
+    def prefetch(self, rows: vec[i64], numbers_per_row: i64 = 1) -> i64:
         """See `KeyTable.prefetch`."""
         first = self._first
         seen: i64 = 0
         for row in rows:
             if row >= 0:
-                seen |= first[row] if row < len(first) else self.get(row)
+                place = row * numbers_per_row
+                seen |= first[place] if place < len(first) else self.get(place)
         return seen
 
     def copy_numbers_to(self, twin: "Column") -> None:

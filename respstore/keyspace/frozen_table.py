@@ -9,7 +9,6 @@ from typing import final
 from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.sharded_dict import ShardedDict
-from respstore.keyspace.deadlines import NO_DEADLINE
 from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.row_index import NO_ROW
 
@@ -21,9 +20,8 @@ class Entry:
         self.key = table.key_at(row)
         self.value = table.value_at(row)
         self.note = table.notes.get(self.key)
-        timer = table.deadlines.timer(row)
-        self.deadline_ms = NO_DEADLINE if timer is None else timer.deadline_ms
-        self.inherited = timer is not None and timer.inherited
+        self.deadline_ms = table.deadlines.deadline_ms(row)
+        self.inherited = table.deadlines.is_inherited(row)
 
 
 @final

@@ -10,6 +10,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from respstore.base.wheel import NEVER
+from respstore.keyspace.deadlines import DEADLINE_BYTES, NO_DEADLINE
 from respstore.keyspace.key_table import KeyTable
 from respstore.keyspace.keyspace import Keyspace, Observer
 from respstore.keyspace.lottery import Lottery
@@ -17,7 +18,7 @@ from respstore.keyspace.partition import Partition
 from respstore.keyspace.row_index import NO_ROW
 from respstore.keyspace.sizes import Sizes
 from respstore.values.base import Value
-from respstore.values.footprint import DICT_ENTRY, SLOT, STRING, TIMER, container_bytes
+from respstore.values.footprint import DICT_ENTRY, STRING, TIMER, container_bytes
 
 # A key's string, its row and its slot in the index.
 _KEY: Final = 80
@@ -34,8 +35,8 @@ ROWS_PER_READ: Final = 10_000
 def entry_bytes(table: KeyTable, row: i64) -> int:
     """A key with its value."""
     size = _KEY + len(table.head_at(row))
-    if table.deadlines.timer(row) is not None:
-        size += TIMER + SLOT
+    if table.deadlines.deadline_ms(row) != NO_DEADLINE:
+        size += DEADLINE_BYTES
     if table.order is not None:
         size += _WRITE_ORDER
     if table.notes.by_key:
@@ -236,7 +237,7 @@ class Ledger(Observer):
 
     def _measure(self, db: Partition, sizes: Sizes, row: i64, key: bytes) -> None:
         if row != NO_ROW:
-            qualifies = not self.only_volatile or db.data.deadlines.timer(row) is not None
+            qualifies = not self.only_volatile or db.data.deadlines.deadline_ms(row) != NO_DEADLINE
             size = BOOKKEEPING_BYTES + entry_bytes(db.data, row)
             sizes.record(row, size, qualifies and not db.is_pinned(key))
 

@@ -12,7 +12,7 @@ from respstore.base.limits import TIMERS_PER_TICK, V2_KEY_BYTES
 from respstore.base.numbers import format_int
 from respstore.keyspace.eviction_order import EvictionOrder
 from respstore.keyspace.journal import DEADLINE
-from respstore.keyspace.partition import Partition
+from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.keyspace.policy import Policy
 from respstore.keyspace.row_index import NO_ROW
 from respstore.values.footprint import OBJECT
@@ -102,7 +102,7 @@ class Store:
             self._write_count += 1
             self._order.make_newest(row)
             self.eviction_order.forget(key)
-            if restarts_ttl or self.db.timer(key) is None:
+            if restarts_ttl or self.db.deadline_ms(key) == NO_DEADLINE:
                 self.restart_ttl(key)
             self.settle_later()
 
@@ -128,10 +128,10 @@ class Store:
             and keyspace.removes_expired
             and not keyspace.execution.replaying
         ):
-            timer = self.db.timer(key)
+            deadline_ms = self.db.deadline_ms(key)
             if (
-                timer is not None
-                and timer.deadline_ms - keyspace.now_ms <= self.policy.rolling_window_ms
+                deadline_ms != NO_DEADLINE
+                and deadline_ms - keyspace.now_ms <= self.policy.rolling_window_ms
                 and self.policy.ttl_ms
                 and (keyspace.durability.failure is None or not self.db.persistent)
             ):
@@ -209,11 +209,12 @@ class Store:
         db = self.db
         expires = self.policy.ttl_ms > 0 and not db.data.notes.is_mark(key)
         deadline_ms = db.keyspace.now_ms + self.policy.ttl_ms if expires else 0
-        timer = db.timer(key)
-        if timer is None:
+        row = db.data.row_of(key)
+        old_ms = db.data.deadlines.deadline_ms(row)
+        if old_ms == NO_DEADLINE:
             if not deadline_ms:
                 return
-        elif not timer.inherited or timer.deadline_ms == deadline_ms:
+        elif old_ms == deadline_ms or not db.data.deadlines.is_inherited(row):
             return
         self.set_inherited_deadline(key, deadline_ms)
 

@@ -18,7 +18,7 @@ from mypy_extensions import i64
 from respstore.base.errors import STRING_TOO_LONG, ReplyError
 from respstore.base.limits import TIMERS_PER_TICK
 from respstore.base.numbers import format_int
-from respstore.base.wheel import NEVER, Timer, Wheel
+from respstore.base.wheel import NEVER, Wheel
 from respstore.keyspace import events
 from respstore.keyspace.breakable import Breakable
 from respstore.keyspace.deadlines import NO_DEADLINE as NO_DEADLINE
@@ -132,8 +132,8 @@ class Partition:
             durability.saw(key)
         row = self.data.row_of(key)
         if self.data.deadlines.next_ms <= keyspace.horizon_ms:
-            timer = self.data.deadlines.timer(row)
-            if timer is not None and timer.deadline_ms <= keyspace.horizon_ms:
+            deadline_ms = self.data.deadlines.deadline_ms(row)
+            if deadline_ms != NO_DEADLINE and deadline_ms <= keyspace.horizon_ms:
                 if keyspace.removes_expired:
                     self._expire(key)
                 return NO_ROW
@@ -300,16 +300,13 @@ class Partition:
 
     # Deadlines, in wall time
 
-    def timer(self, key: bytes) -> Timer | None:
-        return self.data.deadlines.timer(self.data.row_of(key))
-
     def deadline_ms(self, key: bytes) -> int:
         return self.data.deadlines.deadline_ms(self.data.row_of(key))
 
     def own_deadline_ms(self, key: bytes) -> int:
         """The deadline, unless it comes from the store's policy."""
-        timer = self.timer(key)
-        return NO_DEADLINE if timer is None or timer.inherited else timer.deadline_ms
+        is_inherited = self.data.deadlines.is_inherited(self.data.row_of(key))
+        return NO_DEADLINE if is_inherited else self.deadline_ms(key)
 
     def set_deadline(self, key: bytes, deadline_ms: int, inherited: bool = False) -> None:
         self.data.deadlines.set(self.data.row_of(key), deadline_ms, self.keyspace.now_ms, inherited)
@@ -448,9 +445,12 @@ class Partition:
         now_ms = self.keyspace.horizon_ms
         if not self.keyspace.removes_expired:
             return False
-        if self.data.deadlines.next_ms <= now_ms:
-            for timer in self.data.deadlines.due(now_ms, budget):
-                self._expire(self.data.key_at(i64(timer.row)))
+        for _ in range(budget):
+            if self.data.deadlines.next_ms > now_ms:
+                break
+            row = self.data.deadlines.look_at_next(now_ms)
+            if row != NO_ROW:
+                self._expire(self.data.key_at(row))
         expire_due_fields(self, budget)
         return self._has_due()
 

@@ -3,7 +3,8 @@
 A slot is one machine word, a key's tag above its row, or 0. Slots are probed in line, and a removal
 closes its gap, so there are no tombstones. The tag alone says where a slot belongs, so resizing
 reads no key. A shard that grows large is split in two, which bounds the pause. The tag's low bits
-choose the shard from a directory, where one that has been split less often than others stands twice.
+choose the shard from a list, in which a shard that has been split less often than the others stands
+several times.
 """
 
 from typing import Final, final

@@ -73,7 +73,7 @@ class Sizes(Column):
         super().trim(rows)
         self._draws.trim(rows)
 
-    def prefetch(self, rows: vec[i64]) -> i64:
+    def prefetch(self, rows: vec[i64], numbers_per_row: i64 = 1) -> i64:
         return super().prefetch(rows) + self._draws.prefetch(rows)
 
     def containers(self) -> list[object]:

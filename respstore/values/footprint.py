@@ -42,7 +42,7 @@ def sharded_bytes(entries: ShardedDict[Any, Any]) -> int:
     return OBJECT + entries.dict_bytes()
 
 
-def schedule_bytes(schedule: Schedule) -> int:
+def schedule_bytes(schedule: Schedule[Any]) -> int:
     """Without its timers."""
     return _SCHEDULE + _BUCKET * schedule.bucket_count()
 

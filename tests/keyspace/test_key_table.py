@@ -4,6 +4,8 @@ import itertools
 import random
 
 import pytest
+from librt.vecs import vec
+from mypy_extensions import i64
 
 from respstore.keyspace.deadlines import NO_DEADLINE
 from respstore.keyspace.frozen_table import FrozenTable
@@ -98,13 +100,17 @@ def test_a_scan_misses_no_key_that_stays(seed):
             assert set(keys) <= pair.model.keys()
             owed -= set(keys)
             assert cursor or not owed
-            table.prefetch([*keys, b"absent"], True, True)
+            table.prefetch(vec[i64](map(tag_of, [*keys, b"absent"])), True, True)
     assert sorted(table) == sorted(pair.model)
     assert sorted(table.keys(b"11")) == sorted(key for key in pair.model if key.startswith(b"11"))
     assert table.rows <= 1024
     deadlines = [deadline for _, deadline in pair.model.values() if deadline != NO_DEADLINE]
     assert table.deadlines.mean_ms() == sum(deadlines) // len(deadlines)
-    due = [table.key_at(timer.row) for timer in table.deadlines.due(NOW_MS + 10**6, 10**6)]
+    due = []
+    while table.deadlines.next_ms <= NOW_MS + 10**6:
+        if (row := table.deadlines.look_at_next(NOW_MS + 10**6)) != NO_ROW:
+            due.append(table.key_at(row))
+            table.remove(due[-1])
     assert sorted(pair.model[key][1] for key in due) == sorted(deadlines)
 
 
@@ -135,8 +141,10 @@ def test_keys_that_share_a_tag_stay_apart():
     assert (table.get(twin), table[key]) == (None, b"second")
 
 
-def test_the_index_splits_into_shards_and_shrinks():
-    tags = random.Random(0).sample(range(1 << 31), 60_000)
+@pytest.mark.parametrize("step", [1, 8])
+def test_the_index_splits_into_shards_and_shrinks(step):
+    """With a step, the tags share their low bits, so one shard is split several times running."""
+    tags = random.Random(0).sample(range(0, 1 << 31, step), 60_000)
     index = RowIndex()
     for row, tag in enumerate(tags):
         index.add(tag, row)

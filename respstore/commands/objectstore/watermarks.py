@@ -35,7 +35,7 @@ def advance(session: Session, name: bytes, key: bytes, value: bytes, words: list
     if mark is None:
         return None
     is_mark = db.data.notes.is_mark(key)
-    if mark != stored or not is_mark or db.timer(key) is not None:
+    if mark != stored or not is_mark or db.deadline_ms(key) != NO_DEADLINE:
         set_string(session, db, key, mark, NO_DEADLINE)
     if not is_mark:
         db.set_note(key, MARK)

@@ -324,7 +324,7 @@ def test_exactly_the_keys_that_may_go_are_evicted(policy, seed):
             for key in db.data
             if key in db.locks
             or (db.store and db.persistent)
-            or (policy.startswith("volatile") and db.timer(key) is None)
+            or (policy.startswith("volatile") and db.deadline_ms(key) < 0)
         }
         for db in partitions
     ]

@@ -8,7 +8,7 @@ from respstore.base.releases import Since
 from respstore.core.hooks import Target
 from respstore.core.session import Session
 from respstore.core.spec.flags import NEEDS_ALL_KEYS, READ
-from respstore.keyspace.partition import Partition
+from respstore.keyspace.partition import NO_DEADLINE, Partition
 from respstore.modules.timeseries.aggregators import FIRST, LAST, NAMES, WEIGHTED
 from respstore.modules.timeseries.commands.access import (
     ABSENT,
@@ -161,8 +161,9 @@ def _has_visible(session: Session, key_sets: Iterable[set[bytes]]) -> bool:
     db = session.db
     for keys in key_sets:
         for key in keys:
-            timer = db.timer(key)
-            if (timer is None or not db.is_past(timer.deadline_ms)) and _may_read(session, key):
+            deadline_ms = db.deadline_ms(key)
+            is_live = deadline_ms == NO_DEADLINE or not db.is_past(deadline_ms)
+            if is_live and _may_read(session, key):
                 return True
     return False
 
