@@ -80,6 +80,7 @@ INTERPRETED = [
     "modules/search/records.py",
     "modules/search/results/excerpts.py",
     "modules/search/results/profile.py",
+    "resp/reply_reader.py",
     "services/cluster/layouts.py",
     "services/cluster/move_record.py",
     "services/cluster/moves.py",

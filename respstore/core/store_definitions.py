@@ -34,17 +34,22 @@ def find_defined(keyspace: Keyspace, name: bytes, policy: Policy) -> Partition |
     return None
 
 
+def make_room_for_store(instance: Instance) -> None:
+    """Raises at `max-stores`, unless a store that nobody can reach any more can be dropped."""
+    if len(instance.keyspace.named) >= instance.config.max_stores:
+        for service in instance.services_with("make_room_for_store"):
+            service.make_room_for_store()
+    if len(instance.keyspace.named) >= instance.config.max_stores:
+        raise ReplyError("ERR max number of stores reached")
+
+
 def create_store(instance: Instance, name: bytes, policy: Policy) -> Partition:
     if is_blank(name) or len(name) > STORE_NAME_BYTES:
         raise ReplyError(f"ERR a store's name must not be blank or over {STORE_NAME_BYTES} bytes")
     is_private = name == PRIVATE or (policy.alias is None and bool(_GENERATED_NAME.fullmatch(name)))
     if is_private and policy.persistent and policy.alias is None:
         raise ReplyError("ERR a persistent private store needs an alias")
-    if len(instance.keyspace.named) >= instance.config.max_stores:
-        for service in instance.services_with("make_room_for_store"):
-            service.make_room_for_store()
-    if len(instance.keyspace.named) >= instance.config.max_stores:
-        raise ReplyError("ERR max number of stores reached")
+    make_room_for_store(instance)
     if name == PRIVATE:
         # In a cluster, the store must lie in the slot to which `OS.DEFINE *` is sent.
         tag = b"{*}" if instance.config.cluster_enabled else b""

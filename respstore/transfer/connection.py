@@ -11,13 +11,16 @@ import hiredis
 
 from respstore.base.errors import ReplyError, to_bytes
 from respstore.keyspace.keyspace import DEFAULT_STORE
+from respstore.resp.reply_reader import INCOMPLETE, ReplyReader
 from respstore.resp.writer import encode_request
 from respstore.transfer.conversation import Request, TransferError, ask, converse
-from respstore.transfer.replies import ReplyReader
 
 _DEFAULT_PORT: Final = 6379
 _DEFAULT_TIMEOUT_SECONDS: Final = 60
 _CHUNK_BYTES: Final = 1 << 16
+_REPLY_BYTES: Final = 1 << 32
+# Far more than a page of an export has.
+_REPLY_ELEMENTS: Final = 1_000_000
 _TLS_OPTIONS: Final = (
     "ssl_ca_certs ssl_ca_path ssl_certfile ssl_keyfile ssl_password "
     "ssl_check_hostname ssl_cert_reqs"
@@ -43,8 +46,7 @@ class ServerConnection:
             self._socket = _connect(parts, options, timeout)
         except (OSError, ValueError, OverflowError) as error:
             raise TransferError(f"cannot connect to {self._place}: {error}") from None
-        self._stream = self._socket.makefile("rb")
-        self._reader = ReplyReader(self._stream)
+        self._reader = ReplyReader(_REPLY_ELEMENTS, _REPLY_BYTES)
         user = unquote(parts.username or "") or options.get("username")
         password = unquote(parts.password or "") or options.get("password")
         password = password or os.environ.get("REDISCLI_AUTH")
@@ -62,12 +64,20 @@ class ServerConnection:
         try:
             self._send(b"".join([encode_request(request) for request in requests]))
             while len(replies) < len(requests):
-                replies.append(self._reader.read())
+                replies.append(self._read())
                 if isinstance(replies[-1], ReplyError):
                     break
         except (OSError, hiredis.ProtocolError) as error:
             raise TransferError(f"the connection to {self._place} failed: {error}") from None
         return replies
+
+    def _read(self) -> Any:
+        while (reply := self._reader.next_reply()) is INCOMPLETE:
+            data = self._socket.recv(_CHUNK_BYTES)
+            if not data:
+                raise ConnectionError("the server closed it")
+            self._reader.feed(data)
+        return reply
 
     def _send(self, data: bytes) -> None:
         view = memoryview(data)
@@ -79,7 +89,6 @@ class ServerConnection:
             pass  # Reading finds the failure too, and before it any reason that the server gave.
 
     def close(self) -> None:
-        self._stream.close()
         self._socket.close()
 
 

@@ -17,7 +17,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-import respstore
 from respstore.base.errors import to_bytes
 from respstore.config.loader import load_config, option_lines
 from respstore.config.rewrite import config_line, write_whole
@@ -61,16 +60,13 @@ class Process:
         self.popen: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        # A child must find this very package, even if it has not been installed.
-        paths = [str(Path(respstore.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
-        is_installed = Path(paths[0]).name.endswith("-packages")
-        extra = {} if is_installed else {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         with self.log.open("ab") as log:
             # In a session of its own it does not get Ctrl-C, and so can be stopped in its turn.
             self.popen = subprocess.Popen(
                 self.command,
                 cwd=self.folder,
-                env=os.environ | extra,
+                # A child must find this very package, though it runs in another folder.
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

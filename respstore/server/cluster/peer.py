@@ -1,12 +1,14 @@
 """A node's connection to a Sentinel or to another node, either of which may be anything at all."""
 
 import asyncio
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
+
+import hiredis
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
-from respstore.base.numbers import parse_int
 from respstore.config import ConfigError
 from respstore.core.instance import Instance
+from respstore.resp.reply_reader import INCOMPLETE, ReplyReader
 from respstore.resp.writer import encode_request
 from respstore.server.net.network import Network
 
@@ -14,10 +16,10 @@ Address: TypeAlias = tuple[str, int]
 Answer: TypeAlias = "bytes | int | ReplyError | list[Answer] | None"
 
 TIMEOUT_SECONDS = 2.0
-# A ledger with a line for every slot is the longest string, and a list of replicas the deepest.
-_LONGEST_STRING_BYTES = 8 << 20
-_MOST_ELEMENTS = 10_000
-_DEEPEST_NESTING = 2
+# The longest reply is a ledger with a line for every slot.
+_REPLY_BYTES = 8 << 20
+_REPLY_ELEMENTS = 100_000
+_CHUNK_BYTES = 1 << 16
 
 
 class PeerError(Exception):
@@ -32,6 +34,7 @@ class Peer:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+        self._replies = ReplyReader(_REPLY_ELEMENTS, _REPLY_BYTES)
 
     @classmethod
     async def open(cls, instance: Instance, address: Address, user: str, password: str) -> Self:
@@ -80,33 +83,14 @@ class Peer:
 
     async def read(self) -> Answer:
         try:
-            return await read_answer(self._reader, _DEEPEST_NESTING)
-        except asyncio.IncompleteReadError:
-            raise PeerError("the connection was closed") from None
-
-
-async def read_answer(reader: asyncio.StreamReader, nesting: int) -> Answer:
-    """One RESP2 reply. hiredis is no use here, as it allocates whatever a header asks for."""
-    try:
-        line = await reader.readuntil(b"\r\n")
-    except asyncio.LimitOverrunError:
-        raise PeerError("it sent a line that is too long") from None
-    kind, rest = line[:1], line[1:-2]
-    if kind == b"+":
-        return rest
-    if kind == b"-":
-        return ReplyError(to_text(rest))
-    number = parse_int(rest)
-    if number is not None:
-        if kind == b":":
-            return number
-        if kind in (b"$", b"*") and number == -1:
-            return None
-        if kind == b"$" and 0 <= number <= _LONGEST_STRING_BYTES:
-            return (await reader.readexactly(number + 2))[:-2]
-        if kind == b"*" and 0 <= number <= _MOST_ELEMENTS and nesting:
-            return [await read_answer(reader, nesting - 1) for _ in range(number)]
-    raise PeerError("it does not speak Redis's protocol")
+            while (answer := self._replies.next_reply()) is INCOMPLETE:
+                data = await self._reader.read(_CHUNK_BYTES)
+                if not data:
+                    raise PeerError("the connection was closed")
+                self._replies.feed(data)
+        except hiredis.ProtocolError as error:
+            raise PeerError(str(error)) from None
+        return cast(Answer, answer)
 
 
 class Complaints:

@@ -10,7 +10,7 @@ from typing import Final, final
 from respstore.base.errors import ReplyError
 from respstore.base.numbers import format_int, to_int
 from respstore.core.instance import Instance
-from respstore.core.store_definitions import define_store, drop_store
+from respstore.core.store_definitions import define_store, drop_store, make_room_for_store
 from respstore.formats.rdb.dump import dump_value, load_value
 from respstore.keyspace.events import GENERIC
 from respstore.keyspace.keyspace import Observer, is_database_name
@@ -101,8 +101,7 @@ class Inflow(Observer):
         named = self._keyspace.named
         if name in named or is_database_name(name) or key_slot(name) not in self._slots:
             raise ReplyError(_MALFORMED)
-        if len(named) >= self._instance.config.max_stores:
-            raise ReplyError("ERR max number of stores reached")
+        make_room_for_store(self._instance)
         # Until the copy is whole, a bound would evict other entries than the source has evicted.
         words = [] if policy.persistent else [b"persistent", b"no"]
         words += [b"persistent", b"yes"] if policy.insists else []

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from respstore.server.cluster.peer import PeerError, read_answer
+from respstore.server.cluster.peer import Peer, PeerError
 from respstore.services.cluster.sentinel_reports import Report, lease_end_ms, newest
 
 ME = ("10.0.0.1", 6379)
@@ -59,7 +59,8 @@ def test_garbled_replies_raise_only_what_the_links_expect():
         reader = asyncio.StreamReader()
         reader.feed_data(data)
         reader.feed_eof()
-        return Report(*[await read_answer(reader, 2) for _ in range(3)], 0)
+        peer = Peer(reader, None)
+        return Report(*[await peer.read() for _ in range(3)], 0)
 
     async def garble():
         whole = b"".join(map(encoded, replies()))
@@ -69,7 +70,7 @@ def test_garbled_replies_raise_only_what_the_links_expect():
         for _ in range(3000):
             at = chance.randrange(len(whole))
             data = whole[:at] + chance.choice(pieces) + whole[at + chance.randrange(3) :]
-            with contextlib.suppress(PeerError, ValueError, asyncio.IncompleteReadError):
+            with contextlib.suppress(PeerError, ValueError):
                 assert len((await read(data)).primary.host.split()) == 1
 
     asyncio.run(garble())
