@@ -32,6 +32,7 @@ COMPILED = [
     "server/net/connection.py",
     "server/replication/inflow.py",
     "server/replication/local_expiry.py",
+    "testing/backlog.py",
     "testing/channel.py",
     "testing/direct.py",
     "testing/shortcuts.py",

@@ -444,8 +444,8 @@ class Config:
         self.start_folder = ""  # Where the process stood when it read `file`.
 
     def copy(self) -> "Config":
-        twin = Config()
-        vars(twin).update(vars(self))
+        twin = Config.__new__(Config)
+        twin.__dict__ = vars(self).copy()  # Several times as quick as filling a dict.
         twin.stores = self.stores.copy()
         twin.users = self.users.copy()
         twin.renamed_commands = self.renamed_commands.copy()

@@ -209,6 +209,11 @@ class Instance:
         for service in self.services:
             service.reset_stats()
 
+    def pass_for_new(self) -> None:
+        """Start the uptime and the clients' ids again. There must be no clients."""
+        self.started_ms = self.clock.wall_us() // 1000
+        self._last_client_id = 0
+
     # Sessions
 
     def connect(self, link: Link) -> Session:

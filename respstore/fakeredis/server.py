@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self
 
 from respstore.base.releases import LAST_SERIES
 from respstore.config import ConfigError
+from respstore.fakeredis.spares import Loan
 from respstore.testing.embedded import Embedded
-from respstore.testing.server import Server, StandIn
+from respstore.testing.server import Server
 
 Version = tuple[int, ...] | int | float | str
 DEFAULT_VERSION = (8,)
@@ -40,7 +41,7 @@ class FakeServer:
         wanted = (9,) if version is DEFAULT_VERSION and server_type == "valkey" else self.version
         self._release_setting = _answer_as(server_type, wanted)
         self._connected = True
-        self._server: Server | None = None
+        self._loan: Loan | None = None
 
     @classmethod
     def get_server(
@@ -54,21 +55,23 @@ class FakeServer:
     @property
     def respstore(self) -> Server:
         """The server itself, with its clock, faults and URL. It starts on first use."""
-        if self._server is None:
-            with _starting:
-                if self._server is None:
-                    settings = {os.fsdecode(name): value for name, value in self.config.items()}
-                    if "answer_as" not in {name.replace("-", "_") for name in settings}:
-                        settings |= self._release_setting
-                    server = StandIn(follow_time=True, **settings)
-                    server._embedded.is_shared_with_forks = False
-                    server.check_later_auth()
-                    self._server = server
-        return self._server
+        loan, server = self._started()
+        loan.may_pass_on = False
+        return server
 
     @property
     def _embedded(self) -> Embedded:
-        return self.respstore._embedded
+        return self._started()[1]._embedded
+
+    def _started(self) -> tuple[Loan, Server]:
+        while (loan := self._loan) is None or (server := loan.server) is None:
+            with _starting:
+                if self._loan is loan:
+                    settings = {os.fsdecode(name): value for name, value in self.config.items()}
+                    if "answer_as" not in {name.replace("-", "_") for name in settings}:
+                        settings |= self._release_setting
+                    self._loan = Loan(settings)
+        return loan, server
 
     @property
     def connected(self) -> bool:

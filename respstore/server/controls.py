@@ -80,7 +80,8 @@ class ServerControls(Controls):
         # An embedded server gets its ports only once someone asks for them.
         kept["port"] = self._first_config.port or instance.config.port
         kept["http_port"] = self._first_config.http_port or instance.config.http_port
-        vars(instance.config).update(vars(self._first_config.copy()) | kept)
+        instance.config.__dict__ = vars(self._first_config.copy())
+        vars(instance.config).update(kept)
         instance.configure()
         instance.reset_stats()
         self._engine.finish()

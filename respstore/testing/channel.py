@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Final, final
 
 from respstore.core.host import Link
-from respstore.testing.loop import SharedLoop
+from respstore.testing.backlog import Backlog
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.turns import PATIENCE_SECONDS
 
@@ -42,6 +42,7 @@ class Channel(Link):
         self._engine = runtime.engine
         self._loop = runtime.loop
         self._turns = runtime.loop.turns
+        self._backlog = runtime.loop.backlog
         self._in_turn(self._connect_in_turn, self._connect, None)
 
     # The client's end
@@ -98,12 +99,12 @@ class Channel(Link):
         """
         if self.ended:
             return
-        loop = self._loop
-        loop.deferred.append(partial(self._engine.disconnect, self._session))
+        backlog = self._backlog
+        backlog.deferred.append(partial(self._engine.disconnect, self._session))
         self.close()
-        if loop.turns.is_mine() or not loop.turns.run(SharedLoop.run_deferred, loop, 0):
+        if self._turns.is_mine() or not self._turns.run(Backlog.run_deferred, backlog, 0):
             with suppress(RuntimeError):  # The server has stopped meanwhile.
-                self.runtime.submit(loop.run_deferred)
+                self.runtime.submit(backlog.run_deferred)
 
     # The server's end
 
@@ -128,7 +129,7 @@ class Channel(Link):
     # With the turn
 
     def _connect_in_turn(self, _: object) -> None:
-        self._loop.begin_turn()
+        self._backlog.clear()
         self._connect(None)
 
     def _connect(self, _: object) -> None:
@@ -147,15 +148,15 @@ class Channel(Link):
         session.local_address = f"127.0.0.1:{runtime.config.port}"
 
     def _receive_in_turn(self, data: bytes) -> None:
-        loop, runtime = self._loop, self.runtime
-        loop.begin_turn()
+        runtime = self.runtime
+        self._backlog.clear()
         try:
             self._receive(data)
         except BaseException:
             self._recover()
             raise
-        if not loop.due_at:
-            loop.run_due()
+        if not self._backlog.due_at:
+            self._loop.run_due()
         if runtime.interruption is not None:
             interruption, runtime.interruption = runtime.interruption, None
             raise interruption

@@ -6,17 +6,20 @@ and pushed messages are left to redis-py.
 """
 
 from collections.abc import Iterable
+from inspect import unwrap
 from typing import Any, Final, final
 
 import hiredis
 
 from respstore.resp.packer import pack
 from respstore.testing.channel import Channel
+from respstore.testing.shortcuts import Aside
 
 # What `Direct.run` returns if it sent nothing, or if it left the reply to redis-py's parser.
 NOT_SENT: Final = object()
 NOT_READ: Final = object()
 
+_UNKNOWN: Final = object()
 _READER: Final[object] = hiredis.Reader
 # How replies begin that are neither errors nor pushed messages.
 _PLAIN_KINDS: Final = b"+:$_*%~,"
@@ -32,9 +35,10 @@ class Direct:
         self._send_packed: object = connection_class.send_packed_command
         self._read: object = connection_class.read_response
         self._library_class = library_class
-        self._library_send_packed: object = library_class.send_packed_command
-        self._library_read: object = library_class.read_response
-        self._parse: object = client_class.parse_response
+        self._library_send_command = _as_shipped(library_class.send_command)
+        self._library_send_packed = _as_shipped(library_class.send_packed_command)
+        self._library_read = _as_shipped(library_class.read_response)
+        self._parse = _as_shipped(client_class.parse_response)
 
     def run(
         self, client: Any, connection: Any, args: tuple[object, ...], options: dict[str, Any]
@@ -59,6 +63,12 @@ class Direct:
         reader.feed(channel.take())
         return _next_reply(reader)
 
+    def pack(self, connection: Any, args: tuple[object, ...]) -> bytes | None:
+        """What the library's `send_command` would send, or None if that has to be called."""
+        if self._library_class.send_command is not self._library_send_command:
+            return None
+        return pack(args, connection.encoder.encoding)
+
     def read(self, connection: Any) -> object:
         """The next of a synchronous pipeline's replies, or NOT_READ."""
         channel: Channel | None = connection.channel
@@ -82,6 +92,7 @@ class Direct:
                 connection.send_command.__func__ is self._send_command
                 and connection.send_packed_command.__func__ is self._send_packed
                 and connection.read_response.__func__ is self._read
+                and library_class.send_command is self._library_send_command
                 and library_class.send_packed_command is self._library_send_packed
                 and library_class.read_response is self._library_read
             )
@@ -96,6 +107,62 @@ class Direct:
         if getattr(connection, "_resp2_fallback", False):
             return False
         return getattr(client.parse_response, "__func__", None) is self._parse
+
+
+@final
+class SyncDirect:
+    """A synchronous client's whole command: a connection from its pool, the reply, the callback."""
+
+    def __init__(
+        self, direct: Direct, pool_class: Any, checkout: tuple[str, ...], refusal: Any
+    ) -> None:
+        """`checkout` has the arguments that the pool's `get_connection` needs.
+
+        `refusal` is the class of the exception for an error that the server has answered with.
+        """
+        self._refusal = refusal
+        self._direct = direct
+        self._get_connection: object = pool_class.get_connection
+        self._release: object = pool_class.release
+        self._checkout = checkout
+
+    def call(
+        self, client: Any, pool: Any, args: tuple[object, ...], options: dict[str, Any]
+    ) -> Any:
+        aside = self._aside_of(pool)
+        connection = None if aside is None else aside.take_idle()
+        if connection is None:
+            connection = pool.get_connection(*self._checkout)
+        try:
+            reply = self._direct.run(client, connection, args, options)
+            if reply is NOT_SENT or reply is NOT_READ:
+                return client._finish(connection, reply is NOT_READ, args, options)
+        except BaseException as error:
+            # An interruption between sending and reading would leave the reply to the next command.
+            if not isinstance(error, self._refusal):
+                connection.disconnect()
+            raise
+        finally:
+            if aside is None or not aside.keep(connection):
+                pool.release(connection)
+        return shape(client, args[0], reply, options)
+
+    def _aside_of(self, pool: Any) -> Aside | None:
+        """None if a mock has replaced one of the pool's methods, which must then be called."""
+        try:
+            if pool.get_connection.__func__ is not self._get_connection:
+                return None
+            aside: Aside = pool.aside
+            return aside if pool.release.__func__ is self._release else None
+        except AttributeError:
+            return None
+
+
+def _as_shipped(method: Any) -> object:
+    """A method of redis-py's, less what a test or a tracer had wrapped it in before our import."""
+    original = unwrap(method)
+    module = getattr(original, "__globals__", {}).get("__name__", "")
+    return original if module.startswith("redis.") else _UNKNOWN
 
 
 def _begins_plainly(data: bytes) -> bool:

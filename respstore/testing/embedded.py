@@ -15,9 +15,10 @@ from respstore.core.spec.flags import FOLLOWS_PRIMARY
 from respstore.engine import TABLE
 from respstore.server.net.sockets import console_url, reachable_host, server_url, unused_port
 from respstore.services.faults.recorder import Recorder, Tape
+from respstore.testing.backlog import python_time
 from respstore.testing.channel import refused
 from respstore.testing.loop import SharedLoop
-from respstore.testing.runtime import EmbeddedRuntime, python_time
+from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.sandbox import Sandbox
 from respstore.testing.signals import SIGNALS
 from respstore.testing.turns import PATIENCE_SECONDS
@@ -26,6 +27,9 @@ from respstore.testing.turns import PATIENCE_SECONDS
 _LISTENING_DIRECTIVES = {"port", "tls-port", "unixsocket", "cluster-enabled", "replicaof"}
 _ORPHAN_CHECK_SECONDS = 0.1
 _MANY_SERVERS = 8
+_REMOVED_FROM_STAND_INS = {
+    name: b"" for name, command in TABLE.built_in.items() if command.flags & FOLLOWS_PRIMARY
+}
 
 _everyone: "WeakSet[Embedded]" = WeakSet()
 _by_port: "WeakValueDictionary[int, Embedded]" = WeakValueDictionary()
@@ -232,7 +236,7 @@ class Embedded:
         if runtime is None:
             raise RuntimeError("the server has been stopped")
         with _turn(runtime.loop):
-            runtime.loop.begin_turn()
+            runtime.loop.backlog.clear()
             if runtime.stopping:
                 raise RuntimeError("the server has been shut down")
             yield runtime
@@ -257,13 +261,12 @@ class Embedded:
         config = self.config.copy()
         config.port = 0
         if self._is_stand_in:
-            for name, command in TABLE.built_in.items():
-                if command.flags & FOLLOWS_PRIMARY:
-                    config.renamed_commands[name] = b""
+            config.renamed_commands |= _REMOVED_FROM_STAND_INS
         if self.follows_time:
             self.clock.follow(python_time())
         runtime = EmbeddedRuntime(config, self.clock, loop)
-        loop.follow_time = runtime.follow_time if self.follows_time else None
+        loop.backlog.follower = self.clock if self.follows_time else None
+        loop.backlog.on_jump = runtime.after_time_jump
         Recorder(runtime.instance, self.tape)
         if self.prepare is not None:
             self.prepare(runtime)

@@ -14,7 +14,6 @@ and write to the socket pair that wakes it.
 import asyncio
 import math
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -23,6 +22,7 @@ from typing import Any
 from librt.time import time as system_time
 
 from respstore.base.clock import Clock
+from respstore.testing.backlog import Backlog
 from respstore.testing.selector import SharedSelector
 from respstore.testing.turns import PATIENCE_SECONDS, Turns
 
@@ -59,12 +59,7 @@ class SharedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.turns = Turns()
         self.has_thread = False
-        # Work for the next turn, from threads that could not wait for one.
-        self.deferred: deque[Callable[[], None]] = deque()
-        # Called as each turn begins, if the server's clock has another to keep up with.
-        self.follow_time: Callable[[], None] | None = None
-        # With no thread: the system time at which a callback is due. 0 means that one was added.
-        self.due_at = math.inf
+        self.backlog = Backlog(self.run_due)
         self._sleepers: set[Bell] = set()
         self._awaited: list[Callable[[], bool]] = []
         self._thread: threading.Thread | None = None
@@ -78,34 +73,20 @@ class SharedLoop(asyncio.SelectorEventLoop):
 
     # For borrowers
 
-    def begin_turn(self) -> None:
-        """Bring the server up to date. The caller has the turn."""
-        if self.deferred:
-            self.run_deferred()
-        if self.follow_time is not None:
-            self.follow_time()
-        if system_time() >= self.due_at:
-            self.run_due()
-
-    def run_deferred(self) -> None:
-        while self.deferred:
-            self.deferred.popleft()()
-
     def run_due(self) -> None:
         """Do the work of the thread that the loop lacks. The caller has the turn."""
         while not self.has_thread:
-            self.due_at = math.inf
+            self.backlog.due_at = math.inf
             self._run_once()
             timeout = self._shared_selector.last_timeout
-            if timeout != 0 and self.due_at:
-                self.due_at = math.inf if timeout is None else system_time() + timeout
+            if timeout != 0 and self.backlog.due_at:
+                self.backlog.due_at = math.inf if timeout is None else system_time() + timeout
                 return
 
     def catch_up(self) -> None:
         """Run what is due, unless a thread is at work that will."""
-        may_be_due = self.follow_time is not None or system_time() >= self.due_at
-        if may_be_due and not self.turns.is_mine():
-            self.turns.run(SharedLoop.begin_turn, self, 0)
+        if self.backlog.may_have_work() and not self.turns.is_mine():
+            self.turns.run(Backlog.clear, self.backlog, 0)
 
     def wait_until(self, is_over: Callable[[], bool], bell: Bell, seconds: float) -> bool:
         """Whether it came true in time. Whoever makes it true rings the bell."""
@@ -120,7 +101,7 @@ class SharedLoop(asyncio.SelectorEventLoop):
                 if nap <= 0:
                     return False
                 if not self.has_thread:
-                    until_due = min(self.due_at - system_time(), _LONGEST_NAP_SECONDS)
+                    until_due = min(self.backlog.due_at - system_time(), _LONGEST_NAP_SECONDS)
                     nap = min(nap, max(until_due, _SHORTEST_NAP_SECONDS))
                 bell.wait(nap)
         finally:
@@ -176,7 +157,7 @@ class SharedLoop(asyncio.SelectorEventLoop):
         except BaseException:
             self.has_thread = False
             raise
-        self.due_at = math.inf
+        self.backlog.due_at = math.inf
         self._thread = _new_thread(self._serve)
         self._thread.start()
 
@@ -201,12 +182,12 @@ class SharedLoop(asyncio.SelectorEventLoop):
         self.turns.take(-1)
         self._outer_loop = asyncio._get_running_loop()
         asyncio._set_running_loop(self)
-        self.begin_turn()
+        self.backlog.clear()
 
     def wake(self) -> None:
         """Have whoever runs the loop look again at what is scheduled."""
         if not self.has_thread:
-            self.due_at = 0
+            self.backlog.due_at = 0
             for bell in list(self._sleepers):
                 bell.ring()
         elif self._thread is not None and not self.is_in_its_thread():

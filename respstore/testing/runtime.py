@@ -1,10 +1,7 @@
 """The runtime as it differs inside a test's process."""
 
 import logging
-import time
-from collections.abc import Callable
 from concurrent.futures import Future
-from types import BuiltinFunctionType
 from typing import Protocol
 
 from respstore.base.clock import Clock
@@ -16,9 +13,6 @@ from respstore.services.cluster.peers import Peers
 from respstore.services.persistence.saving import Saving
 from respstore.testing.loop import SharedLoop
 from respstore.testing.signals import SIGNALS
-
-# freezegun tells the real time to a caller with `threading` among its nearest five frames.
-_FRAMES_FREEZEGUN_SEES = 5
 
 
 class Endable(Protocol):
@@ -100,21 +94,6 @@ class EmbeddedRuntime(Runtime):
             self._scripting.abandon()
         super().serve_while_busy()
 
-    def follow_time(self) -> None:
-        if self.instance.clock.follow(python_time()) and self._started and not self.stopping:
+    def after_time_jump(self) -> None:
+        if self._started and not self.stopping:
             self.engine.catch_up()
-
-
-def python_time() -> Callable[[], float]:
-    """`time.time`, as the test has left it."""
-    return time.time if type(time.time) is BuiltinFunctionType else _mocked_time
-
-
-def _mocked_time(frames: int = _FRAMES_FREEZEGUN_SEES) -> float:
-    if frames:
-        return _mocked_time(frames - 1)
-    try:
-        return float(time.time())
-    except Exception:
-        # The mock is not a clock, or has used up the values that were meant for the test's code.
-        return -1

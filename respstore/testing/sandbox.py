@@ -37,10 +37,8 @@ class Sandbox:
         named = {
             directive_name(name.encode()) for name, value in directives.items() if value is not None
         }
-        defaults = Config()
         for name in config.given.intersection(_NOT_FROM_FILES) - named:
-            attribute = BY_NAME[name].attribute
-            setattr(config, attribute, getattr(defaults, attribute))
+            setattr(config, BY_NAME[name].attribute, BY_NAME[name].default)
         for name in _PROCESS_DIRECTIVES:
             if getattr(config, name):
                 raise ConfigError(f"{name}: an embedded server has no process of its own")

@@ -7,6 +7,8 @@ longer calls makes clients slower, not wrong.
 import sys
 from typing import Any, Final, final
 
+from respstore.testing.channel import Channel
+
 _exception: Final[Any] = sys.exception
 
 # These options of redis-py's rely on its pool seeing every command.
@@ -36,6 +38,14 @@ class Aside:
         except IndexError:
             return None
 
+    def take_idle(self) -> Any:
+        """The newest, if it is fit for a command. If not, it stays for `take`."""
+        connection = self.take()
+        if connection is None or is_idle(connection):
+            return connection
+        self._connections.append(connection)
+        return None
+
     def keep(self, connection: Any) -> bool:
         # An exception may have cut a pipeline's reading short. The pool looks for unread replies.
         if not is_idle(connection) or _exception() is not None:
@@ -47,4 +57,4 @@ class Aside:
 
 def is_idle(connection: Any) -> bool:
     channel = getattr(connection, "channel", None)
-    return channel is not None and channel.is_idle()
+    return isinstance(channel, Channel) and channel.is_idle()

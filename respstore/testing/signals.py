@@ -13,7 +13,6 @@ from typing import Any, Final, final
 _signal: Final[Any] = import_module("_signal")
 _get_handler: Final[Any] = _signal.getsignal
 _set_handler: Final[Any] = _signal.signal
-_NO_HANDLER: Final[object] = _signal.SIG_DFL
 
 # Those that programs use to interrupt work. Asking about all 64 would be slow.
 _NAMES: Final = "SIGINT SIGALRM SIGTERM SIGHUP SIGUSR1 SIGVTALRM SIGPROF SIGBREAK"
@@ -29,6 +28,9 @@ class SignalHold:
         self._thread = 0
         # By signal: the handler that the stand-in last took the place of.
         self._handlers: dict[object, Any] = {}
+        # What each of the signals had at the last look, and which of those are Python's to run.
+        self._seen: list[object] = []
+        self._handled: list[object] = []
         self._arrived: list[tuple[object, object]] = []
         self._stand_in: object = self._note
 
@@ -36,12 +38,10 @@ class SignalHold:
         """It does nothing inside another hold, or in a thread where handlers never run."""
         if self._owner is not None:
             return
-        for number in _NUMBERS:
-            handler = _get_handler(number)
-            if handler is _NO_HANDLER or not callable(handler):
-                continue
-            if handler is not self._stand_in:
-                self._handlers[number] = handler
+        handlers = [*map(_get_handler, _NUMBERS)]
+        if handlers != self._seen:
+            self._learn(handlers)
+        for number in self._handled:
             try:
                 _set_handler(number, self._stand_in)
             except ValueError:
@@ -53,9 +53,9 @@ class SignalHold:
         """Put the handlers back, and run those whose signals came meanwhile."""
         if self._owner is not owner or self._thread != get_ident():
             return
-        for number, handler in list(self._handlers.items()):
+        for number in self._handled:
             if _get_handler(number) is self._stand_in:
-                _set_handler(number, handler)
+                _set_handler(number, self._handlers[number])
         self._owner = None
         if self._arrived:
             self._run_handlers()
@@ -70,6 +70,16 @@ class SignalHold:
         self._arrived = []
         self._thread = get_ident()
         self.end(self._owner)
+
+    def _learn(self, handlers: list[object]) -> None:
+        handled: list[object] = []
+        for number, handler in zip(_NUMBERS, handlers, strict=True):
+            if callable(handler):
+                handled.append(number)
+                if handler is not self._stand_in:
+                    self._handlers[number] = handler
+        self._handled = handled
+        self._seen = handlers
 
     def _run_handlers(self) -> None:
         if self._arrived:

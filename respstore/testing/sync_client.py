@@ -16,7 +16,7 @@ from respstore.testing.client_options import (
     real_client_class,
     real_pool_class,
 )
-from respstore.testing.direct import NOT_READ, NOT_SENT, Direct, shape
+from respstore.testing.direct import NOT_READ, Direct, SyncDirect
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
 
@@ -31,6 +31,14 @@ class InProcessConnection(SyncConnection, Connection):
 
     connection_error = ConnectionError
 
+    def send_command(self, *args: Any, **options: Any) -> None:
+        request = _DIRECT.pack(self, args)
+        if request is None:
+            super().send_command(*args, **options)  # type: ignore[no-untyped-call]
+        else:
+            is_checked = options.get("check_health", True)
+            self.send_packed_command([request], check_health=is_checked)  # type: ignore[no-untyped-call]
+
     def read_response(self, *args: Any, **options: Any) -> Any:
         try:
             reply = NOT_READ if args or options else _DIRECT.read(self)
@@ -42,16 +50,15 @@ class InProcessConnection(SyncConnection, Connection):
 
 
 _DIRECT = Direct(InProcessConnection, Connection, Redis)
-_CHECKOUT = checkout_arguments(ConnectionPool)
 
 
 class _Pool(ConnectionPool):
     def reset(self) -> None:
-        self._aside = Aside()
+        self.aside = Aside()
         super().reset()
 
     def get_connection(self, *args: Any, **options: Any) -> Any:
-        connection = self._aside.take()
+        connection = self.aside.take()
         if is_idle(connection):
             return connection
         if connection is not None:
@@ -59,13 +66,16 @@ class _Pool(ConnectionPool):
         return super().get_connection(*args, **options)
 
     def release(self, connection: Any) -> None:
-        if not self._aside.keep(connection):
+        if not self.aside.keep(connection):
             super().release(connection)
 
     def disconnect(self, inuse_connections: bool = True) -> None:
-        while connection := self._aside.take():
+        while connection := self.aside.take():
             super().release(connection)
         super().disconnect(inuse_connections)
+
+
+_CALLS = SyncDirect(_DIRECT, _Pool, checkout_arguments(ConnectionPool), ResponseError)
 
 
 class FastRedis(Redis):
@@ -75,20 +85,7 @@ class FastRedis(Redis):
         pool = self.connection_pool
         if self.connection is not None or type(pool) is not _Pool:
             return super()._execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        connection = pool.get_connection(*_CHECKOUT)
-        try:
-            reply = _DIRECT.run(self, connection, args, options)
-            if reply is NOT_SENT or reply is NOT_READ:
-                return self._finish(connection, reply is NOT_READ, args, options)
-        except ResponseError:
-            raise
-        except BaseException:
-            # An interruption between sending and reading would leave the reply to the next command.
-            connection.disconnect()
-            raise
-        finally:
-            pool.release(connection)
-        return shape(self, args[0], reply, options)
+        return _CALLS.call(self, pool, args, options)
 
     def _finish(self, connection: Any, is_sent: bool, args: Any, options: dict[str, Any]) -> Any:
         def attempt() -> Any:

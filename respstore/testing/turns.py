@@ -16,14 +16,12 @@ class Turns:
     """Whatever exception arrives, and wherever, `leave` frees just what `enter` took."""
 
     def __init__(self) -> None:
-        # A reentrant lock knows its owner, even if that was interrupted before it could say so.
-        self._lock = threading.RLock()
-        # The identity of the thread whose turn it is, or 0.
-        self.holder = 0
+        self.renew()
 
     def run(self, work: Callable[[Any], object], argument: object, wait_seconds: float) -> bool:
         """False if the turn did not come in time, and the work was not done."""
-        self.refuse_nesting()
+        if self.holder:
+            self.refuse_nesting()
         try:
             is_mine = self.enter(wait_seconds)
             if is_mine:
@@ -53,21 +51,24 @@ class Turns:
 
     def take(self, wait_seconds: float) -> bool:
         """The lock alone, for the loop's own thread. -1 waits for ever."""
-        lock = self._lock
-        if not (lock.acquire(True, wait_seconds) if wait_seconds else lock.acquire(False)):
+        if not (self._acquire(True, wait_seconds) if wait_seconds else self._acquire(False)):
             return False
         self.holder = threading.get_ident()
         return True
 
     def give_up(self) -> None:
-        if self.is_mine():
+        if self.holder == threading.get_ident():
             self.holder = 0
         try:
-            self._lock.release()
+            self._release()
         except RuntimeError:
             pass  # This thread did not have it.
 
     def renew(self) -> None:
-        """In a forked child, where the thread that held the lock does not exist."""
-        self._lock = threading.RLock()
+        """Also for a forked child, where the thread that held the lock does not exist."""
+        # A reentrant lock knows its owner, even if that was interrupted before it could say so.
+        lock = threading.RLock()
+        self._acquire: Any = lock.acquire
+        self._release: Any = lock.release
+        # The identity of the thread whose turn it is, or 0.
         self.holder = 0

@@ -1,9 +1,11 @@
 """Each idiom runs on fakeredis and on our module of the same names, so that they cannot drift."""
 
 import asyncio
+import collections
 import contextlib
 import copy
 import importlib
+import re
 import threading
 import time
 import uuid
@@ -18,6 +20,7 @@ import valkey
 import valkey.asyncio
 
 import respstore.fakeredis
+from respstore.fakeredis.spares import Loan
 from tests.support.processes import in_a_forked_child
 from tests.support.systems import needs_unix
 from tests.support.wire import Connection
@@ -347,3 +350,72 @@ def test_a_subscription_made_in_one_event_loop_is_read_in_another(fake):
         return [message["data"] for message in heard]
 
     assert asyncio.run(read()) == [1, b"early", b"late"]
+
+
+def _runtime_of(client):
+    return client.connection_pool.connection_kwargs["server"]._embedded.runtime_for_client()
+
+
+def _after(use):
+    """A new client, and whether it got the server of a client that `use` was given."""
+    used = respstore.fakeredis.FakeRedis()
+    used.ping()
+    runtime = _runtime_of(used)
+    kept = use(used)
+    del used
+    new = respstore.fakeredis.FakeRedis()
+    return new, _runtime_of(new) is runtime, kept
+
+
+def _ordinary_work(client):
+    client.pipeline().set("k", 1, ex=5).xadd("s", {"f": 1}).select(3).sadd("set", 1).execute()
+    client.function_load("#!lua name=lib\nredis.register_function('f', function() return 1 end)")
+    client.eval("return redis.call('HSET', 'h', 'f', 1)", 0)
+    client.execute_command("JSON.SET", "doc", "$", "[]")
+    client.execute_command("TS.CREATE", "series", "LABELS", "a", "b")
+    with client.pubsub() as subscriber:
+        subscriber.subscribe("news")
+
+
+def test_a_server_that_is_used_again_cannot_be_told_from_a_new_one(monkeypatch):
+    def observed(client):
+        requests = ["CLIENT ID", "LASTSAVE", "FUNCTION LIST", "CONFIG GET *", "SLOWLOG GET"]
+        requests += ["TS.QUERYINDEX a=b", "PUBSUB CHANNELS", "RANDOMKEY"]
+        info = client.info("everything")
+        return (
+            {name: value for name, value in info.items() if not re.search(varying, name)}
+            | {name: value["calls"] for name, value in info.items() if "cmdstat" in name}
+            | {request: client.execute_command(*request.split()) for request in requests}
+        )
+
+    varying = "run_id|replid|cpu|rss|frag|allocator|cmdstat|latency|eventloop"
+    monkeypatch.setattr(Loan, "_ended", collections.deque())
+    # Its first use of Lua or of a module may be slow enough for the slow log.
+    _after(_ordinary_work)
+    with freezegun.freeze_time("2040-01-01") as clock:
+        for _ in range(20):
+            client, is_same, _ = _after(lambda used: (_ordinary_work(used), clock.tick(3600)))
+            if is_same:
+                break
+        assert is_same
+        assert observed(client) == observed(respstore.fakeredis.FakeRedis())
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda used: used.acl_setuser("someone"),
+        lambda used: used.client_pause(1),
+        lambda used: used.client_tracking_on(),
+        lambda used: used.execute_command("FT.DICTADD", "words", "word"),
+        lambda used: used.execute_command("OS.LOCK", "default", "k"),
+        lambda used: used.set("large", bytes(1 << 20)),
+        lambda used: setattr(used.connection_pool.connection_kwargs["server"], "connected", False),
+        lambda used: used.connection_pool.connection_kwargs["server"].respstore,
+        lambda used: copy.copy(used.connection_pool.connection_kwargs["server"]),
+        lambda used: used.pipeline(),
+    ],
+)
+def test_a_server_that_is_marked_or_within_reach_is_not_used_again(use):
+    _, is_same, _ = _after(use)
+    assert not is_same

@@ -1,0 +1,103 @@
+"""Passes the server of a discarded `FakeServer` on to a new one.
+
+Suites make a `FakeServer` for each test, and emptying a server takes a fraction of the time that
+starting and collecting one does. No test may be able to tell, so a server is passed on only if it
+has done nothing but hold a little data for clients that have all left.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from functools import cache
+from typing import ClassVar
+
+from respstore.core.spec.command import Command
+from respstore.core.spec.flags import ADMIN, FAST, GREETING, READ, WRITE
+from respstore.services.access.control import AccessControl
+from respstore.services.monitoring.slow_commands import SlowCommands
+from respstore.services.persistence.saving import Saving
+from respstore.testing.backlog import python_time
+from respstore.testing.runtime import EmbeddedRuntime
+from respstore.testing.server import StandIn
+
+_MOST_SPARES = 4
+# A spare keeps its data until it is taken. This is also too little for COMMANDLOG to have noted.
+_MOST_TRAFFIC_BYTES = 512 * 1024
+# Commands of these groups leave something behind that is not in a key, such as a search dictionary.
+_LASTING_GROUPS = ("objectstore", "search", "testing")
+_PASSING_GROUPS = ("pubsub", "scripting", "transactions")
+
+
+class Loan:
+    """A `FakeServer`'s hold on its server, which is a spare once nothing refers to the loan."""
+
+    # The loans themselves wait here, so that a later finalizer of the same garbage finds its data.
+    _ended: ClassVar[deque["Loan"]] = deque(maxlen=_MOST_SPARES)
+
+    def __init__(self, settings: Mapping[str, object]) -> None:
+        # False once the test may have a reference of its own to the server.
+        self.may_pass_on = False
+        self._settings = settings
+        # None once it has been passed on.
+        self.server: StandIn | None = self._spare() or _new_server(settings)
+        self.may_pass_on = settings.keys() <= {"answer_as"}
+
+    def __del__(self) -> None:
+        if self.may_pass_on and self.server is not None and self.server._embedded.is_running():
+            stats = self.server._embedded.runtime_for_client().instance.stats
+            if stats.input_bytes + stats.output_bytes < _MOST_TRAFFIC_BYTES:
+                self._ended.append(self)
+
+    def _spare(self) -> StandIn | None:
+        """The caller keeps other threads out of this."""
+        while self._ended:
+            loan = self._ended.pop()
+            server = loan.server
+            if server is None or loan._settings != self._settings or not loan.may_pass_on:
+                continue
+            with server._embedded.borrowed() as runtime:
+                if _is_unmarked(runtime):
+                    loan.server = None
+                    _renew(runtime)
+                    server.commands.clear()
+                    return server
+        return None
+
+
+def _new_server(settings: Mapping[str, object]) -> StandIn:
+    server = StandIn(seed=None, follow_time=True, **settings)
+    server._embedded.is_shared_with_forks = False
+    server.check_later_auth()
+    return server
+
+
+def _is_unmarked(runtime: EmbeddedRuntime) -> bool:
+    """Whether `_renew` would leave no trace of what it has done."""
+    instance = runtime.instance
+    return (
+        not (instance.sessions or instance.internal_errors or runtime.outage)
+        and not instance.service(SlowCommands).log.entries
+        and not instance.service(AccessControl).log.counts_by_reason
+        and all(map(_leaves_only_data, instance.command_stats))
+    )
+
+
+@cache
+def _leaves_only_data(command: Command) -> bool:
+    if command.flags & ADMIN or command.group in _LASTING_GROUPS:
+        return False
+    # The last two kinds take in PING, SELECT and the handshake, and leave out CLIENT TRACKING.
+    is_ordinary = bool(command.flags & (READ | WRITE | FAST | GREETING))
+    return is_ordinary or bool(command.subcommands) or command.group in _PASSING_GROUPS
+
+
+def _renew(runtime: EmbeddedRuntime) -> None:
+    instance = runtime.instance
+    # Left to `reset`, the data would be freed later, and INFO would count that.
+    for db in instance.keyspace.partitions():
+        db.clear()
+    runtime.controls.reset()
+    instance.clock.follow(python_time())
+    instance.pass_for_new()
+    saving = instance.service(Saving)
+    saving.last_save_seconds = instance.started_ms // 1000
+    saving.saved_changes = instance.keyspace.stats.changes
