@@ -14,7 +14,12 @@ from decimal import Decimal
 from typing import Any, Final, Protocol
 from uuid import UUID
 
+from pydantic_core import from_json, to_json
+
 TAG: Final = "$type"
+QUOTED_TAG: Final = b'"$type"'
+_TEXT: Final = frozenset({str})
+_AS_THEY_ARE: Final = frozenset({str, int, bool, type(None)})
 
 # For each tag, the JSON type of its value and what reads that.
 READERS: Final[dict[str, tuple[type, Callable[[Any], object]]]] = {
@@ -45,30 +50,44 @@ class JsonCodec:
 
     def dumps(self, value: Any, /) -> bytes:
         try:
-            return json_bytes(self._to_json(value))
+            tree = self._to_json(value)
+            try:
+                return to_json(tree)
+            except ValueError:  # It takes no lone surrogate, and less depth.
+                return json_bytes(tree)
         except RecursionError:
             raise ValueError("the value contains itself or is nested too deeply") from None
 
     def loads(self, data: bytes, /) -> Any:
         """The value, or the bytes themselves if they are not JSON."""
         try:
-            return _DECODER.decode(data.decode())
+            return read_json(data, _DECODER.decode)
         except (ValueError, RecursionError):
             return data
 
     def _to_json(self, value: object) -> object:
-        if value is None or isinstance(value, str | int):
+        """It is made of JSON's own types, and of no subclass of them."""
+        if type(value) in _AS_THEY_ARE:
             return value
-        if isinstance(value, float):
-            return value if math.isfinite(value) else tagged("float", str(value))
         if isinstance(value, dict):
+            if TAG not in value and _TEXT.issuperset(map(type, value)):
+                if type(value) is dict and _AS_THEY_ARE.issuperset(map(type, value.values())):
+                    return value
+                return {
+                    key: item if type(item) in _AS_THEY_ARE else self._to_json(item)
+                    for key, item in value.items()
+                }
             if TAG not in value and all(isinstance(key, str) for key in value):
-                return {key: self._to_json(item) for key, item in value.items()}
+                return self._to_json({str.__str__(key): item for key, item in value.items()})
             # Keys keep their tuples whatever the setting, as a list cannot be a key.
             pairs = [[EXACT_JSON._to_json(key), self._to_json(item)] for key, item in value.items()]
             return tagged("dict", pairs)
+        if isinstance(value, float):
+            return float.__float__(value) if math.isfinite(value) else tagged("float", str(value))
         if isinstance(value, list) or (isinstance(value, tuple) and not self._keep_tuples):
-            return [self._to_json(item) for item in value]
+            return [item if type(item) in _AS_THEY_ARE else self._to_json(item) for item in value]
+        if isinstance(value, str | int):  # An enum's member, for instance.
+            return str.__str__(value) if isinstance(value, str) else int.__int__(value)
         if type(value) is tuple:  # a named tuple would come back without its names
             return tagged("tuple", [self._to_json(item) for item in value])
         if isinstance(value, bytes | bytearray | memoryview):
@@ -82,6 +101,16 @@ class JsonCodec:
         raise TypeError(
             f"cannot store a {type(value).__qualname__} as JSON: convert it, or pass a codec"
         )
+
+
+def read_json(data: bytes, read_with_tags: Callable[[str], Any]) -> Any:
+    """pydantic-core is the quicker reader, but knows no tags, and an escape could hide one."""
+    if QUOTED_TAG not in data and b"\\u" not in data:
+        try:
+            return from_json(data, allow_inf_nan=False, cache_strings="keys")
+        except ValueError:
+            pass  # It may be only too deep.
+    return read_with_tags(data.decode())
 
 
 def json_bytes(tree: object) -> bytes:

@@ -13,7 +13,7 @@ import secrets
 import warnings
 from contextlib import suppress
 from typing import Any, Final, get_args
-from weakref import WeakSet
+from weakref import ref
 
 from redis import exceptions
 
@@ -103,7 +103,7 @@ class Courier:
         self.reconnect = reconnect
         self.replicas = replicas
         # Connections to a node that has sent us elsewhere, which must not be used again.
-        self._abandoned: WeakSet[RedisConnection] = WeakSet()
+        self._abandoned: set[ref[RedisConnection]] = set()
         self._fields = fields
         self._on_conflict = on_conflict
         self._defines = bool(fields) or self.name == PRIVATE
@@ -208,23 +208,32 @@ class Courier:
             await self.driver.sleep(self._pause_s())
 
     async def exchange(
-        self, connection: RedisConnection, effect: Effect, command: RequestWords
+        self,
+        connection: RedisConnection,
+        effect: Effect,
+        command: RequestWords,
+        follows_redirection: bool = True,
     ) -> tuple[Any, RedisConnection]:
         """One attempt, and the connection that it ended on.
 
         That is another one if a cluster has sent it elsewhere.
         """
         try:
-            return await self._ask_and_confirm(connection, effect, command), connection
+            reply = await self._ask(connection, command)
         except exceptions.AskError as redirection:
-            self._abandoned.add(connection)
+            if not follows_redirection:
+                raise
+            self._abandoned.add(ref(connection, self._abandoned.discard))
             await self.driver.disconnect(connection)
             return await self._exchange_elsewhere(redirection, effect, command)
+        if self.replicas and effect is not Effect.READ:
+            await self._confirm(connection, effect)
+        return reply, connection
 
     async def give_back(self, connection: RedisConnection) -> None:
         idle = self.driver.local().idle
         if len(idle) < MAX_IDLE_CONNECTIONS and not (
-            self._abandoned and connection in self._abandoned
+            self._abandoned and ref(connection) in self._abandoned
         ):
             idle.append(connection)
         else:
@@ -274,7 +283,7 @@ class Courier:
                     raise _NotPrimaryError(error) from error  # Nobody has been sent the command.
                 raise
             try:
-                return await self._ask_and_confirm(connection, effect, command), connection
+                return await self.exchange(connection, effect, command, follows_redirection=False)
             except BaseException as error:
                 await self._put_away(connection, error, True)
                 if not isinstance(error, exceptions.AskError):
@@ -282,19 +291,12 @@ class Courier:
                 redirection = error
         raise _NotPrimaryError("the cluster's nodes do not agree which of them has the store")
 
-    async def _ask_and_confirm(
-        self, connection: RedisConnection, effect: Effect, command: RequestWords
-    ) -> Any:
-        reply = await self._ask(connection, command)
-        if self.replicas and effect is not Effect.READ:
-            await self._confirm(connection, effect)
-        return reply
-
     async def _ask(self, connection: RedisConnection, command: RequestWords) -> Any:
+        driver = self.driver
         try:
-            if self.driver.whereabouts.must_ask():
-                await self.driver.exchange(connection, (b"ASKING",))
-            return await self.driver.exchange(connection, command)
+            if driver.whereabouts.is_cluster and driver.whereabouts.must_ask():
+                await driver.exchange(connection, (b"ASKING",))
+            return await driver.exchange(connection, command)
         except exceptions.ResponseError as error:
             code, _, message = str(error).partition(" ")
             if code in ERRORS_BY_CODE:

@@ -29,7 +29,7 @@ from redis.backoff import NoBackoff
 
 from respstore.client.sentinels import with_timed_sentinels
 from respstore.client.whereabouts import Address, Whereabouts
-from respstore.resp.packer import pack
+from respstore.client.wire import Wire
 
 _T = TypeVar("_T")
 
@@ -262,20 +262,14 @@ class BlockingDriver(Driver):
         connection = self._unconnected(is_listener, node)
         self._opened.add(connection)
         connection.connect()
+        connection.respstore_wire = Wire(connection)
         return connection
 
     async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
-        # redis-py's packing takes a quarter of a short call. A subclass may want to see it, though.
-        is_stock = type(connection).send_command is redis.Connection.send_command
-        request = pack(tuple(command), connection.encoder.encoding) if is_stock else None
-        if request is None:
-            connection.send_command(*command, check_health=False)
-        else:
-            connection.send_packed_command((request,), False)
-        return connection.read_response(disable_decoding=True)
+        return connection.respstore_wire.exchange(connection, tuple(command))
 
     async def has_input(self, connection: RedisConnection) -> bool:
-        return bool(connection.can_read())
+        return connection.respstore_wire.has_input(connection)  # type: ignore[no-any-return]
 
     async def disconnect(self, connection: RedisConnection) -> None:
         connection.disconnect()

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import random
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Final, TypeVar
 
@@ -166,8 +166,8 @@ class AsyncOperations:
             raise NullValue(f"{self._courier} takes no null value, which {key!r} was given")
         return self._codec.dumps(value)
 
-    async def _call(self, effect: Effect, verb: bytes, *arguments: bytes | int) -> Any:
-        return await self._courier.call(effect, verb, *arguments)
+    def _call(self, effect: Effect, verb: bytes, *arguments: bytes | int) -> Awaitable[Any]:
+        return self._courier.call(effect, verb, *arguments)
 
 
 def _listed(keys: Iterable[_Key]) -> list[_Key]:

@@ -17,6 +17,8 @@ OnConflict: TypeAlias = Literal["keep", "alter", "raise"]
 Replicas: TypeAlias = int | Literal["all"]
 
 _MILLISECOND: Final = timedelta(milliseconds=1)
+# The last takes in the others, but is far slower to test for.
+_NUMBERS: Final = (float, int, Number)
 _UNITS_MS: Final = {
     "days": 86_400_000,
     "hours": 3_600_000,
@@ -70,7 +72,7 @@ def to_ms(duration: Duration, name: str = "a time") -> int:
     """Whole milliseconds, rounded away from zero so that no time turns into 0, which means none."""
     if isinstance(duration, timedelta):
         span, sign = abs(duration), duration.total_seconds()
-    elif not isinstance(duration, Number):
+    elif not isinstance(duration, _NUMBERS):
         raise TypeError(f"{name} is a timedelta or a number of seconds, not {duration!r}")
     elif duration % 1 == 0:
         return int(duration) * 1000

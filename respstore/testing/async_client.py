@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from redis.asyncio.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
+from respstore.resp.client_replies import NOT_READ
 from respstore.testing.async_stream import AsyncConnection, let_others_run
 from respstore.testing.binding import BoundClient
 from respstore.testing.client_options import (
@@ -18,7 +19,7 @@ from respstore.testing.client_options import (
     real_client_class,
     real_pool_class,
 )
-from respstore.testing.direct import NOT_READ, NOT_SENT, Direct, shape
+from respstore.testing.direct import NOT_SENT, Direct, shape
 from respstore.testing.shortcuts import Aside, is_idle
 
 if TYPE_CHECKING:

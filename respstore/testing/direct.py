@@ -6,23 +6,22 @@ and pushed messages are left to redis-py.
 """
 
 from collections.abc import Iterable
-from inspect import unwrap
 from typing import Any, Final, final
 
-import hiredis
-
+from respstore.resp.client_replies import (
+    NOT_READ,
+    as_shipped,
+    begins_plainly,
+    next_reply,
+    reader_of,
+)
 from respstore.resp.packer import pack
 from respstore.testing.channel import Channel
 from respstore.testing.shortcuts import Aside
 
-# What `Direct.run` returns if it sent nothing, or if it left the reply to redis-py's parser.
+# What `Direct.run` returns if it sent nothing.
 NOT_SENT: Final = object()
-NOT_READ: Final = object()
 
-_UNKNOWN: Final = object()
-_READER: Final[object] = hiredis.Reader
-# How replies begin that are neither errors nor pushed messages.
-_PLAIN_KINDS: Final = b"+:$_*%~,"
 # redis-py's own `get` for its table of callbacks is slow, and only puts the name in upper case.
 _look_up: Final[Any] = dict.get
 
@@ -35,15 +34,15 @@ class Direct:
         self._send_packed: object = connection_class.send_packed_command
         self._read: object = connection_class.read_response
         self._library_class = library_class
-        self._library_send_command = _as_shipped(library_class.send_command)
-        self._library_send_packed = _as_shipped(library_class.send_packed_command)
-        self._library_read = _as_shipped(library_class.read_response)
-        self._parse = _as_shipped(client_class.parse_response)
+        self._library_send_command = as_shipped(library_class.send_command)
+        self._library_send_packed = as_shipped(library_class.send_packed_command)
+        self._library_read = as_shipped(library_class.read_response)
+        self._parse = as_shipped(client_class.parse_response)
 
     def run(
         self, client: Any, connection: Any, args: tuple[object, ...], options: dict[str, Any]
     ) -> object:
-        """The reply before its callback, or one of the two markers."""
+        """The reply before its callback, or NOT_SENT or NOT_READ."""
         channel: Channel | None = connection.channel
         if channel is None or connection.health_check_interval or self._is_altered(connection):
             return NOT_SENT
@@ -55,13 +54,13 @@ class Direct:
             data = channel.exchange(request)
         except BrokenPipeError:
             return NOT_SENT
-        if not _begins_plainly(data) or not self._is_parsed_as_usual(client, connection, options):
+        if not begins_plainly(data) or not self._is_parsed_as_usual(client, connection, options):
             return NOT_READ
-        reader = _reader_of(connection)
+        reader = reader_of(connection)
         if reader is None or reader.has_data():
             return NOT_READ
         reader.feed(channel.take())
-        return _next_reply(reader)
+        return next_reply(reader)
 
     def pack(self, connection: Any, args: tuple[object, ...]) -> bytes | None:
         """What the library's `send_command` would send, or None if that has to be called."""
@@ -72,18 +71,18 @@ class Direct:
     def read(self, connection: Any) -> object:
         """The next of a synchronous pipeline's replies, or NOT_READ."""
         channel: Channel | None = connection.channel
-        reader = _reader_of(connection)
+        reader = reader_of(connection)
         if channel is None or reader is None or connection.health_check_interval:
             return NOT_READ
         if self._library_class.read_response is not self._library_read:
             return NOT_READ
         if reader.has_data():
-            return _next_reply(reader) if channel.taken_bytes == channel.plain_bytes else NOT_READ
+            return next_reply(reader) if channel.taken_bytes == channel.plain_bytes else NOT_READ
         if not connection.channel_socket.may_be_bypassed() or not _is_plain(channel.replies[0]):
             return NOT_READ
         reader.feed(channel.take())
         channel.plain_bytes = channel.taken_bytes
-        return _next_reply(reader)
+        return next_reply(reader)
 
     def _is_altered(self, connection: Any) -> bool:
         library_class = self._library_class
@@ -158,41 +157,14 @@ class SyncDirect:
             return None
 
 
-def _as_shipped(method: Any) -> object:
-    """A method of redis-py's, less what a test or a tracer had wrapped it in before our import."""
-    original = unwrap(method)
-    module = getattr(original, "__globals__", {}).get("__name__", "")
-    return original if module.startswith("redis.") else _UNKNOWN
-
-
-def _begins_plainly(data: bytes) -> bool:
-    """Whether redis-py would hand out the first reply as it is.
-
-    It raises some errors even as an array's first item, which is within the first 24 bytes.
-    """
-    return len(data) > 0 and data[0] in _PLAIN_KINDS and data.find(b"\n-", 0, 24) < 0
-
-
 def _is_plain(data: bytes) -> bool:
     """True only if there is no error, pushed message or false in it. A string may look like one.
 
     False is how the readers of some releases of redis-py say that a reply is not all there.
     """
-    if not _begins_plainly(data):
+    if not begins_plainly(data):
         return False
     return data.find(b"\n-") < 0 and data.find(b"\n>") < 0 and data.find(b"\n#f") < 0
-
-
-def _reader_of(connection: Any) -> Any:
-    """Its hiredis reader, or None if it has another kind of parser."""
-    reader = getattr(connection._parser, "_reader", None)
-    return reader if type(reader) is _READER else None
-
-
-def _next_reply(reader: Any) -> object:
-    reply: object = reader.gets()
-    # Either means that the reply is not all there. redis-py's parser then waits for the rest.
-    return NOT_READ if reply is False or type(reply) is object else reply
 
 
 def shape(client: Any, name: Any, reply: object, options: dict[str, Any]) -> Any:

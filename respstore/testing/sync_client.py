@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from redis.connection import Connection
 from redis.exceptions import ConnectionError, ResponseError
 
+from respstore.resp.client_replies import NOT_READ
 from respstore.testing.binding import BoundClient
 from respstore.testing.client_options import (
     ClientLibrary,
@@ -16,7 +17,7 @@ from respstore.testing.client_options import (
     real_client_class,
     real_pool_class,
 )
-from respstore.testing.direct import NOT_READ, Direct, SyncDirect
+from respstore.testing.direct import Direct, SyncDirect
 from respstore.testing.shortcuts import Aside, is_idle
 from respstore.testing.sync_socket import SyncConnection
 

@@ -1,8 +1,9 @@
+import enum
 import json
 import math
 import pickle
 import random
-from collections import namedtuple
+from collections import Counter, OrderedDict, namedtuple
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
@@ -42,6 +43,20 @@ def test_values_come_back_with_their_types(keep_tuples):
 
 def test_plain_values_are_plain_json():
     assert CODEC.dumps({"a": [1, "é", None, (2,)]}) == '{"a":[1,"é",null,[2]]}'.encode()
+
+
+def test_subclasses_are_written_as_their_base_types():
+    Colour = enum.StrEnum("Colour", "RED")
+    Size = enum.IntEnum("Size", "SMALL")
+    Length = type("Length", (float,), {})
+    value = OrderedDict({Colour.RED: [Colour.RED, Size.SMALL, Length(0.5)], "flat": Counter("a")})
+    assert CODEC.dumps(value) == b'{"red":["red",1,0.5],"flat":{"a":1}}'
+
+
+def test_a_deep_value_and_an_escaped_tag_are_read():
+    deep = json.loads("[" * 300 + "]" * 300)
+    assert CODEC.loads(CODEC.dumps(deep)) == deep
+    assert CODEC.loads(rb'{"\u0024type":"decimal","value":"1.5"}') == Decimal("1.5")
 
 
 def test_a_users_dict_is_never_taken_for_a_tag():

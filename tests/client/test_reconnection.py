@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import time
 
 import pytest
 import redis
@@ -123,7 +122,8 @@ def test_the_background_stops_at_its_count_and_the_next_call_starts_afresh(serve
     store = ObjectStore(client, reconnect=Reconnect(SOON_S, count=2, blocking=False))
     assert not works(store)
     wait_until(lambda: client.attempts == 3)
-    time.sleep(5 * SOON_S)
+    local = store._store._courier.driver.local()
+    wait_until(lambda: local.reconnection is None)  # No further attempt is planned.
     assert client.attempts == 3
     server.start()
     wait_until(lambda: works(store))

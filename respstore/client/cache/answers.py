@@ -37,11 +37,19 @@ from respstore.client.cache.models import (
     state_of,
 )
 from respstore.client.cache.spelling import qualified_name
-from respstore.client.codec import READERS, TAG, Codec, JsonCodec, json_bytes, tagged
+from respstore.client.codec import (
+    QUOTED_TAG,
+    READERS,
+    TAG,
+    Codec,
+    JsonCodec,
+    json_bytes,
+    read_json,
+    tagged,
+)
 
 # The server's default limit on a string. A longer stream is not even read.
 _LONGEST_STREAM: Final = 512 << 20
-_QUOTED_TAG: Final = f'"{TAG}"'.encode()
 _FACTORIES: Final = {kind.__name__: kind for kind in (int, float, str, list, set, dict, Counter)}
 
 # The tag of each type that is written as its text, as a list of its items, or as a list of pairs.
@@ -112,15 +120,16 @@ class Answers:
         if self._codec is not None:
             return self._codec.loads(data)
         text, _, attached = data.partition(b"\0")
-        if _QUOTED_TAG not in text:
-            return json.loads(text.decode())
-        return json.loads(text.decode(), object_hook=functools.partial(self._untagged, attached))
+        return read_json(text, lambda tagged_text: self._read_with_tags(tagged_text, attached))
+
+    def _read_with_tags(self, text: str, attached: bytes) -> Any:
+        return json.loads(text, object_hook=functools.partial(self._untagged, attached))
 
     def copier(self, data: bytes, answer: Any) -> Callable[[], Any]:
         """The quickest way to get a fresh copy of the answer that `data` was just read as."""
         if self._codec is None:
             with suppress(TypeError, ValueError, RecursionError):
-                return copier_of(answer) if _QUOTED_TAG in data else copier_of_json(answer)
+                return copier_of(answer) if QUOTED_TAG in data else copier_of_json(answer)
         return functools.partial(self.loads, data)
 
     def learn(self, kind: type) -> str:
