@@ -33,8 +33,12 @@ test-compiled: .venv/tools .venv/installed
 	cd build/tests && ../../$(BIN)/python -m pytest $(PYTEST_OPTIONS) $(ARGS)
 
 # The long proofs, on the installed build: simulations, crashes, and clusters with real Sentinel.
+# The simulation's deliberate faults are patched into the code, so they are tried on the source.
 test-slow:
 	$(MAKE) test-compiled MARKS=slow
+ifndef ARGS
+	$(MAKE) test ARGS=tests/simulation/test_simulation.py::test_a_fault_in_the_code_is_found
+endif
 
 # The test kit with the select() call that Windows gives it, in place of epoll or kqueue.
 test-select: .venv/tools
