@@ -92,6 +92,10 @@ class MemoryLimit(Service):
         kept_bytes = self.used_bytes() if self._evictor is None else self.overhead_bytes()
         return not self.is_exceeded and kept_bytes + size <= self._limit_bytes
 
+    def margin_bytes(self) -> int:
+        """What locks may take of a full server, and search cursors as much again."""
+        return max(self._limit_bytes // _LIMITS_PER_MARGIN, _LEAST_MARGIN_BYTES)
+
     def excess_ms(self) -> int:
         """How long memory has been over the limit without a break."""
         began_ms = self._excess_began_ms
@@ -160,8 +164,7 @@ class MemoryLimit(Service):
     def _would_grow(self, session: Session, command: Command, args: list[bytes]) -> bool:
         if flags_of(session, command, args) & GROWS:
             return True
-        margin_bytes = max(self._limit_bytes // _LIMITS_PER_MARGIN, _LEAST_MARGIN_BYTES)
-        if self.instance.keyspace.locks.memory_bytes <= margin_bytes:
+        if self.instance.keyspace.locks.memory_bytes <= self.margin_bytes():
             return False
         for db, step, words in steps_of(session, command, args):
             # An administrator's command only breaks locks.

@@ -7,6 +7,7 @@ import statistics
 import pytest
 
 from respstore.modules.search.aggregation import cursors
+from respstore.services.memory.memory_limit import MemoryLimit
 from tests.support.wire import Error
 
 REDUCERS = {
@@ -220,6 +221,24 @@ def test_the_rows_that_cursors_hold_are_bounded(rig, client):
     assert "would hold more than" in client(*request)
     client("FT.CURSOR", "DEL", "ix", first[1])
     assert client(*request)[1] > 0
+
+
+def test_cursors_count_toward_maxmemory(rig, client):
+    for number in range(4):
+        client("HSET", f"d:{number}", "id", number, "big", "x" * 300_000)
+    client("CONFIG SET maxmemory 3mb")
+    limit = rig.engine.instance.service(MemoryLimit)
+    empty_bytes = limit.used_bytes()
+    request = "FT.AGGREGATE ix * LOAD 1 @big SORTBY 1 @id WITHCURSOR COUNT 1"
+    first = client(request)
+    assert 900_000 < limit.used_bytes() - empty_bytes < 1_000_000
+    assert client(request).startswith("OOM")
+    client("CONFIG SET maxmemory 2mb")
+    assert client("SET k v").startswith("OOM")
+    assert client("FT.AGGREGATE ix * WITHCURSOR COUNT 1 MAXIDLE 10")[1] > 0
+    assert len(read_to_the_end(client, first)) == 4
+    rig.advance(1000)
+    assert limit.used_bytes() == empty_bytes
 
 
 def test_any_words_give_rows_or_an_error(client):

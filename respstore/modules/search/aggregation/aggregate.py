@@ -1,7 +1,7 @@
 """One FT.AGGREGATE request: its options, its pipeline, and the shape of its replies."""
 
 from functools import partial
-from typing import Final, final
+from typing import Any, Final, final
 
 from respstore.base.errors import ReplyError, to_text
 from respstore.commands.arguments.options import OptionCursor
@@ -95,6 +95,17 @@ class Aggregation:
         self.matches.renew_query = partial(self._renew_query, session)
         if not self.request.counts_all:
             self.run.total = 0
+
+    def discard(self) -> None:
+        """It will not be read again. Later ticks free what it still holds."""
+        lists: list[list[Any]] = [self.matches.ids, self.matches.documents, self.matches.scores]
+        stage: object = self.pipeline.last
+        while stage is not None:
+            if isinstance(stage, Gather):
+                lists.append(stage.waiting)
+            stage = getattr(stage, "upstream", None)
+        garbage = self.run.index.db.keyspace.garbage
+        garbage.take_containers(list(lists), sum([len(each) for each in lists]))
 
     def _renew_query(self, session: Session) -> None:
         self.run.query = Query(session, self.run.index, self.request.text, self.request.options)
