@@ -1,9 +1,9 @@
 """A list with O(1) ends and O(1) indexing: a pack while it is small, then one array.
 
 The elements are the last `_size` slots. The slots before them are a gap of empty strings that
-pushes on the left use up and pops on the left widen. The gap is remade at half the list's length
-when it runs out and dropped when it outgrows the list, so both cost O(1) amortized. An edit in the
-middle moves whichever side is shorter.
+pushes on the left use up and pops on the left widen. The gap is remade at an eighth of the list's
+length when it runs out and dropped when it outgrows the list, so both cost O(1) amortized. An edit
+in the middle moves whichever side is shorter.
 
 Indexes count from the left, from 0, and callers keep them in range.
 """
@@ -113,7 +113,7 @@ class ListValue(Value):
             self._pack = pack.splice(self._pack, 0 if left else len(self._pack), 0, element)
         elif left:
             if self._size == len(slots):
-                slots[:0] = [b""] * (len(slots) // 2 + 1)
+                slots[:0] = [b""] * (len(slots) // 8 + _TOLERATED_GAP)
                 self._slots_moved(len(slots) - self._size)
             slots[-self._size - 1] = element
         else:

@@ -43,10 +43,14 @@ def dict_parts(entries: ShardedDict[bytes, Any], make_part: PartMaker) -> Iterat
     The first dict is listed, because clients can see its order. The shards are frozen.
     """
     dicts = entries.dicts()
-    names, values = iter(dicts[0]), iter(dicts[0].values())
-    for _ in range(0, len(dicts[0]), MOST_UNSHARDED_KEYS):
-        listed_names = list(islice(names, MOST_UNSHARDED_KEYS))
-        yield Later(in_runs(listed_names, list(islice(values, len(listed_names))), make_part))
+    first = dicts[0]
+    if len(first) <= MOST_UNSHARDED_KEYS:
+        yield Later(in_runs(list(first), list(first.values()), make_part))
+    else:
+        # A command such as SUNIONSTORE made it, and it may be too large to list in one step.
+        names, values = iter(first), iter(first.values())
+        while listed := list(islice(names, MOST_UNSHARDED_KEYS)):
+            yield Later(in_runs(listed, list(islice(values, len(listed))), make_part))
     if len(dicts) > 1:
         frozen = FrozenDict(entries)
         yield Hold(frozen)
@@ -59,6 +63,9 @@ def _shard_parts(frozen: FrozenDict[bytes, Any], make_part: PartMaker) -> Iterat
 
 
 def in_runs(names: list[bytes], values: list[Any], make_part: PartMaker) -> Iterator[Part]:
+    if 0 < len(names) <= PART_ELEMENTS:
+        yield make_part(names, values)
+        return
     for start in range(0, len(names), PART_ELEMENTS):
         yield make_part(names[start : start + PART_ELEMENTS], values[start : start + PART_ELEMENTS])
 
