@@ -9,8 +9,10 @@ what the server's main thread spent during one wait, so it shows the server's ow
 """
 
 import multiprocessing
+import os
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 
 REST_SECONDS = 0.001
@@ -43,6 +45,9 @@ class Bystander:
 
 
 def _ping_until_told(port, server_pid, pipe):
+    # While this process waits for a core, the server works on, and that would count as a wait.
+    with suppress(PermissionError):
+        os.nice(-20)
     schedule = Path(f"/proc/{server_pid}/schedstat")
 
     def cpu_ms():

@@ -4,6 +4,7 @@ Usage: python bench/memory_limit.py [--kind respstore|pure] [--limit-mb 32] [WOR
 
 Only cases whose names hold one of the words run. It exits 1 if the server grew by more than 1.5
 times the limit or by less than half of it, or if a cost rose with something that should not matter.
+One case, which fragments Redis's memory as much, is allowed twice the limit.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 from servers import Server, numbered_requests
 
 MOST_GROWTH = 1.5
+MOST_GROWTH_AROUND_SURVIVORS = 2
 LEAST_GROWTH = 0.5
 MOST_COST_RATIO = 3
 BATCH_BYTES = 100_000
@@ -110,7 +112,7 @@ def limited(options, *arguments):
     return Server(options.kind, arguments=[*limit, *arguments])
 
 
-def report_growth(name, feeder, options):
+def report_growth(name, feeder, options, most_growth=MOST_GROWTH):
     limit = options.limit_mb << 20
     peak = (feeder.peak_bytes - feeder.idle_bytes) / limit
     # The server gives free memory back at a tick.
@@ -118,7 +120,7 @@ def report_growth(name, feeder, options):
     end = (feeder.server.resident_bytes() - feeder.idle_bytes) / limit
     used = feeder.server.client.info("memory")["used_memory"] / limit
     print(f"{name:56} used {used:.2f}  resident {end:.2f}  peak {peak:.2f}", flush=True)
-    return LEAST_GROWTH <= peak <= MOST_GROWTH
+    return LEAST_GROWTH <= peak <= most_growth
 
 
 def fill(name, options):
@@ -139,6 +141,18 @@ def churn(name, first, second, policy, options):
         key = f"k{next(feeder.numbers) - 1:012}"
         feeder.feed(SHAPES[second], 3 * (options.limit_mb << 20) // server.client.memory_usage(key))
         return report_growth(name, feeder, options)
+
+
+def thin_out(name, options):
+    """Nothing may be evicted, so the few small values that remain keep their memory in use."""
+    with limited(options) as server:
+        feeder = Feeder(server)
+        feeder.feed([f"SET k# {text(100)}"])
+        feeder.cost_us(
+            ["DEL k#"], [number for number in range(next(feeder.numbers)) if number % 10]
+        )
+        feeder.feed(SHAPES["1 KB strings"])
+        return report_growth(name, feeder, options, MOST_GROWTH_AROUND_SURVIVORS)
 
 
 def deleting_the_oldest(feeder):
@@ -196,6 +210,7 @@ def main():
     cases = dict.fromkeys(SHAPES, (fill,)) | dict.fromkeys(COSTS, (compare_costs,))
     for (first, second), order in itertools.product(CHURNS, ("lru", "random")):
         cases[f"{first} to {second}, {order}"] = (churn, first, second, f"allkeys-{order}")
+    cases["nine in ten short strings deleted, then 1 KB strings"] = (thin_out,)
     failed = [
         name
         for name, (run, *arguments) in cases.items()

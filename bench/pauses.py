@@ -230,7 +230,26 @@ def logging(stage):
         stage.wait_for(lambda: not stage.watched.client.info()["aof_rewrite_in_progress"])
 
 
-BIG_DATA = (values, stream, fields, keys, store)
+def search(stage):
+    schema = "PREFIX 1 doc: SCHEMA body TEXT kind TAG serial NUMERIC SORTABLE"
+
+    def build_index():
+        stage.call("FT.CREATE", "ix", *schema.split())
+        stage.call("FT.SEARCH", "ix", "absent")
+
+    build_index()
+    with stage.watching("documents are indexed as they come"):
+        words = ["HSET", "doc:#", "body", "some common words w#", "kind", "a", "serial", "#"]
+        stage.pipe(numbered(words, 3, stage.elements // 3, PER_REQUEST))
+    with stage.watching("  the index is dropped, and built again"):
+        stage.call("FT.DROPINDEX", "ix")
+        build_index()
+    with stage.watching("  FLUSHALL ASYNC"):
+        stage.call("FLUSHALL", "ASYNC")
+        time.sleep(2 * FREEING_SECONDS)
+
+
+BIG_DATA = (values, stream, fields, keys, store, search)
 BACKGROUND_JOBS = (expiry, eviction, reshaping, trimming, locks, tracking, saving, logging)
 
 

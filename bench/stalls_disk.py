@@ -27,6 +27,7 @@ VALUES = {
     "zset": ("'ZADD', 'k', i * 7919 % 1000003, 'e' .. i", "ZADD k 1 new"),
     "stream": ("'XADD', 'k', i .. '-1', 'f', 'v'", "XADD k * f v"),
     "bitmap": ("'SETBIT', 'k', i * 512, 1", "SETBIT k 1 1"),
+    "array": ("'ARSET', 'k', i, 'e' .. i", "ARSET k 1 new"),
     "vectors": ("'VADD', 'k', 'VALUES', 2, i % 997, i % 991 + 1, i, 'M', 4", "VREM k 1"),
 }
 
@@ -78,9 +79,11 @@ def is_level(primary, replica):
 
 
 def write_as_it_starts(server, job, write):
-    started = time.perf_counter()
+    started, cpu_before = time.perf_counter(), server.cpu_seconds()
     server.client.pipeline(False).execute_command(job).execute_command(*write.split()).execute()
-    print(f"the writer waited {(time.perf_counter() - started) * 1000:.0f} ms")
+    cpu_ms = (server.cpu_seconds() - cpu_before) * 1000
+    waited_ms = (time.perf_counter() - started) * 1000
+    print(f"the writer waited {waited_ms:.0f} ms, {cpu_ms:.0f} ms of server CPU")
 
 
 def large_value(run, kind):
