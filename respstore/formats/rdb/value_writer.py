@@ -70,6 +70,7 @@ class ValueWriter:
         else:
             self._untaken = type_of(value).parts(value)
         self._taken: deque[Part] = deque()
+        self._lacked_memory = False
         self._views: list[Frozen] = []
         self._released: list[Frozen] = []
         # Parts share its containers. If its key is deleted meanwhile, this reference puts off the
@@ -82,7 +83,19 @@ class ValueWriter:
             self._released[-1].release()
 
     def take_parts(self, count: i64) -> bool:
-        """Take up to this many parts ahead of writing them. True if the value has no more."""
+        """Take up to this many parts ahead of writing them. True if the value has no more.
+
+        If memory runs out, the value is given up and may change. Then `write_until` fails.
+        """
+        try:
+            return self._lacked_memory or self._take(count)
+        except MemoryError:
+            self._lacked_memory = True
+            self._taken.clear()
+            self.close()
+            return True
+
+    def _take(self, count: i64) -> bool:
         while count:
             part = next(self._untaken, None)
             if part is None:
@@ -98,6 +111,8 @@ class ValueWriter:
         """Write until `out` has about this size, or stop sooner. True once all is written."""
         while len(out) < size:
             if not self._taken and self.take_parts(1):
+                if self._lacked_memory:
+                    raise MemoryError
                 return self._wind_up()
             part = self._taken[0]
             if isinstance(part, Later):

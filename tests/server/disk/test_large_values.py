@@ -1,7 +1,7 @@
 """Values that a snapshot reads in place, a part at a time, while clients go on changing them."""
 
 import socket
-from itertools import pairwise
+from itertools import islice, pairwise
 from random import Random
 
 import pytest
@@ -12,6 +12,7 @@ from respstore.server.replication.inflow import Inflow
 from respstore.services.persistence.snapshot_gate import SnapshotGate
 from respstore.services.persistence.snapshots import load_snapshot, start_snapshot, take_snapshot
 from respstore.values.codecs.encoding import DamagedError, Reader
+from respstore.values.types.string import STRING
 from tests.server.disk.support import FAR_MS
 from tests.support.processes import ServerProcess
 from tests.support.rig import WAITING, Rig, RigClient
@@ -125,6 +126,25 @@ def test_snapshots_at_any_stage_survive_writes_that_cannot_wait(rig, kind):
     assert [dump_of_copy(finish(*pair)) for pair in zip(writers, written, strict=True)] == [
         before
     ] * 3
+
+
+@pytest.mark.parametrize("parts_taken", [1, 20])
+def test_lack_of_memory_for_a_copy_fails_the_snapshot_and_not_the_write(
+    rig, monkeypatch, parts_taken
+):
+    def failing_parts(value, real=STRING.parts):
+        yield from islice(real(value), parts_taken)
+        raise MemoryError
+
+    send, _ = holding(rig, "string")
+    monkeypatch.setattr(STRING, "parts", failing_parts)
+    writer = start_snapshot(rig.engine.instance, False)
+    rig.engine.instance.service(SnapshotGate).switch(True)
+    PatientClient(rig)("SETBIT k 1 1")
+    rig.advance(0)
+    assert send("GETBIT k 1") == 1
+    with pytest.raises(MemoryError):
+        finish(writer, [])
 
 
 def test_a_snapshot_has_the_deliveries_of_its_instant(rig):
