@@ -13,8 +13,9 @@ from mypy_extensions import i64
 if TYPE_CHECKING:
     from respstore.keyspace.partition import Partition
 
-# Between this many small collections and twice as many are left unfolded.
-_GENERATION_ROWS: Final = 1024
+# Between this many small collections and twice as many are left unfolded. More would fall out of
+# the processor's cache before their turn, which makes folding slower.
+_GENERATION_ROWS: Final = 128
 
 
 @final

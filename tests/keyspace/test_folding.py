@@ -45,10 +45,10 @@ def test_a_collection_is_folded_once_many_others_have_been_written(kind):
     client = rig.connect()
     client(SMALL[kind].format("first"))
     dump, unfolded_bytes = client("DUMP first"), client("MEMORY USAGE first")
-    for number in range(2100):
+    for number in range(300):
         client(SMALL[kind].format(number))
     assert is_folded(rig, b"first")
-    assert not is_folded(rig, b"2099")
+    assert not is_folded(rig, b"299")
     assert client("MEMORY USAGE first") < unfolded_bytes * 0.7
     assert client("DUMP first") == dump
     assert is_folded(rig, b"first")
@@ -56,11 +56,11 @@ def test_a_collection_is_folded_once_many_others_have_been_written(kind):
 
 def test_a_move_between_a_folded_list_and_one_about_to_be_folded_loses_nothing():
     client = Rig().connect()
-    for number in range(3000):
+    for number in range(600):
         client("RPUSH", number, "element")
-    for number in range(2999):
-        client("LMOVE", number, 2999 - number, "LEFT", "RIGHT")
-    assert sum(client("LLEN", number) for number in range(3000)) == 3000
+    for number in range(599):
+        client("LMOVE", number, 599 - number, "LEFT", "RIGHT")
+    assert sum(client("LLEN", number) for number in range(600)) == 600
 
 
 @pytest.mark.parametrize("key_bytes", [0, 1, 256, 257, 511, 512, 5000])
