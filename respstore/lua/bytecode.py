@@ -1,5 +1,6 @@
 """Reads what `string.dump` gave for a chunk that this process compiled, to rewrite it."""
 
+import struct
 from typing import Final, final
 
 from librt.strings import read_u32_be, read_u32_le
@@ -32,10 +33,17 @@ SETLIST: Final = 34
 CLOSE: Final = 35
 CLOSURE: Final = 36
 
+NO_DISTANCE: Final = (1 << 17) - 1  # the operand of a jump to the next instruction
+FIRST_CONSTANT: Final = 256  # operands B and C from here on name constants, not registers
+MOST_CONSTANTS: Final = 1 << 18
+
 # The tags of constants
 _BOOLEAN: Final = 1
 _NUMBER: Final = 3
 _STRING: Final = 4
+
+# None stands for nil and for a boolean.
+Constant = bytes | float | None
 
 
 def opcode_of(instruction: i64) -> i64:
@@ -57,6 +65,34 @@ def operand_c(instruction: i64) -> i64:
 def wide_operand(instruction: i64) -> i64:
     """What some instructions have in place of B and C."""
     return instruction >> 14
+
+
+def jump_distance(instruction: i64) -> i64:
+    """From the instruction after the jump."""
+    return wide_operand(instruction) - NO_DISTANCE
+
+
+def sets_register(opcode: i64) -> bool:
+    """Whether it sets the register that its operand A names. It may also set some above that."""
+    if SETGLOBAL <= opcode <= SETTABLE or JUMP <= opcode <= TEST:
+        return False
+    return opcode != RETURN and opcode != SETLIST and opcode != CLOSE
+
+
+def make_instruction(opcode: int, a: int, b: int) -> int:
+    return opcode | a << 6 | b << 23
+
+
+def make_wide_instruction(opcode: int, a: int, wide: int) -> int:
+    return opcode | a << 6 | wide << 14
+
+
+def pack_ints(numbers: list[int]) -> bytes:
+    return struct.pack(f"={len(numbers)}I", *numbers)
+
+
+def pack_string_constant(text: bytes) -> bytes:
+    return bytes([_STRING]) + struct.pack("N", len(text) + 1) + text + b"\0"
 
 
 def is_followed_by_data(instruction: i64) -> bool:
@@ -83,18 +119,26 @@ class Dump:
     def skip_ints(self, count: i64) -> None:
         self.position += count * INT_BYTES
 
-    def skip_string(self) -> i64:
-        """Returns its length, with the zero byte that ends it."""
+    def skip_string(self) -> None:
         # Of the two halves of a wide length, one is 0.
         length = self.next_int() + (self.next_int() if self._size_bytes > INT_BYTES else 0)
         self.position += length
-        return length
 
-    def skip_constant(self) -> i64:
-        """Returns what `skip_string` does, or 0 for a constant of another type."""
+    def skip_constant(self) -> None:
         tag = self.data[self.position]
         self.position += 2 if tag == _BOOLEAN else 9 if tag == _NUMBER else 1
-        return self.skip_string() if tag == _STRING else i64(0)
+        if tag == _STRING:
+            self.skip_string()
+
+    def next_constant(self) -> Constant:
+        start = self.position
+        self.skip_constant()
+        if self.data[start] == _STRING:
+            return self.data[start + 1 + self._size_bytes : self.position - 1]
+        if self.data[start] == _NUMBER:
+            number: float = struct.unpack_from("=d", self.data, start + 1)[0]
+            return number
+        return None
 
 
 @final
@@ -132,15 +176,26 @@ class Function:
     def instruction(self, index: i64) -> i64:
         return self.dump.int_at(self.instruction_at(index))
 
-    def constant_texts(self) -> list[bytes]:
-        """Empty for a constant that is no string."""
+    def code(self) -> list[int]:
+        return [int(self.instruction(index)) for index in range(self.instruction_count)]
+
+    def steps(self) -> list[tuple[int, int]]:
+        """The start and end of each instruction, with the words after it that belong to it."""
+        steps = []
+        start = 0
+        while start < self.instruction_count:
+            instruction = self.instruction(start)
+            end = start + 1 + is_followed_by_data(instruction)
+            if opcode_of(instruction) == CLOSURE:
+                end += self.children[wide_operand(instruction)].upvalue_count
+            steps.append((start, end))
+            start = end
+        return steps
+
+    def constants(self) -> list[Constant]:
         dump = self.dump
         dump.position = self.constants_at
-        texts = []
-        for _ in range(dump.next_int()):
-            length = dump.skip_constant()
-            texts.append(dump.data[dump.position - length : dump.position - 1])
-        return texts
+        return [dump.next_constant() for _ in range(dump.next_int())]
 
     def local_scopes(self) -> list[tuple[int, int]]:
         """For each local variable, the first instruction in its scope and the first after it."""

@@ -121,7 +121,7 @@ class ScriptCache:
         error_prefix = "ERR Error compiling script (new function): "
         source = without_shebang(script.source)
         script.program.body = self.interpreter.get().compile(source, error_prefix)
-        script.program.only_reads_globals = False
+        script.program.shares_lists = False
         script.runs = 0
         self._compiled[script] = None
         if len(self._compiled) > MOST_COMPILED_SCRIPTS:

@@ -1,7 +1,7 @@
-"""Finds the scripts that only read their globals, which is most of them.
+"""Finds out how a script uses each global that it names.
 
-Such a script needs no guard against assigning one. It also cannot tell, or keep, the tables KEYS
-and ARGV, so the same two tables can serve all of its runs.
+Most globals are only read, and most of the tables among them are only indexed, as in `KEYS[1]` or
+`math.floor`. A script that only indexes a table can neither change it nor keep it.
 """
 
 from typing import Final
@@ -14,33 +14,50 @@ from respstore.lua.bytecode import (
     LENGTH,
     SETGLOBAL,
     Function,
-    is_followed_by_data,
     opcode_of,
     operand_a,
     operand_b,
     wide_operand,
 )
 
+# Each use allows more than the one before.
+INDEXED: Final = 0
+READ: Final = 1
+ASSIGNED: Final = 2
+
 _LISTS: Final = (b"KEYS", b"ARGV")
 # Through these a script can reach a global without naming it.
 _INDIRECT: Final = (b"_G", b"load", b"loadstring")
 
 
-def only_reads_globals(function: Function) -> bool:
-    names = function.constant_texts()
-    index: i64 = 0
-    while index < function.instruction_count:
-        instruction = function.instruction(index)
-        index += 2 if is_followed_by_data(instruction) else 1
+def global_uses(main: Function) -> dict[bytes, int]:
+    """For each global, the most that the script does with it."""
+    uses: dict[bytes, int] = {}
+    _note_uses(main, uses)
+    return uses
+
+
+def can_share_lists(uses: dict[bytes, int]) -> bool:
+    """Whether the same two tables can be KEYS and ARGV for all runs of the script."""
+    is_direct = not any(name in uses for name in _INDIRECT)
+    return is_direct and all(uses.get(name, INDEXED) == INDEXED for name in _LISTS)
+
+
+def _note_uses(function: Function, uses: dict[bytes, int]) -> None:
+    constants = function.constants()
+    for start, end in function.steps():
+        instruction = function.instruction(start)
         if opcode_of(instruction) == SETGLOBAL:
-            return False
-        if opcode_of(instruction) == GETGLOBAL:
-            name = names[wide_operand(instruction)]
-            if name in _INDIRECT:
-                return False
-            if name in _LISTS and not _uses_up(function.instruction(index), operand_a(instruction)):
-                return False
-    return all(only_reads_globals(child) for child in function.children)
+            use = ASSIGNED
+        elif opcode_of(instruction) == GETGLOBAL:
+            use = INDEXED if _uses_up(function.instruction(end), operand_a(instruction)) else READ
+        else:
+            continue
+        name = constants[wide_operand(instruction)]
+        assert isinstance(name, bytes)
+        uses[name] = max(use, uses.get(name, INDEXED))
+    for child in function.children:
+        _note_uses(child, uses)
 
 
 def _uses_up(instruction: i64, register: i64) -> bool:

@@ -14,15 +14,14 @@ import os
 from collections.abc import Callable
 from typing import Any, Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes, to_text
 from respstore.base.releases import Release, Since, dotted
 from respstore.lua import tokens
-from respstore.lua.bytecode import Dump, Function
-from respstore.lua.global_use import only_reads_globals
+from respstore.lua.call_sites import ANY_CALL, CallSite
+from respstore.lua.global_use import ASSIGNED, INDEXED, can_share_lists
 from respstore.lua.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
-from respstore.lua.hoisting import hoist_helpers
 from respstore.lua.json_reader import read_json
 from respstore.lua.json_writer import JsonWriter
 from respstore.lua.message_pack import read_message_pack, write_message_pack
@@ -35,6 +34,7 @@ from respstore.lua.tokens import (
     TokenReader,
     TokenWriter,
 )
+from respstore.lua.tuning import Chunk, tuned
 from respstore.resp.replies import OK, Reply, Status
 
 # The reply writer recurses for each level.
@@ -94,7 +94,7 @@ class Program:
         self.body = body
         self.flags = flags
         self.is_function = is_function
-        self.only_reads_globals = False
+        self.shares_lists = False
         self.description: bytes | None = None
 
 
@@ -177,19 +177,29 @@ class Interpreter:
         self._heap.call_unlimited(lambda: self._entry[name](argument))
 
     def compile(self, source: bytes, error_prefix: str) -> object:
-        """The Lua function for a source."""
-        return self._load(self._bytecode(source, error_prefix), False, False)
+        """The Lua function for a script's source."""
+        return self._load(Chunk(self._bytecode(source, error_prefix)))
+
+    def compile_library(self, source: bytes, error_prefix: str) -> Chunk:
+        """A library cannot be loaded anew once its functions are in use, so it is tuned at once."""
+        return self._tuned(source, error_prefix, is_script=False)
 
     def tune(self, script: Program, source: bytes) -> None:
-        """Gives a script a body that does the same and runs quicker, but takes longer to make."""
+        chunk = self._tuned(source, "ERR ", is_script=True)
+        body = self._load(chunk)
+        shares_lists = chunk.is_tuned and can_share_lists(chunk.global_uses)
+        try:
+            self._bind_globals(body, chunk)
+            if shares_lists:
+                self._entry[b"bind_lists"](body)
+        except Exception as error:
+            raise self._escaped(error) from None
+        script.body, script.shares_lists = body, shares_lists
+
+    def _tuned(self, source: bytes, error_prefix: str, is_script: bool) -> Chunk:
+        bytecode = self._bytecode(source, error_prefix)
         # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
-        if self._has_deprecated_api:
-            return
-        dump = self._bytecode(source, "ERR ")
-        main = Function(Dump(dump))
-        maker, only_reads = hoist_helpers(main), only_reads_globals(main)
-        script.body = self._load(maker or dump, maker is not None, only_reads)
-        script.only_reads_globals = only_reads
+        return Chunk(bytecode) if self._has_deprecated_api else tuned(bytecode, is_script)
 
     def _bytecode(self, source: bytes, error_prefix: str) -> bytes:
         self._begin(None, len(source))
@@ -202,21 +212,35 @@ class Interpreter:
         self._require_room(4 * len(dump))
         return keep_calling_frames(dump)
 
-    def _load(self, bytecode: bytes, is_maker: bool, is_unguarded: bool) -> object:
+    def _load(self, chunk: Chunk) -> object:
         try:
-            return self._load_compiled(bytecode, is_maker, is_unguarded)
+            self._require_room(len(chunk.bytecode))
+            body = self._load_compiled(chunk.bytecode, chunk.is_tuned, chunk.is_maker)
+            for name, site in chunk.sites.items():
+                self._require_room(len(site.words[0]))
+                callback = _SiteCallback(self, site).call
+                self._entry[b"bind_call_site"](
+                    body, name, site.caller, site.words[0], site.shape, site.is_open, callback
+                )
+            return body
         except Exception as error:
             raise self._escaped(error) from None
 
+    def _bind_globals(self, body: object, chunk: Chunk) -> None:
+        for name, use in chunk.global_uses.items():
+            if use != ASSIGNED:
+                self._require_room(len(name))
+                self._entry[b"bind_global"](body, name, use == INDEXED)
+
     def run(self, caller: ScriptHost, program: Program, key_count: int, args: list[bytes]) -> Reply:
         """The reply of a script or function, given its keys and then its other arguments."""
-        size = 0
+        size: i64 = 0
         for arg in args:
             size += len(arg) + BYTES_PER_TOKEN
         self._begin(caller, size)
         try:
             is_small = len(args) <= _SMALL_RUN_WORDS and size <= _SMALL_RUN_BYTES
-            if is_small and key_count == 1 and program.only_reads_globals:
+            if is_small and key_count == 1 and program.shares_lists:
                 run = self._run_small
                 result = run(program.body, *args)
             elif len(args) < CHUNK_TOKENS:
@@ -245,12 +269,13 @@ class Interpreter:
             self._caller = None
 
     def load_library(
-        self, body: object, is_overdue: Callable[[], bool], offers_server: bool
+        self, chunk: Chunk, is_overdue: Callable[[], bool], offers_server: bool
     ) -> list[Program]:
         """Runs a library's code, which cannot call commands, and returns what it registered.
 
         `offers_server` gives the code Valkey's second name for the `redis` table.
         """
+        body = self._load(chunk)
         self._begin(None, 0)
         self._load_is_overdue = is_overdue
         try:
@@ -265,6 +290,8 @@ class Interpreter:
                 function = Program(name, callback, flags, is_function=True)
                 function.description = description if isinstance(description, bytes) else None
                 functions.append(function)
+            # While it loaded, it had other globals than its functions have.
+            self._bind_globals(body, chunk)
             return functions[::-1]
         except Exception as error:
             raise self._escaped(error) from None
@@ -322,7 +349,7 @@ class Interpreter:
             b"random_seed": int.from_bytes(os.urandom(4)),
             b"result_too_large": to_bytes(REPLY_TOO_LARGE),
             b"accepts_result": self._accepts_result,
-            b"command": self._command,
+            b"command": _SiteCallback(self, ANY_CALL).call,
             b"abandon": self._abandon,
             b"fetch": self._heap.fetch,
             b"log": self._log,
@@ -343,22 +370,22 @@ class Interpreter:
 
     # Callbacks
 
-    def _command(self, *values: object) -> object:
+    def command(self, site: CallSite, values: tuple[object, ...], is_roomy: bool) -> object:
         try:
-            return self._to_lua(self._call(values), is_roomy=True)
+            assert self._caller is not None
+            args = site.words_with(values)
+            reply = self._caller.call(args) if args else self._argument_error(args)
+            if site.ignores_reply and not isinstance(reply, ReplyError):
+                return None
+            return self._to_lua(reply, is_roomy)
         except BaseException as exception:
             return self._failed(exception)
 
     def _offered_command(self) -> object:
         try:
-            return self._to_lua(self._call(tuple(self._heap.take_offered())), is_roomy=False)
+            return self.command(ANY_CALL, tuple(self._heap.take_offered()), is_roomy=False)
         except BaseException as exception:
             return self._failed(exception)
-
-    def _call(self, values: tuple[object, ...]) -> Reply:
-        assert self._caller is not None
-        args = tokens.command_words(values)
-        return self._caller.call(args) if args else self._argument_error(args)
 
     def _accepts_result(self, string_bytes: int) -> bool:
         try:
@@ -370,7 +397,7 @@ class Interpreter:
     def _offered_permission(self) -> object:
         try:
             assert self._caller is not None
-            args = tokens.command_words(tuple(self._heap.take_offered()))
+            args = ANY_CALL.words_with(tuple(self._heap.take_offered()))
             verdict = self._caller.may_call(args) if args else self._argument_error(args)
             return verdict if isinstance(verdict, bool) else self._to_lua(verdict, is_roomy=False)
         except BaseException as exception:
@@ -488,3 +515,13 @@ class Interpreter:
     def _set_replication(self, targets: int) -> None:
         if self._caller is not None:
             self._caller.set_replication(targets & 1 != 0, targets & 2 != 0)
+
+
+@final
+class _SiteCallback:
+    def __init__(self, interpreter: Interpreter, site: CallSite) -> None:
+        self._interpreter = interpreter
+        self._site = site
+
+    def call(self, *values: object) -> object:
+        return self._interpreter.command(self._site, values, is_roomy=True)

@@ -75,12 +75,13 @@ class Libraries:
 
     def _build(self, name: bytes, source: bytes, timed: bool) -> Library:
         interpreter = self.interpreter.get()
-        body = interpreter.compile(without_shebang(source), "ERR Error compiling function: ")
+        code = without_shebang(source)
+        chunk = interpreter.compile_library(code, "ERR Error compiling function: ")
         deadline = self._clock.stopwatch() + (LOAD_TIMEOUT_SECONDS if timed else math.inf)
         # A stored library may have come from Valkey, and must load whatever `answer-as` says.
         offers_server = self.interpreter.is_valkey or not timed
         functions = interpreter.load_library(
-            body, lambda: self._clock.stopwatch() > deadline, offers_server
+            chunk, lambda: self._clock.stopwatch() > deadline, offers_server
         )
         if not functions:
             raise ReplyError("ERR No functions registered")

@@ -341,21 +341,17 @@ def scalar_reply(token: Any) -> Reply:
     return reply
 
 
-def command_words(values: tuple[object, ...]) -> list[bytes] | None:
-    """The arguments of a `redis.call`, or None if one is neither a string nor a number."""
-    args: list[bytes] = []
-    for value in values:
-        if isinstance(value, bytes):
-            args.append(value)
-        elif isinstance(value, float):
-            args.append(format_float(value))
-        elif isinstance(value, bool) or not isinstance(value, int):
-            return None
-        elif -_EXACT_INTEGERS < value < _EXACT_INTEGERS:
-            args.append(format_int(value))
-        else:
-            args.append(format_float(float(value)))
-    return args
+def command_word(value: object) -> bytes | None:
+    """An argument of a `redis.call`, or None if it is neither a string nor a number."""
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, float):
+        return format_float(value) if value else b"0"  # also for the negative zero
+    if isinstance(value, bool) or not isinstance(value, int):
+        return None
+    if -_EXACT_INTEGERS < value < _EXACT_INTEGERS:
+        return format_int(value)
+    return format_float(float(value))
 
 
 def script_error(text: bytes, counted: bool) -> ReplyError:

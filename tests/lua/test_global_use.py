@@ -26,6 +26,12 @@ MEDDLERS = [
     "local function deep() tonumber = nil end deep()",
     "pcall(function() redis = nil end) return type(redis)",
     "return nonesuch",
+    "local least = math.min(1, 2) math.min = nil",
+    "local least = math.min(1, 2) rawset(math, 'min', 1)",
+    "local list = redis local level = list.LOG_DEBUG list.x = 1",
+    "local level = redis.LOG_DEBUG local function deep() table.insert(redis, 1) end deep()",
+    "local text = string.rep('a', 2) return string == _G.string",
+    "tonumber = tonumber",
 ]
 
 
@@ -40,6 +46,16 @@ def test_a_script_leaves_nothing_to_the_next(rig, reference_port, meddler):
             for script in (meddler, SMALL_READER, READER):
                 words = ("EVAL", script, 1, "key", *range(count))
                 assert ours(*words) == redis(*words), (script, count)
+
+
+def test_a_tuned_script_follows_a_change_of_release(rig):
+    client = rig.connect()
+    script = "return server.call('echo', redis.SERVER_NAME)"
+    client("CONFIG SET answer-as valkey-9.0")
+    tune(client, script, 0)
+    assert client("EVAL", script, 0) == b"valkey"
+    client("CONFIG SET answer-as 8.0")
+    assert "nonexistent global variable 'server'" in client("EVAL", script, 0)
 
 
 def test_a_large_argument_is_not_kept(rig):

@@ -44,6 +44,9 @@ end
 local callback, keys, arguments
 local function call_function() return callback(keys, arguments) end
 
+-- For some scripts, the table that gets their KEYS and ARGV in place of `globals`.
+local list_holders = setmetatable({}, { __mode = "k" })
+
 local function execute(body, given_keys, given_arguments)
   local succeeded, result
   if serves_functions then
@@ -51,9 +54,10 @@ local function execute(body, given_keys, given_arguments)
     succeeded, result = xpcall(call_function, describe)
     callback, keys, arguments = nil, nil, nil
   else
-    globals.KEYS, globals.ARGV = given_keys, given_arguments
+    local holder = list_holders[body] or globals
+    holder.KEYS, holder.ARGV = given_keys, given_arguments
     succeeded, result = xpcall(body, describe)
-    globals.KEYS, globals.ARGV = false, false
+    holder.KEYS, holder.ARGV = false, false
   end
   if not succeeded then return failure(result, body) end
   local kind = type(result)
@@ -90,11 +94,32 @@ function entry.compile(source)
   return chunk and string.dump(chunk), problem
 end
 
--- hoisting.py says what a maker is, and global_use.py which scripts can go unguarded.
-function entry.load_compiled(bytecode, is_maker, is_unguarded)
-  local environment = is_unguarded and globals or sandbox.environment
+-- Tuned code (see tuning.py) has an environment of its own. That behaves as the common one does,
+-- but what is bound in it is found at once. hoisting.py says what a maker is.
+function entry.load_compiled(bytecode, is_tuned, is_maker)
+  local environment = sandbox.environment
+  if is_tuned then environment = setmetatable({}, debug.getmetatable(environment)) end
   local chunk = setfenv(assert(loadstring(bytecode)), environment)
   return is_maker and chunk() or chunk
+end
+
+function entry.bind_call_site(body, name, ...)
+  rawset(getfenv(body), name, require("calls").new_site(...))
+end
+
+local VARYING_GLOBALS = { KEYS = true, ARGV = true, os = true, server = true }
+
+-- Code that only indexes a read-only table needs no stand-in for it.
+function entry.bind_global(body, name, is_only_indexed)
+  if VARYING_GLOBALS[name] then return end
+  local value = sandbox.find_global(name)
+  rawset(getfenv(body), name, is_only_indexed and readonly.contents(value) or value)
+end
+
+function entry.bind_lists(body)
+  local environment = getfenv(body)
+  rawset(rawset(environment, "KEYS", false), "ARGV", false)
+  list_holders[body] = environment
 end
 
 local registered
@@ -119,6 +144,7 @@ function entry.recover(ran_out_of_memory)
   tokens.discard()
   registered, callback, keys, arguments = nil, nil, nil, nil
   if not serves_functions then globals.KEYS, globals.ARGV = false, false end
+  for _, holder in pairs(list_holders) do holder.KEYS, holder.ARGV = false, false end
   if ran_out_of_memory then collectgarbage() end
 end
 

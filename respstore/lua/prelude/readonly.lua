@@ -1,6 +1,6 @@
 -- Read-only tables. Stock Lua has none, so a script gets an empty stand-in that forwards reads,
 -- and the functions that bypass metatables are replaced by ones that know stand-ins.
--- The table behind a stand-in must never reach a script.
+-- The table behind a stand-in must never reach a script that could do more than index it.
 
 local require = ...
 local faults = require("faults")
@@ -23,6 +23,10 @@ function readonly.protect(contents, shown_metatable)
   })
   behind[stand_in] = contents
   return stand_in
+end
+
+function readonly.contents(stand_in)
+  return behind[stand_in]
 end
 
 function readonly.redirect(stand_in, contents)

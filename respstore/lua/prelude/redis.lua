@@ -2,41 +2,10 @@
 
 local require = ...
 local control, faults, host = require("control"), require("faults"), require("host")
-local tokens = require("tokens")
+local calls, tokens = require("calls"), require("tokens")
 
-local gcinfo, select, tonumber, type = gcinfo, select, tonumber, type
+local select, tonumber, type = select, tonumber, type
 local as_string, refuse = faults.as_string, faults.refuse
-local command = host.command
-
--- lupa takes time quadratic in the number of arguments of one call.
-local FEW_ARGUMENTS = 16
-
--- For arguments that may be many or large. Python gets a copy of each.
-local function offer_arguments(...)
-  local arguments, count, bytes = { ... }, select("#", ...), 0
-  for index = 1, count do
-    local kind = type(arguments[index])
-    if kind == "string" then
-      bytes = bytes + #arguments[index]
-    elseif kind ~= "number" then
-      arguments[index] = false -- the host refuses this without having to wrap it
-    end
-  end
-  tokens.offer(arguments, count, bytes)
-end
-
-local function caller(receive)
-  return function(...)
-    local count = select("#", ...)
-    -- No argument is larger than the heap, which gcinfo gives in kilobytes. The host also relies on
-    -- the heap being under a quarter of its limit.
-    if count <= FEW_ARGUMENTS and (count + 2) * gcinfo() * 2048 < host.memory_limit_bytes then
-      return receive(command(...))
-    end
-    offer_arguments(...)
-    return receive(host.offered_command())
-  end
-end
 
 local function is_one_string(...)
   return select("#", ...) == 1 and type((...)) == "string"
@@ -65,7 +34,7 @@ end
 
 local api = {
   REPL_NONE = 0, REPL_AOF = 1, REPL_REPLICA = 2, REPL_SLAVE = 2, REPL_ALL = 3,
-  call = caller(tokens.receive), pcall = caller(tokens.receive_error_as_value),
+  call = calls.call, pcall = calls.pcall,
 }
 
 function api.sha1hex(...)
@@ -100,7 +69,7 @@ function api.set_repl(...)
 end
 
 local function acl_check_cmd(...)
-  offer_arguments(...)
+  calls.offer_arguments(...)
   return tokens.receive(host.offered_permission())
 end
 

@@ -154,6 +154,7 @@ setmetatable(globals, {
 return {
   environment = environment,
   extended = extended,
+  find_global = function(name) return DEFERRED[name] and globals[name] or rawget(globals, name) end,
   globals = globals,
   load_source = load_source,
   strict = function(contents) return setmetatable(contents, { __index = missing }) end,

@@ -1,0 +1,116 @@
+"""A call whose constants are prepared beforehand runs the same command as any other."""
+
+import random
+
+import pytest
+
+from tests.lua.tuning import tune
+from tests.support.processes import needs_reference
+from tests.support.rig import Rig
+from tests.support.wire import Connection
+
+LIST = "return redis.call('lrange', 'list', 0, -1)"
+# Each is run with several arguments in turn.
+SCRIPTS = [
+    f"redis.call('rpush', 'list', -0, 0.1, -7, 1e15, 2^63, 1e300, '', 'a\\0b') {LIST}",
+    f"redis.call(ARGV[1] == '2' and 'lpush' or 'rpush', 'list', 'a', 'b') {LIST}",
+    f"redis.call('rpush', 'list', unpack({{}})) {LIST}",
+    f"redis.call('rpush', 'list', 'a', ('x'):rep(40):byte(1, ARGV[1] * 8)) {LIST}",
+    f"redis.call('rpush', 'list'{', ARGV[1], 5' * 18}) {LIST}",
+    f"redis.call('rpush', 'list'{', ARGV[1], 5' * 30}) {LIST}",
+    "return redis.call('echo', nil)",
+    "return redis.pcall('echo', ARGV[1] == '2' and {} or 'a')",
+    "return redis.call()",
+    "return redis.call(5)",
+    "redis.call('set', 'k', 'a')\nredis.call('incr', 'k')\nreturn 1",
+    "redis.call('set', 'k', 'a')\nredis.pcall('incr', 'k')\nreturn 1",
+    "local reply = redis.call('set', 'k', 'a') return reply.ok",
+    "return {pcall(function() redis.call('nonesuch', 1) end)}",
+    "return (ARGV[1] == '2' and redis.call or redis.pcall)('nonesuch')",
+    "return (ARGV[1] == '2' and {call = type} or redis).call('ping')",
+    "local r = redis repeat r.call('incr', 'n') local was = r r = {call = type} until was ~= redis"
+    " return redis.call('get', 'n')",
+    "local call = redis.call if ARGV[1] == '2' then call = type end return call('ping')",
+    "local call = redis.call local function f() call = type end f() return call('ping')",
+    "local a do local f = type a = f('ping') end local call = redis.call return {a, call('ping')}",
+    "local call = redis.pcall local function f() return function() return call('no') end end"
+    " return f()()",
+    "local redis = {call = type} return redis.call('ping')",
+    "return coroutine.wrap(function(...) return {redis.call('echo', ...)} end)(ARGV[1])",
+    "redis.setresp(3) redis.call('hset', 'h', 'a', 1) return redis.call('hgetall', 'h').map.a",
+    "".join(f"redis.call('rpush', 'list', {n}) " for n in range(400)) + LIST,
+]
+
+
+def random_script(chance):
+    """Pushes the values of expressions that may be constant, or only look so."""
+
+    def value(depth=0):
+        options = ["'a'", "'b'", "7", "ARGV[1]", "held"]
+        if depth < 2 and chance.random() < 0.6:
+            first, second = value(depth + 1), value(depth + 1)
+            condition = chance.choice(["ARGV[1] == '2'", "true", "false", "nil", "held", "unset"])
+            options = [
+                f"({condition} and {first} or {second})",
+                f"({first} or {second})",
+                f"({first} and {second})",
+                f"({first} .. {second})",
+                f"({{{first}, {second}}})[2]",
+                f"tostring({first})",
+                f"call('echo', {first})",
+            ]
+        return chance.choice(options)
+
+    lines = ["local call = redis.call local held, unset = 'h'"]
+    for _ in range(4):
+        words = ", ".join(value() for _ in range(chance.randint(1, 4)))
+        line = f"{chance.choice(['call', 'redis.call'])}('rpush', 'list', {words})"
+        wrapper = chance.choice(
+            ["%", "for _ = 1, 2 do % held = 'i' end", "pcall(function() % end)"]
+        )
+        lines.append(wrapper.replace("%", line))
+    return "\n".join([*lines, LIST])
+
+
+def scripts_of(is_random):
+    chance = random.Random(1)
+    return [random_script(chance) for _ in range(100)] if is_random else SCRIPTS
+
+
+@needs_reference
+@pytest.mark.parametrize("is_random", [False, True])
+@pytest.mark.parametrize("is_function", [False, True])
+def test_every_run_gives_the_reply_of_redis(rig, reference_port, is_random, is_function):
+    ours = rig.connect()
+    with Connection(reference_port) as redis:
+        for script in scripts_of(is_random):
+            if is_function:
+                code = f"redis.register_function('f', function(KEYS, ARGV) {script} end)"
+                for client in (ours, redis):
+                    client("FUNCTION", "LOAD", "REPLACE", f"#!lua name=lib\n{code}")
+            else:
+                tune(ours, script, 0, 1)
+            for argument in (1, 2, 3):
+                for client in (ours, redis):
+                    client("FLUSHALL")
+                words = ("FCALL", "f") if is_function else ("EVAL", script)
+                assert ours(*words, 0, argument) == redis(*words, 0, argument), script[:1000]
+
+
+def test_a_site_cannot_pass_more_than_the_heap_may_hold():
+    client = Rig(script_max_memory="2mb").connect()
+    script = f"local s = ('a'):rep(ARGV[1]) return redis.call('exists', 'k'{', s' * 12})"
+    tune(client, script, 0, 1)
+    assert client("EVAL", script, 0, 100_000) == 0
+    assert client("EVAL", script, 0, 300_000).startswith("ERR not enough memory")
+
+
+def test_a_site_follows_later_changes_of_permissions_and_release(rig):
+    client = rig.connect()
+    script = "return redis.call('sintercard', 1, 'k')"
+    tune(client, script, 0)
+    assert client("EVAL", script, 0) == 0
+    client("ACL SETUSER default -sintercard")
+    assert client("EVAL", script, 0).startswith("ERR ACL failure")
+    client("CONFIG SET answer-as 6.2")
+    assert "Unknown Redis command" in client("EVAL", script, 0)
