@@ -7,7 +7,7 @@ import sys
 from types import FunctionType
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_i32_le
+from librt.strings import BytesWriter, write_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
@@ -60,7 +60,7 @@ def _parse_short_int(text: bytes) -> i64:
 
 
 # Compiled, writing digit by digit beats Python's own conversions. Interpreted, it is far slower.
-_IS_INTERPRETED: Final[bool] = isinstance(_parse_short_int, FunctionType)
+IS_INTERPRETED: Final[bool] = isinstance(_parse_short_int, FunctionType)
 
 
 def parse_int(text: bytes) -> int | None:
@@ -126,26 +126,38 @@ def write_int(out: BytesWriter, value: int) -> None:
 
 def write_digits(out: BytesWriter, value: i64) -> None:
     """For a value that is not negative."""
-    if _IS_INTERPRETED:
+    if IS_INTERPRETED:
         out.write(b"%d" % value)
         return
-    if value >= 10_000:
-        write_digits(out, value // 10_000)
-        four = value % 10_000
-        digits = four // 1000 | four // 100 % 10 << 8 | four // 10 % 10 << 16 | four % 10 << 24
-        write_i32_le(out, int(digits | 0x30303030))
-        return
-    if value >= 10:
-        write_digits(out, value // 10)
-    out.append(int(48 + value % 10))
+    if value < 10:
+        out.append(int(48 + value))
+    elif value < 100_000_000:
+        spare = 8 - digit_count(value)
+        write_i64_le(out, _eight_digits(value) >> 8 * spare)
+        out.truncate(i64(len(out)) - spare)
+    else:
+        write_digits(out, value // 100_000_000)
+        write_i64_le(out, _eight_digits(value % 100_000_000))
+
+
+def _eight_digits(value: i64) -> i64:
+    """As text in one little-endian word. Each step splits all the parts so far at once."""
+    # Multiplying and shifting divides exactly over these ranges.
+    high = value * 109_951_163 >> 40
+    parts = high | value - high * 10_000 << 32
+    high = parts * 10_486 >> 20 & 0x0000007F0000007F
+    parts = high | parts - high * 100 << 16
+    high = parts * 103 >> 10 & 0x000F000F000F000F
+    return high | parts - high * 10 << 8 | 0x3030303030303030
 
 
 def digit_count(value: i64) -> i64:
     """For a value that is not negative."""
-    count: i64 = 1
-    while count <= _WORD_DIGITS and value >= _POWERS_OF_TEN[count]:
-        count += 1
-    return count
+    if value >= 100_000_000:
+        return 8 + digit_count(value // 100_000_000)
+    if value < 10_000:
+        return 1 + i64(value >= 10) + i64(value >= 100) + i64(value >= 1000)
+    return 5 + i64(value >= 100_000) + i64(value >= 1_000_000) + i64(value >= 10_000_000)
 
 
 def write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:
@@ -179,11 +191,17 @@ def format_int(value: int) -> bytes:
 
 def parse_float(text: bytes) -> float | None:
     """A double, or None. Infinity may be named, but not reached by overflow; NaN is refused."""
+    value = parse_float_or_nan(text)
+    return None if math.isnan(value) else value
+
+
+def parse_float_or_nan(text: bytes) -> float:
+    """As `parse_float`. Compiled, it makes no object."""
     plain = _parse_plain_float(text)
     return _parse_unusual_float(text) if math.isnan(plain) else plain
 
 
-def _parse_unusual_float(text: bytes) -> float | None:
+def _parse_unusual_float(text: bytes) -> float:
     match = DECIMAL.fullmatch(text) if len(text) <= _LONGEST_FLOAT_BYTES else None
     if match is not None:
         value = float(text)
@@ -192,13 +210,13 @@ def _parse_unusual_float(text: bytes) -> float | None:
     else:
         match = _HEXADECIMAL.fullmatch(text) if len(text) <= _LONGEST_FLOAT_BYTES else None
         if match is None:
-            return None
+            return math.nan
         try:
             value = float.fromhex(text.decode())
         except OverflowError:
-            return None
+            return math.nan
     if math.isinf(value) or (value == 0 and match.group(1).strip(b"0.")):
-        return None
+        return math.nan
     return value
 
 
@@ -238,11 +256,8 @@ def _parse_plain_float(text: bytes) -> float:
 
 
 def to_float(text: bytes, error: str = NOT_FLOAT) -> float:
-    plain = _parse_plain_float(text)
-    if not math.isnan(plain):
-        return plain
-    value = _parse_unusual_float(text)
-    if value is None:
+    value = parse_float_or_nan(text)
+    if math.isnan(value):
         raise ReplyError(error)
     return value
 
@@ -253,7 +268,7 @@ def format_float(value: float) -> bytes:
         return b"0" if math.copysign(1.0, value) > 0 else b"-0"
     if math.isinf(value) or math.isnan(value):
         return b"nan" if math.isnan(value) else b"inf" if value > 0 else b"-inf"
-    if _IS_INTERPRETED and 0.001 <= abs(value) < 10_000:
+    if IS_INTERPRETED and 0.001 <= abs(value) < 10_000:
         return repr(value).removesuffix(".0").encode()
     if abs(value) <= 4.611686018427388e18 and value == float(i64(value)):
         return format_fixed(i64(value), 0)

@@ -159,7 +159,7 @@ class StreamValue(Value):
         A node limit of zero is no limit.
         """
         if not self.last_node_has_room(fields, node_max_entries, node_max_bytes):
-            self.start_node(entry_id, fields[::2])
+            self._attach(StreamNode(entry_id, fields[::2]))
         self.length += 1
         self.entries_added = count_on(self.entries_added)
         self.last_id = entry_id
@@ -170,11 +170,17 @@ class StreamValue(Value):
         finally:
             self._count_node(node, 1)
 
-    def start_node(self, base_id: int, names: list[bytes]) -> None:
-        """End the last node. An entry must be appended next."""
-        self.nodes.append(StreamNode(base_id, names))
-        self._base_ids.append(base_id)
-        self._count_node(self.nodes[-1], 1)
+    def add_node(self, node: StreamNode) -> None:
+        """Add a node that has entries, whose ids are above every other."""
+        self._attach(node)
+        self.length += len(node.ids)
+        self.entries_added += len(node.ids)
+        self.last_id = node.last_id
+
+    def _attach(self, node: StreamNode) -> None:
+        self.nodes.append(node)
+        self._base_ids.append(node.base_id)
+        self._count_node(node, 1)
 
     def find(self, entry_id: int) -> bytes | None:
         index, position = self._locate(entry_id)

@@ -28,7 +28,7 @@ _C_INTEGER: Final = re.compile(rb"\s*[-+]?\d+")
 
 def make_id(milliseconds: int, sequence: int) -> int:
     # Each step on so long an integer makes a new one.
-    return milliseconds << 64 | sequence if sequence else milliseconds << 64
+    return (milliseconds << 64) + sequence if sequence else milliseconds << 64
 
 
 def id_milliseconds(entry_id: int) -> int:

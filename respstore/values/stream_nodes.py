@@ -12,9 +12,9 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.base.numbers import parse_int
+from respstore.base.numbers import digit_count, parse_int, write_digits
 from respstore.resp.encoded import read_header
-from respstore.resp.writer import write_bulk, write_header, write_request
+from respstore.resp.writer import write_bulk, write_header
 from respstore.values import pack
 from respstore.values.base import total_length
 from respstore.values.footprint import EMPTY_LIST, NUMBER, OBJECT, SLOT, STRING
@@ -47,6 +47,20 @@ def payload_of(entry: bytes) -> int:
     return ID_BYTES + pack.payload_bytes(entry, _fields_offset(entry))
 
 
+def begin_entry(out: BytesWriter, milliseconds: int, sequence: int, field_count: i64) -> None:
+    """That many names and values must follow, as bulk strings."""
+    write_header(out, ord("*"), 2)
+    if milliseconds < 1 << 60 and sequence < 1 << 60:
+        write_header(out, ord("$"), digit_count(milliseconds) + 1 + digit_count(sequence))
+        write_digits(out, milliseconds)
+        out.append(ord("-"))
+        write_digits(out, sequence)
+        out.write(b"\r\n")
+    else:
+        write_bulk(out, format_halves(milliseconds, sequence))
+    write_header(out, ord("*"), field_count)
+
+
 def _fields_offset(entry: bytes) -> i64:
     return read_header(entry, pack.skip(entry, ENTRY_HEADER_BYTES, 1))[1]
 
@@ -65,8 +79,11 @@ class StreamNode:
         self.ids: list[int] = []
         self.entries: list[bytes] = []
         self.appended = 0
-        header_bytes = _EMPTY_NODE_BYTES + _packed_int_bytes(len(names))
-        self.packed_bytes = header_bytes + sum(_packed_bytes(name) for name in names)
+        # Whether every entry that it has had has `names` as its names.
+        self.is_uniform = True
+        self.packed_bytes = _EMPTY_NODE_BYTES + _packed_int_bytes(len(names))
+        for name in names:
+            self.packed_bytes += _packed_bytes(name)
         self.payload_bytes = 0
         self.memory_bytes = _NODE_BYTES + (STRING + SLOT) * len(names) + total_length(names)
         # A snapshot may have yet to write it, so its stream must change a copy instead.
@@ -78,6 +95,7 @@ class StreamNode:
         twin.ids = self.ids.copy()
         twin.entries = self.entries.copy()
         twin.appended = self.appended
+        twin.is_uniform = self.is_uniform
         twin.packed_bytes = self.packed_bytes
         twin.payload_bytes = self.payload_bytes
         twin.memory_bytes = self.memory_bytes
@@ -87,23 +105,29 @@ class StreamNode:
         """Returns the id as text."""
         milliseconds = id_milliseconds(entry_id)
         sequence = id_sequence(entry_id)
-        id_text = format_halves(milliseconds, sequence)
-        entry = BytesWriter()
-        write_header(entry, ord("*"), 2)
-        write_bulk(entry, id_text)
-        write_request(entry, fields)
-        self.entries.append(entry.getvalue())
-        self.ids.append(entry_id)
-        self.last_id = entry_id
-        self.appended += 1
-        self.payload_bytes += ID_BYTES + total_length(fields)
-        self.memory_bytes += _ENTRY_BYTES + len(entry)
+        out = BytesWriter()
+        begin_entry(out, milliseconds, sequence, len(fields))
+        for text in fields:
+            write_bulk(out, text)
+        entry = out.getvalue()
+        shares_names = self.shares_names(fields)
+        self.add(entry_id, entry, total_length(fields), shares_names)
         self.packed_bytes += (
             _packed_int_bytes(milliseconds - self.base_milliseconds)
             + _packed_int_bytes(sequence - self.base_sequence)
-            + self._packed_fields_bytes(fields)
+            + _packed_fields_bytes(fields, shares_names)
         )
-        return id_text
+        return id_text_of(entry)
+
+    def add(self, entry_id: int, entry: bytes, fields_bytes: int, shares_names: bool) -> None:
+        """Add an entry that is in its stored form. The caller keeps `packed_bytes`."""
+        self.is_uniform = self.is_uniform and shares_names
+        self.entries.append(entry)
+        self.ids.append(entry_id)
+        self.last_id = entry_id
+        self.appended += 1
+        self.payload_bytes += ID_BYTES + fields_bytes
+        self.memory_bytes += _ENTRY_BYTES + len(entry)
 
     def remove(self, start: int, stop: int) -> None:
         for position in range(start, stop):
@@ -124,17 +148,18 @@ class StreamNode:
                 return False
         return True
 
-    def _packed_fields_bytes(self, fields: list[bytes]) -> int:
-        pairs = len(fields) // 2
-        if self.shares_names(fields):
-            packed = 2 + _packed_int_bytes(pairs + 3)
-        else:
-            packed = 2 + _packed_int_bytes(pairs) + _packed_int_bytes(2 * pairs + 4)
-            for index in range(0, len(fields), 2):
-                packed += _packed_bytes(fields[index])
-        for index in range(1, len(fields), 2):
+
+def _packed_fields_bytes(fields: list[bytes], shares_names: bool) -> int:
+    pairs = len(fields) // 2
+    if shares_names:
+        packed = 2 + _packed_int_bytes(pairs + 3)
+    else:
+        packed = 2 + _packed_int_bytes(pairs) + _packed_int_bytes(2 * pairs + 4)
+        for index in range(0, len(fields), 2):
             packed += _packed_bytes(fields[index])
-        return packed
+    for index in range(1, len(fields), 2):
+        packed += _packed_bytes(fields[index])
+    return packed
 
 
 def _packed_int_bytes(number: int) -> int:

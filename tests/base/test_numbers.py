@@ -4,6 +4,7 @@ import random
 
 from respstore.base.numbers import (
     add_wide_floats,
+    digit_count,
     format_float,
     format_int,
     parse_float,
@@ -27,6 +28,12 @@ def test_integers_read_back():
         value = chance.choice([1, -1]) * chance.getrandbits(chance.randrange(1, 64))
         assert format_int(value) == str(value).encode()
         assert parse_int(format_int(value)) == value
+
+
+def test_integers_around_each_power_of_ten_are_spelled_and_counted():
+    for value in [10**exponent + step for exponent in range(19) for step in (-1, 0, 1)]:
+        assert format_int(value) == str(value).encode()
+        assert digit_count(value) == len(str(value))
 
 
 def test_doubles_read_as_python_reads_them_and_read_back():

@@ -5,7 +5,7 @@ import re
 from typing import Final
 
 from respstore.base.errors import WRONG_TYPE, ReplyError
-from respstore.base.numbers import format_float, parse_float
+from respstore.base.numbers import format_float, parse_float_or_nan
 from respstore.commands.arguments.collections import recount_change, store_result
 from respstore.commands.arguments.quota import check_growth, has_quota
 from respstore.core.session import Session
@@ -52,8 +52,8 @@ def to_loose_float(word: bytes, error: str, as_in_c: bool = False) -> float:
     """
     if word == b"-inf" or word == b"+inf":
         return -math.inf if word == b"-inf" else math.inf
-    score = parse_float(word)
-    if score is not None and (as_in_c or not _is_hexadecimal(word)):
+    score = parse_float_or_nan(word)
+    if not math.isnan(score) and (as_in_c or not _is_hexadecimal(word)):
         return score
     text = word.partition(b"\0")[0] or b"0"
     if as_in_c and text[:1].isspace() and not text.isspace():

@@ -2,6 +2,8 @@
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from respstore.base.errors import SYNTAX, ReplyError, to_text
 from respstore.base.numbers import INT64_MAX, format_int, parse_int, to_int
 from respstore.commands.arguments.options import OptionCursor
@@ -51,6 +53,7 @@ def _payload(session: Session, value: object) -> bytes:
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _RestoreOptions:
     def __init__(self, words: list[bytes]) -> None:
         self.replace = False
@@ -120,7 +123,8 @@ def restore(session: Session, key: bytes, ttl: bytes, payload: bytes, words: lis
         return OK
     check_replacement(db, key, value)
     replaced = db.put_anew(key, value, deadline_ms or NO_DEADLINE)
-    options.apply_usage(db, key)
+    if words:
+        options.apply_usage(db, key)
     db.changed(key, events.GENERIC, b"restore")
     notify_overwrite(db, key, replaced, value)
     if deadline_ms and not options.absolute:

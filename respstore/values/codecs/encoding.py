@@ -12,9 +12,13 @@ from librt.strings import (
     BytesWriter,
     read_f64_le,
     read_i64_le,
+    read_u32_be,
+    read_u64_be,
     write_i8,
     write_i16_le,
     write_i32_le,
+    write_u32_be,
+    write_u64_be,
 )
 from mypy_extensions import i8, i16, i32, i64
 
@@ -66,10 +70,10 @@ def write_length(out: BytesWriter, length: int) -> None:
         out.append(length & 0xFF)
     elif length < 1 << 32:
         out.append(_LENGTH_32_BITS)
-        out.write(length.to_bytes(4, "big"))
+        write_u32_be(out, length)
     else:
         out.append(_LENGTH_64_BITS)
-        out.write(length.to_bytes(8, "big"))
+        write_u64_be(out, length)
 
 
 def write_plain(out: BytesWriter, text: bytes) -> None:
@@ -206,9 +210,9 @@ class Reader:
         if first < _LENGTH_32_BITS:
             return (first & 0x3F) << 8 | self.byte()
         if first == _LENGTH_32_BITS:
-            return int.from_bytes(self.raw(4), "big")
+            return int(read_u32_be(self.raw(4), 0))
         if first == _LENGTH_64_BITS:
-            return int.from_bytes(self.raw(8), "big")
+            return int(read_u64_be(self.raw(8), 0))
         raise DamagedError(f"unknown length encoding {first}")
 
     def _backed(self, size: int) -> i64:

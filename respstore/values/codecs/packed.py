@@ -2,10 +2,12 @@
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_i16_le, write_i32_le
-from mypy_extensions import i16, i32, i64, u8
+from librt.strings import BytesWriter, read_u16_le, read_u32_le, write_i16_le, write_i32_le
+from mypy_extensions import i32, i64, mypyc_attr, u8
 
-from respstore.base.numbers import format_int, parse_int
+from respstore.base.numbers import digit_count, format_int, parse_int, write_digits
+from respstore.base.slices import write_slice
+from respstore.resp.writer import write_bulk, write_header
 from respstore.values.codecs.encoding import DamagedError, Reader, read_little_endian
 
 _SMALL_NUMBERS: Final = [format_int(number) for number in range(0x80)]
@@ -13,6 +15,7 @@ _END: Final = 0xFF
 _UNCOUNTED: Final = 0xFFFF
 _LISTPACK_HEADER_BYTES: Final = 6
 _LISTPACK_LONG_STRING: Final = 0xF0
+_LONGEST_INTEGER_BYTES: Final = 20
 # The tags between these are for integers of three and four bytes.
 _LISTPACK_INT16: Final = 0xF1
 _LISTPACK_INT64: Final = 0xF4
@@ -22,51 +25,107 @@ _WIDE_LENGTH: Final = 0xFE
 
 
 def read_listpack(blob: bytes) -> list[bytes]:
-    end: i64 = len(blob) - 1
-    if end < _LISTPACK_HEADER_BYTES or read_little_endian(blob, 0, 4, False) != len(blob):
-        raise DamagedError("a listpack has the wrong size")
+    reader = ListpackReader(blob)
     elements: list[bytes] = []
-    start: i64 = _LISTPACK_HEADER_BYTES
-    while start < end:
-        element, position = _listpack_element(blob, start)
-        elements.append(element)
-        size = position - start
-        start = _inside(blob, position + _back_length_bytes(size))
-        back_length: i64 = 0
-        for index in range(position, start):
-            back_length = back_length << 7 | i64(blob[index]) & 0x7F
-        if back_length != size:
-            raise DamagedError("a listpack element has two lengths")
-    count = read_little_endian(blob, 4, 2, False)
-    if blob[end] != _END or (count != len(elements) and count != _UNCOUNTED):
-        raise DamagedError("a listpack does not end where it says")
+    while reader.any_left():
+        elements.append(reader.text())
+    reader.finish()
     return elements
 
 
-def _listpack_element(blob: bytes, start: i64) -> tuple[bytes, i64]:
-    """The element that starts before the blob's last byte, and where it ends."""
-    first = i64(blob[start])
-    start += 1
-    if first < 0x80:
-        return _SMALL_NUMBERS[first], start
-    if first < 0xC0:
-        size = first & 0x3F
-    elif first < 0xE0:
-        number = (first & 0x1F) << 8 | i64(blob[start])
-        return format_int(number if number < 1 << 12 else number - (1 << 13)), start + 1
-    elif first < _LISTPACK_LONG_STRING:
-        size = (first & 0x0F) << 8 | i64(blob[start])
-        start += 1
-    elif first == _LISTPACK_LONG_STRING:
-        start = _inside(blob, start + 4)
-        size = read_little_endian(blob, start - 4, 4, False)
-    elif first <= _LISTPACK_INT64:
-        size = _integer_bytes(first)
-        end = _inside(blob, start + size)
-        return format_int(read_little_endian(blob, start, size, True)), end
-    else:
-        raise DamagedError(f"unknown listpack encoding {first}")
-    return blob[start : _inside(blob, start + size)], start + size
+@final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class ListpackReader:
+    def __init__(self, blob: bytes) -> None:
+        if len(blob) <= _LISTPACK_HEADER_BYTES or i64(read_u32_le(blob, 0)) != len(blob):
+            raise DamagedError("a listpack has the wrong size")
+        self._blob = blob
+        self._position: i64 = _LISTPACK_HEADER_BYTES
+        self._count: i64 = 0
+        # The last element read: its number, or else where its text lies.
+        self._number: i64 = 0
+        self._start: i64 = 0
+        self._stop: i64 = 0
+
+    def any_left(self) -> bool:
+        return self._position < len(self._blob) - 1
+
+    def text(self) -> bytes:
+        if not self._advance():
+            return self._blob[self._start : self._stop]
+        number = self._number
+        return _SMALL_NUMBERS[number] if 0 <= number < 0x80 else format_int(number)
+
+    def integer(self) -> i64:
+        if self._advance():
+            return self._number
+        number = parse_int(self._blob[self._start : self._stop])
+        if number is None:
+            raise DamagedError("a listpack lacks a number")
+        return number
+
+    def copy_as_bulk(self, out: BytesWriter) -> i64:
+        """Write the next element as a RESP bulk string, and return its length."""
+        if not self._advance():
+            size = self._stop - self._start
+            write_header(out, ord("$"), size)
+            write_slice(out, self._blob, self._start, self._stop)
+        elif self._number >= 0:
+            size = digit_count(self._number)
+            write_header(out, ord("$"), size)
+            write_digits(out, self._number)
+        else:
+            text = format_int(self._number)
+            write_bulk(out, text)
+            return len(text)
+        out.write(b"\r\n")
+        return size
+
+    def finish(self) -> None:
+        """Call it when no element is left."""
+        count = i64(read_u16_le(self._blob, 4))
+        if self._blob[-1] != _END or (count != self._count and count != _UNCOUNTED):
+            raise DamagedError("a listpack does not end where it says")
+
+    def _advance(self) -> bool:
+        """Read an element. True if it is a number."""
+        blob = self._blob
+        start = self._position
+        head = i64(read_u16_le(blob, _inside(blob, start + 1) - 1))
+        first = head & 0xFF
+        stop = start + 1
+        is_number = True
+        if first < 0x80:
+            self._number = first
+        elif 0xC0 <= first < 0xE0:
+            number = (first & 0x1F) << 8 | head >> 8
+            self._number = number if number < 1 << 12 else number - (1 << 13)
+            stop += 1
+        elif first > _LISTPACK_INT64:
+            raise DamagedError(f"unknown listpack encoding {first}")
+        elif first >= _LISTPACK_INT16:
+            stop = _inside(blob, stop + _integer_bytes(first))
+            self._number = read_little_endian(blob, start + 1, stop - start - 1, True)
+        else:
+            if first < 0xC0:
+                size = first & 0x3F
+            elif first < _LISTPACK_LONG_STRING:
+                size = (first & 0x0F) << 8 | head >> 8
+                stop += 1
+            else:
+                stop = _inside(blob, stop + 4)
+                size = i64(read_u32_le(blob, start + 1))
+            self._start = stop
+            self._stop = stop = stop + size
+            is_number = False
+        self._position = _inside(blob, stop + _back_length_bytes(stop - start))
+        back_length: i64 = 0
+        for index in range(stop, self._position):
+            back_length = back_length << 7 | i64(blob[index]) & 0x7F
+        if back_length != stop - start:
+            raise DamagedError("a listpack element has two lengths")
+        self._count += 1
+        return is_number
 
 
 def _inside(blob: bytes, position: i64) -> i64:
@@ -91,50 +150,49 @@ def _back_length_bytes(size: i64) -> i64:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ListpackWriter:
     def __init__(self) -> None:
         self._body = BytesWriter()
         self._count: i64 = 0
 
     def add_integer(self, number: i64) -> None:
-        body = self._body
+        self._count += 1
         if 0 <= number < 1 << 7:
             # The commonest element is one byte, and then its length, which is 1.
-            write_i16_le(body, i16(number | 1 << 8))
-            self._count += 1
-            return
-        start = len(body)
-        if -(1 << 12) <= number < 1 << 12:
-            body.append(u8(0xC0 | number >> 8 & 0x1F))
-            body.append(u8(number & 0xFF))
+            write_i16_le(self._body, int(number | 1 << 8))
         else:
-            magnitude = ~number if number < 0 else number
-            tag: i64 = _LISTPACK_INT16
-            while tag < _LISTPACK_INT64 and magnitude >> 8 * _integer_bytes(tag) - 1:
-                tag += 1
-            body.append(u8(tag))
-            for index in range(_integer_bytes(tag)):
-                body.append(u8(number >> 8 * index & 0xFF))
-        self._end_element(start)
+            _write_wide_integer(self._body, number)
 
     def add(self, text: bytes) -> None:
-        number = parse_int(text)
-        if number is not None:
-            self.add_integer(number)
-            return
+        self.add_slice(text, 0, len(text))
+
+    def add_slice(self, data: bytes, start: i64, stop: i64) -> None:
+        size = stop - start
+        if 0 < size <= _LONGEST_INTEGER_BYTES and ord("-") <= i64(data[start]) <= ord("9"):
+            number = parse_int(data[start:stop])
+            if number is not None:
+                self.add_integer(number)
+                return
         body = self._body
-        start = len(body)
-        size = len(text)
+        self._count += 1
         if size < 1 << 6:
-            body.append(0x80 | size)
+            body.append(int(0x80 | size))
+            size += 1
         elif size < 1 << 12:
-            body.append(0xE0 | size >> 8)
-            body.append(size & 0xFF)
+            body.append(int(0xE0 | size >> 8))
+            body.append(int(size & 0xFF))
+            size += 2
         else:
             body.append(_LISTPACK_LONG_STRING)
             write_i32_le(body, i32(size))
-        body.write(text)
-        self._end_element(start)
+            size += 5
+        write_slice(body, data, start, stop)
+        shift = 7 * (_back_length_bytes(size) - 1)
+        body.append(int(size >> shift))
+        while shift > 0:
+            shift -= 7
+            body.append(int(size >> shift & 0x7F | 0x80))
 
     def finish(self) -> bytes:
         self._body.append(_END)
@@ -142,14 +200,21 @@ class ListpackWriter:
         count = min(int(self._count), _UNCOUNTED)
         return size.to_bytes(4, "little") + count.to_bytes(2, "little") + self._body.getvalue()
 
-    def _end_element(self, start: i64) -> None:
-        size: i64 = len(self._body) - start
-        shift = 7 * (_back_length_bytes(size) - 1)
-        self._body.append(u8(size >> shift))
-        while shift > 0:
-            shift -= 7
-            self._body.append(u8(size >> shift & 0x7F | 0x80))
-        self._count += 1
+
+def _write_wide_integer(body: BytesWriter, number: i64) -> None:
+    if -(1 << 12) <= number < 1 << 12:
+        body.append(u8(0xC0 | number >> 8 & 0x1F))
+        body.append(u8(number & 0xFF))
+        body.append(2)
+        return
+    magnitude = ~number if number < 0 else number
+    tag: i64 = _LISTPACK_INT16
+    while tag < _LISTPACK_INT64 and magnitude >> 8 * _integer_bytes(tag) - 1:
+        tag += 1
+    body.append(u8(tag))
+    for index in range(_integer_bytes(tag)):
+        body.append(u8(number >> 8 * index & 0xFF))
+    body.append(u8(1 + _integer_bytes(tag)))
 
 
 def read_ziplist(blob: bytes) -> list[bytes]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Final
 
+from librt.strings import read_u16_le
 from mypy_extensions import i64
 
 from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, FrozenDict, ShardedDict
@@ -24,9 +25,15 @@ def check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: st
         raise DamagedError(complaint)
     # A dict drops a repeat, but a pack keeps it.
     if value.is_packed():
+        # Only a name whose last two bytes choose the same bit as an earlier one's can repeat it.
+        seen: i64 = 0
         for later in range(i64(value.size())):
             name = strings[later * step]
-            for earlier in range(later):
+            ending = i64(read_u16_le(name, len(name) - 2)) if len(name) > 1 else i64(0)
+            bit = 1 << ending % 61
+            is_suspect = seen & bit != 0
+            seen |= bit
+            for earlier in range(later if is_suspect else i64(0)):
                 if strings[earlier * step] == name:
                     raise DamagedError(complaint)
 

@@ -30,8 +30,12 @@ def _read(reader: Reader, code: int) -> object:
         return Filling(value, _add_elements(reader, value, count - MOST_AT_ONCE))
     if code == codes.LIST_ZIPLIST:
         return ListValue(read_ziplist(reader.string()))
-    value = ListValue([])
-    return Filling(value, _add_list_nodes(reader, value, code == codes.LIST_OF_LISTPACKS))
+    as_listpacks = code == codes.LIST_OF_LISTPACKS
+    count = reader.count()
+    value = ListValue(_read_list_node(reader, as_listpacks) if count else [])
+    if count <= 1:
+        return value
+    return Filling(value, _add_list_nodes(reader, value, as_listpacks, count - 1))
 
 
 def _add_elements(reader: Reader, value: ListValue, count: i64) -> Iterator[None]:
@@ -40,8 +44,10 @@ def _add_elements(reader: Reader, value: ListValue, count: i64) -> Iterator[None
         yield
 
 
-def _add_list_nodes(reader: Reader, value: ListValue, as_listpacks: bool) -> Iterator[None]:
-    for _ in range(reader.count()):
+def _add_list_nodes(
+    reader: Reader, value: ListValue, as_listpacks: bool, count: i64
+) -> Iterator[None]:
+    for _ in range(count):
         for element in _read_list_node(reader, as_listpacks):
             value.push(element, False)
         yield

@@ -6,7 +6,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from respstore.base.numbers import format_float, parse_float
+from respstore.base.numbers import format_float, parse_float_or_nan
 from respstore.config import Config
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader
@@ -78,8 +78,7 @@ def _packed_sorted_set(flat: list[bytes]) -> SortedSetValue:
 
 
 def _score(text: bytes) -> float:
-    score = parse_float(text)
-    return _checked(math.nan if score is None else score)
+    return _checked(parse_float_or_nan(text))
 
 
 def _checked(score: float) -> float:

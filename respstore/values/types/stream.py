@@ -1,9 +1,5 @@
 """The stream type. In RDB: a listpack for each node, then counters, then consumer groups.
 
-A node's listpack opens with its counts of live and deleted entries and the field names that its
-entries may share. Each entry holds its id as a distance from the node's, and ends with the number
-of elements it took.
-
 Redis has had five layouts. The second came with 7.0 and added counters, the third with 7.2 and
 added active times, the fourth with 8.6 and added idempotent ids, and the fifth with 8.8 and added
 released entries. A stream is written in the third unless it needs a later one.
@@ -12,15 +8,14 @@ released entries. A stream is written in the third unless it needs a later one.
 from collections.abc import Iterator
 from typing import Final, final
 
-from librt.strings import BytesWriter, write_i64_le
+from librt.strings import BytesWriter, read_u64_be, write_i64_le
 from mypy_extensions import i64
 
-from respstore.base.numbers import INT64_MAX, UINT64_MAX, parse_int
+from respstore.base.numbers import INT64_MAX, UINT64_MAX
 from respstore.base.sharded_dict import FrozenDict
 from respstore.values.codecs import codes
 from respstore.values.codecs.encoding import DamagedError, Reader, write_length, write_string
 from respstore.values.codecs.filling import Filling
-from respstore.values.codecs.packed import ListpackWriter, read_listpack
 from respstore.values.codecs.parts import (
     PART_ELEMENTS,
     EncodedPart,
@@ -45,14 +40,14 @@ from respstore.values.stream_idempotence import (
     Idempotence,
 )
 from respstore.values.stream_ids import MAX_ID, id_milliseconds, id_sequence, make_id
-from respstore.values.stream_nodes import StreamNode, fields_of
+from respstore.values.stream_nodes import StreamNode
+from respstore.values.types.stream_listpacks import listpack_of, node_of
 from respstore.values.types.value_type import ValueType
 from respstore.values.types.view import Table, View
 
 # One for each layout that Redis has written, oldest first.
 _CODES: Final = (codes.STREAM_1, codes.STREAM_2, codes.STREAM_3, codes.STREAM_4, codes.STREAM_5)
-_DELETED: Final = 1
-_SHARES_NAMES: Final = 2
+_LAYOUTS: Final = {code: place + 1 for place, code in enumerate(_CODES)}
 _ID_BYTES: Final = 16
 _NODES_IN_PART: Final = 16_384
 # Groups, consumers and idempotent ids change in place, so each is encoded as it is taken.
@@ -109,7 +104,9 @@ class _Nodes(Part):
 
     def write_until(self, out: BytesWriter, size: i64, compress: bool) -> bool:
         while self._nodes and len(out) < size:
-            _write_node(out, self._nodes.pop(), compress)
+            node = self._nodes.pop()
+            write_string(out, _raw_id(node.base_id), False)
+            write_string(out, listpack_of(node), compress)
         return not self._nodes
 
 
@@ -136,29 +133,6 @@ class _PendingIds(Part):
                 assert delivery is not None
                 write_i64_le(out, delivery.time_ms)
                 write_length(out, delivery.count & UINT64_MAX)
-
-
-def _write_node(out: BytesWriter, node: StreamNode, compress: bool) -> None:
-    pack = ListpackWriter()
-    for number in (len(node.ids), 0, len(node.names)):
-        pack.add_integer(number)
-    for name in node.names:
-        pack.add(name)
-    pack.add_integer(0)
-    for position, entry_id in enumerate(node.ids):
-        fields = fields_of(node.entries[position])
-        shares_names = node.shares_names(fields)
-        pack.add_integer(_SHARES_NAMES if shares_names else 0)
-        pack.add_integer(_signed(id_milliseconds(entry_id) - node.base_milliseconds))
-        pack.add_integer(_signed(id_sequence(entry_id) - node.base_sequence))
-        if not shares_names:
-            pack.add_integer(len(fields) // 2)
-        for index, text in enumerate(fields):
-            if index & 1 or not shares_names:
-                pack.add(text)
-        pack.add_integer(len(node.names) + 3 if shares_names else len(fields) + 4)
-    write_string(out, _raw_id(node.base_id), False)
-    write_string(out, pack.finish(), compress)
 
 
 def _write_after_nodes(out: BytesWriter, stream: StreamValue, layout: int) -> Iterator[Part | None]:
@@ -235,6 +209,10 @@ def _raw_id(entry_id: int) -> bytes:
     return entry_id.to_bytes(_ID_BYTES, "big")
 
 
+def _id_from(raw_id: bytes) -> int:
+    return make_id(int(read_u64_be(raw_id, 0)), int(read_u64_be(raw_id, 8)))
+
+
 def _signed(number: int) -> int:
     """The number as 64 bits of two's complement hold it."""
     if -(1 << 60) < number < 1 << 60:
@@ -243,13 +221,9 @@ def _signed(number: int) -> int:
     return number if number <= INT64_MAX else number - UINT64_MAX - 1
 
 
-def _unsigned(number: int) -> int:
-    return number if 0 <= number < 1 << 60 else number & UINT64_MAX
-
-
 def _read(reader: Reader, code: int) -> Filling:
     stream = StreamValue()
-    return Filling(stream, _fill_stream(reader, stream, _CODES.index(code) + 1))
+    return Filling(stream, _fill_stream(reader, stream, _LAYOUTS[code]))
 
 
 def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
@@ -257,7 +231,12 @@ def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[N
         raw_id = reader.string()
         if len(raw_id) != _ID_BYTES:
             raise DamagedError("a stream node has a malformed id")
-        _read_node(stream, int.from_bytes(raw_id, "big"), _Elements(reader.string()))
+        base_id = _id_from(raw_id)
+        if stream.nodes and base_id <= stream.top_id():
+            raise DamagedError("a stream's nodes are out of order")
+        node = node_of(base_id, reader.string())
+        if node.ids:
+            stream.add_node(node)
         yield
     # Redis loads and saves again a stream whose stored length is wrong, so the entries decide.
     reader.number()
@@ -265,7 +244,9 @@ def _fill_stream(reader: Reader, stream: StreamValue, layout: int) -> Iterator[N
     if stream.last_id < stream.top_id():
         raise DamagedError("a stream has entries past its last id")
     if layout >= 2:
-        _read_id(reader)  # The first id, which the entries already tell.
+        # The halves of the first id, which the entries already tell.
+        reader.number()
+        reader.number()
         stream.max_deleted_id = _read_id(reader)
         stream.entries_added = reader.number()
     for _ in range(reader.count()):
@@ -295,74 +276,6 @@ def _read_idempotence(reader: Reader, stream: StreamValue) -> Iterator[None]:
         stream.idempotence = idempotence
 
 
-@final
-class _Elements:
-    def __init__(self, listpack: bytes) -> None:
-        self._elements = read_listpack(listpack)
-        self._position = 0
-
-    def any_left(self) -> bool:
-        return self._position < len(self._elements)
-
-    def take(self, count: int) -> list[bytes]:
-        if not 0 < count <= len(self._elements) - self._position:
-            raise DamagedError("a stream entry has an impossible number of fields")
-        self._position += count
-        return self._elements[self._position - count : self._position]
-
-    def one(self) -> bytes:
-        if not self.any_left():
-            raise DamagedError("a stream entry has an impossible number of fields")
-        self._position += 1
-        return self._elements[self._position - 1]
-
-    def integer(self) -> int:
-        number = parse_int(self.one())
-        if number is None:
-            raise DamagedError("a stream node lacks a number")
-        return number
-
-    def expect(self, number: int) -> None:
-        if self.integer() != number:
-            raise DamagedError("a stream entry does not end where it says")
-
-
-def _read_node(stream: StreamValue, base_id: int, elements: _Elements) -> None:
-    if stream.nodes and base_id <= stream.top_id():
-        raise DamagedError("a stream's nodes are out of order")
-    expected_length = stream.length + elements.integer()
-    deleted_left = elements.integer()
-    names = elements.take(elements.integer())
-    elements.expect(0)
-    base_milliseconds = id_milliseconds(base_id)
-    base_sequence = id_sequence(base_id)
-    started = False
-    while elements.any_left():
-        flags = elements.integer()
-        milliseconds = _unsigned(base_milliseconds + elements.integer())
-        entry_id = make_id(milliseconds, _unsigned(base_sequence + elements.integer()))
-        if flags & _SHARES_NAMES:
-            fields = names + names
-            for index, name in enumerate(names):
-                fields[2 * index] = name
-                fields[2 * index + 1] = elements.one()
-            elements.expect(len(names) + 3)
-        else:
-            fields = elements.take(2 * elements.integer())
-            elements.expect(len(fields) + 4)
-        if flags & _DELETED:
-            deleted_left -= 1
-            continue
-        if entry_id < base_id or (started and entry_id <= stream.last_id):
-            raise DamagedError("a stream's entries are out of order")
-        if not started:
-            stream.start_node(base_id, names)
-            started = True
-        stream.append(entry_id, fields, 0, 0)
-    if stream.length != expected_length or deleted_left:
-        raise DamagedError("a stream node's count differs from its entries")
-
-
 def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[None]:
     name = reader.string()
     if name in stream.groups:
@@ -374,7 +287,7 @@ def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[No
     unknown = Consumer(b"", 0, NEVER_ACTIVE)
     pending_count = reader.count()
     for _ in range(pending_count):
-        entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+        entry_id = _id_from(reader.raw(_ID_BYTES))
         time_ms = reader.int64()
         group.assign(entry_id, unknown, time_ms, _signed(reader.number()))
         yield
@@ -387,14 +300,14 @@ def _read_group(reader: Reader, stream: StreamValue, layout: int) -> Iterator[No
         consumer = group.add_consumer(name, seen_ms, reader.int64() if layout >= 3 else seen_ms)
         yield
         for _ in range(reader.count()):
-            entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+            entry_id = _id_from(reader.raw(_ID_BYTES))
             delivery = group.pending.get(entry_id)
             if delivery is None or delivery.consumer is not unknown:
                 raise DamagedError("a consumer owns an entry that is not pending for it")
             group.assign(entry_id, consumer, delivery.time_ms, delivery.count)
             yield
     for _ in range(reader.count() if layout >= 5 else 0):
-        entry_id = int.from_bytes(reader.raw(_ID_BYTES), "big")
+        entry_id = _id_from(reader.raw(_ID_BYTES))
         delivery = group.pending.get(entry_id)
         if delivery is None or delivery.consumer is not unknown:
             raise DamagedError("a released entry is not pending, or has a consumer")

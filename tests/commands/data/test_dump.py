@@ -258,3 +258,30 @@ def test_edited_streams_pass_both_ways(rig, reference_port, seed):
         restored = redis("RESTORE", "s", 0, ours("DUMP s"), "REPLACE")
         redis("CONFIG SET sanitize-dump-payload no")
         assert (restored, describe_value(redis, "s")) == ("OK", expected)
+
+
+def test_a_streams_extreme_ids_and_numbers_survive_a_payload(rig):
+    send = rig.connect()
+    halves = [0, 1, 127, 4096, 10**8, 2**60, 2**63 - 1, 2**63, 2**64 - 1]
+    values = ["", "-", "-1", "007", "12345678", -(2**63), 2**63, "7 bytes", "x" * 64, "x" * 65]
+    for place, entry_id in enumerate(f"{high}-{low}" for high in halves[1:] for low in halves):
+        name = "other" if place % 7 == 6 else 12
+        send("XADD", "s", entry_id, name, values[place % len(values)], "", place)
+    assert send("RESTORE", "copy", 0, send("DUMP s")) == "OK"
+    assert send("XRANGE copy - +") == send("XRANGE s - +")
+    assert send("XLEN copy") == 72
+
+
+@needs_reference
+def test_a_restored_node_counts_its_deleted_entries_as_redis_does(rig, reference_port):
+    ours = rig.connect()
+    with Connection(reference_port) as redis:
+        redis("DEL s")
+        for number in range(1, 91):
+            redis("XADD", "s", number, "f", "v")
+        redis("XDEL", "s", *range(1, 31))
+        ours("RESTORE", "s", 0, redis("DUMP s"))
+        for send in (ours, redis):
+            for number in range(91, 111):
+                send("XADD", "s", number, "f", "v")
+        assert ours("XTRIM s MAXLEN ~ 10") == redis("XTRIM s MAXLEN ~ 10") == 70
