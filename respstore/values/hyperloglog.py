@@ -15,7 +15,7 @@ changes its argument. "Registers", unpacked, are a `bytes` with one register in 
 import math
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_i64_le, write_i64_le
+from librt.strings import BytesWriter, read_i64_le, write_i64_le, write_u16_le, write_u32_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8, u64
 
@@ -29,6 +29,8 @@ _NOT_A_COUNTER: Final = "WRONGTYPE Key is not a valid HyperLogLog string value."
 _CORRUPT: Final = "INVALIDOBJ Corrupted HLL object detected"
 _HEADER_BYTES: Final = 16
 _DENSE_BYTES: Final = _HEADER_BYTES + REGISTERS * 6 // 8
+# Eight dense registers take six bytes, and are read from the word that ends with those.
+_FIRST_WORD: Final = _HEADER_BYTES - 2
 _INDEX_BITS: Final = 14
 _HIGHEST_RANK: Final = 51
 _HIGHEST_SPARSE_RANK: Final = 32
@@ -36,7 +38,9 @@ _RUNS_TIDIED: Final = 5
 # HYLL
 _MAGIC: Final = 0x48594C4C
 _STALE: Final = 0x80
-_SIXTY_FOURS: Final = 0x4040404040404040
+# The highest bit of each of eight registers in the dense encoding, and their other bits.
+_HIGH_BITS: Final = 0x820820820820
+_LOW_BITS: Final = 0x7DF7DF7DF7DF
 _NO_REGISTERS: Final = bytes(REGISTERS)
 # 1 / (2 ln 2)
 _ALPHA: Final = 0.7213475204444817
@@ -107,15 +111,21 @@ def _register_of(element: bytes) -> tuple[i64, i64]:
     return i64(hashed & (REGISTERS - 1)), rank
 
 
-def merge(counter: bytes, registers: bytes, sparse_max_bytes: int) -> bytes:
-    """The counter with these registers, none of which is below its own."""
+def merge(counters: list[bytes], into: bytes, sparse_max_bytes: int) -> bytes:
+    """The counter `into`, raised to the highest of each register among some that include it."""
+    dense = [counter for counter in counters if is_dense(counter)]
+    if len(dense) == len(counters) > 0:
+        return _dense_union(into, dense)
+    registers = unpack_union(counters)
+    if dense:
+        return _pack(into, registers)
     landmark = _Landmark()
     for index in range(i64(REGISTERS)):
         if registers[index]:
-            if is_dense(counter):
-                return _pack(counter, registers)
-            counter = _raise_sparse(counter, index, registers[index], sparse_max_bytes, landmark)
-    return counter
+            if is_dense(into):
+                return _pack(into, registers)
+            into = _raise_sparse(into, index, registers[index], sparse_max_bytes, landmark)
+    return into
 
 
 def cached_count(counter: bytes | bytearray) -> int | None:
@@ -143,32 +153,49 @@ def unpack(counter: bytes) -> bytes:
 
 def unpack_union(counters: list[bytes]) -> bytes:
     """The highest of each register among the counters."""
-    highest = _NO_REGISTERS
-    for counter in counters:
-        if is_dense(counter):
-            highest = _raised_to_dense(highest, counter)
+    dense = [counter for counter in counters if is_dense(counter)]
     registers = BytesWriter()
-    registers.write(highest)
+    if dense:
+        _write_unpacked(registers, _dense_union(dense[0], dense) if len(dense) > 1 else dense[0])
+    else:
+        registers.write(_NO_REGISTERS)
     for counter in counters:
         if not is_dense(counter):
             _raise_to_runs(registers, counter)
     return registers.getvalue()
 
 
-def _raised_to_dense(registers: bytes, counter: bytes) -> bytes:
-    """The higher of each pair of registers, found for eight at a time in one word."""
+def _begin_dense(model: bytes) -> BytesWriter:
     out = BytesWriter()
-    for group in range(i64(REGISTERS // 8)):
-        # The word that ends with the group's six bytes.
-        word = read_i64_le(counter, _HEADER_BYTES + group * 6 - 2) >> 16
+    out.write(b"HYLL\x00" + model[5:_HEADER_BYTES])
+    return out
+
+
+def _dense_union(model: bytes, counters: list[bytes]) -> bytes:
+    """Of dense counters, with the header of `model`. Eight registers are compared at a time."""
+    highest = counters[0]
+    for counter in counters[1:] or counters:
+        out = _begin_dense(model)
+        for offset in range(i64(_FIRST_WORD), _DENSE_BYTES - 7, 6):
+            word = read_i64_le(counter, offset) >> 16
+            other = read_i64_le(highest, offset) >> 16
+            # A register keeps the high bit that it is lent where its low bits are not the lower.
+            low_wins = (word & _LOW_BITS | _HIGH_BITS) - (other & _LOW_BITS)
+            differing = word ^ other
+            wins = (word & differing | low_wins & ~differing) & _HIGH_BITS
+            word = other ^ differing & (wins << 1) - (wins >> 5)
+            write_u32_le(out, int(word & 0xFFFFFFFF))
+            write_u16_le(out, int(word >> 32 & 0xFFFF))
+        highest = out.getvalue()
+    return highest
+
+
+def _write_unpacked(out: BytesWriter, counter: bytes) -> None:
+    for offset in range(i64(_FIRST_WORD), _DENSE_BYTES - 7, 6):
+        word = read_i64_le(counter, offset) >> 16
         word = word & 0xFFFFFF | (word >> 24 & 0xFFFFFF) << 32
         word = word & 0x00000FFF00000FFF | (word & 0x00FFF00000FFF000) << 4
-        word = word & 0x003F003F003F003F | (word & 0x0FC00FC00FC00FC0) << 2
-        other = read_i64_le(registers, group * 8)
-        # In each byte, 64 + word - other keeps its 64 exactly where word is not the lower.
-        wins = (word | _SIXTY_FOURS) - other & _SIXTY_FOURS
-        write_i64_le(out, other ^ (word ^ other) & wins - (wins >> 6))
-    return out.getvalue()
+        write_i64_le(out, word & 0x003F003F003F003F | (word & 0x0FC00FC00FC00FC0) << 2)
 
 
 def _raise_to_runs(registers: BytesWriter, counter: bytes) -> None:
@@ -250,8 +277,7 @@ def _tau(share: float) -> float:
 
 
 def _pack(counter: bytes, registers: bytes) -> bytes:
-    out = BytesWriter()
-    out.write(b"HYLL\x00" + counter[5:_HEADER_BYTES])
+    out = _begin_dense(counter)
     for group in range(i64(REGISTERS // 8)):
         word = read_i64_le(registers, group * 8)
         word = word & 0x003F003F003F003F | word >> 2 & 0x0FC00FC00FC00FC0

@@ -102,12 +102,9 @@ def pfcount(session: Session, keys: list[bytes]) -> int:
 )
 def pfmerge(session: Session, key: bytes, source_keys: list[bytes]) -> Reply:
     sources = _read_all(session.db, [key] + source_keys)
-    registers = hll.unpack_union(sources)
     old = _as_counter(session.db.write(key))
-    counter = as_string(old) or hll.EMPTY
-    if any(hll.is_dense(source) for source in sources):
-        counter = hll.to_dense(counter)
-    counter = hll.merge(counter, registers, session.instance.config.hll_sparse_max_bytes)
+    sparse_max_bytes = session.instance.config.hll_sparse_max_bytes
+    counter = hll.merge(sources, as_string(old) or hll.EMPTY, sparse_max_bytes)
     _store(session.db, key, old is not None, counter)
     return OK
 

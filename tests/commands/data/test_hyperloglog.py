@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 
 from tests.support.wire import Error
@@ -100,3 +102,14 @@ def test_a_dense_counter_changes_in_place_and_leaves_its_copies(rig):
     assert (before, changed) == (client("GET copy"), 1)
     assert [client("PFCOUNT p"), client("PFCOUNT copy"), client("PFADD p c")] == [4, 2, 0]
     assert [client("PFADD p e"), client("PFCOUNT p")] == [1, 5]
+
+
+def test_a_union_of_dense_counters_has_the_highest_of_each_register(rig):
+    send, random = rig.connect(), Random(5)
+    for key in "abc":
+        send("SET", key, b"HYLL" + bytes(11) + b"\x80" + random.randbytes(12288))
+    registers = [send("PFDEBUG", "GETREG", key) for key in "abc"]
+    count = send("PFCOUNT a b c")
+    send("PFMERGE a b c")
+    assert send("PFDEBUG GETREG a") == list(map(max, *registers))
+    assert send("PFCOUNT a") == count
