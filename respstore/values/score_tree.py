@@ -85,11 +85,9 @@ class ScoreTree(Scored):
         if children is None:
             self.delete(start, stop)
             return
-        index: i64 = 0
-        while start >= children[index].size:
-            start -= children[index].size
-            stop -= children[index].size
-            index += 1
+        index, before = _child_at(children, start, self.size + stop - start)
+        start -= before
+        stop -= before
         first = index
         while stop > 0:
             size = children[index].size
@@ -126,20 +124,10 @@ class ScoreTree(Scored):
         if children is None:
             found.extend(self, start, stop)
             return
-        index: i64 = 0
-        before: i64 = 0
-        if start * 2 > self.size:
-            index = len(children)
-            before = self.size
-            while before > start:
-                index -= 1
-                before -= children[index].size
+        index, before = _child_at(children, start, self.size)
         while before < stop:
             size = children[index].size
-            if start < before + size:
-                children[index].collect(
-                    max(start, before) - before, min(stop - before, size), found
-                )
+            children[index].collect(max(start, before) - before, min(stop - before, size), found)
             before += size
             index += 1
 
@@ -196,6 +184,23 @@ class ScoreTree(Scored):
         left.size += right.size
         if len(left.scores) > _WIDEST:
             self._split_child(index)
+
+
+def _child_at(children: list[ScoreTree], rank: i64, total: i64) -> tuple[i64, i64]:
+    """The index of the child that has a rank, sought from the nearer end, and its first rank."""
+    index: i64 = 0
+    before: i64 = 0
+    if rank * 2 > total:
+        index = len(children)
+        before = total
+        while before > rank:
+            index -= 1
+            before -= children[index].size
+    else:
+        while rank >= before + (size := children[index].size):
+            before += size
+            index += 1
+    return index, before
 
 
 def _total_size(nodes: list[ScoreTree]) -> i64:
