@@ -8,13 +8,15 @@ from respstore.config.settings import BY_NAME, Config
 
 
 def change(
-    config: Config, pairs: list[tuple[str, str]], apply: Callable[[list[str]], None]
+    config: Config,
+    release: Release,
+    pairs: list[tuple[str, str]],
+    apply: Callable[[list[str]], None],
 ) -> None:
     """Set every directive, then `apply` those that changed. Errors have CONFIG SET's wording.
 
     If `apply` raises ConfigError, the old values come back and are applied again.
     """
-    release = Release(config.answer_as)
     directives = _directives_of(pairs, release)
     before: dict[Directive, object] = {}
     after: dict[Directive, object] = {}
@@ -28,13 +30,15 @@ def change(
             before[directive], after[directive] = present, value
     if after:
         names = [directive.name for directive in after]
-        given = config.given
-        config.given = given | set(names)
+        given: set[str] = config.given
+        newly_given = [name for name in names if name not in given]
+        for name in newly_given:
+            given.add(name)
         _take(config, after)
         try:
             apply(names)
         except ConfigError as error:
-            config.given = given
+            given.difference_update(newly_given)
             _take(config, before)
             apply(names)
             # Where the message names none of them, Redis's "possibly related" covers the guess.

@@ -28,6 +28,8 @@ class Binding:
         self.flags = command.flags
         self.arity = signature.arity
         self.is_container = len(command.subcommands) > 0
+        # Of a container, those that have been used. Spellings in mixed case are too many to keep.
+        self.subcommands: dict[bytes, Binding] = {}
         self.is_store_command = command.group == "objectstore"
         self.store_position = signature.store_position
         self.first_keys = signature.key_specs[0] if signature.key_specs else None
@@ -103,14 +105,23 @@ class Bindings:
             self._last_spelling = spelling
             self._last = binding
         if binding is not None and binding.is_container and len(args) > 1:
-            command = binding.command.subcommands.get(args[1].lower())
-            return self._bind(command) if command is not None and self._offers(command) else None
+            return binding.subcommands.get(args[1]) or self._find_under(binding, args[1])
+        return binding
+
+    def _find_under(self, container: Binding, spelling: bytes) -> Binding | None:
+        command = container.command.subcommands.get(spelling.lower())
+        if command is None or not self._offers(command):
+            return None
+        binding = self._bind(command)
+        if spelling.isupper() or spelling.islower():
+            container.subcommands[spelling] = binding
         return binding
 
     def forget_spellings(self) -> None:
         """After `answer-as` changed, which may give a name another meaning, or none."""
         for command, binding in self._by_command.items():
             binding.offered_arity = command.arity_in(self._instance.release)
+            binding.subcommands.clear()
         self._by_spelling.clear()
         self._last_spelling = b""
         self._last = None

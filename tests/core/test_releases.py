@@ -246,6 +246,14 @@ def test_loading_a_library_again_and_again_keeps_no_memory(rig):
     assert kilobytes_after(1) + 50 > kilobytes_after(300)
 
 
+def test_a_subcommand_that_has_been_used_goes_with_its_release(rig):
+    client = rig.connect()
+    assert client("CLIENT NO-TOUCH OFF") == client("client no-touch off") == "OK"
+    client("CONFIG SET answer-as 7.0")
+    assert "unknown subcommand" in client("CLIENT NO-TOUCH OFF")
+    assert "unknown subcommand" in client("client no-touch off")
+
+
 def test_a_wait_outlasts_its_command(rig):
     waiter, other = rig.connect(), rig.connect()
     assert waiter("BLMPOP 1 1 list LEFT") is WAITING

@@ -71,6 +71,14 @@ def test_it_refuses_what_a_redis_cluster_refuses(cluster, tmp_path):
             assert [ours(each) for each in REQUESTS] == [theirs(each) for each in REQUESTS]
 
 
+def test_a_node_that_is_alone_knows_its_own_id(cluster):
+    with Connection(cluster.port) as client:
+        own_id = client("CLUSTER MYID")
+        assert client("CLUSTER NODES").startswith(own_id)
+        assert client("CLUSTER", "REPLICAS", own_id) == []
+        assert client("CLUSTER", "COUNT-FAILURE-REPORTS", own_id) == 0
+
+
 def test_without_a_cluster(same_as_redis):
     same_as_redis("""
         CLUSTER INFO

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Final
 
-from respstore.base.errors import SYNTAX, ReplyError, to_bytes
+from respstore.base.errors import SYNTAX, ReplyError, to_bytes, to_text
 from respstore.base.numbers import to_int, to_int_between
 from respstore.base.releases import Since
 from respstore.commands.arguments.options import OptionCursor
@@ -25,7 +25,6 @@ from respstore.core.spec.tips import VARIES
 from respstore.keyspace.slot_ledger import SLOTS
 from respstore.resp.replies import OK, Reply, Verbatim
 from respstore.services.cluster.routing import Routing
-from respstore.services.cluster.servers import id_of
 from respstore.services.cluster.slots import key_slot, to_slot
 from respstore.services.cluster.state import NOT_A_CLUSTER, Cluster
 from respstore.services.cluster.view import View
@@ -48,6 +47,10 @@ def _node(session: Session) -> Cluster:
 
 def _view(session: Session) -> View:
     return View(_node(session), session.local_address)
+
+
+def _unknown(node_id: bytes) -> ReplyError:
+    return ReplyError(f"ERR Unknown node {to_text(node_id)}")
 
 
 @cluster.command("CLUSTER|INFO", WHILE_STALE, "Report the cluster's state.", tips=VARIES)
@@ -77,14 +80,14 @@ def shards(session: Session) -> Reply:
 
 @cluster.command("CLUSTER|MYID", WHILE_STALE, "Get this node's id.")
 def my_id(session: Session) -> Reply:
-    return _view(session).me.id
+    return _node(session).my_id()
 
 
 @cluster.command(
     "CLUSTER|MYSHARDID", WHILE_STALE, "Get this node's shard's id.", since="7.2", tips=VARIES
 )
 def my_shard_id(session: Session) -> Reply:
-    return id_of(_node(session).shard_name)
+    return _node(session).shard_id
 
 
 @cluster.command(
@@ -100,10 +103,13 @@ def links(session: Session) -> Reply:
 )
 @cluster.command("CLUSTER|SLAVES node-id", ADMIN | WHILE_STALE, "As REPLICAS.", tips=VARIES)
 def replicas(session: Session, node_id: bytes) -> Reply:
-    view = _view(session)
-    shard, member = view.find(node_id)
+    found = _node(session).find(to_text(node_id))
+    if found is None:
+        return _unknown(node_id)
+    shard, member = found
     if member is not shard.primary:
         raise ReplyError("ERR The specified node is not a master")
+    view = _view(session)
     return [view.line(shard, replica) for replica in shard.replicas]
 
 
@@ -114,8 +120,8 @@ def replicas(session: Session, node_id: bytes) -> Reply:
     tips=VARIES,
 )
 def count_failure_reports(session: Session, node_id: bytes) -> Reply:
-    _, member = _view(session).find(node_id)
-    return int(not member.is_up)
+    found = _node(session).find(to_text(node_id))
+    return _unknown(node_id) if found is None else int(not found[1].is_up)
 
 
 @cluster.command(

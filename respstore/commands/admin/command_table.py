@@ -88,7 +88,7 @@ def list_(session: Session, words: list[bytes]) -> Reply:
         case b"ACLCAT":
             return catalogue.names_by_category.get(words[2].lower(), [])
         case b"PATTERN":
-            return Glob(words[2], ignore_case=True).select(catalogue.names)
+            return Glob(words[2].lower()).select(catalogue.names)
     raise ReplyError(SYNTAX)
 
 

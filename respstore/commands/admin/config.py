@@ -16,7 +16,7 @@ from respstore.services.access.control import AccessControl
 
 _FLAGS: Final = ADMIN | NO_SCRIPT | ANY_TIME
 _BY_WORD: Final = {name.encode(): directive for name, directive in BY_NAME.items()}
-_LISTED: Final = [word for word, directive in _BY_WORD.items() if not directive.hidden]
+_LISTED: Final = sorted([word for word, directive in _BY_WORD.items() if not directive.hidden])
 
 settings = Family("server", since="2.0")
 settings.container("CONFIG", "Read and change the server's settings.")
@@ -31,18 +31,20 @@ settings.container("CONFIG", "Read and change the server's settings.")
 def get(session: Session, patterns: list[bytes]) -> Reply:
     config = session.instance.config
     release = session.instance.release
+    show = config.show
     shown: set[bytes] = set()
-    found: list[tuple[bytes, str]] = []
+    found: dict[bytes, str] = {}
     for pattern in patterns:
         name = pattern.lower()
         is_name = name in _BY_WORD
         for word in [name] if is_name else Glob(name).select(_LISTED):
-            if word not in shown and _BY_WORD[word].is_offered(word.decode(), release):
+            directive = _BY_WORD[word]
+            if word not in shown and directive.is_offered(word.decode(), release):
                 shown.add(word)
                 # Redis repeats a name as it was spelled.
-                found.append((pattern if is_name else word, config.show(_BY_WORD[word])))
-    # Valkey promises this order, and Redis none.
-    return dict(sorted(found))
+                found[pattern if is_name else word] = show(directive)
+    # Valkey promises this order, and Redis none. One pattern's names are in it already.
+    return found if len(patterns) == 1 else dict(sorted(found.items()))
 
 
 def _secret_values(args: list[bytes]) -> list[int]:
@@ -62,8 +64,9 @@ def set_(session: Session, words: list[bytes]) -> Reply:
     if len(words) % 2:
         raise ReplyError(SYNTAX)
     pairs = [(to_text(words[at]), to_text(words[at + 1])) for at in range(0, len(words), 2)]
+    instance = session.instance
     try:
-        change(session.instance.config, pairs, session.instance.configure)
+        change(instance.config, instance.release, pairs, instance.configure)
     except ConfigError as error:
         raise ReplyError(f"ERR {error}") from None
     return OK

@@ -144,11 +144,11 @@ def hello(session: Session, words: list[bytes]) -> Reply:
     session.resp3 = protocol == 3
     config = session.instance.config
     product, version = session.instance.release.introduction()
-    fields: list[Reply] = [b"server", product, b"version", version]
-    fields += [b"proto", protocol, b"id", session.id]
-    fields += [b"mode", b"cluster" if config.cluster_enabled else b"standalone"]
-    fields += [b"role", b"master" if config.replicaof is None else b"replica"]
-    fields += [b"modules", session.instance.table.describe_modules(session.instance.release)]
+    mode = b"cluster" if config.cluster_enabled else b"standalone"
+    role = b"master" if config.replicaof is None else b"replica"
+    modules = session.instance.table.describe_modules(session.instance.release)
+    fields: list[Reply] = [b"server", product, b"version", version, b"proto", protocol]
+    fields += [b"id", session.id, b"mode", mode, b"role", role, b"modules", modules]
     if config.availability_zone and session.instance.release.is_valkey:
         fields += [b"availability_zone", config.availability_zone]
     return MapReply(fields)

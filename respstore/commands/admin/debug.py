@@ -107,8 +107,7 @@ def module_load(session: Session, path: bytes, words: list[bytes]) -> Reply:
 
 @debug.command("MODULE|UNLOAD name", _MODULE_FLAGS, "Unsupported.")
 def module_unload(session: Session, name: bytes) -> Reply:
-    modules = session.instance.table.modules_in(session.instance.release)
-    if any(module.name == to_text(name) for module in modules):
+    if session.instance.table.has_module(to_text(name), session.instance.release):
         reason = "the module exports one or more module-side data types, can't unload"
     else:
         reason = "no such module with that name"

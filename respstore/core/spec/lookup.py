@@ -5,7 +5,7 @@ from typing import final
 from respstore.base.releases import Release
 from respstore.core.spec.command import CATEGORIES, Command
 from respstore.core.spec.module import Module
-from respstore.resp.replies import Reply
+from respstore.resp.replies import MapReply, Reply
 
 
 @final
@@ -16,6 +16,7 @@ class CommandTable:
         self.built_in = built_in
         self.modules = modules
         self.categories = CATEGORIES + [name for each in modules for name in each.categories]
+        self._descriptions: dict[Release, list[Reply]] = {}
 
     def get(self, name: bytes) -> Command | None:
         command = self.built_in.get(name)
@@ -48,17 +49,29 @@ class CommandTable:
         """Those that the release lists as modules."""
         return [each for each in self.modules if each.name and release.has(each.since)]
 
-    def describe_modules(self, release: Release) -> list[dict[bytes, Reply]]:
-        """As MODULE LIST and HELLO give them."""
-        return [
-            {b"name": each.name, b"ver": each.version(release), b"path": b"", b"args": []}
-            for each in self.modules_in(release)
-        ]
+    def has_module(self, name: str, release: Release) -> bool:
+        for module in self.modules:
+            if name and module.name == name:
+                return release.has(module.since)
+        return False
+
+    def describe_modules(self, release: Release) -> list[Reply]:
+        """As MODULE LIST and HELLO give them. The list is shared, and must not be changed."""
+        described = self._descriptions.get(release)
+        if described is None:
+            described = [_describe(each, release) for each in self.modules_in(release)]
+            self._descriptions[release] = described
+        return described
 
     def commands(self) -> list[Command]:
         """All of them, which imports every module."""
         of_modules = [each for module in self.modules for each in module.commands().values()]
         return [*self.built_in.values(), *of_modules]
+
+
+def _describe(module: Module, release: Release) -> Reply:
+    name, version = module.name.encode(), module.version(release)
+    return MapReply([b"name", name, b"ver", version, b"path", b"", b"args", []])
 
 
 def with_subcommands(commands: list[Command]) -> list[Command]:

@@ -4,6 +4,8 @@ A user in use is never changed. `changed` gives a new one, so a list of rules ap
 at all. Only the SHA-256 of a password is kept.
 """
 
+from hashlib import sha256
+from hmac import compare_digest
 from typing import Final, final
 
 from respstore.core.spec.lookup import CommandTable
@@ -53,8 +55,6 @@ class User:
 
     def accepts(self, password_hash: bytes) -> bool:
         """The time this takes does not depend on how much of a password is right."""
-        from hmac import compare_digest
-
         is_accepted = self.needs_no_password
         for each in self.password_hashes:
             is_accepted |= compare_digest(password_hash, each)
@@ -117,8 +117,6 @@ def check_user_name(name: bytes) -> None:
 
 
 def hash_password(password: bytes) -> bytes:
-    from hashlib import sha256
-
     return sha256(password).hexdigest().encode()
 
 

@@ -19,6 +19,7 @@ from respstore.core.spec.flags import (
     NEEDS_ALL_KEYS,
     PUBSUB,
     READ,
+    RUNS_QUEUE,
     TAKES_LOCKS,
     WHOLE_STORE,
     WRITE,
@@ -99,10 +100,12 @@ class Routing(Service):
             # ASKING holds for one command, or for the whole of a transaction.
             if is_exec(session, command) or not _stays_in_transaction(session, command):
                 self.asking.discard(session)
+            if session.db.store is None and not _concerns_slots(command):
+                return None
             slots = slots_of(session, command, args)
             refusal = self._refusal(session, command, args, slots, is_asking)
             if self._scripting.current.session is None:
-                self._script_slot = min(slots, default=_NO_SLOT)
+                self._script_slot = min(slots) if slots else _NO_SLOT
                 self._script_is_asking = is_asking
         if refusal is None and not self._cluster.is_alone:
             refusal = _partial_refusal(session, command, args)
@@ -159,7 +162,7 @@ class Routing(Service):
                 f"ERR Command '{command.name}' in script attempted to access keys "
                 "that don't hash to the same slot"
             )
-        slot = min(slots, default=_NO_SLOT)
+        slot = min(slots) if slots else _NO_SLOT
         refusal = self._refusal(session, command, args, slots, self._script_is_asking)
         if refusal is not None and not self._may_finish(slot, refusal):
             if refusal.message == CLUSTER_DOWN:
@@ -226,6 +229,19 @@ def _deciding_position(command: Command) -> int:
     if command.cluster_refusal is not None or command.flags & NEEDS_ALL_KEYS:
         return 0
     return command.signature().store_position or command.only_key_position()
+
+
+def _concerns_slots(command: Command) -> bool:
+    """False for one that any node may run, in a numbered database, whatever its arguments are."""
+    signature = command.signature()
+    return (
+        len(signature.key_specs) > 0
+        or signature.store_position > 0
+        or command.flags & (WRITE | NEEDS_ALL_KEYS | NAMES_LOCK | RUNS_QUEUE) != 0
+        or command.find_keys is not None
+        or command.flags_for is not None
+        or command.cluster_refusal is not None
+    )
 
 
 def slots_of(session: Session, command: Command, args: list[bytes]) -> set[int]:

@@ -18,7 +18,7 @@ from respstore.core.instance import Instance
 from respstore.keyspace.named import shown
 from respstore.keyspace.slot_ledger import SlotMap
 from respstore.services.cluster.layouts import first_layout, merge
-from respstore.services.cluster.servers import Member, Shard
+from respstore.services.cluster.servers import Member, Shard, id_of
 from respstore.services.cluster.slots import SlotIndex, key_slot
 
 NOT_A_CLUSTER: Final = "ERR This instance has cluster support disabled"
@@ -35,6 +35,7 @@ class Cluster(Service):
         config = instance.config
         self.is_alone = not config.cluster_shard
         self.shard_name = config.cluster_shard or os.urandom(20).hex()
+        self.shard_id = id_of(self.shard_name)
         self.ledger = instance.keyspace.ledger
         self.index = SlotIndex()
         # The address under which its shard lists this node, where the settings do not say.
@@ -46,6 +47,10 @@ class Cluster(Service):
         # Sends a channel's message to the other nodes.
         self.relay: Callable[[bytes, bytes], None] | None = None
         self._shards: dict[str, Shard] = {}
+        # A node that is alone has whichever address a client came by, so its id is not made of one.
+        only_member = Member("", 0)
+        only_member.id = self.shard_name
+        self._only_shard = Shard(self.shard_name, only_member, [])
         self._first_layout = first_layout(
             [self.shard_name] if self.is_alone else config.cluster_shards
         )
@@ -165,6 +170,16 @@ class Cluster(Service):
     def shards(self) -> list[Shard]:
         """The cluster's members, and this node's shard even if it has yet to join."""
         return [self.shard(name) for name in sorted({*self.slot_map().members(), self.shard_name})]
+
+    def my_id(self) -> str:
+        return self.shard_name if self.is_alone else Member(*self.address()).id
+
+    def find(self, node_id: str) -> tuple[Shard, Member] | None:
+        for shard in [self._only_shard] if self.is_alone else self.shards():
+            for member in shard.members():
+                if member.id == node_id:
+                    return shard, member
+        return None
 
     def redirection(self, verb: str, slot: int, shard: str) -> ReplyError:
         """MOVED or ASK to a shard's primary, or CLUSTERDOWN if it has none to send a client to."""

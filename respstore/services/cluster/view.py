@@ -1,6 +1,5 @@
 """The cluster as one node describes it to one client, in the shapes of CLUSTER's replies."""
 
-from respstore.base.errors import ReplyError, to_text
 from respstore.keyspace.slot_ledger import IMPORTING, SLOTS
 from respstore.resp.replies import Reply
 from respstore.services.cluster.servers import Member, Shard, id_of
@@ -18,7 +17,7 @@ class View:
         self._config = cluster.instance.config
         if cluster.is_alone:
             self.me = Member(*self._address_alone(local_address))
-            self.me.id = cluster.shard_name
+            self.me.id = cluster.my_id()
             self.shards = [Shard(cluster.shard_name, self.me, [])]
         else:
             self.shards = cluster.shards()
@@ -36,13 +35,6 @@ class View:
                 ranges.append((ranges.pop()[0] if joins else first, last))
                 if not cluster.is_alone:
                     self._epochs[claim.owner] = max(self._epochs[claim.owner], claim.version)
-
-    def find(self, node_id: bytes) -> tuple[Shard, Member]:
-        for shard in self.shards:
-            for member in shard.members():
-                if member.id == to_text(node_id):
-                    return shard, member
-        raise ReplyError(f"ERR Unknown node {to_text(node_id)}")
 
     def is_served(self, shard: Shard) -> bool:
         if shard.primary is self.me:
@@ -77,8 +69,9 @@ class View:
         hostname = self._hostname(member)
         bus_port = member.port + _BUS_PORT_OFFSET
         is_primary = member is shard.primary
-        is_up = member.is_up or member is self.me
-        flags = ["myself"] * (member is self.me) + ["master" if is_primary else "slave"]
+        is_me = member.id == self.me.id
+        is_up = member.is_up or is_me
+        flags = ["myself"] * is_me + ["master" if is_primary else "slave"]
         words = [
             member.id,
             f"{member.host}:{member.port}@{bus_port}{hostname and ','}{hostname}",
@@ -90,7 +83,7 @@ class View:
         if is_primary:
             ranges = self.ranges[shard.name]
             words += [f"{first}-{last}" if first < last else f"{first}" for first, last in ranges]
-            if member is self.me:
+            if is_me:
                 words += self._open_moves()
         return " ".join(words)
 

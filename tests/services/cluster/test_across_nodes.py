@@ -85,3 +85,16 @@ def test_export_and_import_find_the_stores_shard(cluster):
         assert client.execute_command("OS.RETRIEVE", "bar", "key") == b"value"
     refusal = run("import", url, "--store", "default", given=exported).stderr
     assert b"spread over the shards" in refusal
+
+
+def test_each_node_knows_the_others_by_the_ids_that_they_give(cluster):
+    shard = cluster.shard_of("a")
+    with Connection(shard.primary.port) as primary, Connection(shard.replicas[0].port) as replica:
+        primary_id, replica_id = primary("CLUSTER MYID"), replica("CLUSTER MYID")
+        (line,) = primary("CLUSTER", "REPLICAS", primary_id)
+        assert line.split()[:3:2] == [replica_id, b"slave"]
+        (line,) = replica("CLUSTER", "REPLICAS", primary_id)
+        assert line.split()[:3:2] == [replica_id, b"myself,slave"]
+        assert "not a master" in primary("CLUSTER", "REPLICAS", replica_id)
+        assert primary("CLUSTER", "COUNT-FAILURE-REPORTS", replica_id) == 0
+        assert primary("CLUSTER MYSHARDID") == replica("CLUSTER MYSHARDID")

@@ -79,7 +79,7 @@ def _set(session: Session, name: bytes, values: list[bytes]) -> Reply:
     text = {"true": "yes", "false": "no"}.get(text.lower(), text)
     instance = session.instance
     try:
-        change(instance.config, [(directive.name, text)], instance.configure)
+        change(instance.config, instance.release, [(directive.name, text)], instance.configure)
     except ConfigError:
         if name == b"ON_TIMEOUT":
             raise ReplyError("Invalid ON_TIMEOUT value") from None
