@@ -45,7 +45,6 @@ INTERPRETED = [
     "base/limits.py",
     "base/version.py",
     "commands/admin/acl.py",
-    "commands/admin/cluster.py",
     "commands/admin/debug.py",
     "commands/admin/latency.py",
     "commands/admin/saving.py",
@@ -64,7 +63,6 @@ INTERPRETED = [
     "modules/json/patterns.py",
     "modules/json/precision.py",
     "modules/search/aggregation/hybrid_request.py",
-    "modules/search/aggregation/plan.py",
     "modules/search/commands/aggregates.py",
     "modules/search/commands/hybrid.py",
     "modules/search/expression/parser.py",
@@ -79,7 +77,6 @@ INTERPRETED = [
     "modules/search/query/explain.py",
     "modules/search/query/vector_clauses.py",
     "modules/search/records.py",
-    "modules/search/results/excerpts.py",
     "modules/search/results/profile.py",
     "resp/reply_reader.py",
     "services/cluster/layouts.py",
@@ -104,7 +101,9 @@ INTERPRETED = [
 # faster. Doing so everywhere would add too much to the time of an install.
 HOT = [
     "base/clock.py",
+    "base/numbers.py",
     "base/sharded_dict.py",
+    "base/slices.py",
     "base/wheel.py",
     "commands/arguments/objectstore.py",
     "commands/arguments/strings.py",
@@ -136,7 +135,9 @@ HOT = [
     "resp/framer.py",
     "resp/ordinary.py",
     "resp/writer.py",
+    "values/codecs/packed.py",
     "values/pack.py",
+    "values/types/stream_listpacks.py",
 ]
 
 UNIX_FLAGS = [

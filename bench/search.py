@@ -28,6 +28,26 @@ QUERIES = {
     "a range of numbers": "@serial:[5000 5009]",
     "a range and a common tag": "@serial:[5000 5099] @kind:{kind3}",
 }
+# These do more than look a few documents up, and most take longer as the index grows.
+REQUESTS = {
+    "a rare word, with its fields": "FT.SEARCH ix group7",
+    "the same, highlighted": "FT.SEARCH ix group7 HIGHLIGHT",
+    "a common word": f"FT.SEARCH ix {WORDS[0]}",
+    "any of three common words": f"FT.SEARCH ix {WORDS[0]}|{WORDS[1]}|{WORDS[2]}",
+    "any of three tags": "FT.SEARCH ix @kind:{kind1|kind2|kind3}",
+    "a prefix": "FT.SEARCH ix word123*",
+    "a fuzzy word": "FT.SEARCH ix %word1234%",
+    "all": "FT.SEARCH ix *",
+    "all, sorted": "FT.SEARCH ix * SORTBY serial",
+    "spelling": "FT.SPELLCHECK ix wrd1234s",
+    "the first rows": "FT.AGGREGATE ix * LIMIT 0 10",
+    "sorted rows": "FT.AGGREGATE ix * SORTBY 2 @serial DESC MAX 10",
+    "groups by a tag": "FT.AGGREGATE ix * GROUPBY 1 @kind REDUCE COUNT 0",
+    "one group with a sum": "FT.AGGREGATE ix * GROUPBY 0 REDUCE SUM 1 @serial",
+    "completions": "FT.SUGGET words word12",
+    "fuzzy completions": "FT.SUGGET words wrd123 FUZZY",
+}
+SUGGESTIONS = 10_000
 DIMENSIONS = 768
 QUERY_SECONDS = 1.0
 
@@ -39,6 +59,12 @@ def documents(count, prefix):
         body = " ".join([*words, f"group{number // 10}"])
         fields = ["body", body, "kind", f"kind{number % 10}", "serial", str(number)]
         yield [word.encode() for word in ["HSET", f"{prefix}:{number}", *fields]]
+
+
+def suggestions():
+    random = Random(1)
+    for word in WORDS[:SUGGESTIONS]:
+        yield [b"FT.SUGADD", b"words", word.encode(), b"%d" % random.randint(1, 1000)]
 
 
 def microseconds_each(server, requests):
@@ -55,11 +81,17 @@ def microseconds_each(server, requests):
 
 
 def query_microseconds(server, *words):
+    return request_microseconds(
+        server, "FT.SEARCH", *words, "NOCONTENT", "DIALECT", 2, "TIMEOUT", 0
+    )
+
+
+def request_microseconds(server, *words):
     before, count = server.cpu_seconds(), 0
     while server.cpu_seconds() - before < QUERY_SECONDS:
         pipeline = server.client.pipeline(transaction=False)
         for _ in range(count // 4 + 1):
-            pipeline.execute_command("FT.SEARCH", *words, "NOCONTENT", "DIALECT", 2, "TIMEOUT", 0)
+            pipeline.execute_command(*words)
         count += len(pipeline.execute())
     return (server.cpu_seconds() - before) / count * 1e6
 
@@ -90,6 +122,9 @@ def measure_documents(server, count):
     yield "HSET of an indexed key, us", microseconds_each(server, again)
     for name, query in QUERIES.items():
         yield f"{name}, us", query_microseconds(server, "ix", query)
+    microseconds_each(server, suggestions())
+    for name, request in REQUESTS.items():
+        yield f"{name}, us", request_microseconds(server, *request.split())
     seconds, longest = rebuilding(server)
     yield "rebuilding, ms", seconds * 1e3
     yield "longest wait meanwhile, ms", longest * 1e3

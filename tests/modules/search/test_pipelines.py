@@ -109,8 +109,20 @@ def test_random_pipelines_agree_with_a_model(client):
 
 def test_a_sort_keeps_the_best_of_more_rows_than_it_holds(client):
     fill(client, 2500)
-    rows = rows_in(client("FT.AGGREGATE ix * LOAD 1 @id SORTBY 2 @a DESC MAX 3"))
+    rows = rows_in(client("FT.AGGREGATE ix * LOAD 1 @id FILTER 1 SORTBY 2 @a DESC MAX 3"))
     assert [row[b"id"] for row in rows] == [b"2498", b"2491", b"2484"]
+
+
+@pytest.mark.parametrize("query", ["*", "@id:[10 70]", "@t:{x|y}"])
+@pytest.mark.parametrize("options", ["", "WITHCOUNT", "ADDSCORES", "LOAD 2 @id @t"])
+def test_rows_that_no_page_needs_are_left_out_unnoticed(client, query, options):
+    fill(client, 80)
+    for number in range(5, 80, 9):
+        client("HDEL", f"d:{number}", "a")
+    for page in ["LIMIT 3 4", "SORTBY 2 @a DESC", "SORTBY 1 @a LIMIT 65 12", "SORTBY 1 @id MAX 2"]:
+        start = ["FT.AGGREGATE", "ix", query, *options.split()]
+        # A filter may drop any row, so all are made.
+        assert client(*start, *page.split()) == client(*start, "FILTER", 1, *page.split())
 
 
 def test_an_error_in_a_later_row_is_not_passed_off_as_the_end(client):

@@ -88,6 +88,7 @@ class Aggregation:
             pipeline.add(step)
         if request.counts_all:
             pipeline.last = Gather(pipeline.last, self.run)
+        self.matches.start()
 
     def resume(self, session: Session) -> None:
         """Before a cursor's next read, which has a time limit and a count of its own."""
@@ -98,7 +99,7 @@ class Aggregation:
 
     def discard(self) -> None:
         """It will not be read again. Later ticks free what it still holds."""
-        lists: list[list[Any]] = [self.matches.ids, self.matches.documents, self.matches.scores]
+        lists: list[list[Any]] = [self.matches.documents, self.matches.scores]
         stage: object = self.pipeline.last
         while stage is not None:
             if isinstance(stage, Gather):

@@ -79,4 +79,9 @@ class Columns:
     def _take_from_index(self, name: bytes, field: Field) -> None:
         assert self.source is not None
         self.shown[name] = True
-        self.source.sortables.append((name, field))
+        run = self.source.run
+        if name in run.sortable_names:
+            run.sortable_fields[run.sortable_names.index(name)] = field
+        else:
+            run.sortable_names.append(name)
+            run.sortable_fields.append(field)

@@ -120,7 +120,7 @@ class Fusion(Source):
         if not self._waiting:
             return None
         number, request = self._waiting.pop(), self.request
-        row = self.row_of(self.run.index.documents[number], {})
+        row = self.row_of(self.run.index.documents[number])
         text_share, vector_share = self._shares(number)
         row.score = text_share + vector_share
         if request.text_score_name is not None and number in self.by_text:

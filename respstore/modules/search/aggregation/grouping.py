@@ -49,19 +49,18 @@ class Group(Gather):
         self.reducers = named_reducers
         self.rows: list[ResultRow] = []
         self.groups: dict[object, list[Accumulator]] = {}
+        self._latest: list[Accumulator] | None = None
 
     def gather(self) -> list[ResultRow]:
         while (row := self.upstream.next()) is not None:
-            # Most often there is one name, and a group for its value already.
-            only = row.values.get(self.names[0]) if len(self.names) == 1 else None
-            known = self.groups.get(only) if isinstance(only, (bytes, float)) else None
+            known = self._known_group(row)
             if known is not None:
                 self._accumulate(row, known)
                 continue
             values: list[object] = []
             has_list = False
             for name in self.names:
-                value = row.values.get(name)
+                value = row.get(name)
                 has_list = has_list or isinstance(value, list)
                 values.append(value)
             if not has_list:
@@ -78,9 +77,16 @@ class Group(Gather):
             for name, accumulator in zip(self.reducers, accumulators, strict=True):
                 group_row.values[name] = accumulator.result()
             self.run.hold(group_row.memory_bytes())
-        self.groups = {}
+        self.groups, self._latest = {}, None
         self.run.total = len(rows)
         return rows
+
+    def _known_group(self, row: ResultRow) -> list[Accumulator] | None:
+        """Most often there is at most one name, and a group for its value already."""
+        if len(self.names) != 1:
+            return None if self.names else self._latest
+        only = row.get(self.names[0])
+        return self.groups.get(only) if isinstance(only, (bytes, float)) else None
 
     def _add(self, row: ResultRow, values: list[object]) -> None:
         key = identity(values[0] if len(values) == 1 else values)
@@ -90,6 +96,7 @@ class Group(Gather):
             group_row = ResultRow(dict(zip(self.names, values, strict=True)), None, self.run)
             self.run.hold(group_row.memory_bytes() + 2 * OBJECT * (1 + len(accumulators)))
             self.rows.append(group_row)
+            self._latest = accumulators
         self._accumulate(row, accumulators)
 
     def _accumulate(self, row: ResultRow, accumulators: list[Accumulator]) -> None:

@@ -89,7 +89,7 @@ class Load(Stage):
             if document is not None and stored is not None:
                 for loader in self.loaders:
                     loader.load(document.key, stored, row.values)
-                    row.spend_on(row.values.get(loader.name))
+                    row.spend_on(row.get(loader.name))
                 return row
         return None
 

@@ -118,6 +118,10 @@ class Pipeline:
             self.last = Discard(self.last)
             return
         count = step.count or DEFAULT_COUNT
+        needs_all = self.counts_all if step.keys is None else len(step.keys) != 1
+        if self._has_only_loaded() and not needs_all:
+            self.source.most_kept = step.offset + count
+            self.source.kept_by = step.keys[0] if step.keys else None
         if step.keys is not None or self.sorts_by_score:
             keys = step.keys or []
             for name, _ in keys:
@@ -128,6 +132,13 @@ class Pipeline:
         elif self.counts_all:
             self.last = Gather(self.last, self.run)
         self.last = Page(self.last, step.offset, count)
+
+    def _has_only_loaded(self) -> bool:
+        """Whether the stages so far pass on every row, and could not fail on one."""
+        stage = self.last
+        while isinstance(stage, Load):
+            stage = stage.upstream
+        return stage is self.source
 
     def take(self, most: int, rows: list[ResultRow]) -> None:
         """Put the next rows in an empty list, which keeps those that came before any error."""

@@ -56,7 +56,7 @@ class Sum(Accumulator):
         self.total = 0.0
 
     def add(self, row: ResultRow) -> None:
-        number = as_number(row.values.get(self.name))
+        number = as_number(row.get(self.name))
         if number is not None:
             self.count += 1
             self.total += number
@@ -75,7 +75,7 @@ class Extreme(Accumulator):
         self.best = -math.inf if is_greatest else math.inf
 
     def add(self, row: ResultRow) -> None:
-        number = as_number(row.values.get(self.name))
+        number = as_number(row.get(self.name))
         if number is not None and (number > self.best if self.is_greatest else number < self.best):
             self.best = number
 
@@ -94,7 +94,7 @@ class Deviation(Accumulator):
         self.squares = 0.0
 
     def add(self, row: ResultRow) -> None:
-        for item in _items(row.values.get(self.name)):
+        for item in _items(row.get(self.name)):
             number = as_number(item)
             if number is not None:
                 self.count += 1
@@ -118,7 +118,7 @@ class Quantile(Accumulator):
         self.numbers: list[float] = []
 
     def add(self, row: ResultRow) -> None:
-        for item in _items(row.values.get(self.name)):
+        for item in _items(row.get(self.name)):
             number = as_number(item)
             if number is not None and not math.isnan(number):
                 row.run.hold(FLOAT)
@@ -139,7 +139,7 @@ class Distinct(Accumulator):
         self.seen: dict[object, object] = {}
 
     def add(self, row: ResultRow) -> None:
-        value = row.values.get(self.name)
+        value = row.get(self.name)
         if value is None and (self.counts or self.name not in row.values):
             return
         for item in [value] if self.counts else _items(value):
@@ -163,12 +163,12 @@ class FirstValue(Accumulator):
         self.rank: object = None
 
     def add(self, row: ResultRow) -> None:
-        rank = None if self.by is None else plain(row.values.get(self.by))
+        rank = None if self.by is None else plain(row.get(self.by))
         is_better = rank is not None and (
             self.rank is None or self.direction * compare(rank, self.rank, False) < 0
         )
         if is_better or not self.has_value:
-            value = row.values.get(self.name)
+            value = row.get(self.name)
             gained = value_bytes(value) + value_bytes(rank)
             row.run.hold(gained - value_bytes(self.value) - value_bytes(self.rank))
             self.has_value, self.value, self.rank = True, value, rank

@@ -109,7 +109,7 @@ class Sort(Gather):
         cutoff: object = None
         name, descending = self.keys[0] if self.keys else (b"", False)
         while (row := self.upstream.next()) is not None:
-            if cutoff is not None and _falls_short(row.values.get(name), cutoff, descending):
+            if cutoff is not None and _falls_short(row.get(name), cutoff, descending):
                 continue
             self.run.hold(row.memory_bytes())
             rows.append(row)

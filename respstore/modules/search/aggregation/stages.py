@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import final
 
 from respstore.modules.search.aggregation.loading import SCORE
-from respstore.modules.search.aggregation.rows import ResultRow, Run, Stage
+from respstore.modules.search.aggregation.rows import UNCOPIED, ResultRow, Run, Stage
+from respstore.modules.search.aggregation.sorting import SortKey
 from respstore.modules.search.expression.nodes import Expression
 from respstore.modules.search.expression.values import is_true
 from respstore.modules.search.indexing.document import Document
-from respstore.modules.search.indexing.schema import Field
 from respstore.modules.search.query.limits import QueryTimeoutError
+from respstore.modules.search.query.matchers import Id, Nearest
+from respstore.modules.search.results import ranking
 from respstore.values.footprint import FLOAT, SLOT
 
 
@@ -18,17 +20,13 @@ class Source(Stage):
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        # The SORTABLE fields that later stages read, by the names that they use. The index has
-        # their values, so they need no LOAD.
-        self.sortables: list[tuple[bytes, Field]] = []
+        # If the next stages keep only so many rows: the first ones, or the best by one key.
+        self.most_kept: int | None = None
+        self.kept_by: SortKey | None = None
 
-    def row_of(self, document: Document, values: dict[bytes, object]) -> ResultRow:
-        for name, field in self.sortables:
-            value = document.sort_value(field)
-            if value is not None:
-                values[name] = value
+    def row_of(self, document: Document) -> ResultRow:
         self.run.timer.spend(1)
-        return ResultRow(values, document, self.run)
+        return ResultRow(UNCOPIED, document, self.run)
 
 
 @final
@@ -44,66 +42,94 @@ class Matches(Source):
         self.is_scored = is_scored or adds_scores
         self.adds_scores = adds_scores
         self.has_cursor = has_cursor
-        self.ids: list[int] = []
-        # Only for a cursor, during whose pauses the index may forget an id.
         self.documents: list[Document] = []
         self.scores: list[float] = []
         self.position = 0
         self.rewritten: set[bytes] = set()
         # Makes `run.query` afresh. A cursor sets it for each read.
         self.renew_query: Callable[[], None] | None = None
+        self._is_cut_short = False
         try:
-            self._take(run.query.matches())
+            run.query.matcher()
         except QueryTimeoutError:
-            if has_cursor:
-                raise
-            run.timer.cut_short()
-            self.ids = []
+            self._cut_short()
 
-    def _take(self, ids: list[int]) -> None:
-        documents = self.run.index.documents
-        self.run.hold((len(ids) - len(self.ids)) * (2 * SLOT + self.is_scored * FLOAT))
-        self.ids = ids.copy() if self.has_cursor else ids
-        self.documents = [documents[number] for number in ids] if self.has_cursor else []
-        self.scores = self.run.query.scores(ids) if self.is_scored else []
+    def start(self) -> None:
+        """Find the documents, once the other stages are known."""
+        try:
+            if not self._is_cut_short:
+                self._take_wanted()
+        except QueryTimeoutError:
+            self._cut_short()
+
+    def _cut_short(self) -> None:
+        # A cursor would lose the rest.
+        if self.has_cursor:
+            raise QueryTimeoutError
+        self.run.timer.cut_short()
+        self._is_cut_short = True
+
+    def _take_wanted(self) -> None:
+        query, most, key = self.run.query, self.most_kept, self.kept_by
+        field = None if key is None else self.run.sortable_field(key[0])
+        if most is not None and not self.has_cursor:
+            if key is None:
+                self._take(self._documents_of(query.matcher().first_ids(most)))
+                return
+            if field is not None:
+                ids = query.matches()
+                ids = sorted(ids) if isinstance(query.matcher(), Nearest) else ids
+                best = ranking.SortKey(query, field.name).first(ids, most, key[1])
+                self.run.total += len(ids) - len(best)
+                self._take(self._documents_of(best))
+                return
+        if query.matcher().is_everything:
+            self._take(list(query.index.documents.values()))
+        else:
+            self._take(self._documents_of(query.matches()))
+
+    def _documents_of(self, ids: list[Id]) -> list[Document]:
+        documents: dict[Id, Document] = self.run.index.documents
+        return [documents[each] for each in ids]
+
+    def _take(self, documents: list[Document]) -> None:
+        added = len(documents) - len(self.documents)
+        self.run.hold(added * (2 * SLOT + self.is_scored * FLOAT))
+        if self.is_scored:
+            self.scores = self.run.query.scores([each.id for each in documents])
+        self.documents = documents
         self.position = 0
 
     def next(self) -> ResultRow | None:
-        index = self.run.index
-        while self.position < len(self.ids) or self._take_rewritten():
-            place = self.position
+        while self.position < len(self.documents) or self._take_rewritten():
+            document = self.documents[self.position]
             self.position += 1
-            document = index.documents.get(self.ids[place])
-            if document is not None and (not self.has_cursor or document is self.documents[place]):
+            if not self.has_cursor or self.run.index.documents.get(document.id) is document:
                 self.run.total += 1
                 return self._row(document)
-            key = self.documents[place].key
-            if index.by_key.get(key) is not None:
-                self.rewritten.add(key)
+            if self.run.index.by_key.get(document.key) is not None:
+                self.rewritten.add(document.key)
         return None
 
     def _take_rewritten(self) -> bool:
         if not self.rewritten or self.renew_query is None:
             return False
         self.renew_query()
-        documents = self.run.index.documents
-        self._take(
-            [each for each in self.run.query.matches() if documents[each].key in self.rewritten]
-        )
+        matches = self._documents_of(self.run.query.matches())
+        self._take([each for each in matches if each.key in self.rewritten])
         self.rewritten.clear()
-        return len(self.ids) > 0
+        return len(self.documents) > 0
 
     def _row(self, document: Document) -> ResultRow:
-        values: dict[bytes, object] = {}
+        row = self.row_of(document)
         if self.run.query.distances:
             for name, distances in self.run.query.distances.items():
                 if document.id in distances:
-                    values[name] = distances[document.id]
-        row = self.row_of(document, values)
+                    row.values[name] = distances[document.id]
         if self.is_scored:
             row.score = self.scores[self.position - 1]
         if self.adds_scores:
-            values[SCORE] = row.score
+            row.values[SCORE] = row.score
         return row
 
 

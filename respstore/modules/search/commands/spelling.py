@@ -12,6 +12,7 @@ from respstore.modules.search import SINCE
 from respstore.modules.search.indexing.catalog import Catalog, find_index, name_bytes, no_such_index
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.words import OrderedWords
+from respstore.modules.search.query.binding import is_in_fields
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import QueryTimer
 from respstore.modules.search.query.options import QueryOptions
@@ -99,7 +100,7 @@ def check_spelling(session: Session, name: bytes, text: bytes, arguments: list[b
         if index.terms.hits(term) or term in excluded:
             continue
         candidates = set(resembling(index.terms.words, term, distance, query.timer))
-        for word in resembling(vocabulary, term, distance, query.timer):
+        for word in resembling(vocabulary, term, distance, query.timer) if included else []:
             candidates.update(included[word])
         scored = _scored(index, sorted(candidates), fields, query.timer)
         if session.reads_resp3():
@@ -141,6 +142,6 @@ def _scored(
     for word in words:
         hits = index.terms.hits(word)
         timer.spend(1 + len(hits) // 16)
-        if not hits or any(hit.fields & fields for hit in hits.values()):
+        if not hits or is_in_fields(hits, fields):
             scored.append((len(hits) / max(len(index.documents), 1), word))
     return sorted(scored, key=lambda pair: -pair[0])

@@ -10,7 +10,6 @@ from respstore.modules.search.expression.values import Row, are_equal, as_number
 _MISSING: Final = (
     "Could not find the value for a parameter name, consider using EXISTS if applicable"
 )
-_ABSENT: Final = object()
 
 
 class Node:
@@ -49,8 +48,8 @@ class Property(Node):
         self.name = name
 
     def evaluate(self, row: Row) -> object:
-        value = row.values.get(self.name, _ABSENT)
-        if value is _ABSENT:
+        value = row.get(self.name)
+        if value is None and self.name not in row.values:
             raise ReplyError(f"{_MISSING} for {to_text(self.name)}")
         row.spend_on(value)
         return value

@@ -7,6 +7,8 @@ row does not have is missing, which is not the same as null.
 import math
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from respstore.base.errors import ReplyError, to_text
 from respstore.base.numbers import parse_float
 
@@ -22,11 +24,20 @@ class JsonMatches:
         self.shown = shown
 
 
+@mypyc_attr(acyclic=True)
 class Row:
     """The named values that an expression reads as `@name`."""
 
     def __init__(self, values: dict[bytes, object]) -> None:
-        self.values = values
+        self._values = values
+
+    @property
+    def values(self) -> dict[bytes, object]:
+        return self._values
+
+    def get(self, name: bytes) -> object:
+        """None if the value is missing or null."""
+        return self._values.get(name)
 
     def matched_terms(self) -> list[bytes]:
         """The terms of the query that the row's document has."""

@@ -6,6 +6,14 @@ from typing import Final, final
 _LONGEST_RUN: Final = 1024
 
 
+def first_place(run: list[bytes], word: bytes, start: int) -> int:
+    """Of the first word in a run that is not before this one. It is most often near `start`."""
+    low, high, step = start, start, 1
+    while high < len(run) and run[high] < word:
+        low, high, step = high + 1, high + step, step * 4
+    return low if low >= high else bisect_left(run, word, low, min(high, len(run)))
+
+
 @final
 class OrderedWords:
     """The words lie in short sorted runs, so that an insertion moves few of them."""
@@ -15,9 +23,13 @@ class OrderedWords:
         # No word of a run is less than its floor, and all of the run before it are.
         self._floors = [b""]
 
+    def run_of(self, word: bytes) -> int:
+        """The number of the run in which the word belongs."""
+        return bisect_right(self._floors, word) - 1
+
     def add(self, word: bytes) -> None:
         """The word must be absent."""
-        place = bisect_right(self._floors, word) - 1
+        place = self.run_of(word)
         run = self.runs[place]
         run.insert(bisect_left(run, word), word)
         if len(run) > _LONGEST_RUN:
@@ -28,7 +40,7 @@ class OrderedWords:
 
     def remove(self, word: bytes) -> None:
         """The word must be present."""
-        place = bisect_right(self._floors, word) - 1
+        place = self.run_of(word)
         run = self.runs[place]
         del run[bisect_left(run, word)]
         if place and not run:
@@ -38,7 +50,7 @@ class OrderedWords:
     def with_prefix(self, prefix: bytes, most: int) -> list[bytes]:
         """The first `most` words that begin with the prefix."""
         found: list[bytes] = []
-        for place in range(bisect_right(self._floors, prefix) - 1, len(self.runs)):
+        for place in range(self.run_of(prefix), len(self.runs)):
             run = self.runs[place]
             for index in range(bisect_left(run, prefix), len(run)):
                 if len(found) >= most or not run[index].startswith(prefix):
@@ -48,7 +60,7 @@ class OrderedWords:
 
     def first_from(self, start: bytes) -> bytes | None:
         """The first word that is not before `start`."""
-        for place in range(bisect_right(self._floors, start) - 1, len(self.runs)):
+        for place in range(self.run_of(start), len(self.runs)):
             run = self.runs[place]
             index = bisect_left(run, start)
             if index < len(run):

@@ -85,7 +85,7 @@ class Binder:
 
     def _term(self, terms: TermIndex, term: bytes, mask: int, weight: float) -> Matcher | None:
         hits = terms.hits(term)
-        if not hits or (len(hits) <= _FEW_DOCUMENTS and not _is_in_fields(hits, mask)):
+        if not hits or (len(hits) <= _FEW_DOCUMENTS and not is_in_fields(hits, mask)):
             return None
         label = "TEXT" if terms is self._index.terms else "TAG"
         return _weighted(TermMatcher(label, term, hits, mask), weight)
@@ -140,7 +140,7 @@ class Binder:
         for word in words:
             hits = terms.hits(word)
             self._timer.spend(len(hits))
-            if _is_in_fields(hits, mask):
+            if is_in_fields(hits, mask):
                 found.append(word)
                 if len(found) > self._options.config.search_max_prefix_expansions:
                     break
@@ -300,7 +300,7 @@ def _set_of(label: str, ids: list[int]) -> Matcher:
     return SetMatcher(label, members)
 
 
-def _is_in_fields(hits: dict[int, Hit], mask: int) -> bool:
+def is_in_fields(hits: dict[int, Hit], mask: int) -> bool:
     if mask == ALL_FIELDS:
         return True
     for hit in hits.values():

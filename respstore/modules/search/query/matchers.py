@@ -4,9 +4,11 @@ A matcher can list its documents, or be asked about one. An intersection lists o
 child and asks the others, so that a query costs what its most selective clause matches.
 """
 
+from itertools import islice
 from typing import Any, Final, TypeAlias, final
 
-from mypy_extensions import i64
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.errors import ReplyError
 from respstore.modules.search.indexing.document import Document
@@ -24,8 +26,14 @@ _NO_HIT: Final = Hit(0, 0, [])
 _NO_POSITIONS: Final[list[int]] = []
 # A union of more children than this may build a table of which of them each document has.
 _FEW_CHILDREN: Final = 4
+# With more children than this, that table is quicker than following each child's list.
+_MOST_FOLLOWED: Final = 8
+_NO_MATCHERS: Final[list["Matcher"]] = []
+_MOST_UNMERGED: Final = 100_000
+_PAST_ALL_IDS: Final = 1 << 61
 
 
+@mypyc_attr(acyclic=True)
 class Matcher:
     """As it stands, it matches nothing. `label` is its type in FT.PROFILE."""
 
@@ -37,11 +45,14 @@ class Matcher:
         # What the older scorers count for a match that has no term.
         self.frequency = 0
         self.is_everything = False
-        self.children: list[Matcher] = []
+        self.children: list[Matcher] = _NO_MATCHERS
 
     def ids(self) -> list[Id]:
         """All of its documents, in ascending order."""
         return []
+
+    def first_ids(self, most: int) -> list[Id]:
+        return self.ids()[:most]
 
     def seek(self, document_id: Id) -> bool:
         """Whether it matches. If so, its other methods and `hit` or `found` then say how."""
@@ -59,6 +70,7 @@ class Matcher:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class TermMatcher(Matcher):
     """One word, stem or tag."""
 
@@ -105,6 +117,9 @@ class SetMatcher(Matcher):
 
     def ids(self) -> list[Id]:
         return list(self._members)
+
+    def first_ids(self, most: int) -> list[Id]:
+        return list(islice(self._members, min(most, self.estimate)))
 
     def seek(self, document_id: Id) -> bool:
         return document_id in self._members
@@ -196,6 +211,32 @@ class Intersection(Group):
 
 
 @final
+class _Follower:
+    """Follows several lists of ids as ascending ids are asked about, which needs no look-ups."""
+
+    def __init__(self, lists: list[list[Id]]) -> None:
+        self._lists = lists
+        self._places = vec[i64]([0] * len(lists))
+        # Of each list, the id at its place.
+        self._heads = vec[i64]([ids[0] if ids else _PAST_ALL_IDS for ids in lists])
+        self.latest_id: i64 = 0
+
+    def having(self, document_id: i64) -> i64:
+        """A bit for each list that has the id, which must be no lower than `latest_id`."""
+        self.latest_id = document_id
+        heads, places = self._heads, self._places
+        bits: i64 = 0
+        for which in range(len(heads)):
+            while heads[which] < document_id:
+                ids = self._lists[which]
+                place = places[which] + 1
+                places[which] = place
+                heads[which] = ids[place] if place < len(ids) else _PAST_ALL_IDS
+            bits |= i64(heads[which] == document_id) << which
+        return bits
+
+
+@final
 class Union(Group):
     """With `counts_one`, as for a prefix, only the first child that matches adds to the score."""
 
@@ -213,41 +254,82 @@ class Union(Group):
         self._sought: Id = 0
         self._questions = 0
         self._children_by_id: dict[Id, list[Matcher]] | None = None
+        # These come with `ids`: a follower of few children, or else the lists of many.
+        self._follower: _Follower | None = None
+        self._lists: list[list[Id]] = []
+        # The children for each result that the follower has given. The lists never change.
+        self._children_by_bits: list[list[Matcher] | None] = []
 
     def ids(self) -> list[Id]:
-        found: set[Id] = set()
+        is_few = len(self.children) <= _MOST_FOLLOWED
+        lists: list[list[Id]] = []
+        merged: list[Id] = []
+        distinct_count = 0
         for child in self.children:
             ids = child.ids()
             self._timer.spend(len(ids))
-            found.update(ids)
-        return sorted(found)
+            merged.extend(ids)
+            if is_few or self.estimate <= _MOST_UNMERGED:
+                lists.append(ids)
+            # Many children may have the same documents.
+            if len(merged) > 2 * distinct_count + _MOST_UNMERGED:
+                merged = _distinct(merged)
+                distinct_count = len(merged)
+        if is_few:
+            self._follower = _Follower(lists)
+            self._children_by_bits = [None] * (1 << len(lists))
+        else:
+            self._lists = lists
+        return _distinct(merged)
 
     def seek(self, document_id: Id) -> bool:
         self._sought = document_id
-        found = self.found
-        found.clear()
-        for child in self._candidates(document_id):
-            if child.seek(document_id):
+        follower = self._follower
+        number: i64 = document_id
+        if follower is not None and number >= follower.latest_id:
+            candidates = self._children_in(follower.having(number))
+        else:
+            candidates = self._candidates(document_id)
+        # Most often all the candidates match, and their list can serve as it is.
+        found = candidates
+        for place in range(i64(len(candidates))):
+            child = candidates[place]
+            if not child.seek(document_id):
+                if found is candidates:
+                    found = candidates[:place]
+                continue
+            if found is not candidates:
                 found.append(child)
-                if self._counts_one:
-                    break
+            if self._counts_one:
+                found = found if len(found) == 1 else [child]
+                break
+        self.found = found
         return len(found) > 0
+
+    def _children_in(self, bits: i64) -> list[Matcher]:
+        children = self._children_by_bits[bits]
+        if children is None:
+            children = [each for place, each in enumerate(self.children) if bits >> place & 1]
+            self._children_by_bits[bits] = children
+        self._timer.spend(len(children))
+        return children
 
     def _candidates(self, document_id: Id) -> list[Matcher]:
         """Every child is asked until that has cost as much as listing them all would."""
         if self._children_by_id is None:
             self._timer.spend(len(self.children))
             self._questions += len(self.children)
-            if len(self.children) <= _FEW_CHILDREN or self._questions <= self.estimate:
+            is_early = not self._lists and self._questions <= self.estimate
+            if len(self.children) <= _FEW_CHILDREN or is_early:
                 return self.children
             self._children_by_id = self._list_children()
-        return self._children_by_id.get(document_id) or []
+        return self._children_by_id.get(document_id) or _NO_MATCHERS
 
     def _list_children(self) -> dict[Id, list[Matcher]]:
         table: dict[Id, list[Matcher]] = {}
-        for child in self.children:
+        for place, child in enumerate(self.children):
             alone = [child]
-            for document_id in child.ids():
+            for document_id in self._lists[place] if self._lists else child.ids():
                 others = table.get(document_id)
                 table[document_id] = alone if others is None else others + alone
                 self._timer.spend(1 if others is None else len(others))
@@ -324,6 +406,19 @@ class Nearest(Group):
 
     def seek(self, document_id: Id) -> bool:
         return not self.children or self.children[1].seek(document_id)
+
+
+def _distinct(ids: list[Id]) -> list[Id]:
+    """In ascending order. Python's sort merges the ascending runs that the list is made of."""
+    ids.sort()
+    distinct: list[Id] = []
+    previous: i64 = -1
+    for each in ids:
+        number: i64 = each
+        if number != previous:
+            distinct.append(each)
+            previous = number
+    return distinct
 
 
 def check_showable(matcher: Matcher, depth: int = 1) -> None:

@@ -1,11 +1,10 @@
 """Finds the words of an index that a prefix, suffix, infix, wildcard or fuzzy term stands for."""
 
 import re
-from bisect import bisect_left
 from typing import Final
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
-from respstore.modules.search.indexing.words import OrderedWords
+from respstore.modules.search.indexing.words import OrderedWords, first_place
 from respstore.modules.search.query.limits import LONGEST_PATTERN, QueryTimer
 from respstore.modules.search.text.distance import EditAutomaton
 
@@ -58,28 +57,22 @@ def fitting(words: OrderedWords, pattern: bytes, timer: QueryTimer) -> list[byte
 
 def resembling(words: OrderedWords, text: bytes, edits: int, timer: QueryTimer) -> list[bytes]:
     """Words in order share their beginnings, so all with a hopeless beginning are skipped."""
-    automaton = EditAutomaton(to_text(text), edits)
+    automaton = EditAutomaton(text, edits)
     found: list[bytes] = []
     hopeful = b""
-    for run in words.runs:
-        place = bisect_left(run, hopeful)
+    number = 0
+    while number < len(words.runs):
+        run = words.runs[number]
+        place = first_place(run, hopeful, 0)
         while place < len(run):
             word = run[place]
             timer.spend(len(word))
-            letters = to_text(word)
-            length = automaton.read(letters)
             place += 1
-            if length == len(letters):
-                # Redis also takes a word that is one letter past a match, if it is not hopeless.
-                if automaton.matches_at(length) or automaton.matches_at(length - 1):
-                    found.append(word)
-            elif not (_is_stray(letters, length) or _is_stray(letters, max(length - 1, 0))):
-                letter = automaton.next_hopeful(length, to_bytes(letters[length]))
-                hopeful = to_bytes(letters[:length]) + letter
-                place = bisect_left(run, hopeful, place)
+            if not automaton.read(word):
+                hopeful = automaton.next_hopeful(word)
+                place = first_place(run, hopeful, place)
+            # Redis also takes a word that is one letter past a match, if it is not hopeless.
+            elif automaton.matches(0) or automaton.matches(1):
+                found.append(word)
+        number = max(number + 1, words.run_of(hopeful))
     return found
-
-
-def _is_stray(letters: str, place: int) -> bool:
-    """A byte that is not UTF-8 may begin a letter of the next word, so nothing is skipped by it."""
-    return 0xDC80 <= ord(letters[place]) <= 0xDCFF

@@ -7,6 +7,7 @@ from respstore.core.session import Session
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import Definition, Field
 from respstore.modules.search.query.execution import Query
+from respstore.modules.search.query.matchers import TermMatcher
 from respstore.modules.search.query.scorers import plain_rarity
 from respstore.modules.search.results.excerpts import Occurrence, excerpt
 from respstore.modules.search.results.request import SearchRequest
@@ -48,21 +49,27 @@ class Highlighter:
             raise ReplyError(f"Property `{to_text(name)}` is not in schema")
         # None stands for every field of the reply.
         self._names = set(named) if named or request.returned is not None else None
+        # The terms by which the last document matched, as the next most often does too, and for
+        # each text among them its rarity and its place. Their marks tell of derived terms.
+        self._found_terms: list[TermMatcher] = []
+        self._rarities: dict[bytes, float] = {}
+        self._order: dict[bytes, int] = {}
+        self._marks: set[bytes] = set()
 
     def apply(self, document: Document, values: dict[bytes, object]) -> None:
-        request, query = self._request, self._query
-        rarities = {
-            term.term: plain_rarity(term, query.index)
-            for term in query.found_terms(document.id)
-            if term.label == "TEXT"
-        }
+        request = self._request
+        terms = [term for term in self._query.found_terms(document.id) if term.label == "TEXT"]
+        if terms != self._found_terms:
+            self._take_terms(terms)
         for name, text in values.items():
             if not isinstance(text, bytes) or (self._names is not None and name not in self._names):
                 continue
             field = self._definition.field(name)
             found: list[Occurrence] = []
-            if field is not None and field.mask and rarities:
-                found = self._occurrences(text, field, document.language, rarities)
+            if field is not None and field.mask and terms:
+                found = self._occurrences(text, field, document.language)
+            if not found and not request.summaries:
+                continue
             markup = request.markups.get(name) or request.markups.get(None)
             summary = request.summaries.get(name) or request.summaries.get(None)
             added = 0 if markup is None else len(markup.opening) + len(markup.closing)
@@ -70,32 +77,36 @@ class Highlighter:
             self._session.check_reply_size(len(text) + len(found) * added)
             values[name] = excerpt(text, found, markup, summary)
 
-    def _occurrences(
-        self, text: bytes, field: Field, language: str, rarities: dict[bytes, float]
-    ) -> list[Occurrence]:
+    def _take_terms(self, terms: list[TermMatcher]) -> None:
+        self._found_terms = terms
+        self._rarities = {term.term: plain_rarity(term, self._query.index) for term in terms}
+        self._order = {term: place for place, term in enumerate(self._rarities)}
+        self._marks = {term[:1] for term in self._rarities}.intersection(MARKS)
+
+    def _occurrences(self, text: bytes, field: Field, language: str) -> list[Occurrence]:
         located = locate_words(text, self._definition.stop_words_in_force(), language)
-        marks = {term[:1] for term in rarities}
-        order = {term: place for place, term in enumerate(rarities)}
-        only_words = marks.isdisjoint(MARKS)
+        order = self._order
         found: list[Occurrence] = []
         for number, (word, start, end) in enumerate(located):
             self._query.timer.spend(1)
-            if only_words and word not in order:
+            term = word
+            if self._marks:
+                for other in self._derived_terms(word, field, language):
+                    if order.get(other, len(order)) < order.get(term, len(order)):
+                        term = other
+            if term not in order:
                 continue
-            terms = [term for term in self._terms(word, field, language, marks) if term in order]
-            if terms:
-                term = min(terms, key=order.__getitem__)
-                if found and found[-1].end == start:
-                    # The characters of a Chinese word are marked together.
-                    found[-1].end = end
-                else:
-                    found.append(Occurrence(number, start, end, term, rarities[term]))
+            if found and found[-1].end == start:
+                # The characters of a Chinese word are marked together.
+                found[-1].end = end
+            else:
+                found.append(Occurrence(number, start, end, term, self._rarities[term]))
         return found
 
-    def _terms(self, word: bytes, field: Field, language: str, marks: set[bytes]) -> list[bytes]:
-        """The terms that the index has for a word, of the kinds whose marks are given."""
-        config = self._query.options.config
-        terms = [word]
+    def _derived_terms(self, word: bytes, field: Field, language: str) -> list[bytes]:
+        """The other terms that the index has for a word, of the kinds that were found."""
+        config, marks = self._query.options.config, self._marks
+        terms: list[bytes] = []
         if STEM_MARK in marks and field.stems and len(word) >= config.search_min_stem_len:
             terms.append(stem_term(word, language) or word)
         if (

@@ -1,6 +1,5 @@
 """Picks the first matches by score or by a field, without sorting those that no page needs."""
 
-import math
 from heapq import nlargest, nsmallest
 from typing import final
 
@@ -10,45 +9,18 @@ from respstore.modules.search.expression.values import plain
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.schema import NUMERIC, Field
 from respstore.modules.search.indexing.stored import stored_value
+from respstore.modules.search.lowest import Lowest
 from respstore.modules.search.query.execution import Query
 from respstore.modules.search.query.limits import QueryTimeoutError
 from respstore.modules.search.query.matchers import Id
 from respstore.values.hash import HashValue
 
 
-@final
-class _Lowest:
-    """Keeps the `most` lowest of the numbers that it is offered, the earliest among equals."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._kept: list[tuple[float, int]] = []
-        self._is_full = False
-        self._worst = math.inf
-
-    def offer(self, number: float, place: int) -> None:
-        if self._is_full and not number < self._worst:
-            return
-        self._kept.append((number, place))
-        if len(self._kept) >= 2 * self._most:
-            self._trim()
-            self._is_full = True
-            self._worst = self._kept[-1][0]
-
-    def _trim(self) -> None:
-        self._kept.sort()
-        del self._kept[self._most :]
-
-    def places(self) -> list[int]:
-        self._trim()
-        return [place for _, place in self._kept]
-
-
 def by_score(query: Query, ids: list[Id], most: int) -> list[int]:
     """Of equal scores, the document that was written first comes first. `ids` are ascending."""
     if query.scores_are_equal():
         return ids[:most]
-    lowest = _Lowest(most)
+    lowest = Lowest(most)
     documents = query.index.documents
     try:
         if query.matcher().is_everything and len(ids) == len(documents):
@@ -143,7 +115,7 @@ class SortKey:
         if descending:
             ids = ids[::-1]
         sign = -1.0 if descending else 1.0
-        numbers = _Lowest(most)
+        numbers = Lowest(most)
         texts: list[bytes] = []
         with_text: list[int] = []
         without: list[int] = []

@@ -3,8 +3,11 @@
 import math
 from typing import Final
 
+from librt.vecs import append, vec
+
 from respstore.base.errors import to_bytes, to_text
 from respstore.base.float32 import single
+from respstore.modules.search.lowest import Lowest
 from respstore.modules.search.suggestions.value import Suggestion, Suggestions, folded
 
 _WHOLE_MATCH_SCORE: Final = 2.0**31
@@ -37,12 +40,14 @@ def best_completions(
         found = list(dict.fromkeys(found))
     # The module takes a text for the whole prefix if their lengths and first halves agree.
     half = to_bytes(letters[: (len(letters) + 1) // 2])
-    scores: list[float] = []
+    scores = vec[float](capacity=len(found))
+    best = Lowest(most)
     for place, suggestion in enumerate(found):
         is_whole = suggestion.length == len(letters) and suggestion.text.startswith(half)
         score = _WHOLE_MATCH_SCORE if is_whole else suggestion.score
         if place >= exact_count:
             score = single(score * _TYPO_FACTOR)
-        scores.append(score / math.sqrt(1 + abs(suggestion.length - len(prefix))))
-    places = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
-    return [(single(scores[place]), found[place]) for place in places[:most]]
+        score /= math.sqrt(float(1 + abs(suggestion.length - len(prefix))))
+        scores = append(scores, score)
+        best.offer(-score, place)
+    return [(single(scores[place]), found[place]) for place in best.places()]
