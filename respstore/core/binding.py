@@ -2,6 +2,8 @@
 
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from respstore.base.errors import ReplyError, to_text, wrong_arity
 from respstore.base.releases import Since
 from respstore.core.instance import Instance
@@ -26,7 +28,7 @@ class Binding:
         self.command = command
         self.stats = stats
         self.flags = command.flags
-        self.arity = signature.arity
+        self.arity: i64 = signature.arity
         self.is_container = len(command.subcommands) > 0
         # Of a container, those that have been used. Spellings in mixed case are too many to keep.
         self.subcommands: dict[bytes, Binding] = {}
@@ -34,12 +36,12 @@ class Binding:
         self.store_position = signature.store_position
         self.first_keys = signature.key_specs[0] if signature.key_specs else None
         # The arity of the release that the server answers as, which may be narrower.
-        self.offered_arity = signature.arity
+        self.offered_arity: i64 = signature.arity
         self._handler = command.handler
-        self._first = signature.name_words
-        self._leading = signature.leading
+        self._first: i64 = signature.name_words
+        self._leading: i64 = signature.leading
 
-    def accepts(self, words: int) -> bool:
+    def accepts(self, words: i64) -> bool:
         return words == self.offered_arity or 0 < -self.offered_arity <= words
 
     def invoke(self, session: Session, args: list[bytes]) -> Result:

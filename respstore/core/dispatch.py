@@ -312,8 +312,7 @@ class Dispatcher(Caller):
         if seconds >= 2e-6 or instance.slow_threshold_us <= 2:
             duration_us = max(int(seconds * 1e6), 0)
             if duration_us >= 2:
-                bits = duration_us.bit_length()
-                stats.slower_calls[bits] = stats.slower_calls.get(bits, 0) + 1
+                stats.slower_calls[duration_us.bit_length()] += 1
             if duration_us >= instance.slow_threshold_us:
                 for service in instance.services_with("slow_command"):
                     service.slow_command(session, binding.command, args, duration_us)

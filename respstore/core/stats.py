@@ -1,9 +1,15 @@
 """The counters behind INFO."""
 
-from typing import final
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
 
 from respstore.base.errors import ReplyError
 from respstore.base.limits import ERROR_KINDS
+
+# One count for each bit length that a duration can have.
+_NO_CALLS: Final = vec[i64]([0] * 64)
 
 
 @final
@@ -14,12 +20,12 @@ class CommandStats:
         self.rejected_calls = 0
         self.failed_calls = 0
         # How many calls took 2 µs or more, by the bit length of their duration in microseconds.
-        self.slower_calls: dict[int, int] = {}
+        self.slower_calls = _NO_CALLS[:]
 
     def reset(self) -> None:
         self.calls = self.rejected_calls = self.failed_calls = 0
         self.seconds = 0.0
-        self.slower_calls = {}
+        self.slower_calls = _NO_CALLS[:]
 
 
 @final

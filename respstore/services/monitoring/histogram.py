@@ -5,10 +5,11 @@ from respstore.core.stats import CommandStats
 
 def cumulative_calls(stats: CommandStats) -> dict[int, int]:
     """For each bound in microseconds that some call falls just under, the calls under it."""
-    fastest = stats.calls - sum(stats.slower_calls.values())
+    counts = [int(count) for count in stats.slower_calls]
+    counts[1] = stats.calls - sum(counts)
     total = 0
     calls = {}
-    for bits, count in [(1, fastest), *sorted(stats.slower_calls.items())]:
+    for bits, count in enumerate(counts):
         if count:
             total += count
             calls[1 << bits] = total
