@@ -101,7 +101,7 @@ $(BIN)/pip:
 $(BENCH)/installed: $(SOURCES)
 	rm -rf $(BENCH) build/lib*
 	$(PYTHON) -m venv $(BENCH)
-	$(BENCH)/bin/pip install ".[client]" "fakeredis[json,lua]"
+	$(BENCH)/bin/pip install ".[client]" "fakeredis[json,lua,probabilistic]"
 	touch $@
 
 # The dependencies alone, so that testing the source does not wait for the compiler.

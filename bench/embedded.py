@@ -1,6 +1,8 @@
 """The embedded server's start, stop and reset times, and its in-process speed against fakeredis.
 
 python bench/embedded.py [--seconds 0.5]
+
+It needs fakeredis's `json`, `lua` and `probabilistic` extras.
 """
 
 import argparse
@@ -97,6 +99,16 @@ def series_workloads(client):
     }
 
 
+def bloom_workloads(client):
+    filters = client.bf()
+    numbers = itertools.count()
+    filters.reserve("seen", 0.01, 1_000_000)
+    return {
+        "BF.ADD": lambda: filters.add("seen", next(numbers)),
+        "BF.EXISTS": lambda: filters.exists("seen", 1),
+    }
+
+
 def async_workload(runner, client):
     async def hundred_gets():
         for _ in range(100):
@@ -129,12 +141,19 @@ def main():
     lifecycle()
     print(f"\n{'':<24}{'respstore':>12}{'fakeredis':>12}")
     with respstore.Server() as server, asyncio.Runner() as runner:
-        for make in (workloads, json_workloads, series_workloads):
+        for make in (workloads, json_workloads, bloom_workloads, series_workloads):
             theirs = make(fakeredis.FakeRedis())
             for name, ours in make(server.client()).items():
                 compare(name, ours, theirs[name], seconds)
         clients = (server.async_client(), fakeredis.FakeAsyncRedis())
         compare("100 async GETs", *[async_workload(runner, each) for each in clients], seconds)
+    ours, theirs = respstore.fakeredis.FakeServer(), fakeredis.FakeServer()
+    compare(
+        "new client and a SET",
+        lambda: respstore.fakeredis.FakeRedis(server=ours).set("key", "value"),
+        lambda: fakeredis.FakeRedis(server=theirs).set("key", "value"),
+        seconds,
+    )
     compare(
         "new FakeRedis and a SET",
         lambda: respstore.fakeredis.FakeRedis().set("key", "value"),

@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.server.http.console.samples import MARKUP
+
 pytestmark = pytest.mark.slow
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-MARKUP = '<img src=x onerror="alert(1)">'
 
 
 def test_a_query_finds_documents_and_leads_to_their_keys(tab):
