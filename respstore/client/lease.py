@@ -47,28 +47,30 @@ class Patience:
 
 
 class Lease:
-    def __init__(
-        self,
-        courier: Courier,
-        connection: RedisConnection,
-        key: bytes | None,
-        token: bytes,
-        lease_ms: int,
-    ) -> None:
-        # Each shard of a cluster has tokens of its own, so there a token needs its slot named.
-        self._slot = courier.slot_word(key)
-        self.token = token
+    """It may be made ahead of its grant, since others may be waiting from then until its end."""
+
+    token: bytes
+
+    def __init__(self, courier: Courier, key: bytes | None, lease_ms: int) -> None:
         self.ended = False
         self._courier = courier
+        self._key = key
         self._lease_ms = lease_ms
         self._pid = os.getpid()
-        self._connection = connection
         self._lost = False
         self._turn = courier.driver.new_mutex()  # to use the connection
-        self._local = local = courier.driver.local()
+        self._local = courier.driver.local()
+
+    def begin(self, token: bytes, connection: RedisConnection) -> None:
+        """The server has granted it, over this connection."""
+        self.token = token
+        self._connection = connection
+        # Each shard of a cluster has tokens of its own, so there a token needs its slot named.
+        self._slot = self._courier.slot_word(self._key)
+        local, lease_ms = self._local, self._lease_ms
         with local.mutex:
             if lease_ms not in local.renewals:
-                _schedule(courier.driver, local, lease_ms, set())
+                _schedule(self._courier.driver, local, lease_ms, set())
             self._peers = local.renewals[lease_ms][1]
             self._peers.add(self)
 
@@ -85,14 +87,15 @@ class Lease:
         if self.ended or self._pid != os.getpid():
             return None  # a forked child leaves its parent's lease alone
         self.ended = True
-        with self._local.mutex:
-            self._peers.discard(self)
         try:
             async with self._turn:
                 reply = await self._exchange(effect, command)
         except BaseException:
             await self._courier.driver.disconnect(self._connection)
             raise
+        finally:
+            with self._local.mutex:
+                self._peers.discard(self)
         await self._courier.give_back(self._connection)
         return reply
 

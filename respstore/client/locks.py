@@ -59,14 +59,26 @@ class LockBlock:
     async def __aenter__(self) -> AsyncHeldLock:
         if self._given_key is not None:
             self._key = await self._key_to_lock(self._given_key)
-        caller = self.courier.driver.caller()
+        courier, key = self.courier, self._key
+        caller = courier.driver.caller()
         mine = _locked_by.get(self._owner(caller), ())
-        waits_for_itself = bool(mine) and (self._key is None or None in mine or self._key in mine)
-        lease = await self._acquire(Patience(0 if waits_for_itself else self._wait))
+        waits_for_itself = bool(mine) and (key is None or None in mine or key in mine)
+        patience = Patience(0 if waits_for_itself else self._wait)
+        lease = Lease(courier, key, self._lease_ms)
+        held = AsyncHeldLock(courier, self._codec, lease)
+        verb, keys = (b"OS.LOCKSTORE", ()) if key is None else (b"OS.LOCK", (key,))
+        while True:
+            wait_ms = patience.next_wait_ms(courier.longest_wait_ms)
+            arguments = (*keys, *claim_options(self._lease_ms, wait_ms))
+            try:
+                lease.begin(*await courier.call_and_hold(Effect.LOCK, verb, arguments))
+                break
+            except Locked:
+                if patience.is_over():
+                    raise
         # Kept for the release, as a private store's name can change in between.
         owner = self._owner(caller)
-        _locked_by.setdefault(owner, []).append(self._key)
-        held = AsyncHeldLock(self.courier, self._codec, lease)
+        _locked_by.setdefault(owner, []).append(key)
         self._holdings[caller] = (held, owner)
         return held
 
@@ -95,20 +107,6 @@ class LockBlock:
 
     def _owner(self, caller: Hashable) -> Hashable:
         return caller, self.courier.driver.address, self.courier.name
-
-    async def _acquire(self, patience: Patience) -> Lease:
-        courier = self.courier
-        verb, keys = (b"OS.LOCKSTORE", ()) if self._key is None else (b"OS.LOCK", (self._key,))
-        while True:
-            wait_ms = patience.next_wait_ms(courier.longest_wait_ms)
-            arguments = (*keys, *claim_options(self._lease_ms, wait_ms))
-            try:
-                token, connection = await courier.call_and_hold(Effect.LOCK, verb, arguments)
-            except Locked:
-                if patience.is_over():
-                    raise
-            else:
-                return Lease(courier, connection, self._key, token, self._lease_ms)
 
 
 class OnceBlock:

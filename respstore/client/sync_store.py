@@ -47,10 +47,12 @@ class _Block(Generic[_Result]):
 class HeldLock(Operations):
     """The calls on entries, under a lock. Each raises LockLost once the lock has ended."""
 
-    def __init__(self, held: AsyncHeldLock) -> None:
-        super().__init__(held)
-        self.token = held.token
+    _operations: AsyncHeldLock
+
+    @property
+    def token(self) -> str:
         """The fencing token: a decimal number, higher for each later holder."""
+        return self._operations.token
 
 
 class Watermark(Generic[Mark]):

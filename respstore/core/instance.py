@@ -210,7 +210,8 @@ class Instance:
             service.reset_stats()
 
     def pass_for_new(self) -> None:
-        """Start the uptime and the clients' ids again. There must be no clients."""
+        """Start the statistics, the uptime and the clients' ids again. There must be no clients."""
+        self.reset_stats()
         self.started_ms = self.clock.wall_us() // 1000
         self._last_client_id = 0
 

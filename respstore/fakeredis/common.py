@@ -51,9 +51,7 @@ class FakeConnectionBase(BoundConnection):
         embedded = self.find_server()
         if isinstance(self.server, FakeServer) and not embedded.is_parents:
             with embedded.borrowed() as runtime:
-                if not runtime.config.notify_keyspace_events:
-                    runtime.config.notify_keyspace_events = "AKE"
-                    runtime.instance.configure(["notify-keyspace-events"])
+                runtime.notify_of_keys(runtime.config.notify_keyspace_events or "AKE")
 
 
 class FakeClientBase:

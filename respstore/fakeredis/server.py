@@ -4,6 +4,7 @@ import errno
 import os
 import threading
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from respstore.base.releases import LAST_SERIES
@@ -105,7 +106,8 @@ def server_at(address: object, version: Version, server_type: str) -> FakeServer
     return FakeServer.get_server(key, version, server_type)
 
 
-def _answer_as(server_type: str, version: tuple[int, ...]) -> dict[str, str]:
+@cache
+def _answer_as(server_type: str, version: tuple[int, ...]) -> Mapping[str, str]:
     """The directive for the nearest release that the server can answer as.
 
     A major version alone means its last series, so that no command of that version is refused.

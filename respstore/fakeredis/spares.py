@@ -15,6 +15,7 @@ from respstore.core.spec.flags import ADMIN, FAST, GREETING, READ, WRITE
 from respstore.services.access.control import AccessControl
 from respstore.services.monitoring.slow_commands import SlowCommands
 from respstore.services.persistence.saving import Saving
+from respstore.services.scripting.scripts import Scripting
 from respstore.testing.backlog import python_time
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.server import StandIn
@@ -54,13 +55,18 @@ class Loan:
             server = loan.server
             if server is None or loan._settings != self._settings or not loan.may_pass_on:
                 continue
-            with server._embedded.borrowed() as runtime:
-                if _is_unmarked(runtime):
-                    loan.server = None
-                    _renew(runtime)
-                    server.commands.clear()
-                    return server
+            runtime = server._embedded.runtime_for_client()
+            runtime.loop.turns.run(loan._end_if_unmarked, runtime, 0)
+            if loan.server is None:
+                server.commands.clear()
+                return server
         return None
+
+    def _end_if_unmarked(self, runtime: EmbeddedRuntime) -> None:
+        runtime.loop.backlog.run_deferred()
+        if _is_unmarked(runtime):
+            self.server = None
+            _renew(runtime)
 
 
 def _new_server(settings: Mapping[str, object]) -> StandIn:
@@ -91,12 +97,17 @@ def _leaves_only_data(command: Command) -> bool:
 
 
 def _renew(runtime: EmbeddedRuntime) -> None:
+    """A full reset would also undo what cannot have been done, and take four times as long."""
     instance = runtime.instance
-    # Left to `reset`, the data would be freed later, and INFO would count that.
+    instance.clock.follow(python_time())
+    runtime.engine.begin()
     for db in instance.keyspace.partitions():
         db.clear()
-    runtime.controls.reset()
-    instance.clock.follow(python_time())
+    scripting = instance.service(Scripting)
+    scripting.scripts.flush()
+    scripting.libraries.flush()
+    runtime.notify_of_keys("")
+    runtime.engine.finish()
     instance.pass_for_new()
     saving = instance.service(Saving)
     saving.last_save_seconds = instance.started_ms // 1000

@@ -73,6 +73,12 @@ class EmbeddedRuntime(Runtime):
         if self._disk is None:
             self.instance.provide(Saving, _NothingToSave(self.instance))
 
+    def notify_of_keys(self, events: str) -> None:
+        """Set `notify-keyspace-events`."""
+        if self.config.notify_keyspace_events != events:
+            self.config.notify_keyspace_events = events
+            self.instance.configure(["notify-keyspace-events"])
+
     def shut_down(self, save: bool | None, now: bool, force: bool) -> None:
         super().shut_down(save, now, force)
         if self.stopping and self._disk is None:

@@ -66,12 +66,20 @@ class _Pool(ConnectionPool):
             super().release(connection)
         return super().get_connection(*args, **options)
 
+    def ensure_connection(self, connection: Any) -> None:
+        """A connection that has only just been made has no stray reply to look for."""
+        if isinstance(connection, InProcessConnection) and connection.channel is None:
+            connection.connect()  # type: ignore[no-untyped-call]
+            if is_idle(connection):
+                return
+        super().ensure_connection(connection)
+
     def release(self, connection: Any) -> None:
         if not self.aside.keep(connection):
             super().release(connection)
 
     def disconnect(self, inuse_connections: bool = True) -> None:
-        while connection := self.aside.take():
+        while not inuse_connections and (connection := self.aside.take()):
             super().release(connection)
         super().disconnect(inuse_connections)
 

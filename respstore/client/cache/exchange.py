@@ -86,7 +86,8 @@ async def _send(courier: Courier, call: Call, options: RequestWords, lease_ms: i
         Effect.READ, b"OS.CACHEGET", arguments, patient=False
     )
     if isinstance(token, bytes):
-        lease = Lease(courier, connection, call.key, token, lease_ms)
+        lease = Lease(courier, call.key, lease_ms)
+        lease.begin(token, connection)
         return CacheReply(outcome == b"hit", value, fresh_ms, fill, lease)
     await courier.give_back(connection)
     return CacheReply(outcome == b"hit", value, fresh_ms, fill)
