@@ -7,9 +7,11 @@ from collections.abc import Generator, Iterable
 from contextlib import suppress
 from typing import Any
 
+from respstore.resp.client_replies import reader_of
 from respstore.resp.packer import pack
 from respstore.testing.binding import BoundConnection
 from respstore.testing.channel import Channel
+from respstore.testing.direct import pack_pipeline
 from respstore.testing.embedded import Embedded
 from respstore.testing.runtime import EmbeddedRuntime
 
@@ -129,6 +131,9 @@ class AsyncConnection(BoundConnection):
         request = pack(args, self.encoder.encoding)
         return super().pack_command(*args) if request is None else [request]  # type: ignore[misc]
 
+    def pack_commands(self, commands: Any) -> list[bytes]:
+        return pack_pipeline(self, commands)
+
     async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
         await let_others_run()
         channel, writer = self.channel, self._writer
@@ -159,9 +164,16 @@ class AsyncConnection(BoundConnection):
                 options.setdefault("timeout", math.inf)
         elif self.channel is not None and self.channel.runtime.outage:
             raise self.connection_error(self.channel.runtime.outage)
-        elif self.is_patient and not args and self.channel and self.channel.is_blocked():
+        elif not args and self.channel is not None and self._needs_no_timer(self.channel):
             options.setdefault("timeout", math.inf)
         return await super().read_response(*args, **options)  # type: ignore[misc]
+
+    def _needs_no_timer(self, channel: Channel) -> bool:
+        """Setting a timer for each of a pipeline's replies would take longer than reading them."""
+        if channel.expects_news():
+            return self.is_patient and channel.is_blocked()
+        reader = reader_of(self)
+        return bool(self.socket_timeout) and reader is not None and reader.has_data()
 
     def _move_to_this_loop(self) -> None:
         """A fixture may subscribe in one event loop, and its test read in another."""

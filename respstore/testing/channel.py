@@ -85,6 +85,13 @@ class Channel(Link):
     def is_blocked(self) -> bool:
         return self._session.waiter is not None
 
+    def expects_news(self) -> bool:
+        """Whether something may come later, and not in answer to the next request."""
+        session = self._session
+        # A fault that delays replies puts a link of its own between the session and this one.
+        is_delayed = session.output.link is not self
+        return not self.ended and bool(session.waiter or session.subscribed or is_delayed)
+
     def wait_elsewhere(self, on_news: Callable[[], None]) -> None:
         """The client has turned out to be one that cannot run the server's timers."""
         self._on_news = on_news
@@ -167,14 +174,8 @@ class Channel(Link):
             self._keep_time(None)
 
     def _keep_time(self, _: object) -> None:
-        if self._expects_news() and not self._loop.has_thread:
-            self._loop.keep_time_while(self._expects_news)
-
-    def _expects_news(self) -> bool:
-        session = self._session
-        # A fault that delays replies puts a link of its own between the session and this one.
-        is_delayed = session.output.link is not self
-        return not self.ended and bool(session.waiter or session.subscribed or is_delayed)
+        if self.expects_news() and not self._loop.has_thread:
+            self._loop.keep_time_while(self.expects_news)
 
     def _recover(self) -> None:
         """After an exception that no hold can put off, such as one set by another thread."""

@@ -142,7 +142,7 @@ class SyncDirect:
                 connection.disconnect()
             raise
         finally:
-            if aside is None or not aside.keep(connection):
+            if aside is None or not aside.keep(connection, True):
                 pool.release(connection)
         return shape(client, args[0], reply, options)
 

@@ -46,9 +46,10 @@ class Aside:
         self._connections.append(connection)
         return None
 
-    def keep(self, connection: Any) -> bool:
+    def keep(self, connection: Any, is_read_out: bool = False) -> bool:
+        """`is_read_out` says that its last command's reply has been read, or it has been closed."""
         # An exception may have cut a pipeline's reading short. The pool looks for unread replies.
-        if not is_idle(connection) or _exception() is not None:
+        if not is_idle(connection) or (not is_read_out and _exception() is not None):
             return False
         if connection not in self._connections:
             self._connections.append(connection)

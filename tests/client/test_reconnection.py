@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from unittest import mock
 
 import pytest
 import redis
@@ -308,3 +309,11 @@ def test_a_confirmed_write_is_on_the_replica(server, plain):
             assert copy.retrieve("k") == number
         with pytest.raises(StoreNotAvailable, match="read only"):
             copy.remove("k")
+
+
+@pytest.mark.parametrize("method", ["send_command", "send_packed_command", "read_response"])
+def test_a_mock_of_the_connections_method_takes_effect(server, method):
+    store = ObjectStore(server.url)
+    assert not store.contains("k")
+    with mock.patch.object(redis.Connection, method, side_effect=KeyError), pytest.raises(KeyError):
+        store.contains("k")

@@ -251,6 +251,15 @@ def test_an_async_client_times_out(server):
         asyncio.run(main())
 
 
+def test_an_async_pipeline_times_out_after_its_first_replies(server):
+    async def main():
+        client = server.async_client(socket_timeout=0.05, retry=None)
+        await client.pipeline(transaction=False).ping().ping().blpop("q").execute()
+
+    with pytest.raises(redis.TimeoutError):
+        asyncio.run(main())
+
+
 @pytest.mark.parametrize("protocol", [2, 3])
 @pytest.mark.parametrize("decodes", [False, True])
 def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
@@ -353,3 +362,20 @@ def test_a_mock_of_the_connections_method_takes_effect(server, method):
         client.ping()
     if method != "send_packed_command":  # Ours replaces it.
         asyncio.run(main())
+
+
+@pytest.mark.parametrize("method", ["get_connection", "release"])
+def test_a_mock_of_the_pools_method_takes_effect(server, method):
+    client = server.client()
+    client.ping()
+    failing = mock.patch.object(client.connection_pool, method, side_effect=KeyError)
+    with failing, pytest.raises(KeyError):
+        client.ping()
+
+
+def test_a_refusal_leaves_the_connection_as_it_was(server):
+    client = server.client()
+    own_id = client.client_id()
+    with pytest.raises(redis.ResponseError):
+        client.execute_command("NOPE")
+    assert client.client_id() == own_id
