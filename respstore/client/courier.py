@@ -218,14 +218,24 @@ class Courier:
 
         That is another one if a cluster has sent it elsewhere.
         """
+        driver = self.driver
         try:
-            reply = await self._ask(connection, command)
+            if driver.whereabouts.is_cluster and driver.whereabouts.must_ask():
+                await driver.exchange(connection, (b"ASKING",))
+            reply = await driver.exchange(connection, command)
         except exceptions.AskError as redirection:
             if not follows_redirection:
                 raise
             self._abandoned.add(ref(connection, self._abandoned.discard))
             await self.driver.disconnect(connection)
             return await self._exchange_elsewhere(redirection, effect, command)
+        except exceptions.ResponseError as error:
+            code, _, message = str(error).partition(" ")
+            if code in ERRORS_BY_CODE:
+                raise ERRORS_BY_CODE[code](message) from None
+            if str(error).startswith(_NOT_PRIMARY):
+                raise _NotPrimaryError(message) from None
+            raise
         if self.replicas and effect is not Effect.READ:
             await self._confirm(connection, effect)
         return reply, connection
@@ -292,18 +302,8 @@ class Courier:
         raise _NotPrimaryError("the cluster's nodes do not agree which of them has the store")
 
     async def _ask(self, connection: RedisConnection, command: RequestWords) -> Any:
-        driver = self.driver
-        try:
-            if driver.whereabouts.is_cluster and driver.whereabouts.must_ask():
-                await driver.exchange(connection, (b"ASKING",))
-            return await driver.exchange(connection, command)
-        except exceptions.ResponseError as error:
-            code, _, message = str(error).partition(" ")
-            if code in ERRORS_BY_CODE:
-                raise ERRORS_BY_CODE[code](message) from None
-            if str(error).startswith(_NOT_PRIMARY):
-                raise _NotPrimaryError(message) from None
-            raise
+        """The reply of this very node."""
+        return (await self.exchange(connection, Effect.READ, command, follows_redirection=False))[0]
 
     async def _confirm(self, connection: RedisConnection, effect: Effect) -> None:
         wanted, wait_ms = self.replicas, self.longest_wait_ms

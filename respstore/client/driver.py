@@ -27,9 +27,9 @@ import redis.asyncio.retry
 import redis.retry
 from redis.backoff import NoBackoff
 
+from respstore.client import wire
 from respstore.client.sentinels import with_timed_sentinels
 from respstore.client.whereabouts import Address, Whereabouts
-from respstore.client.wire import Wire
 
 _T = TypeVar("_T")
 
@@ -262,14 +262,11 @@ class BlockingDriver(Driver):
         connection = self._unconnected(is_listener, node)
         self._opened.add(connection)
         connection.connect()
-        connection.respstore_wire = Wire(connection)
+        connection.respstore_wire = wire.Wire(connection)
         return connection
 
-    async def exchange(self, connection: RedisConnection, command: RequestWords) -> Any:
-        return connection.respstore_wire.exchange(connection, tuple(command))
-
-    async def has_input(self, connection: RedisConnection) -> bool:
-        return connection.respstore_wire.has_input(connection)  # type: ignore[no-any-return]
+    exchange = staticmethod(wire.exchange)
+    has_input = staticmethod(wire.has_input)
 
     async def disconnect(self, connection: RedisConnection) -> None:
         connection.disconnect()

@@ -89,7 +89,11 @@ class Lease:
         self.ended = True
         try:
             async with self._turn:
-                reply = await self._exchange(effect, command)
+                if self._lost:
+                    raise LockLost(f"{self._courier}: the lease could not be renewed")
+                reply, self._connection = await self._courier.exchange(
+                    self._connection, effect, command
+                )
         except BaseException:
             await self._courier.driver.disconnect(self._connection)
             raise
@@ -104,21 +108,18 @@ class Lease:
             if self.ended or self._lost:
                 return
             try:
-                renewal: RequestWords = (b"OS.EXTEND", self.token, self._lease_ms, *self._slot)
-                await self._exchange(Effect.READ, renewal)
+                await self._extend()
             except LockLost:
                 self._lost = True  # its holder learns that from its next call
             except FAILURES as error:
                 logger.warning("%s: could not renew a lease: %s", self._courier, error)
 
-    async def _exchange(self, effect: Effect, command: RequestWords) -> Any:
-        if self._lost:
-            raise LockLost(f"{self._courier}: the lease could not be renewed")
+    async def _extend(self) -> None:
+        command: RequestWords = (b"OS.EXTEND", self.token, self._lease_ms, *self._slot)
         try:
-            reply, self._connection = await self._courier.exchange(
-                self._connection, effect, command
+            _, self._connection = await self._courier.exchange(
+                self._connection, Effect.READ, command
             )
-            return reply
         except (ObjectStoreError, ResponseError):
             raise  # A refusal, such as BUSY, leaves the connection and so the lease in force.
         except BaseException:

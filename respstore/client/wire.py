@@ -6,6 +6,7 @@ socket, and only while no subclass, mock, tracer or `respstore.patch` has replac
 
 import select
 import socket
+from collections.abc import Sequence
 from typing import Any, Final
 
 import redis
@@ -27,52 +28,56 @@ _READ: Final = as_shipped(_CONNECTION.read_response)  # type: ignore[attr-define
 
 
 class Wire:
-    """Make it once the connection is connected."""
+    """What `exchange` needs of an open connection, which keeps it as `respstore_wire`."""
 
     def __init__(self, connection: Any) -> None:
-        self._socket = connection._sock
-        self._reader = reader_of(connection)
-        self._encoding = connection.encoder.encoding
-        self._poller = None
+        self.socket = connection._sock
+        self.reader = reader_of(connection)
+        self.encoding = connection.encoder.encoding
+        self.poller = None
         # Another kind of socket, such as that of TLS, may hold data that polling does not find.
-        if self._reader and type(self._socket) is socket.socket and hasattr(select, "poll"):
-            self._poller = select.poll()
-            self._poller.register(self._socket, select.POLLIN)
+        if self.reader and type(self.socket) is socket.socket and hasattr(select, "poll"):
+            self.poller = select.poll()
+            self.poller.register(self.socket, select.POLLIN)
 
-    def exchange(self, connection: Any, command: tuple[object, ...]) -> Any:
-        """Send a command, once, and return its reply with strings as bytes."""
-        kind = type(connection)
-        request = pack(command, self._encoding) if kind.send_command is _SEND_COMMAND else None
-        if request is None:
-            connection.send_command(*command, check_health=False)
-        elif (
-            kind.send_packed_command is not _SEND_PACKED
-            or kind.read_response is not _READ
-            or self._poller is None
-            or connection._sock is not self._socket
-            or self._reader.has_data()
-        ):
-            connection.send_packed_command((request,), False)
-        else:
-            try:
-                self._socket.sendall(request)
-                data = self._socket.recv(_READ_BYTES)
-                self._reader.feed(data)
-                reply = next_reply(self._reader, False) if begins_plainly(data) else NOT_READ
-            except BaseException as error:
-                connection.disconnect()
-                if not isinstance(error, OSError):
-                    raise
-                raise _as_redis_py_raises(connection, error) from error
-            if reply is not NOT_READ:
-                return reply
-        return connection.read_response(disable_decoding=True)
 
-    def has_input(self, connection: Any) -> bool:
-        """Whether something is waiting to be read. It may raise if the peer has closed."""
-        if self._poller is None or connection._sock is not self._socket:
-            return bool(connection.can_read())
-        return bool(self._poller.poll(0))
+async def exchange(connection: Any, command: Sequence[object]) -> Any:
+    """Send a command, once, and return its reply with strings as bytes."""
+    wire: Wire = connection.respstore_wire
+    kind = type(connection)
+    request = pack(tuple(command), wire.encoding) if kind.send_command is _SEND_COMMAND else None
+    if request is None:
+        connection.send_command(*command, check_health=False)
+    elif (
+        kind.send_packed_command is not _SEND_PACKED
+        or kind.read_response is not _READ
+        or wire.poller is None
+        or connection._sock is not wire.socket
+        or wire.reader.has_data()
+    ):
+        connection.send_packed_command((request,), False)
+    else:
+        try:
+            wire.socket.sendall(request)
+            data = wire.socket.recv(_READ_BYTES)
+            wire.reader.feed(data)
+            reply = next_reply(wire.reader, False) if begins_plainly(data) else NOT_READ
+        except BaseException as error:
+            connection.disconnect()
+            if not isinstance(error, OSError):
+                raise
+            raise _as_redis_py_raises(connection, error) from error
+        if reply is not NOT_READ:
+            return reply
+    return connection.read_response(disable_decoding=True)
+
+
+async def has_input(connection: Any) -> bool:
+    """Whether something is waiting to be read. It may raise if the peer has closed."""
+    wire: Wire = connection.respstore_wire
+    if wire.poller is None or connection._sock is not wire.socket:
+        return bool(connection.can_read())
+    return bool(wire.poller.poll(0))
 
 
 def _as_redis_py_raises(connection: Any, error: OSError) -> redis.RedisError:

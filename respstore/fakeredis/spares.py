@@ -20,7 +20,8 @@ from respstore.testing.backlog import python_time
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.server import StandIn
 
-_MOST_SPARES = 4
+# Clients that are in reference cycles, as asyncio's are, are collected many at a time.
+_MOST_SPARES = 16
 # A spare keeps its data until it is taken. This is also too little for COMMANDLOG to have noted.
 _MOST_TRAFFIC_BYTES = 512 * 1024
 # Commands of these groups leave something behind that is not in a key, such as a search dictionary.

@@ -18,7 +18,7 @@ SHORT_BYTES: Final = 16 * 1024
 
 # A stretch of a string's inside that ends neither within an escape nor within a surrogate pair.
 _STRETCH: Final = re.compile(
-    rb'(?:[^"\\]++|\\[^u]|\\u(?![dD][89abAB])....|\\u....\\u....)*+', re.DOTALL
+    rb'[^"\\]*+(?:\\(?:[^u]|u(?![dD][89abAB])....|u....\\u....)[^"\\]*+)*+', re.DOTALL
 )
 _Decoder: Final = codecs.getincrementaldecoder("utf-8")
 
@@ -39,7 +39,7 @@ async def parse_with_long_strings(call: Call, most_bytes: int) -> dict[str, Any]
             rest += body[start:end]
         else:
             stand_in = secrets.token_hex(16)
-            long_strings[stand_in], end = await _read_long_string(call, body, start)
+            long_strings[stand_in], end = await _read_long_string(call, body, start, end)
             rest += stand_in.encode()
         rest += b'"'
         position = end + 1
@@ -60,20 +60,19 @@ def _stretch_end(body: bytes, start: int) -> int:
     return match.end()
 
 
-async def _read_long_string(call: Call, body: bytes, start: int) -> tuple[bytes, int]:
-    """The string as UTF-8, and the place of its closing quote."""
+async def _read_long_string(call: Call, body: bytes, start: int, end: int) -> tuple[bytes, int]:
+    """The string as UTF-8, and the place of its closing quote. Its first stretch ends at `end`."""
     decoder = _Decoder()
     pieces = []
     try:
         while body[start : start + 1] != b'"':
             await call.give_way()
-            end = _stretch_end(body, start)
             if end == start:
                 raise ValueError("the string does not end, or has a bad escape")
             # Only the end of a slice may cut a character in two.
             text = decoder.decode(body[start:end], final=body[end : end + 1] in (b'"', b"\\"))
             pieces.append(json.loads(f'"{text}"').encode())
-            start = end
+            start, end = end, _stretch_end(body, end)
     except ValueError:
         raise HttpError(400, "the body is not valid JSON: a long string is malformed") from None
     return b"".join(pieces), start
