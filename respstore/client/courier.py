@@ -2,6 +2,7 @@
 
 - A connection serves one call at a time. One whose exchange was cut short is closed, never reused.
 - A new connection first defines the store, so a server that came back empty has it again.
+  A store that vanishes under open connections, as at a test server's reset, gets a new one too.
 - A call that may have reached the server is sent again only if its Effect says that is harmless.
 - When a server shows that it may not be the primary, every idle connection is closed. A new one
   asks Sentinel, or another node of the cluster, where to go.
@@ -185,6 +186,9 @@ class Courier:
                 return await self.exchange(connection, effect, (verb, self.name, *arguments))
             except BaseException as error:
                 await self._put_away(connection, error, sent)
+                if reused and self._defines and _is_undefined(error):
+                    await self.driver.drop_idle(local)
+                    continue
                 if not _is_away(error):
                     if in_doubt and _is_bare_refusal(error):
                         raise self._outcome_unknown(verb, error) from error
@@ -432,6 +436,10 @@ class Courier:
 
 def _is_away(error: BaseException) -> bool:
     return isinstance(error, _AWAY) and not isinstance(error, _DENIED)
+
+
+def _is_undefined(error: BaseException) -> bool:
+    return type(error) is StoreNotAvailable and str(error).endswith("' is not defined")
 
 
 def _is_bare_refusal(error: BaseException) -> bool:

@@ -5,7 +5,13 @@ import asyncio
 import pytest
 import redis
 
-from respstore import AsyncObjectStore, ObjectStore, PolicyConflictWarning, Server
+from respstore import (
+    AsyncObjectStore,
+    ObjectStore,
+    PolicyConflictWarning,
+    Server,
+    StoreNotAvailable,
+)
 from tests.support.processes import wait_until
 from tests.support.stores import Cli
 
@@ -52,6 +58,29 @@ def test_a_private_store_is_defined_again_after_an_empty_restart(server, policy)
     assert store.info().items() >= {"entries": 1, "max-entries": 5}.items()
     with Cli(server) as cli:
         assert "store0" not in cli("INFO all") and len(cli("OS.LIST")) == 2
+
+
+@pytest.mark.parametrize("name", ["Prices", "*"])
+def test_a_store_is_defined_again_after_a_reset_that_keeps_connections(server, cli, name):
+    store = ObjectStore(server.url, name, persistent=False, max_entries=5)
+    runs = []
+    price = store.cached(lambda: runs.append(1), name="price", version=1)
+    cli("TEST.RESET")
+    price(), price()
+    assert len(runs) == 1
+    cli("TEST.RESET")
+    with store.lock("k") as held:
+        held.store("k", 1, fail_if_present=True)
+    assert store.info().items() >= {"entries": 1, "max-entries": 5}.items()
+
+
+def test_a_client_that_gave_no_policy_does_not_bring_back_a_dropped_store(server, cli):
+    cli("OS.DEFINE Prices")
+    store = ObjectStore(server.url, "Prices")
+    store.store("k", 1)
+    cli("OS.DROP Prices")
+    with pytest.raises(StoreNotAvailable, match="is not defined"):
+        store.store("k", 1)
 
 
 def test_tasks_that_start_together_share_one_private_store(url):
