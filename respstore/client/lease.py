@@ -35,12 +35,18 @@ class Patience:
     """Cuts a long wait into ones that the socket timeout allows. None waits for ever."""
 
     def __init__(self, wait: Duration | None) -> None:
-        self._deadline_s = None if wait is None else time.monotonic() + to_ms(wait) / 1000
+        self._unspent_ms = 0 if wait is None else to_ms(wait)
+        self._deadline_s = None if wait is None else time.monotonic() + self._unspent_ms / 1000
 
     def next_wait_ms(self, longest_ms: int) -> int:
         if self._deadline_s is None:
             return longest_ms
-        return max(0, min(longest_ms, round((self._deadline_s - time.monotonic()) * 1000)))
+        left_ms = round((self._deadline_s - time.monotonic()) * 1000)
+        return max(0, min(longest_ms, left_ms, self._unspent_ms))
+
+    def spend(self, wait_ms: int) -> None:
+        """The server has waited that long, which counts even if a test has frozen our clock."""
+        self._unspent_ms -= wait_ms
 
     def is_over(self) -> bool:
         return self.next_wait_ms(1) == 0

@@ -74,6 +74,7 @@ class LockBlock:
                 lease.begin(*await courier.call_and_hold(Effect.LOCK, verb, arguments))
                 break
             except Locked:
+                patience.spend(wait_ms)
                 if patience.is_over():
                     raise
         # Kept for the release, as a private store's name can change in between.

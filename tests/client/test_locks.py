@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 import redis
+from freezegun import freeze_time
 
 from respstore import Server
 from respstore.client import AsyncObjectStore, Locked, LockLost, ObjectStore
@@ -102,6 +103,12 @@ def test_a_long_wait_is_a_loop_of_short_ones(server, store, plain, threads):
 def test_a_wait_runs_out(store, plain):
     plain.execute_command("OS.LOCK s k")
     with pytest.raises(Locked), store.lock("k", wait=0.02):
+        pytest.fail("entered")
+
+
+def test_a_wait_runs_out_while_the_callers_clock_is_frozen(store, plain):
+    plain.execute_command("OS.LOCK s k")
+    with freeze_time(), pytest.raises(Locked), store.lock("k", wait=0.02):
         pytest.fail("entered")
 
 
