@@ -209,8 +209,13 @@ class _Loader:
             raise ValueError(WRONG_COUNT)
         if name == "rename-command":
             self.config.renamed_commands[arguments[0].lower()] = arguments[1].lower()
+        elif name == "store":
+            # Private stores are all named `*`, and differ by their aliases.
+            store = arguments[0]
+            others = [words for words in self.config.stores if words[0] != store or store == b"*"]
+            self.config.stores = [*others, arguments]
         else:
-            (self.config.stores if name == "store" else self.config.users).append(arguments)
+            self.config.users.append(arguments)
 
     def _include(self, pattern: str) -> None:
         import glob

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Final
 
-from respstore.base.errors import ReplyError
+from respstore.base.errors import ReplyError, to_text
 from respstore.base.limits import STORE_NAME_BYTES
 from respstore.base.numbers import format_int
 from respstore.core.instance import Instance
@@ -115,7 +115,16 @@ def declare_store(instance: Instance, words: list[bytes]) -> None:
             raise ReplyError("ERR a private store in the config file needs an alias")
         create_store(instance, name, policy)
     elif not policy.same_as(policy_of(db)) or policy.insists > policy_of(db).insists:
+        _report_replacement(instance, name, policy_of(db), policy)
         alter_store(instance, db, policy)
+
+
+def _report_replacement(instance: Instance, name: bytes, old: Policy, new: Policy) -> None:
+    """The old policy may have come from OS.ALTER, and the new one may evict entries."""
+    if not new.same_as(old):
+        was, now = to_text(b" ".join(old.words())), to_text(b" ".join(new.words()))
+        change = f"the config's policy ({now}) replaces the saved one ({was})"
+        instance.host.log("warning", f"store {shown(name)!r}: {change}")
 
 
 def _is_inherited(instance: Instance, holder: Partition, claimant: Partition | None) -> bool:

@@ -147,7 +147,8 @@ def _read_fields(words: list[bytes]) -> dict[str, bytes]:
     for index in range(0, len(words), 2):
         name = to_text(words[index][:128]).lower()
         if name not in _DEFAULTS:
-            raise ReplyError(f"ERR unknown store field '{name}'")
+            fields = ", ".join(_DEFAULTS)
+            raise ReplyError(f"ERR unknown store field '{name}'. The fields are {fields}")
         if index + 1 == len(words):
             raise ReplyError(f"ERR store field '{name}' needs a value")
         value = words[index + 1]
@@ -175,5 +176,7 @@ def _read_value(name: str, value: bytes) -> bytes:
             complaint = "must be an integer, a size such as 10mb, or none"
             raise ReplyError(f"ERR {name} {complaint}") from None
     if number is None:
-        raise ReplyError(f"ERR {name} must be an integer or none")
+        unit_name = "entry-ttl-unit" if name == "rolling-window" else f"{name}-unit"
+        hint = f". Give its unit in {unit_name}" if unit_name in _DEFAULTS else ""
+        raise ReplyError(f"ERR {name} must be an integer or none{hint}")
     return format_int(number)

@@ -115,6 +115,12 @@ def test_keyword_arguments(tmp_path):
     assert config.stores == [[b"a"], [b"b", b"db", b"3"], [b"c d", b"persistent", b"no"]]
 
 
+def test_a_later_line_for_a_store_replaces_the_earlier_one():
+    lines = ["a max-entries 5", "* alias x", "* alias y", "a entry-ttl 9"]
+    kept = load_mapping({"store": lines}).stores
+    assert [b" ".join(words).decode() for words in kept] == lines[1:]
+
+
 def test_includes_are_read_in_place_and_in_order(load):
     Path("1.part").write_text("port 1\ntimeout 1\nhz 1")
     Path("2.part").write_text("port 2")

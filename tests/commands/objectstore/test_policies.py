@@ -1,6 +1,7 @@
 """Bounds, lifetimes and quotas, as OS.* and plain commands meet them."""
 
 import pytest
+import redis
 
 import respstore
 from tests.support.stores import Cli
@@ -270,6 +271,13 @@ def test_rate_limit(define, play):
     """)
 
 
+def test_a_mistaken_field_is_told_what_to_write(server):
+    with pytest.raises(redis.ResponseError, match=r"'entry_ttl'\. The fields are .*entry-ttl,"):
+        server.client().execute_command("OS.DEFINE t entry_ttl 50")
+    with pytest.raises(redis.ResponseError, match="unit in entry-ttl-unit"):
+        server.client().execute_command("OS.DEFINE t entry-ttl 50m")
+
+
 def test_database_numbers(play):
     play("""
         SELECT 4              OK
@@ -344,7 +352,7 @@ def test_what_survives_a_restart(tmp_path):
     assert files and not any(b"off-the-disk" in path.read_bytes() for path in files)
 
 
-def test_a_declared_store_takes_the_files_policy_and_outlives_its_line(tmp_path):
+def test_a_declared_store_takes_the_files_policy_and_outlives_its_line(tmp_path, caplog):
     with (
         respstore.Server(dir=tmp_path, store=["a max-entries 5", "b"]) as server,
         Cli(server) as cli,
@@ -355,3 +363,6 @@ def test_a_declared_store_takes_the_files_policy_and_outlives_its_line(tmp_path)
             cli("OS.INFO a").items() >= {"entries": 1, "entry-ttl": 9, "max-entries": None}.items()
         )
         assert cli("OS.RETRIEVE b k") == "v"
+    assert caplog.messages == [
+        "store 'a': the config's policy (entry-ttl 9) replaces the saved one (max-entries 5)"
+    ]
