@@ -1,7 +1,8 @@
-"""Finds the variables of a script's top level that have the same value on every run.
+"""Finds the variables of a function's top level that are never assigned after their declaration.
 
-Such a variable is called fixed. It is never assigned again, and is declared as a literal, as
-`redis.call` or `redis.pcall`, or as a function that uses no outer variables but fixed ones.
+Such a variable is called fixed if it also has the same value on every run of a script: it is
+declared as a literal, as `redis.call` or `redis.pcall`, or as a function that uses no outer
+variables but fixed ones.
 """
 
 from typing import Final, final
@@ -40,9 +41,14 @@ class Local:
         self.end = end
 
 
+def unassigned_locals(function: Function) -> dict[int, int]:
+    """By register, the first instruction in the variable's scope."""
+    return _Variables(function).unassigned_locals()
+
+
 def fixed_locals(main: Function) -> list[Local]:
     """In the order of their registers."""
-    return _Script(main).fixed_locals()
+    return _Variables(main).fixed_locals()
 
 
 def _assigned_captures(function: Function, start: int) -> list[int]:
@@ -66,8 +72,8 @@ def _assigned_captures(function: Function, start: int) -> list[int]:
 
 
 @final
-class _Script:
-    """What the instructions of a script's top level do to its variables."""
+class _Variables:
+    """What the instructions of a function do to the variables of its top level."""
 
     def __init__(self, main: Function) -> None:
         self._main = main
@@ -98,12 +104,19 @@ class _Script:
             for capture in _assigned_captures(self._main, start):
                 self._last_set[int(operand_b(capture))] = int(self._main.instruction_count)
 
-    def fixed_locals(self) -> list[Local]:
+    def unassigned_locals(self) -> dict[int, int]:
         main = self._main
         # The variables that are still in scope at the closing RETURN fill the registers in order.
         firsts = [first for first, end in main.local_scopes() if end == main.instruction_count - 1]
+        return {
+            register: first
+            for register, first in enumerate(firsts)
+            if self._last_set.get(register, -1) < first
+        }
+
+    def fixed_locals(self) -> list[Local]:
         fixed: dict[int, Local] = {}
-        for register, end in enumerate(firsts):
+        for register, end in self.unassigned_locals().items():
             # If that register was last set by the instruction before its scope, that declares it.
             last = self._start_by_end.get(end)
             if last is None or self._last_set.get(register) != last:

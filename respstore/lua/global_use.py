@@ -25,7 +25,7 @@ INDEXED: Final = 0
 READ: Final = 1
 ASSIGNED: Final = 2
 
-_LISTS: Final = (b"KEYS", b"ARGV")
+LISTS: Final = (b"KEYS", b"ARGV")
 # Through these a script can reach a global without naming it.
 _INDIRECT: Final = (b"_G", b"load", b"loadstring")
 
@@ -37,10 +37,10 @@ def global_uses(main: Function) -> dict[bytes, int]:
     return uses
 
 
-def can_share_lists(uses: dict[bytes, int]) -> bool:
-    """Whether the same two tables can be KEYS and ARGV for all runs of the script."""
+def only_indexes_lists(uses: dict[bytes, int]) -> bool:
+    """Whether KEYS and ARGV stay as they are, so that all runs can also share the two tables."""
     is_direct = not any(name in uses for name in _INDIRECT)
-    return is_direct and all(uses.get(name, INDEXED) == INDEXED for name in _LISTS)
+    return is_direct and all(uses.get(name, INDEXED) == INDEXED for name in LISTS)
 
 
 def _note_uses(function: Function, uses: dict[bytes, int]) -> None:

@@ -94,6 +94,9 @@ class Heap:
         for first in reversed(range(start, len(stream), CHUNK_TOKENS)):
             self._chunks.append(tuple(stream[first : first + CHUNK_TOKENS]))
 
+    def queue_one(self, chunk: object) -> None:
+        self._chunks.append(chunk)
+
     def fetch(self) -> object:
         return self._chunks.pop()
 

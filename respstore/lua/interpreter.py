@@ -20,7 +20,7 @@ from respstore.base.errors import REPLY_TOO_LARGE, ReplyError, to_bytes, to_text
 from respstore.base.releases import Release, Since, dotted
 from respstore.lua import tokens
 from respstore.lua.call_sites import ANY_CALL, CallSite
-from respstore.lua.global_use import ASSIGNED, INDEXED, can_share_lists
+from respstore.lua.global_use import ASSIGNED, INDEXED
 from respstore.lua.heap import NO_ROOM, Heap, is_lua_error, is_memory_error, module_bytecode
 from respstore.lua.json_reader import read_json
 from respstore.lua.json_writer import JsonWriter
@@ -34,7 +34,7 @@ from respstore.lua.tokens import (
     TokenReader,
     TokenWriter,
 )
-from respstore.lua.tuning import Chunk, tuned
+from respstore.lua.tuning import Chunk, tuned_library, tuned_script, untuned
 from respstore.resp.replies import OK, Reply, Status
 
 # The reply writer recurses for each level.
@@ -49,6 +49,7 @@ _LONG_TEXT_BYTES: Final = 1 << 16
 # What `run_small` in main.lua takes. Its arguments stay in the heap until the next such run.
 _SMALL_RUN_WORDS: Final = 9
 _SMALL_RUN_BYTES: Final = 2048
+_NO_ARGS: Final[list[bytes]] = []
 _OK_FOR_LUA: Final[object] = (True, tokens.STATUS, b"OK")
 _OS_LIBRARY: Final = Since("7.4 valkey-8.0")
 _JSON_ARRAY_MARKS: Final = Since("8.2")
@@ -120,6 +121,9 @@ class Interpreter:
         self._write_log = log
         self._caller: ScriptHost | None = None
         self._load_is_overdue: Callable[[], bool] | None = None
+        # Of the running script: its keys and then its other arguments.
+        self._args = _NO_ARGS
+        self._key_count: i64 = 0
         self._resp3 = False
         self._stop_reason = ""
         self._exception: BaseException | None = None
@@ -178,28 +182,24 @@ class Interpreter:
 
     def compile(self, source: bytes, error_prefix: str) -> object:
         """The Lua function for a script's source."""
-        return self._load(Chunk(self._bytecode(source, error_prefix)))
+        return self._load(untuned(self._bytecode(source, error_prefix)))
 
     def compile_library(self, source: bytes, error_prefix: str) -> Chunk:
         """A library cannot be loaded anew once its functions are in use, so it is tuned at once."""
-        return self._tuned(source, error_prefix, is_script=False)
+        bytecode = self._bytecode(source, error_prefix)
+        return untuned(bytecode) if self._has_deprecated_api else tuned_library(bytecode)
 
     def tune(self, script: Program, source: bytes) -> None:
-        chunk = self._tuned(source, "ERR ", is_script=True)
+        # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
+        if self._has_deprecated_api:
+            return
+        chunk = tuned_script(self._bytecode(source, "ERR "))
         body = self._load(chunk)
-        shares_lists = chunk.is_tuned and can_share_lists(chunk.global_uses)
         try:
             self._bind_globals(body, chunk)
-            if shares_lists:
-                self._entry[b"bind_lists"](body)
         except Exception as error:
             raise self._escaped(error) from None
-        script.body, script.shares_lists = body, shares_lists
-
-    def _tuned(self, source: bytes, error_prefix: str, is_script: bool) -> Chunk:
-        bytecode = self._bytecode(source, error_prefix)
-        # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
-        return Chunk(bytecode) if self._has_deprecated_api else tuned(bytecode, is_script)
+        script.body, script.shares_lists = body, chunk.shares_lists
 
     def _bytecode(self, source: bytes, error_prefix: str) -> bytes:
         self._begin(None, len(source))
@@ -215,13 +215,13 @@ class Interpreter:
     def _load(self, chunk: Chunk) -> object:
         try:
             self._require_room(len(chunk.bytecode))
-            body = self._load_compiled(chunk.bytecode, chunk.is_tuned, chunk.is_maker)
+            has_own = chunk.needs_own_environment()
+            body = self._load_compiled(chunk.bytecode, has_own, chunk.is_maker)
             for name, site in chunk.sites.items():
                 self._require_room(len(site.words[0]))
-                callback = _SiteCallback(self, site).call
-                self._entry[b"bind_call_site"](
-                    body, name, site.caller, site.words[0], site.shape, site.is_open, callback
-                )
+                callback = _SiteCallback(self, site)
+                facts = (site.caller, site.words[0], site.shape, site.is_open)
+                self._entry[b"bind_call_site"](body, name, callback.call, callback, *facts)
             return body
         except Exception as error:
             raise self._escaped(error) from None
@@ -231,6 +231,8 @@ class Interpreter:
             if use != ASSIGNED:
                 self._require_room(len(name))
                 self._entry[b"bind_global"](body, name, use == INDEXED)
+        if chunk.shares_lists:
+            self._entry[b"bind_lists"](body)
 
     def run(self, caller: ScriptHost, program: Program, key_count: int, args: list[bytes]) -> Reply:
         """The reply of a script or function, given its keys and then its other arguments."""
@@ -238,6 +240,7 @@ class Interpreter:
         for arg in args:
             size += len(arg) + BYTES_PER_TOKEN
         self._begin(caller, size)
+        self._args, self._key_count = args, key_count
         try:
             is_small = len(args) <= _SMALL_RUN_WORDS and size <= _SMALL_RUN_BYTES
             if is_small and key_count == 1 and program.shares_lists:
@@ -266,7 +269,7 @@ class Interpreter:
         except Exception as error:
             return self._escaped(error)
         finally:
-            self._caller = None
+            self._caller, self._args = None, _NO_ARGS
 
     def load_library(
         self, chunk: Chunk, is_overdue: Callable[[], bool], offers_server: bool
@@ -373,13 +376,21 @@ class Interpreter:
     def command(self, site: CallSite, values: tuple[object, ...], is_roomy: bool) -> object:
         try:
             assert self._caller is not None
-            args = site.words_with(values)
+            args = site.words_with(values, self._args, self._key_count)
             reply = self._caller.call(args) if args else self._argument_error(args)
             if site.ignores_reply and not isinstance(reply, ReplyError):
                 return None
             return self._to_lua(reply, is_roomy)
         except BaseException as exception:
             return self._failed(exception)
+
+    def command_by_index(self, site: CallSite, value: object) -> object:
+        """Indexing gives Lua only one value. So True tells it to fetch what takes several."""
+        result = self.command(site, (value,), is_roomy=True)
+        if not isinstance(result, tuple):
+            return result
+        self._heap.queue_one(result)
+        return True
 
     def _offered_command(self) -> object:
         try:
@@ -397,7 +408,7 @@ class Interpreter:
     def _offered_permission(self) -> object:
         try:
             assert self._caller is not None
-            args = ANY_CALL.words_with(tuple(self._heap.take_offered()))
+            args = ANY_CALL.words_with(tuple(self._heap.take_offered()), _NO_ARGS, 0)
             verdict = self._caller.may_call(args) if args else self._argument_error(args)
             return verdict if isinstance(verdict, bool) else self._to_lua(verdict, is_roomy=False)
         except BaseException as exception:
@@ -525,3 +536,7 @@ class _SiteCallback:
 
     def call(self, *values: object) -> object:
         return self._interpreter.command(self._site, values, is_roomy=True)
+
+    def __getitem__(self, value: object) -> object:
+        """For a site that passes one value. lupa indexes an object in half the time of a call."""
+        return self._interpreter.command_by_index(self._site, value)

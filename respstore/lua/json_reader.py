@@ -9,7 +9,7 @@ import re
 from typing import Final, final
 
 from librt.strings import BytesWriter
-from mypy_extensions import i64, u8
+from mypy_extensions import i64, mypyc_attr, u8
 
 from respstore.lua import tokens
 from respstore.lua.tokens import CodecError, TokenWriter
@@ -42,6 +42,7 @@ def read_json(text: bytes, deepest: int, allows_c_numbers: bool, out: TokenWrite
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Reader:
     def __init__(self, text: bytes, deepest: i64, allows_c_numbers: bool, out: TokenWriter) -> None:
         self._text = text

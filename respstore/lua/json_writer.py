@@ -4,7 +4,7 @@ import math
 from typing import Final, final
 
 from librt.strings import BytesWriter
-from mypy_extensions import i64, u8
+from mypy_extensions import i64, mypyc_attr, u8
 
 from respstore.base.errors import to_text
 from respstore.base.numbers import write_int
@@ -22,6 +22,7 @@ _HAS_ESCAPE: Final = bytes([escape != b"" for escape in _ESCAPES]).ljust(256, b"
 
 
 @final
+@mypyc_attr(acyclic=True)
 class JsonWriter:
     def __init__(self, precision: int, not_finite: object, most_bytes: i64) -> None:
         """`not_finite` is the setting of `cjson.encode_invalid_numbers`."""

@@ -11,7 +11,7 @@ than a chunk, an escape that says how many Lua has to fetch.
 import math
 from typing import Any, Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.errors import ReplyError, to_bytes, to_text
 from respstore.base.numbers import INT64_MAX, INT64_MIN, format_float, format_int
@@ -101,6 +101,7 @@ class TooLargeError(Exception):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class TokenWriter:
     """Makes the tokens of a value that a script gets, such as a command's reply."""
 
@@ -272,6 +273,7 @@ class TokenWriter:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class TokenReader:
     """Turns the tokens of what a script returned into a reply."""
 

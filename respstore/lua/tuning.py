@@ -2,7 +2,7 @@
 
 It has three parts, each explained in its own file:
 
-- call_sites.py: a command's constant arguments stay in Python.
+- call_sites.py: the arguments of a command that Python has already are not passed to it.
 - global_use.py: globals are read without passing the guards that keep them read-only.
 - hoisting.py: a script's helper functions are made only once.
 """
@@ -10,32 +10,53 @@ It has three parts, each explained in its own file:
 from typing import final
 
 from respstore.lua.bytecode import Dump, Function
-from respstore.lua.call_sites import CallSite, CallSites
-from respstore.lua.global_use import global_uses
+from respstore.lua.call_sites import CallSite
+from respstore.lua.global_use import global_uses, only_indexes_lists
 from respstore.lua.hoisting import hoist_helpers
+from respstore.lua.site_rewriting import SiteRewriter
 
 
 @final
 class Chunk:
-    """Bytecode, and what it needs when it is loaded. Only a tuned one needs anything."""
+    """Bytecode, and what it needs when it is loaded."""
 
-    def __init__(self, bytecode: bytes) -> None:
+    def __init__(
+        self,
+        bytecode: bytes,
+        sites: dict[bytes, CallSite],
+        global_uses: dict[bytes, int],
+        shares_lists: bool,
+        is_maker: bool,
+    ) -> None:
         self.bytecode = bytecode
-        self.is_tuned = False
-        self.sites: dict[bytes, CallSite] = {}
-        self.global_uses: dict[bytes, int] = {}
+        self.sites = sites
+        self.global_uses = global_uses
+        self.shares_lists = shares_lists
         # Whether the bytecode returns the script, rather than being it.
-        self.is_maker = False
+        self.is_maker = is_maker
+
+    def needs_own_environment(self) -> bool:
+        return self.shares_lists or len(self.global_uses) > 0
 
 
-def tuned(bytecode: bytes, is_script: bool) -> Chunk:
+def untuned(bytecode: bytes) -> Chunk:
+    return Chunk(bytecode, {}, {}, False, False)
+
+
+def tuned_script(bytecode: bytes) -> Chunk:
     main = Function(Dump(bytecode))
-    sites = CallSites(main)
-    # A library's top level is run only once anyway.
-    maker = hoist_helpers(Function(Dump(sites.bytecode))) if is_script else None
-    chunk = Chunk(maker or sites.bytecode)
-    chunk.is_tuned = True
-    chunk.sites = sites.by_global
-    chunk.global_uses = global_uses(main)
-    chunk.is_maker = maker is not None
-    return chunk
+    uses = global_uses(main)
+    lists_stay = only_indexes_lists(uses)
+    sites = SiteRewriter(main, lists_stay)
+    maker = hoist_helpers(Function(Dump(sites.bytecode)))
+    return Chunk(maker or sites.bytecode, sites.by_global, uses, lists_stay, maker is not None)
+
+
+def tuned_library(bytecode: bytes) -> Chunk:
+    """Its top level is run only once, so nothing is hoisted."""
+    main = Function(Dump(bytecode))
+    sites = SiteRewriter(main, lists_stay=False)
+    if not sites.by_global:
+        # The environment of its own would take more memory than a small library does.
+        return untuned(bytecode)
+    return Chunk(sites.bytecode, sites.by_global, global_uses(main), False, False)

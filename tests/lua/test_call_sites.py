@@ -21,6 +21,19 @@ SCRIPTS = [
     "return redis.call('echo', nil)",
     "return redis.pcall('echo', ARGV[1] == '2' and {} or 'a')",
     "return redis.call()",
+    "return {redis.pcall('echo', KEYS[1]), redis.pcall('echo', KEYS[2]), redis.pcall('echo', 1)}",
+    "return {redis.pcall('echo', ARGV[0]), redis.pcall('echo', ARGV[1.5])}",
+    "return {redis.call('echo', ARGV[1]), redis.pcall('echo', ARGV[2])}",
+    "ARGV[1] = 'changed' return redis.call('echo', ARGV[1])",
+    "local function f() table.remove(KEYS) end f() return redis.call('echo', KEYS[1])",
+    "local a, b, c = ('xy'):find('y', 1) return redis.pcall('mset', a, b, 'c', c)",
+    "local a, b = KEYS[1], 'b' b = ARGV[1] redis.call('set', a, b) return redis.call('get', a)",
+    "local t = {'a', 'b', 'c', 'd', 'e'} for _, v in next, t do return redis.call('echo', v) end",
+    "local k = ARGV[1] .. '' for n = 1, 5000 do redis.call('rpush', 'l' .. k, n) end"
+    " return redis.call('lrange', 'l' .. k, 0, -1)",
+    "local k = ARGV[1] .. '' redis.setresp(3) return {type(redis.call('get', k))}",
+    "local k = ARGV[1] .. '' redis.call('set', k, 'a')\nredis.call('incr', k)\nreturn 1",
+    "return coroutine.wrap(function(k) return redis.call('type', k) end)(ARGV[1])",
     "return redis.call(5)",
     "redis.call('set', 'k', 'a')\nredis.call('incr', 'k')\nreturn 1",
     "redis.call('set', 'k', 'a')\nredis.pcall('incr', 'k')\nreturn 1",
@@ -45,8 +58,10 @@ SCRIPTS = [
 def random_script(chance):
     """Pushes the values of expressions that may be constant, or only look so."""
 
+    declared = []
+
     def value(depth=0):
-        options = ["'a'", "'b'", "7", "ARGV[1]", "held"]
+        options = ["'a'", "'b'", "7", "ARGV[1]", "KEYS[1]", "held", *declared]
         if depth < 2 and chance.random() < 0.6:
             first, second = value(depth + 1), value(depth + 1)
             condition = chance.choice(["ARGV[1] == '2'", "true", "false", "nil", "held", "unset"])
@@ -62,7 +77,11 @@ def random_script(chance):
         return chance.choice(options)
 
     lines = ["local call = redis.call local held, unset = 'h'"]
-    for _ in range(4):
+    for number in range(4):
+        lines.append(f"local v{number}, w{number} = {value()}, {value()}")
+        declared += [f"v{number}", f"w{number}"]
+        if chance.random() < 0.2:
+            lines.append(f"if ARGV[1] == '2' then {chance.choice(declared)} = 'new' end")
         words = ", ".join(value() for _ in range(chance.randint(1, 4)))
         line = f"{chance.choice(['call', 'redis.call'])}('rpush', 'list', {words})"
         wrapper = chance.choice(
@@ -89,12 +108,13 @@ def test_every_run_gives_the_reply_of_redis(rig, reference_port, is_random, is_f
                 for client in (ours, redis):
                     client("FUNCTION", "LOAD", "REPLACE", f"#!lua name=lib\n{code}")
             else:
-                tune(ours, script, 0, 1)
+                tune(ours, script, 1, "key", 1)
             for argument in (1, 2, 3):
                 for client in (ours, redis):
                     client("FLUSHALL")
                 words = ("FCALL", "f") if is_function else ("EVAL", script)
-                assert ours(*words, 0, argument) == redis(*words, 0, argument), script[:1000]
+                words += (1, f"key{argument}", argument)
+                assert ours(*words) == redis(*words), script[:1000]
 
 
 def test_a_site_cannot_pass_more_than_the_heap_may_hold():

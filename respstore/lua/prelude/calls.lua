@@ -44,32 +44,40 @@ local calls = {
 -- The source of one call site's function. It makes the check that `caller` makes, and leaves to
 -- that what fails it. The first parameter stands where the command's name was, and is not set.
 local SITE = [[
-  local gcinfo, select, host, receive, any_call, name, command = ...
+  local gcinfo, select, host, receive, any_call, name, command, indexed_command = ...
+  local has_fetched = false
   return function($PARAMETERS)
-    if $ARE_FEW and gcinfo() * $MARGIN < host.memory_limit_bytes then
-      return receive(command($VARYING))
-    end
+    if $ARE_FEW and gcinfo() * $MARGIN < host.memory_limit_bytes then $RUN end
     return any_call($ARGUMENTS)
   end
 ]]
+local BY_CALL = "return receive(command($PASSED))"
+-- See `command_by_index` in interpreter.py. Fetching costs more than indexing saves, so a site that
+-- has had to fetch makes calls from then on.
+local BY_INDEX = [[
+  if has_fetched then return receive(command($PASSED)) end
+  local reply = indexed_command[$PASSED]
+  if reply ~= true then return reply end
+  has_fetched = true
+  return receive(host.fetch())
+]]
 
--- `shape` has a letter for each argument after the name: c for a constant, v for one that varies.
--- `is_open` says that any number of others follow.
+-- `shape` has a letter for each argument, which is p for those that must be passed. `is_open` says
+-- that any number of others follow.
 local function compile_site(shape, is_open)
-  local arguments, varying = { "name" }, {}
-  for index = 1, #shape do
-    arguments[index + 1] = "a" .. index
-    if shape:sub(index, index) == "v" then varying[#varying + 1] = "a" .. index end
+  local arguments, passed = { "name" }, {}
+  for index = 2, #shape do
+    arguments[index] = "a" .. index
+    if shape:sub(index, index) == "p" then passed[#passed + 1] = arguments[index] end
   end
-  local count = is_open and FEW_ARGUMENTS or #varying
-  local are_few = is_open and "select('#', ...) <= " .. count - #varying or count <= FEW_ARGUMENTS
-  if is_open then arguments[#arguments + 1], varying[#varying + 1] = "...", "..." end
+  local spare, run = FEW_ARGUMENTS - #passed, #passed == 1 and not is_open and BY_INDEX or BY_CALL
+  if is_open then arguments[#arguments + 1], passed[#passed + 1] = "...", "..." end
   local source = SITE:gsub("%$([%u_]+)", {
     PARAMETERS = "_" .. table.concat(arguments, ","),
+    ARE_FEW = is_open and "select('#', ...) <= " .. spare or tostring(spare >= 0),
+    MARGIN = (#shape + (is_open and FEW_ARGUMENTS or 0) + 2) * 2048,
+    RUN = (run:gsub("%$PASSED", table.concat(passed, ","))),
     ARGUMENTS = table.concat(arguments, ","),
-    VARYING = table.concat(varying, ","),
-    ARE_FEW = tostring(are_few),
-    MARGIN = (count + 2) * 2048,
   })
   return assert(loadstring(source, debug.getinfo(1, "S").source))
 end
@@ -77,11 +85,12 @@ end
 -- Sites of the same shape share their code.
 local compiled = setmetatable({}, { __mode = "v" })
 
-function calls.new_site(caller_name, name, shape, is_open, site_command)
+function calls.new_site(site_command, indexed_command, caller_name, name, shape, is_open)
   local key = is_open and shape .. "..." or shape
   local make = compiled[key] or compile_site(shape, is_open)
   compiled[key] = make
-  return make(gcinfo, select, host, RECEIVERS[caller_name], calls[caller_name], name, site_command)
+  local receive, any_call = RECEIVERS[caller_name], calls[caller_name]
+  return make(gcinfo, select, host, receive, any_call, name, site_command, indexed_command)
 end
 
 return calls

@@ -96,9 +96,9 @@ end
 
 -- Tuned code (see tuning.py) has an environment of its own. That behaves as the common one does,
 -- but what is bound in it is found at once. hoisting.py says what a maker is.
-function entry.load_compiled(bytecode, is_tuned, is_maker)
+function entry.load_compiled(bytecode, has_own_environment, is_maker)
   local environment = sandbox.environment
-  if is_tuned then environment = setmetatable({}, debug.getmetatable(environment)) end
+  if has_own_environment then environment = setmetatable({}, debug.getmetatable(environment)) end
   local chunk = setfenv(assert(loadstring(bytecode)), environment)
   return is_maker and chunk() or chunk
 end
