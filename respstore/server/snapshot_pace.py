@@ -6,7 +6,7 @@ faster than compaction shrinks it.
 """
 
 from respstore.core.hooks import Service
-from respstore.core.instance import Instance
+from respstore.engine import Engine
 from respstore.services.persistence.snapshot_gate import SnapshotGate, running_snapshots
 
 _SHORTEST_TURN_SECONDS = 0.002
@@ -22,7 +22,9 @@ class _SnapshotTime(Service):
 class Pace:
     """The turns of one snapshot that is written while clients are served."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, engine: Engine) -> None:
+        instance = engine.instance
+        self._engine = engine
         self._gate = instance.service(SnapshotGate)
         self._gate.switch(True)
         self._keyspace = instance.keyspace
@@ -32,6 +34,8 @@ class Pace:
         self._other_seconds_before = self._other_seconds()
 
     def begin_turn(self, is_urgent: bool = False) -> None:
+        # Replies to the requests that have just run must not wait for this turn too.
+        self._engine.finish()
         earned = self._other_seconds() - self._other_seconds_before
         seconds = min(max(earned, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
         if self._gate.has_waiting_writes():

@@ -62,7 +62,7 @@ class Disk(Saving):
         self._config = engine.instance.config
         self.folder = Folder(files or FileSystem(), Path(self._config.dir).absolute())
         self._log_worker = make_worker(self._loop)
-        self._saver = Saver(self, self.folder, self._loop, make_worker(self._loop))
+        self._saver = Saver(engine, self, self.folder, self._loop, make_worker(self._loop))
         self._loading = engine.instance.service(Loading)
         self._source = Source()
         # That of the data as it was loaded.

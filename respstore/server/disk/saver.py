@@ -17,6 +17,7 @@ from respstore.core.requests import flags_of
 from respstore.core.session import Session
 from respstore.core.spec.command import Command
 from respstore.core.spec.flags import WRITE
+from respstore.engine import Engine
 from respstore.server.disk.files import DiskError, Draft, reason
 from respstore.server.disk.folder import Folder, identity
 from respstore.server.disk.log_writer import LogWriter
@@ -62,7 +63,10 @@ class _FailedSaveGate(Service):
 
 
 class Saver:
-    def __init__(self, saving: Saving, folder: Folder, loop: Loop, worker: Worker) -> None:
+    def __init__(
+        self, engine: Engine, saving: Saving, folder: Folder, loop: Loop, worker: Worker
+    ) -> None:
+        self._engine = engine
         self._saving = saving
         self._instance = saving.instance
         self._config = saving.instance.config
@@ -399,7 +403,7 @@ class Saver:
         writer = start_snapshot(self._instance, False, fields | self.fields)
         if not self._keeps_databases:
             writer.leave_out_databases()
-        pace = Pace(self._instance)
+        pace = Pace(self._engine)
         self._job = SnapshotJob(writer, draft, publish, done, self._loop, self._worker, pace)
 
     def _finish_job(self) -> None:

@@ -39,7 +39,7 @@ class FullSync:
         # With no length ahead of the snapshot, its reader looks for the mark at the end of a read.
         self._is_marked = b"eof" in replica.capabilities
         self._pieces = self._marked_pieces() if self._is_marked else self._measured_pieces()
-        self._pace = Pace(engine.instance)
+        self._pace = Pace(engine)
         self._kept: deque[bytes] = deque()
         self._is_snapshot_sent = self._is_streaming = False
         self._kept_bytes = 0
@@ -98,10 +98,10 @@ class FullSync:
             yield from _cut(slices.popleft())
 
     def _take_turn(self) -> None:
+        self._pace.begin_turn()
         if self._replica.session.closing:
             return
         self._engine.begin()
-        self._pace.begin_turn()
         try:
             self._send_some()
         except Exception as failure:
