@@ -4,6 +4,8 @@ Keys whose deadline has passed are loaded too: a log that follows the snapshot m
 longer to live, and expiry removes the others.
 """
 
+from collections.abc import Iterator
+from io import BytesIO
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -22,6 +24,8 @@ from respstore.values.types.registry import is_hollow
 
 HEADER_BYTES: Final = 9
 _SLICE_BYTES: Final = 32 * 1024
+# A longer string is read in pieces of this size.
+_PIECE_BYTES: Final = 1 << 20
 _FIRST_VERSION_WITH_CHECKSUM: Final = 5
 # Records that are hints for Redis, with how many numbers each holds.
 _HINTS: Final = {codes.DATABASE_SIZES: 2, codes.SLOT_SIZES: 3, codes.IDLE_TIME: 1}
@@ -103,7 +107,7 @@ class SnapshotReader:
         if key in self._db.data:
             raise DamagedError(f"the key '{shown(key)}' appears twice")
         if code == codes.STRING:
-            self._add_entry(key, self._reader.string())
+            self._load_string(key)
             return
         try:
             value = begin_value(self._reader, code)
@@ -114,6 +118,25 @@ class SnapshotReader:
             self._filling_key = key
         else:
             self._add_entry(key, value)
+
+    def _load_string(self, key: bytes) -> None:
+        size = self._reader.long_string_size()
+        if size < 0:
+            self._add_entry(key, self._reader.string())
+        elif size <= _PIECE_BYTES:
+            self._add_entry(key, self._reader.raw(size))
+        else:
+            self._filling = filling = Filling(b"", iter(()))
+            self._filling_key = key
+            filling.steps = self._gather_string(filling, size)
+
+    def _gather_string(self, filling: Filling, size: int) -> Iterator[None]:
+        # It grows in place, and hands over its buffer without a copy.
+        gathered = BytesIO()
+        for start in range(0, size, _PIECE_BYTES):
+            gathered.write(self._reader.raw(min(size - start, _PIECE_BYTES)))
+            yield
+        filling.value = gathered.getvalue()
 
     def _fill(self, filling: Filling, end: i64) -> None:
         try:

@@ -190,6 +190,14 @@ class Reader:
             return self._compressed_string()
         raise DamagedError(f"unknown string encoding {first}")
 
+    def long_string_size(self) -> i64:
+        """If a string of 16 KB or more is next and is not compressed, read its length. Else -1."""
+        first = self.byte()
+        if first == _LENGTH_32_BITS or first == _LENGTH_64_BITS:
+            return self._backed(self._number_from(first))
+        self._position -= 1
+        return -1
+
     def strings(self, count: i64) -> list[bytes]:
         return [self.string() for _ in range(count)]
 

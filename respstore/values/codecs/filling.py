@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import final
 
-from respstore.values.base import Value
-
 
 @final
 class Filling:
     """Each step reads an element or a few. A step may raise DamagedError."""
 
-    def __init__(self, value: Value, steps: Iterator[None]) -> None:
+    def __init__(self, value: object, steps: Iterator[None]) -> None:
         self.value = value
         self.steps = steps

@@ -164,6 +164,14 @@ def test_a_large_value_is_loaded_in_many_slices(rig, kind):
     assert max(later - earlier for earlier, later in pairwise([0, *offsets])) < 100_000
 
 
+def test_a_long_string_is_loaded_in_pieces(rig):
+    text = Random(1).randbytes((3 << 20) + 5)
+    rig.connect()("SET", "k", text)
+    copy, reader = Rig(), Reader(take_snapshot(rig.engine.instance))
+    assert len(list(load_snapshot(copy.engine.instance, reader))) > 3
+    assert copy.connect()("GET k") == text
+
+
 @pytest.mark.parametrize("kind", ["set", "hash", "sorted set"])
 def test_a_member_that_is_repeated_far_into_a_value_is_damage(rig, kind):
     holding(rig, kind)
