@@ -30,6 +30,19 @@ VALUES = {
     "array": ("'ARSET', 'k', i, 'e' .. i", "ARSET k 1 new"),
     "vectors": ("'VADD', 'k', 'VALUES', 2, i % 997, i % 991 + 1, i, 'M', 4", "VREM k 1"),
 }
+# The Lua that changes or removes element number i.
+CHANGES = {
+    "list": "'LSET', 'k', i - 1, 'changed'",
+    "set": "'SREM', 'k', 'e' .. i",
+    "hash": "'HSET', 'k', 'e' .. i, 'changed'",
+    "hash-ttl": "'HEXPIRE', 'k', 88888, 'FIELDS', 1, 'e' .. i",
+    "zset": "'ZINCRBY', 'k', 1000, 'e' .. i",
+    "stream": "'XACK', 'k', 'g', i .. '-1'",
+    "bitmap": "'SETBIT', 'k', i * 512, 0",
+    "array": "'ARSET', 'k', i, 'changed'",
+    "vectors": "'VREM', 'k', i",
+}
+CHANGES_PER_SCRIPT = 200
 
 
 class Run:
@@ -86,6 +99,20 @@ def write_as_it_starts(server, job, write):
     print(f"the writer waited {waited_ms:.0f} ms, {cpu_ms:.0f} ms of server CPU")
 
 
+def change_all_over_during_save(run, server, kind):
+    stride = run.size // CHANGES_PER_SCRIPT
+    script = f"for i = ARGV[1], {run.size}, {stride} do redis.call({CHANGES[kind]}) end"
+    server.client.bgsave()
+    for start in range(1, stride - 20, 20):
+        pipeline = server.client.pipeline(False)
+        for first in range(start, start + 20):
+            pipeline.eval(script, 0, first)
+        pipeline.execute()
+        if is_idle(server):
+            break
+    wait_until(lambda: is_idle(server))
+
+
 def large_value(run, kind):
     element, write = VALUES[kind]
     with run.server() as server, run.server() as replica:
@@ -111,6 +138,9 @@ def large_value(run, kind):
             replica.client.bgsave()
             server.client.execute_command(*write.split())
             wait_until(lambda: is_idle(replica) and is_level(server, replica))
+        replica.client.replicaof("NO", "ONE")
+        with run.watching(f"{kind}, changed all over during BGSAVE", server=server):
+            change_all_over_during_save(run, server, kind)
         with run.watching(f"{kind}, expiring during BGSAVE", server=server):
             server.client.pipeline(False).pexpire("k", 5).bgsave().execute()
             wait_until(lambda: is_idle(server))
