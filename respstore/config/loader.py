@@ -133,6 +133,7 @@ class _Loader:
         elif path:
             self.config.file = os.path.abspath(path)
             self.read_file(path)
+            self.config.stores_in_file = self.config.stores.copy()
 
     def read_file(self, path: str) -> None:
         real_path = os.path.realpath(path)

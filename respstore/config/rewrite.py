@@ -33,10 +33,15 @@ def rewrite(config: Config) -> None:
         saved = load_file(path, config.start_folder)
         for name, new_lines in _changed_settings(config, saved).items():
             lines = _replace(lines, name, new_lines)
-        lines = _append(lines, _missing_statements(config, saved))
+        for words in config.stores:
+            # Only the command line's and OS.ALTER's changes, so that an edit of the file stays.
+            if words not in config.stores_in_file:
+                lines = _replace(lines, "store", [config_line("store", words)], words[0])
+        lines = _append(lines, _missing_renamings(config, saved))
         mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         ending = b"\r\n" if b"\r\n" in content else b"\n"
         write_whole(path, mark + b"".join(line + ending for line in lines))
+        config.stores_in_file = config.stores.copy()
     except OSError as error:
         raise ConfigError(f"Rewriting config file: {error.strerror}") from None
     except ConfigError as error:
@@ -73,24 +78,30 @@ def _data_folder(config: Config) -> str:
     return os.path.realpath(os.path.join(config.start_folder, config.dir))
 
 
-def _missing_statements(config: Config, saved: Config) -> list[bytes]:
-    """Stores and renamings that came from the command line."""
-    saved_stores = {words[0] for words in saved.stores}
-    lines = [config_line("store", words) for words in config.stores if words[0] not in saved_stores]
-    for old, new in config.renamed_commands.items():
-        if old not in saved.renamed_commands:
-            lines.append(config_line("rename-command", [old, new]))
-    return lines
+def _missing_renamings(config: Config, saved: Config) -> list[bytes]:
+    """Those that came from the command line."""
+    return [
+        config_line("rename-command", [old, new])
+        for old, new in config.renamed_commands.items()
+        if old not in saved.renamed_commands
+    ]
 
 
-def _replace(lines: list[bytes], name: str, new_lines: list[bytes]) -> list[bytes]:
-    """Put the new lines at the directive's last line, or at the end if an include could undo it."""
+def _replace(
+    lines: list[bytes], name: str, new_lines: list[bytes], store: bytes | None = None
+) -> list[bytes]:
+    """Put the new lines at the directive's last line, or at the end if an include could undo it.
+
+    With a `store`, only that store's lines are replaced.
+    """
+    if store == b"*":
+        return _append(lines, new_lines)  # Private stores share this name, and the later line wins.
     kept: list[bytes] = []
     place = None
     for line in lines:
-        words = line_words(line)
+        words = line_words(line) or []
         line_name = directive_name(words[0]) if words else ""
-        if line_name == name:
+        if line_name == name and (store is None or words[1:2] == [store]):
             place = len(kept)
             continue
         if line_name == "include":

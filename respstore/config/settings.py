@@ -437,6 +437,8 @@ class Config:
     def __init__(self) -> None:
         vars(self).update(_DEFAULTS)
         self.stores: list[list[bytes]] = []  # The words after each `store`.
+        # Those that `file` had, before the command line or OS.ALTER changed any.
+        self.stores_in_file: list[list[bytes]] = []
         self.users: list[list[bytes]] = []  # The words after each `user`.
         self.renamed_commands: dict[bytes, bytes] = {}  # In lower case; b"" removes the command.
         self.given: set[str] = set()  # Directives set explicitly, by their hyphenated names.

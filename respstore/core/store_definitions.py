@@ -95,6 +95,15 @@ def is_declared(instance: Instance, db: Partition) -> bool:
     return _declared_policy(instance, db) is not None
 
 
+def alter_with_its_line(instance: Instance, db: Partition, fields: list[bytes]) -> None:
+    """Change a policy and any `store` line for it, which CONFIG REWRITE then saves."""
+    line = _line_for(instance, db)
+    alter_store(instance, db, Policy(policy_of(db).words() + fields))
+    if line is not None:
+        stores = instance.config.stores
+        stores[stores.index(line)] = [line[0], *policy_of(db).words()]
+
+
 def declare_store(instance: Instance, words: list[bytes]) -> None:
     """Apply a config file's `store` line, whose policy replaces the present one."""
     keyspace = instance.keyspace
@@ -190,11 +199,15 @@ def _take_back_number(instance: Instance, number: int) -> None:
 
 
 def _declared_policy(instance: Instance, db: Partition) -> Policy | None:
+    line = _line_for(instance, db)
+    return None if line is None else Policy(line[1:])
+
+
+def _line_for(instance: Instance, db: Partition) -> list[bytes] | None:
     for words in reversed(instance.config.stores):
         try:
-            policy = Policy(words[1:])
-            if find_defined(instance.keyspace, words[0], policy) is db:
-                return policy
+            if find_defined(instance.keyspace, words[0], Policy(words[1:])) is db:
+                return words
         except ReplyError:
             # It is reported under its own name when its turn comes.
             continue

@@ -24,6 +24,7 @@ from respstore.core.spec.flags import (
 from respstore.core.store_definitions import (
     PRIVATE,
     alter_store,
+    alter_with_its_line,
     create_store,
     drop_store,
     find_defined,
@@ -113,8 +114,7 @@ def define(session: Session, name: bytes, words: list[bytes]) -> bytes:
     stores=_stores_defined,
 )
 def alter(session: Session, name: bytes, fields: list[bytes]) -> Reply:
-    db = session.db.keyspace.store(name)
-    alter_store(session.instance, db, Policy(policy_of(db).words() + fields))
+    alter_with_its_line(session.instance, session.db.keyspace.store(name), fields)
     return OK
 
 

@@ -2,7 +2,7 @@ from respstore.config import Config, ConfigError, load_config
 from respstore.config.directive import IMMUTABLE, INSTANCE
 from respstore.config.settings import BY_NAME
 from respstore.core.hooks import Service
-from tests.support.processes import needs_reference, redis_process
+from tests.support.processes import ServerProcess, needs_reference, redis_process
 from tests.support.rig import Rig
 from tests.support.wire import Error
 
@@ -104,6 +104,30 @@ def test_rewrite_saves_what_was_set(tmp_path, rig):
     assert load_config([str(path)]).masterauth == 'a\nb "\udcff'
     path.unlink()
     assert client("CONFIG REWRITE") == "ERR Rewriting config file: No such file or directory"
+
+
+def test_rewrite_saves_an_altered_store_in_its_line(tmp_path):
+    path = tmp_path / "a.conf"
+    path.write_text("store a max-entries 5\nstore * alias p\nstore b\nstore c\nstore d\n# end\n")
+    arguments = [path, "--store", "d", "entry-ttl", "9"]
+    with ServerProcess(tmp_path, *arguments) as server, server.connect() as client:
+        client("OS.ALTER a max-entries 1000")
+        client("OS.ALTER", client("OS.DEFINE * alias p"), "max-entries", 7)
+        for number in range(100):
+            client("OS.STORE", "a", number, "value")
+        path.write_text(path.read_text().replace("store b", "store b entry-ttl 3"))
+        assert client("CONFIG REWRITE") == "OK"
+    assert path.read_text().splitlines()[:6] == [
+        "store a max-entries 1000",
+        "store * alias p",
+        "store b entry-ttl 3",
+        "store c",
+        "store d entry-ttl 9",
+        "# end",
+    ]
+    with ServerProcess(tmp_path, path) as server, server.connect() as client:
+        assert len(client("OS.RETRIEVEALLKEYS a")) == 100
+        assert client("OS.DEFINE * alias p max-entries 7").startswith(b"private-")
 
 
 def test_a_service_follows_every_directive_that_it_reads():
