@@ -20,8 +20,8 @@ from respstore.lua.shebang import script_flags, without_shebang
 
 MOST_UNPINNED_SCRIPTS: Final = 500
 MOST_COMPILED_SCRIPTS: Final = 2000
-# Tuning costs what several runs save, so a script that is run only a few times goes without.
-RUNS_BEFORE_TUNING: Final = 10
+# Tuning costs about what this many runs save, so a script that is run less often goes without.
+RUNS_BEFORE_TUNING: Final = 100
 # A script's objects and its entries in the indexes.
 _SCRIPT_BYTES: Final = 400
 # The share of `script-max-memory` that their sources may have. Compiled, they can be several times

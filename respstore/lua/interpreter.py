@@ -34,7 +34,7 @@ from respstore.lua.tokens import (
     TokenReader,
     TokenWriter,
 )
-from respstore.lua.tuning import Chunk, tuned_library, tuned_script, untuned
+from respstore.lua.tuning import MOST_TUNED_BYTES, Chunk, tuned_library, tuned_script, untuned
 from respstore.resp.replies import OK, Reply, Status
 
 # The reply writer recurses for each level.
@@ -187,19 +187,23 @@ class Interpreter:
     def compile_library(self, source: bytes, error_prefix: str) -> Chunk:
         """A library cannot be loaded anew once its functions are in use, so it is tuned at once."""
         bytecode = self._bytecode(source, error_prefix)
-        return untuned(bytecode) if self._has_deprecated_api else tuned_library(bytecode)
+        return tuned_library(bytecode) if self._can_tune(bytecode) else untuned(bytecode)
 
     def tune(self, script: Program, source: bytes) -> None:
-        # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
-        if self._has_deprecated_api:
+        bytecode = self._bytecode(source, "ERR ")
+        if not self._can_tune(bytecode):
             return
-        chunk = tuned_script(self._bytecode(source, "ERR "))
+        chunk = tuned_script(bytecode)
         body = self._load(chunk)
         try:
             self._bind_globals(body, chunk)
         except Exception as error:
             raise self._escaped(error) from None
         script.body, script.shares_lists = body, chunk.shares_lists
+
+    def _can_tune(self, bytecode: bytes) -> bool:
+        # With `getfenv` and `setfenv`, the bytecode does not show what a script can change.
+        return len(bytecode) <= MOST_TUNED_BYTES and not self._has_deprecated_api
 
     def _bytecode(self, source: bytes, error_prefix: str) -> bytes:
         self._begin(None, len(source))

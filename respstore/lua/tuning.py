@@ -7,13 +7,16 @@ It has three parts, each explained in its own file:
 - hoisting.py: a script's helper functions are made only once.
 """
 
-from typing import final
+from typing import Final, final
 
 from respstore.lua.bytecode import Dump, Function
 from respstore.lua.call_sites import CallSite
 from respstore.lua.global_use import global_uses, only_indexes_lists
 from respstore.lua.hoisting import hoist_helpers
 from respstore.lua.site_rewriting import SiteRewriter
+
+# Tuning this much bytecode makes the other clients wait some 40 ms.
+MOST_TUNED_BYTES: Final = 512 * 1024
 
 
 @final

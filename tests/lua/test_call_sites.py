@@ -134,3 +134,24 @@ def test_a_site_follows_later_changes_of_permissions_and_release(rig):
     assert client("EVAL", script, 0).startswith("ERR ACL failure")
     client("CONFIG SET answer-as 6.2")
     assert "Unknown Redis command" in client("EVAL", script, 0)
+
+
+def test_the_sites_of_a_replaced_library_are_freed(rig):
+    client = rig.connect()
+    calls = "".join(f"redis.call('echo', {number}) " for number in range(20))
+    code = f"#!lua name=lib\nredis.register_function('f', function() {calls} end)"
+    counter = "redis.register_function('kb', function() collectgarbage() collectgarbage()"
+    client("FUNCTION", "LOAD", f"#!lua name=counter\n{counter} return gcinfo() end)")
+    sizes = []
+    for _ in range(2):
+        for _ in range(50):
+            client("FUNCTION", "LOAD", "REPLACE", code)
+        sizes.append(client("FCALL kb 0"))
+    assert sizes[1] < sizes[0] + 50
+
+
+def test_a_library_cannot_call_commands_while_it_loads(same_as_redis):
+    same_as_redis(r"""
+        FUNCTION LOAD "#!lua name=lib\nlocal function f() redis.call('set', 'k', 1) end f()"
+        EXISTS k
+    """)

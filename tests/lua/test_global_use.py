@@ -2,7 +2,6 @@
 
 import pytest
 
-from respstore.lua.cache import RUNS_BEFORE_TUNING
 from tests.lua.tuning import tune
 from tests.support.paths import TEST_DATA
 from tests.support.processes import needs_reference
@@ -74,5 +73,6 @@ def test_tuning_changes_no_reply(rig, name):
         return client("EVAL", script, 1, "key", "argument")
 
     for script in (TEST_DATA / "lua" / f"{name}.lua").read_text().splitlines()[1:]:
-        replies = [reply_to(script) for _ in range(RUNS_BEFORE_TUNING + 1)]
-        assert replies[-1] == replies[0], script
+        untuned = reply_to(script)
+        tune(client, script, 1, "key", "argument")
+        assert reply_to(script) == untuned, script

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from respstore.lua.cache import RUNS_BEFORE_TUNING
 from tests.lua.tuning import tune
 from tests.support.processes import needs_reference
 from tests.support.wire import Connection
@@ -93,6 +94,6 @@ def test_a_helper_is_not_made_again(rig):
         return (collectgarbage('count') - before) * 1024
     """
     client = rig.connect()
-    assert client("EVAL", script, 0) > 4000
-    tune(client, script, 0)
+    for _ in range(RUNS_BEFORE_TUNING):
+        assert client("EVAL", script, 0) > 4000
     assert client("EVAL", script, 0) < 100
