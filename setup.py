@@ -137,6 +137,7 @@ HOT = [
     "resp/writer.py",
     "values/codecs/packed.py",
     "values/pack.py",
+    "values/stream_nodes.py",
     "values/types/stream_listpacks.py",
 ]
 

@@ -117,7 +117,8 @@ class Instance:
         self.gates = gates
 
     def set_tap(self, service: Service, on: bool) -> None:
-        self.taps = [each for each in self.taps if each is not service] + [service] * on
+        if (service in self.taps) != on:
+            self.taps = [each for each in self.taps if each is not service] + [service] * on
 
     def set_drain(self, service: Service, on: bool) -> None:
         self.drains = [each for each in self.drains if each is not service] + [service] * on

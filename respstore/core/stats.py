@@ -23,9 +23,10 @@ class CommandStats:
         self.slower_calls = _NO_CALLS[:]
 
     def reset(self) -> None:
+        if self.calls:
+            self.slower_calls = _NO_CALLS[:]
         self.calls = self.rejected_calls = self.failed_calls = 0
         self.seconds = 0.0
-        self.slower_calls = _NO_CALLS[:]
 
 
 @final

@@ -32,7 +32,9 @@ def byte_at(data: bytes | bytearray, index: i64) -> i64:
 
 def _cut(data: bytes | bytearray, start: i64, stop: i64) -> bytes:
     """Words can be read only from `bytes`."""
-    return data[start:stop] if isinstance(data, bytes) else bytes(data[start:stop])
+    if isinstance(data, bytes):
+        return data[start:stop]
+    return bytes(data if start == 0 and stop >= len(data) else data[start:stop])
 
 
 def get_bit(data: bytes | bytearray, offset: i64) -> i64:

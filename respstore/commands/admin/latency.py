@@ -170,17 +170,15 @@ def histogram(session: Session, names: list[bytes]) -> Reply:
 
 
 def _log(session: Session, kind: bytes) -> CommandLog:
-    large = session.instance.service(LargeCommands)
-    logs = {
-        b"SLOW": session.instance.service(SlowCommands).log,
-        b"LARGE-REQUEST": large.requests,
-        b"LARGE-REPLY": large.replies,
-    }
-    if kind.upper() not in logs:
+    name = kind.upper()
+    if name == b"SLOW":
+        return session.instance.service(SlowCommands).log
+    if name not in (b"LARGE-REQUEST", b"LARGE-REPLY"):
         raise ReplyError(
             "ERR type should be one of the following: slow, large-request, large-reply"
         )
-    return logs[kind.upper()]
+    large = session.instance.service(LargeCommands)
+    return large.requests if name == b"LARGE-REQUEST" else large.replies
 
 
 def _spikes(session: Session) -> dict[bytes, Spikes]:

@@ -2,6 +2,9 @@
 
 local host, serves_functions = ...
 
+-- Nearly all that is made here stays, so collecting meanwhile would only take time.
+collectgarbage("stop")
+
 local loaded = { host = host }
 local function require(name)
   if not loaded[name] then
@@ -173,4 +176,5 @@ end
 debug.traceback = false
 python, package, io, _G.require = nil, nil, nil, nil
 
+collectgarbage("restart")
 return entry

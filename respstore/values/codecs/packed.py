@@ -2,7 +2,15 @@
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_u16_le, read_u32_le, write_i16_le, write_i32_le
+from librt.strings import (
+    BytesWriter,
+    read_i64_le,
+    read_u16_le,
+    read_u32_le,
+    write_i16_le,
+    write_i32_le,
+    write_i64_le,
+)
 from mypy_extensions import i32, i64, mypyc_attr, u8
 
 from respstore.base.numbers import digit_count, format_int, parse_int, write_digits
@@ -14,8 +22,10 @@ _SMALL_NUMBERS: Final = [format_int(number) for number in range(0x80)]
 _END: Final = 0xFF
 _UNCOUNTED: Final = 0xFFFF
 _LISTPACK_HEADER_BYTES: Final = 6
+_BLANK_HEADER: Final = bytes(_LISTPACK_HEADER_BYTES)
 _LISTPACK_LONG_STRING: Final = 0xF0
 _LONGEST_INTEGER_BYTES: Final = 20
+_MOST_BYTES_IN_WORD: Final = 6
 # The tags between these are for integers of three and four bytes.
 _LISTPACK_INT16: Final = 0xF1
 _LISTPACK_INT64: Final = 0xF4
@@ -154,6 +164,7 @@ def _back_length_bytes(size: i64) -> i64:
 class ListpackWriter:
     def __init__(self) -> None:
         self._body = BytesWriter()
+        self._body.write(_BLANK_HEADER)
         self._count: i64 = 0
 
     def add_integer(self, number: i64) -> None:
@@ -176,6 +187,12 @@ class ListpackWriter:
                 return
         body = self._body
         self._count += 1
+        if 0 < size <= _MOST_BYTES_IN_WORD and stop >= 8:
+            # The text and the two lengths around it make one word.
+            text = read_i64_le(data, stop - 8) >> 64 - 8 * size & (1 << 8 * size) - 1
+            write_i64_le(body, 0x80 | size | text << 8 | size + 1 << 8 * size + 8)
+            body.truncate(i64(len(body)) - _MOST_BYTES_IN_WORD + size)
+            return
         if size < 1 << 6:
             body.append(int(0x80 | size))
             size += 1
@@ -195,10 +212,12 @@ class ListpackWriter:
             body.append(int(size >> shift & 0x7F | 0x80))
 
     def finish(self) -> bytes:
-        self._body.append(_END)
-        size = _LISTPACK_HEADER_BYTES + len(self._body)
-        count = min(int(self._count), _UNCOUNTED)
-        return size.to_bytes(4, "little") + count.to_bytes(2, "little") + self._body.getvalue()
+        body = self._body
+        body.append(_END)
+        header = i64(len(body)) | min(self._count, i64(_UNCOUNTED)) << 32
+        for index in range(i64(_LISTPACK_HEADER_BYTES)):
+            body[index] = u8(header >> 8 * index & 0xFF)
+        return body.getvalue()
 
 
 def _write_wide_integer(body: BytesWriter, number: i64) -> None:
