@@ -9,6 +9,7 @@ from respstore.config.settings import Config
 from respstore.lua.interpreter import LineLogger, Program
 from respstore.lua.lazy import LazyInterpreter
 from respstore.lua.shebang import library_name, without_shebang
+from respstore.lua.tuning import MOST_TUNED_BYTES, Chunk
 
 LOAD_TIMEOUT_SECONDS: Final = 0.5
 
@@ -29,6 +30,9 @@ class Libraries:
         self.functions: dict[bytes, Program] = {}  # by name in lower case
         self.source_bytes = 0
         self._clock = clock
+        # Each process of an application tends to load the same library as it starts.
+        self._last_source = b""
+        self._last_chunk: Chunk | None = None
 
     def find(self, name: bytes) -> Program | None:
         return self.functions.get(name) or self.functions.get(name.lower())
@@ -75,8 +79,12 @@ class Libraries:
 
     def _build(self, name: bytes, source: bytes, timed: bool) -> Library:
         interpreter = self.interpreter.get()
-        code = without_shebang(source)
-        chunk = interpreter.compile_library(code, "ERR Error compiling function: ")
+        chunk = self._last_chunk
+        if chunk is None or source != self._last_source:
+            code = without_shebang(source)
+            chunk = interpreter.compile_library(code, "ERR Error compiling function: ")
+            if len(source) + len(chunk.bytecode) <= MOST_TUNED_BYTES:
+                self._last_source, self._last_chunk = source, chunk
         deadline = self._clock.stopwatch() + (LOAD_TIMEOUT_SECONDS if timed else math.inf)
         # A stored library may have come from Valkey, and must load whatever `answer-as` says.
         offers_server = self.interpreter.is_valkey or not timed

@@ -155,3 +155,18 @@ def test_a_library_cannot_call_commands_while_it_loads(same_as_redis):
         FUNCTION LOAD "#!lua name=lib\nlocal function f() redis.call('set', 'k', 1) end f()"
         EXISTS k
     """)
+
+
+def test_a_library_that_is_loaded_again_starts_afresh(rig):
+    client = rig.connect()
+    source = (
+        "#!lua name=lib\nlocal calls = 0\nredis.register_function('count', function(keys)"
+        " calls = calls + 1 redis.call('SET', keys[1], calls) return calls end)"
+    )
+    for before in ["PING", "PING", "FUNCTION DELETE lib", "FUNCTION FLUSH"]:
+        client(before)
+        assert client("FUNCTION", "LOAD", "REPLACE", source) == b"lib"
+        assert [client("FCALL count 1 k"), client("FCALL count 1 k")] == [1, 2]
+        assert client("GET k") == b"2"
+    client("FUNCTION", "LOAD", "REPLACE", source.replace("= 0", "= 5"))
+    assert client("FCALL count 1 k") == 6
