@@ -22,6 +22,7 @@ from respstore.testing.shortcuts import Aside
 # What `Direct.run` returns if it sent nothing.
 NOT_SENT: Final = object()
 
+_TRUE: Final = b"#t\r\n"
 # redis-py's own `get` for its table of callbacks is slow, and only puts the name in upper case.
 _look_up: Final[Any] = dict.get
 
@@ -54,11 +55,16 @@ class Direct:
             data = channel.exchange(request)
         except BrokenPipeError:
             return NOT_SENT
-        if not begins_plainly(data) or not self._is_parsed_as_usual(client, connection, options):
+        is_boolean = len(data) == len(_TRUE) and data[0] == _TRUE[0]
+        if not (is_boolean or begins_plainly(data)):
+            return NOT_READ
+        if not self._is_parsed_as_usual(client, connection, options):
             return NOT_READ
         reader = reader_of(connection)
         if reader is None or reader.has_data():
             return NOT_READ
+        if is_boolean:  # A reader's False could also mean that the reply is not all there.
+            return channel.take() == _TRUE
         reader.feed(channel.take())
         return next_reply(reader)
 

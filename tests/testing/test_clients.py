@@ -271,6 +271,7 @@ def test_replies_are_read_as_redis_py_reads_them(server, protocol, decodes):
         requests += [("HGETALL", "h"), ("SADD", "s", "m"), ("SMEMBERS", "s"), ("DEL", "h", "s")]
         requests += [("EVAL", "return {1, {}, redis.error_reply('ERR inner')}", 0)]
         requests += [("EVAL", "redis.setresp(3) return false", 0), (b"PING",)]
+        requests += [("EVAL", "redis.setresp(3) return true", 0)]
         return [
             *(client.execute_command(*request) for request in requests),
             client.dump("k"),

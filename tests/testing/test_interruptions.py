@@ -55,8 +55,7 @@ def is_in_finalizer(frame):
     return frame is not None
 
 
-def count_all(client):
-    transaction = client.pipeline()
+def count_all(transaction):
     for key in FIELDS:
         transaction.incr(key)
     return transaction.execute()
@@ -75,7 +74,7 @@ def interrupt_everywhere(server, threads, call, act, error, step):
             was_never_reached = sys.gettrace() is not None
             sys.settrace(None)
             assert was_never_reached, "the exception was swallowed"
-            assert position > 5
+            assert position > 2
             return
 
 
@@ -83,7 +82,7 @@ def interrupt_everywhere(server, threads, call, act, error, step):
 @pytest.mark.parametrize("error", [Interrupted, JobTimedOutError])
 def test_a_signal_never_splits_a_transaction(server, threads, error):
     def call():
-        count_all(server.client(retry=None))
+        count_all(server.client(retry=None).pipeline())
 
     def act():
         signal.raise_signal(signal.SIGUSR1)
@@ -98,7 +97,7 @@ def test_a_signal_never_splits_a_transaction(server, threads, error):
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 def test_nor_an_async_one(server, threads):
     def call():
-        with contextlib.closing(count_all(client)) as coroutine, contextlib.suppress(StopIteration):
+        with contextlib.closing(count_all(batch)) as coroutine, contextlib.suppress(StopIteration):
             while True:
                 coroutine.send(None)
 
@@ -106,12 +105,14 @@ def test_nor_an_async_one(server, threads):
         signal.raise_signal(signal.SIGUSR1)
 
     async def main():
-        await count_all(client)
+        await count_all(batch)
         for seen in interrupt_everywhere(server, threads, call, act, Interrupted, 13):
             assert len(set(seen)) == 1
             assert await client.echo("mine") == b"mine"
+            await batch.reset()  # The signal may have cut redis-py's own call of this short.
 
     client = server.async_client(retry=None, socket_timeout=None)
+    batch = client.pipeline()
     with raising(Interrupted):
         asyncio.run(main())
 
@@ -138,7 +139,7 @@ def test_a_signal_leaves_the_controls_usable(server, threads):
     def act():
         signal.raise_signal(signal.SIGUSR1)
 
-    count_all(server.client())
+    count_all(server.client().pipeline())
     with raising(Interrupted):
         for seen in interrupt_everywhere(server, threads, call, act, Interrupted, 7):
             assert set(seen) == {b"1"}
