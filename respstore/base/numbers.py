@@ -59,7 +59,7 @@ def _parse_short_int(text: bytes) -> i64:
     return -value if text[0] == 45 else value
 
 
-# Compiled, writing digit by digit beats Python's own conversions. Interpreted, it is far slower.
+# Compiled, a plain loop can beat Python's own conversions and searches. Interpreted, it cannot.
 IS_INTERPRETED: Final[bool] = isinstance(_parse_short_int, FunctionType)
 
 
@@ -156,8 +156,10 @@ def digit_count(value: i64) -> i64:
     if value >= 100_000_000:
         return 8 + digit_count(value // 100_000_000)
     if value < 10_000:
-        return 1 + i64(value >= 10) + i64(value >= 100) + i64(value >= 1000)
-    return 5 + i64(value >= 100_000) + i64(value >= 1_000_000) + i64(value >= 10_000_000)
+        return (1 if value < 10 else 2) if value < 100 else (3 if value < 1000 else 4)
+    if value < 1_000_000:
+        return 5 if value < 100_000 else 6
+    return 7 if value < 10_000_000 else 8
 
 
 def write_decimal(out: BytesWriter, digits: i64, places: i64) -> None:

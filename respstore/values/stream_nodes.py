@@ -12,7 +12,7 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
-from respstore.base.numbers import digit_count, parse_int, write_digits
+from respstore.base.numbers import IS_INTERPRETED, digit_count, parse_int, write_digits
 from respstore.resp.encoded import read_header
 from respstore.resp.writer import write_bulk, write_header
 from respstore.values import pack
@@ -50,7 +50,7 @@ def payload_of(entry: bytes) -> int:
 def begin_entry(out: BytesWriter, milliseconds: int, sequence: int, field_count: i64) -> None:
     """That many names and values must follow, as bulk strings."""
     write_header(out, ord("*"), 2)
-    if milliseconds < 1 << 60 and sequence < 1 << 60:
+    if not IS_INTERPRETED and milliseconds < 1 << 60 and sequence < 1 << 60:
         write_header(out, ord("$"), digit_count(milliseconds) + 1 + digit_count(sequence))
         write_digits(out, milliseconds)
         out.append(ord("-"))

@@ -27,6 +27,10 @@ class Lowest:
         self._kept.sort()
         del self._kept[self._most :]
 
-    def places(self) -> list[int]:
+    def in_order(self) -> list[tuple[float, int]]:
+        """The numbers, each with its place."""
         self._trim()
-        return [place for _, place in self._kept]
+        return self._kept
+
+    def places(self) -> list[int]:
+        return [place for _, place in self.in_order()]

@@ -101,14 +101,13 @@ class ListpackReader:
         """Read an element. True if it is a number."""
         blob = self._blob
         start = self._position
-        head = i64(read_u16_le(blob, _inside(blob, start + 1) - 1))
-        first = head & 0xFF
-        stop = start + 1
+        stop = _inside(blob, start + 1)
+        first: i64 = blob[start]
         is_number = True
         if first < 0x80:
             self._number = first
         elif 0xC0 <= first < 0xE0:
-            number = (first & 0x1F) << 8 | head >> 8
+            number = (first & 0x1F) << 8 | i64(blob[stop])
             self._number = number if number < 1 << 12 else number - (1 << 13)
             stop += 1
         elif first > _LISTPACK_INT64:
@@ -120,7 +119,7 @@ class ListpackReader:
             if first < 0xC0:
                 size = first & 0x3F
             elif first < _LISTPACK_LONG_STRING:
-                size = (first & 0x0F) << 8 | head >> 8
+                size = (first & 0x0F) << 8 | i64(blob[stop])
                 stop += 1
             else:
                 stop = _inside(blob, stop + 4)
@@ -128,10 +127,11 @@ class ListpackReader:
             self._start = stop
             self._stop = stop = stop + size
             is_number = False
-        self._position = _inside(blob, stop + _back_length_bytes(stop - start))
+        end = self._position = _inside(blob, stop + _back_length_bytes(stop - start))
         back_length: i64 = 0
-        for index in range(stop, self._position):
-            back_length = back_length << 7 | i64(blob[index]) & 0x7F
+        for index in range(stop, end):
+            byte: i64 = blob[index]
+            back_length = back_length << 7 | byte & 0x7F
         if back_length != stop - start:
             raise DamagedError("a listpack element has two lengths")
         self._count += 1
@@ -180,7 +180,7 @@ class ListpackWriter:
 
     def add_slice(self, data: bytes, start: i64, stop: i64) -> None:
         size = stop - start
-        if 0 < size <= _LONGEST_INTEGER_BYTES and ord("-") <= i64(data[start]) <= ord("9"):
+        if 0 < size <= _LONGEST_INTEGER_BYTES and ord("-") <= data[start] <= ord("9"):
             number = parse_int(data[start:stop])
             if number is not None:
                 self.add_integer(number)
@@ -191,7 +191,7 @@ class ListpackWriter:
             # The text and the two lengths around it make one word.
             text = read_i64_le(data, stop - 8) >> 64 - 8 * size & (1 << 8 * size) - 1
             write_i64_le(body, 0x80 | size | text << 8 | size + 1 << 8 * size + 8)
-            body.truncate(i64(len(body)) - _MOST_BYTES_IN_WORD + size)
+            body.truncate(len(body) - _MOST_BYTES_IN_WORD + size)
             return
         if size < 1 << 6:
             body.append(int(0x80 | size))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Final
 
-from librt.strings import read_u16_le
 from mypy_extensions import i64
 
 from respstore.base.sharded_dict import MOST_UNSHARDED_KEYS, FrozenDict, ShardedDict
@@ -29,13 +28,13 @@ def check_no_repeat(value: Value, strings: list[bytes], step: i64, complaint: st
         seen: i64 = 0
         for later in range(i64(value.size())):
             name = strings[later * step]
-            ending = i64(read_u16_le(name, len(name) - 2)) if len(name) > 1 else i64(0)
+            ending: i64 = name[-2] << 8 | name[-1] if len(name) > 1 else 0
             bit = 1 << ending % 61
-            is_suspect = seen & bit != 0
+            if seen & bit:
+                for earlier in range(later):
+                    if strings[earlier * step] == name:
+                        raise DamagedError(complaint)
             seen |= bit
-            for earlier in range(later if is_suspect else i64(0)):
-                if strings[earlier * step] == name:
-                    raise DamagedError(complaint)
 
 
 def whole_groups(flat: list[bytes], group_size: int) -> int:

@@ -66,9 +66,11 @@ def listpack_of(node: StreamNode) -> bytes:
 def _add_distance(pack: ListpackWriter, entry: bytes, offset: i64, base: u64) -> i64:
     """For the half of an id at `offset`. Returns the offset after the byte that ends it."""
     half: u64 = 0
-    while (byte := i64(entry[offset])) >= ord("0"):
-        half = half * 10 + u64(byte & 15)
+    byte: u64 = entry[offset]
+    while byte >= ord("0"):
+        half = half * 10 + (byte & 15)
         offset += 1
+        byte = entry[offset]
     # As 64 bits of two's complement hold it.
     distance = half - base & LOW_64_BITS
     pack.add_integer(-1 - i64(distance ^ LOW_64_BITS) if distance >> 63 else i64(distance))

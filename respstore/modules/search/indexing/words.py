@@ -3,11 +3,15 @@
 from bisect import bisect_left, bisect_right
 from typing import Final, final
 
+from respstore.base.numbers import IS_INTERPRETED
+
 _LONGEST_RUN: Final = 1024
 
 
 def first_place(run: list[bytes], word: bytes, start: int) -> int:
     """Of the first word in a run that is not before this one. It is most often near `start`."""
+    if IS_INTERPRETED:
+        return bisect_left(run, word, start)
     low, high, step = start, start, 1
     while high < len(run) and run[high] < word:
         low, high, step = high + 1, high + step, step * 4

@@ -11,6 +11,7 @@ from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from respstore.base.errors import ReplyError
+from respstore.base.numbers import IS_INTERPRETED
 from respstore.modules.search.indexing.document import Document
 from respstore.modules.search.indexing.index import Index
 from respstore.modules.search.indexing.schema import Field
@@ -27,7 +28,8 @@ _NO_POSITIONS: Final[list[int]] = []
 # A union of more children than this may build a table of which of them each document has.
 _FEW_CHILDREN: Final = 4
 # With more children than this, that table is quicker than following each child's list.
-_MOST_FOLLOWED: Final = 8
+# Interpreted, looking a document up always is.
+_MOST_FOLLOWED: Final[int] = 0 if IS_INTERPRETED else 8
 _NO_MATCHERS: Final[list["Matcher"]] = []
 _MOST_UNMERGED: Final = 100_000
 _PAST_ALL_IDS: Final = 1 << 61
@@ -292,17 +294,17 @@ class Union(Group):
             candidates = self._candidates(document_id)
         # Most often all the candidates match, and their list can serve as it is.
         found = candidates
-        for place in range(i64(len(candidates))):
-            child = candidates[place]
-            if not child.seek(document_id):
-                if found is candidates:
-                    found = candidates[:place]
-                continue
-            if found is not candidates:
-                found.append(child)
-            if self._counts_one:
-                found = found if len(found) == 1 else [child]
-                break
+        place = 0
+        for child in candidates:
+            if child.seek(document_id):
+                if self._counts_one:
+                    found = candidates if len(candidates) == 1 else [child]
+                    break
+                if found is not candidates:
+                    found.append(child)
+                place += 1
+            elif found is candidates:
+                found = candidates[:place]
         self.found = found
         return len(found) > 0
 
@@ -319,8 +321,8 @@ class Union(Group):
         if self._children_by_id is None:
             self._timer.spend(len(self.children))
             self._questions += len(self.children)
-            is_early = not self._lists and self._questions <= self.estimate
-            if len(self.children) <= _FEW_CHILDREN or is_early:
+            is_cheaper = len(self.children) <= _FEW_CHILDREN or self._questions <= self.estimate
+            if is_cheaper and not self._lists:
                 return self.children
             self._children_by_id = self._list_children()
         return self._children_by_id.get(document_id) or _NO_MATCHERS
@@ -410,6 +412,8 @@ class Nearest(Group):
 
 def _distinct(ids: list[Id]) -> list[Id]:
     """In ascending order. Python's sort merges the ascending runs that the list is made of."""
+    if IS_INTERPRETED:
+        return sorted(set(ids))
     ids.sort()
     distinct: list[Id] = []
     previous: i64 = -1

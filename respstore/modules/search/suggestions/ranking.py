@@ -3,8 +3,6 @@
 import math
 from typing import Final
 
-from librt.vecs import append, vec
-
 from respstore.base.errors import to_bytes, to_text
 from respstore.base.float32 import single
 from respstore.modules.search.lowest import Lowest
@@ -40,14 +38,12 @@ def best_completions(
         found = list(dict.fromkeys(found))
     # The module takes a text for the whole prefix if their lengths and first halves agree.
     half = to_bytes(letters[: (len(letters) + 1) // 2])
-    scores = vec[float](capacity=len(found))
     best = Lowest(most)
+    letter_count, prefix_bytes = len(letters), len(prefix)
     for place, suggestion in enumerate(found):
-        is_whole = suggestion.length == len(letters) and suggestion.text.startswith(half)
+        is_whole = suggestion.length == letter_count and suggestion.text.startswith(half)
         score = _WHOLE_MATCH_SCORE if is_whole else suggestion.score
         if place >= exact_count:
             score = single(score * _TYPO_FACTOR)
-        score /= math.sqrt(float(1 + abs(suggestion.length - len(prefix))))
-        scores = append(scores, score)
-        best.offer(-score, place)
-    return [(single(scores[place]), found[place]) for place in best.places()]
+        best.offer(-score / math.sqrt(1.0 + abs(suggestion.length - prefix_bytes)), place)
+    return [(single(-negated), found[place]) for negated, place in best.in_order()]

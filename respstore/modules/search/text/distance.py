@@ -17,7 +17,7 @@ _AFTER_ALL_LETTERS: Final = 0xFF << 24
 
 def _letter_at(word: bytes, offset: i64) -> tuple[i64, i64]:
     """The letter, and where it ends. A byte that is not UTF-8 is a letter by itself."""
-    first = i64(word[offset])
+    first: i64 = word[offset]
     if first < 0x80:
         return first << 24, offset + 1
     spelled = to_bytes(to_text(word[offset : offset + 4])[0])
@@ -57,15 +57,21 @@ class EditAutomaton:
         # How many of those letters could still begin a match, and how many bytes they take.
         self._depth: i64 = 0
         self._offset: i64 = 0
+        self._has_strays = False
 
     def read(self, word: bytes) -> bool:
         """Whether all of the word could still begin a match."""
         depth: i64 = 0
         offset: i64 = 0
-        known = self._depth
-        while offset < len(word):
-            letter, end = _letter_at(word, offset)
-            if depth >= known or letter != self._letters[depth]:
+        known, letters, size = self._depth, self._letters, len(word)
+        while offset < size:
+            letter: i64 = word[offset]
+            letter <<= 24
+            end = offset + 1
+            if letter >> 31:
+                letter, end = _letter_at(word, offset)
+                self._has_strays = self._has_strays or _is_stray(letter)
+            if depth >= known or letter != letters[depth]:
                 known = 0
                 if not self._step(depth, letter):
                     break
@@ -83,7 +89,8 @@ class EditAutomaton:
         width = min(2 * edits + 1, self._length + edits - depth)
         equal: i64 = 0
         for bit in range(width):
-            equal |= i64(target[depth + bit] == letter) << bit
+            if target[depth + bit] == letter:
+                equal |= 1 << bit
         fewer: i64 = 0
         state: i64 = 0
         for place in range(depth * (edits + 1), (depth + 1) * (edits + 1)):
@@ -107,9 +114,10 @@ class EditAutomaton:
         depth = self._depth
         hopeless = self._letters[depth]
         # A byte that is not UTF-8 may begin a letter of the next word, so nothing is skipped by it.
-        for place in range(max(depth - 3, 0), depth + 1):
-            if _is_stray(self._letters[place]):
-                return word
+        if self._has_strays:
+            for place in range(max(depth - 3, 0), depth + 1):
+                if _is_stray(self._letters[place]):
+                    return word
         state = self._loosest(depth)
         least: i64 = _AFTER_ALL_LETTERS
         for bit in range(2 * self._edits + 1):
