@@ -106,7 +106,7 @@ def change_all_over_during_save(run, server, kind):
     for start in range(1, stride - 20, 20):
         pipeline = server.client.pipeline(False)
         for first in range(start, start + 20):
-            pipeline.eval(script, 0, first)
+            pipeline.eval(script, 1, "k", first)
         pipeline.execute()
         if is_idle(server):
             break

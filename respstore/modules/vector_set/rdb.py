@@ -14,6 +14,7 @@ and every element can be reached.
 
 from array import array
 from collections.abc import Iterator
+from heapq import merge
 from typing import Final, final
 
 from librt.random import Random
@@ -52,6 +53,7 @@ _HAS_ATTRIBUTES: Final = 2
 _NUMBERS_BESIDE_LINKS: Final = 5
 
 _MOST_CHAINS: Final = 16
+_SORTED_AT_ONCE: Final = 8192
 # While chains are made, the writer pauses after it has dealt with about this many elements.
 _STEP_ELEMENTS: Final = 8192
 # Beyond those that would give each element a cell of its own, if all cuts were even.
@@ -171,7 +173,7 @@ class _WholeSet(Part):
         """
         size = len(self.vectors)
         cuts = size.bit_length() + _SPARE_CUTS
-        # The first cuts make regions that are small enough to be sorted in one step each.
+        # The first cuts make regions, which are short unless many vectors are alike.
         region_cuts = (size // PART_ELEMENTS).bit_length()
         for _ in range(min(self._links, _MOST_CHAINS)):
             axes: list[int] = []
@@ -192,7 +194,12 @@ class _WholeSet(Part):
             after = array("I", [0]) * size
             previous = 0
             for region in regions:
-                for index in sorted(region, key=cells.__getitem__):
+                runs: list[array[int]] = []
+                for start in range(0, len(region), _SORTED_AT_ONCE):
+                    run = region[start : start + _SORTED_AT_ONCE]
+                    runs.append(array("I", sorted(run, key=cells.__getitem__)))
+                    yield len(run)
+                for index in merge(*runs, key=cells.__getitem__):
                     if previous:
                         before[index] = previous
                         after[previous - 1] = index + 1
@@ -217,9 +224,12 @@ class _WholeSet(Part):
 
     def _write_element(self, out: BytesWriter, index: int) -> None:
         name, packed = self.names[index], self.vectors[index]
+        # Letting go of every element at the end would be one long step.
+        self.names[index] = self.vectors[index] = b""
         write_string_field(out, name, self._compress)
         if self.attributes:
             write_string_field(out, self.attributes[index], self._compress)
+            self.attributes[index] = b""
         write_string_field(out, packed[:-TRAILER_BYTES], self._compress)
         linked = sorted({ids[index] for ids in self._neighbours} - {0})
         head = [_NUMBERS_BESIDE_LINKS + len(linked), index + 1, 0, len(linked), 2 * self._links]

@@ -23,7 +23,7 @@ _SHARED_REFERENCES: Final = 2**31 - 1
 def _string_parts(value: bytes | bytearray) -> Iterator[Part]:
     yield encoded_length(len(value))
     for start in range(0, len(value), PART_BYTES):
-        yield EncodedPart(bytes(value[start : start + PART_BYTES]))
+        yield EncodedPart(bytes(memoryview(value)[start : start + PART_BYTES]))
 
 
 def _redis_encoding(value: bytes | bytearray, config: Config) -> str:
