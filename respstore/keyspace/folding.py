@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # Between this many small collections and twice as many are left unfolded. More would fall out of
 # the processor's cache before their turn, which makes folding slower.
 _GENERATION_ROWS: Final = 128
+# Folding again costs a tenth of a write, and in a table of this size could save only 2 MB.
+_MOST_KEYS_LEFT_UNFOLDED: Final = 20_000
 
 
 @final
@@ -33,6 +35,10 @@ class Folding:
         self.is_due = False
         self._newer = _Generation()
         self._older = _Generation()
+
+    def was_unfolded(self, db: "Partition", row: i64) -> None:
+        if db.data.count > _MOST_KEYS_LEFT_UNFOLDED:
+            self.fold_later(db, row)
 
     def fold_later(self, db: "Partition", row: i64) -> None:
         newer = self._newer

@@ -119,7 +119,7 @@ class Partition:
         if row == NO_ROW:
             return None
         if self.data.unfold(row, key):
-            self.keyspace.folding.fold_later(self, row)
+            self.keyspace.folding.was_unfolded(self, row)
         return self.data.value_at(row)
 
     def _live_row(self, key: bytes) -> i64:

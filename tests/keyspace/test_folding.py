@@ -55,12 +55,15 @@ def test_a_collection_is_folded_once_many_others_have_been_written(kind):
 
 
 def test_a_move_between_a_folded_list_and_one_about_to_be_folded_loses_nothing():
-    client = Rig().connect()
+    rig = Rig()
+    client = rig.connect()
+    client(["MSET", *(f"filler{number // 2}" for number in range(40_000))])
     for number in range(600):
         client("RPUSH", number, "element")
     for number in range(599):
         client("LMOVE", number, 599 - number, "LEFT", "RIGHT")
     assert sum(client("LLEN", number) for number in range(600)) == 600
+    assert is_folded(rig, b"299")
 
 
 @pytest.mark.parametrize("key_bytes", [0, 1, 256, 257, 511, 512, 5000])
