@@ -98,7 +98,8 @@ INTERPRETED = [
 ]
 
 # Nearly every request runs through these. GCC optimises them fully, which makes the engine about 5%
-# faster. Doing so everywhere would add too much to the time of an install.
+# faster. Doing so everywhere would add too much to the time of an install. None may define a
+# generator, because its C functions could not then find each other.
 HOT = [
     "base/clock.py",
     "base/numbers.py",
@@ -156,9 +157,11 @@ UNIX_FLAGS = [
 ]
 # These spread the work on mypyc's one large C file over all cores. Only GCC 10 and later has them.
 GCC_FLAGS = ["-flto=auto", "-finline-small-functions"]
-# The start of each C function that runs once, at import. Together they are a quarter of the code.
-RUNS_ONCE = re.compile(
-    rb"^(?=(char CPyDef_\w+___top_level__|(static )?int CPyExec_\w+|PyObject \*CPyInit\w+)\()",
+# The start of each C function that runs once, at import, or that only lets interpreted code reach
+# an attribute. Together they are a third of the code, and optimising them would gain nothing.
+LEFT_UNOPTIMISED = re.compile(
+    rb"^(?=(char CPyDef_\w+___top_level__|(static )?int CPyExec_\w+|PyObject \*CPyInit\w+)\("
+    rb"|static (PyObject \*|int)\n\w+\(.*void \*closure\)\n)",
     re.MULTILINE,
 )
 # The gain comes only when hot functions take in each other and mypyc's runtime helpers, such as the
@@ -276,7 +279,7 @@ def extensions() -> list[Extension]:
         flags = flags + GCC_FLAGS
         source = Path(library.sources[0])
         code, hot_code = take_hot_functions(source.read_bytes())
-        source.write_bytes(RUNS_ONCE.sub(b'__attribute__((optimize("O0"))) ', code))
+        source.write_bytes(LEFT_UNOPTIMISED.sub(b'__attribute__((optimize("O0"))) ', code))
         library.hot_source = source.with_name("hot.c")
         library.hot_source.write_bytes(hot_code)
     library.extra_compile_args = library.extra_compile_args + flags
