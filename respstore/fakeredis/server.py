@@ -56,23 +56,23 @@ class FakeServer:
     @property
     def respstore(self) -> Server:
         """The server itself, with its clock, faults and URL. It starts on first use."""
-        loan, server = self._started()
+        loan = self._started()
         loan.may_pass_on = False
-        return server
+        return loan.server
 
     @property
     def _embedded(self) -> Embedded:
-        return self._started()[1]._embedded
+        return self._started().server._embedded
 
-    def _started(self) -> tuple[Loan, Server]:
-        while (loan := self._loan) is None or (server := loan.server) is None:
+    def _started(self) -> Loan:
+        if self._loan is None:
             with _starting:
-                if self._loan is loan:
+                if self._loan is None:
                     settings = {os.fsdecode(name): value for name, value in self.config.items()}
                     if "answer_as" not in {name.replace("-", "_") for name in settings}:
                         settings |= self._release_setting
                     self._loan = Loan(settings)
-        return loan, server
+        return self._loan
 
     @property
     def connected(self) -> bool:

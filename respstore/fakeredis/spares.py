@@ -20,8 +20,8 @@ from respstore.testing.backlog import python_time
 from respstore.testing.runtime import EmbeddedRuntime
 from respstore.testing.server import StandIn
 
-# Clients that are in reference cycles, as asyncio's are, are collected many at a time.
-_MOST_SPARES = 16
+# Enough for a test that has a few servers.
+_MOST_SPARES = 4
 # A spare keeps its data until it is taken. This is also too little for COMMANDLOG to have noted.
 _MOST_TRAFFIC_BYTES = 512 * 1024
 # Commands of these groups leave something behind that is not in a key, such as a search dictionary.
@@ -32,42 +32,53 @@ _PASSING_GROUPS = ("pubsub", "scripting", "transactions")
 class Loan:
     """A `FakeServer`'s hold on its server, which is a spare once nothing refers to the loan."""
 
-    # The loans themselves wait here, so that a later finalizer of the same garbage finds its data.
-    _ended: ClassVar[deque["Loan"]] = deque(maxlen=_MOST_SPARES)
+    # Each with the settings that it was started with.
+    _spares: ClassVar[deque[tuple[StandIn, Mapping[str, object]]]] = deque(maxlen=_MOST_SPARES)
 
     def __init__(self, settings: Mapping[str, object]) -> None:
+        """The caller keeps other threads out of this."""
         # False once the test may have a reference of its own to the server.
         self.may_pass_on = False
         self._settings = settings
-        # None once it has been passed on.
-        self.server: StandIn | None = self._spare() or _new_server(settings)
+        self.server = self._take_spare() or _new_server(settings)
         self.may_pass_on = settings.keys() <= {"answer_as"}
 
     def __del__(self) -> None:
-        if self.may_pass_on and self.server is not None and self.server._embedded.is_running():
-            stats = self.server._embedded.runtime_for_client().instance.stats
+        if not self.may_pass_on:
+            return
+        embedded = self.server._embedded
+        # A server is abandoned by now if the loan is part of a cycle of garbage. That can come back
+        # to life: asyncio, for one, goes on to run the `finally` of an async generator in it.
+        if embedded.is_running() and not embedded.is_abandoned:
+            stats = embedded.runtime_for_client().instance.stats
             if stats.input_bytes + stats.output_bytes < _MOST_TRAFFIC_BYTES:
-                self._ended.append(self)
+                self._spares.append((self.server, self._settings))
 
-    def _spare(self) -> StandIn | None:
-        """The caller keeps other threads out of this."""
-        while self._ended:
-            loan = self._ended.pop()
-            server = loan.server
-            if server is None or loan._settings != self._settings or not loan.may_pass_on:
-                continue
-            runtime = server._embedded.runtime_for_client()
-            runtime.loop.turns.run(loan._end_if_unmarked, runtime, 0)
-            if loan.server is None:
-                server.commands.clear()
+    def _take_spare(self) -> StandIn | None:
+        while self._spares:
+            server, settings = self._spares.pop()
+            if settings == self._settings and _passes_for_new(server):
                 return server
         return None
 
-    def _end_if_unmarked(self, runtime: EmbeddedRuntime) -> None:
+
+def _passes_for_new(server: StandIn) -> bool:
+    """Empty it, if that leaves no trace of what it has done."""
+    is_renewed = False
+
+    def renew_if_unmarked(runtime: EmbeddedRuntime) -> None:
+        nonlocal is_renewed
         runtime.loop.backlog.run_deferred()
         if _is_unmarked(runtime):
-            self.server = None
             _renew(runtime)
+            is_renewed = True
+
+    runtime = server._embedded.runtime_for_client()
+    runtime.loop.turns.run(renew_if_unmarked, runtime, 0)
+    if is_renewed:
+        server.commands.clear()
+        server._embedded.tape.last_number = 0
+    return is_renewed
 
 
 def _new_server(settings: Mapping[str, object]) -> StandIn:

@@ -69,6 +69,7 @@ class Embedded:
         self.is_shared_with_forks = True
         # True in a forked child, where this is a lifeless copy of the parent's server.
         self.is_parents = False
+        self.is_abandoned = False
         self.follows_time = follows_time
         # It is given to AccessControl at each start of a stand-in.
         self.checks_later_auth = False
@@ -213,6 +214,7 @@ class Embedded:
 
         It never waits, as a finalizer may call it in any thread at any moment.
         """
+        self.is_abandoned = True
         self.is_shared_with_forks = False
         if self._loop is not None and self._loop.has_thread and not self.is_parents:
             self._loop.call_soon_threadsafe(self._stop_if_unused, self._loop)

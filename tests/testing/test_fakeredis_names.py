@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextlib
 import copy
+import gc
 import importlib
 import re
 import threading
@@ -380,7 +381,7 @@ def _ordinary_work(client):
 def test_a_server_that_is_used_again_cannot_be_told_from_a_new_one(monkeypatch):
     def observed(client):
         requests = ["CLIENT ID", "LASTSAVE", "FUNCTION LIST", "CONFIG GET *", "SLOWLOG GET"]
-        requests += ["TS.QUERYINDEX a=b", "PUBSUB CHANNELS", "RANDOMKEY"]
+        requests += ["TS.QUERYINDEX a=b", "PUBSUB CHANNELS", "RANDOMKEY", "TEST.COMMANDS 0"]
         info = client.info("everything")
         return (
             {name: value for name, value in info.items() if not re.search(varying, name)}
@@ -389,7 +390,7 @@ def test_a_server_that_is_used_again_cannot_be_told_from_a_new_one(monkeypatch):
         )
 
     varying = "run_id|replid|cpu|rss|frag|allocator|cmdstat|latency|eventloop"
-    monkeypatch.setattr(Loan, "_ended", collections.deque())
+    monkeypatch.setattr(Loan, "_spares", collections.deque())
     # Its first use of Lua or of a module may be slow enough for the slow log.
     _after(_ordinary_work)
     with freezegun.freeze_time("2040-01-01") as clock:
@@ -419,3 +420,26 @@ def test_a_server_that_is_used_again_cannot_be_told_from_a_new_one(monkeypatch):
 def test_a_server_that_is_marked_or_within_reach_is_not_used_again(use):
     _, is_same, _ = _after(use)
     assert not is_same
+
+
+def test_a_collected_async_generator_still_finds_its_data_as_it_cleans_up():
+    async def session(found):
+        client = respstore.fakeredis.FakeAsyncRedis()
+        await client.set("k", "v")
+        try:
+            yield
+        finally:
+            found.set_result(await client.get("k"))
+
+    async def abandon_session():
+        found = asyncio.get_running_loop().create_future()
+        cycle = [session(found)]
+        cycle.append(cycle)
+        await anext(cycle[0])
+        del cycle
+        gc.collect()
+        newcomer = respstore.fakeredis.FakeRedis()
+        newcomer.ping()
+        return await found
+
+    assert asyncio.run(abandon_session()) == b"v"
