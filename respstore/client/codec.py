@@ -8,6 +8,8 @@ never mistaken for a tag.
 import base64
 import json
 import math
+import re
+import sys
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -20,6 +22,10 @@ TAG: Final = "$type"
 QUOTED_TAG: Final = b'"$type"'
 _TEXT: Final = frozenset({str})
 _AS_THEY_ARE: Final = frozenset({str, int, bool, type(None)})
+_MOST_DIGITS: Final = sys.int_info.default_max_str_digits
+# Searching every byte for so many digits would take longer than writing them.
+_SAMPLE_STEP: Final = 100
+_SAMPLED_LONG_NUMBER: Final = re.compile(rb"\d{%d}" % (_MOST_DIGITS // _SAMPLE_STEP))
 
 # For each tag, the JSON type of its value and what reads that.
 READERS: Final[dict[str, tuple[type, Callable[[Any], object]]]] = {
@@ -50,11 +56,7 @@ class JsonCodec:
 
     def dumps(self, value: Any, /) -> bytes:
         try:
-            tree = self._to_json(value)
-            try:
-                return to_json(tree)
-            except ValueError:  # It takes no lone surrogate, and less depth.
-                return json_bytes(tree)
+            return _readable_json(self._to_json(value))
         except RecursionError:
             raise ValueError("the value contains itself or is nested too deeply") from None
 
@@ -101,6 +103,18 @@ class JsonCodec:
         raise TypeError(
             f"cannot store a {type(value).__qualname__} as JSON: convert it, or pass a codec"
         )
+
+
+def _readable_json(tree: object) -> bytes:
+    """pydantic-core is the quicker writer, but differs from `json` in what it refuses."""
+    try:
+        data = to_json(tree)
+    except ValueError:  # It takes no lone surrogate, and less depth.
+        return json_bytes(tree)
+    # It also writes an integer that is too long to be read back, which `json` refuses.
+    if len(data) > _MOST_DIGITS and _SAMPLED_LONG_NUMBER.search(data[::_SAMPLE_STEP]):
+        return json_bytes(tree)
+    return data
 
 
 def read_json(data: bytes, read_with_tags: Callable[[str], Any]) -> Any:

@@ -59,6 +59,14 @@ def test_a_deep_value_and_an_escaped_tag_are_read():
     assert CODEC.loads(rb'{"\u0024type":"decimal","value":"1.5"}') == Decimal("1.5")
 
 
+def test_an_integer_too_long_to_be_read_back_is_refused():
+    longest = [10**4300 - 1, "1" * 5000]
+    assert CODEC.loads(CODEC.dumps(longest)) == longest
+    for padding in range(101):
+        with pytest.raises(ValueError, match="4300 digits"):
+            CODEC.dumps(["x" * padding, 10**4300])
+
+
 def test_a_users_dict_is_never_taken_for_a_tag():
     value = {"$type": "decimal", "value": "1"}
     assert CODEC.loads(CODEC.dumps(value)) == value
