@@ -77,7 +77,7 @@ async def has_input(connection: Any) -> bool:
     wire: Wire = connection.respstore_wire
     if wire.poller is None or connection._sock is not wire.socket:
         return bool(connection.can_read())
-    return bool(wire.poller.poll(0))
+    return bool(wire.reader.has_data() or wire.poller.poll(0))
 
 
 def _as_redis_py_raises(connection: Any, error: OSError) -> redis.RedisError:

@@ -317,3 +317,13 @@ def test_a_mock_of_the_connections_method_takes_effect(server, method):
     assert not store.contains("k")
     with mock.patch.object(redis.Connection, method, side_effect=KeyError), pytest.raises(KeyError):
         store.contains("k")
+
+
+def test_a_write_does_not_take_a_stray_reply_for_its_own():
+    with respstore.Server() as server, ObjectStore(server.url) as store:
+        store.store("k", 1)
+        [connection] = store._store._courier.driver.local().idle
+        # As if it had come in one packet with the last reply.
+        connection.respstore_wire.reader.feed(b"-ERR stray\r\n")
+        store.remove("k")
+        assert not store.contains("k")
