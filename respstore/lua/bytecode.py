@@ -23,15 +23,17 @@ GETTABLE: Final = 6
 SETGLOBAL: Final = 7
 SETUPVAL: Final = 8
 SETTABLE: Final = 9
+SELF: Final = 11
 LENGTH: Final = 20
 JUMP: Final = 22
 TEST: Final = 26  # the comparisons lie between these two
 CALL: Final = 28
 TAILCALL: Final = 29
-RETURN: Final = 30
+RETURN: Final = 30  # the instructions of `for` loops lie between these two
 SETLIST: Final = 34
 CLOSE: Final = 35
 CLOSURE: Final = 36
+VARARG: Final = 37
 
 NO_DISTANCE: Final = (1 << 17) - 1  # the operand of a jump to the next instruction
 FIRST_CONSTANT: Final = 256  # operands B and C from here on name constants, not registers
@@ -77,6 +79,13 @@ def sets_register(opcode: i64) -> bool:
     if SETGLOBAL <= opcode <= SETTABLE or JUMP <= opcode <= TEST:
         return False
     return opcode != RETURN and opcode != SETLIST and opcode != CLOSE
+
+
+def sets_several_registers(opcode: i64) -> bool:
+    """Whether it may set registers above the one that its operand A names."""
+    if opcode == LOADNIL or opcode == SELF or opcode == VARARG:
+        return True
+    return opcode == CALL or opcode == TAILCALL or RETURN < opcode < SETLIST
 
 
 def make_instruction(opcode: int, a: int, b: int) -> int:

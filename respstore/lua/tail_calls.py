@@ -10,17 +10,15 @@ from respstore.lua.bytecode import (
     GETGLOBAL,
     GETTABLE,
     INT_BYTES,
-    JUMP,
     MOVE,
-    SETLIST,
     TAILCALL,
-    TEST,
     Dump,
     Function,
-    is_followed_by_data,
     opcode_of,
     operand_a,
     operand_b,
+    sets_register,
+    sets_several_registers,
 )
 
 
@@ -34,24 +32,20 @@ def _rewrite(function: Function, rewritten: bytearray, is_main: bool) -> None:
     # A bit for each register that holds what was reached through a global. Globals are read-only,
     # so such a function is a library's.
     from_global = 0
-    is_data = False
-    for index in range(function.instruction_count):
+    for index, _ in function.steps():
         instruction = function.instruction(index)
         opcode = opcode_of(instruction)
         target = 1 << int(operand_a(instruction))
-        if is_data:
-            is_data = False
-        elif opcode == SETLIST:
-            is_data = is_followed_by_data(instruction)
-        elif opcode == TAILCALL and (is_main or from_global & target):
+        if opcode == TAILCALL and (is_main or from_global & target):
             low_byte = 0 if function.dump.is_little_endian else INT_BYTES - 1
             rewritten[function.instruction_at(index) + low_byte] += CALL - TAILCALL
         elif opcode == GETGLOBAL or (
             opcode in (MOVE, GETTABLE) and from_global >> int(operand_b(instruction)) & 1
         ):
             from_global |= target
-        elif not JUMP <= opcode <= TEST:
-            # Registers are a stack: those above the one being set are free.
+        elif sets_several_registers(opcode):
             from_global &= target - 1
+        elif sets_register(opcode):
+            from_global &= ~target
     for child in function.children:
         _rewrite(child, rewritten, is_main=False)

@@ -93,6 +93,34 @@ def test_rewriting_tail_calls_spares_data_and_recursion(rig):
     assert client("EVAL", recursion, 1, "k") == b"0k"
 
 
+def test_a_tail_call_stays_one_after_a_closure_has_captured_a_library(rig):
+    script = """
+        local function loop(again, n)
+          local library = string
+          local function shout(text) return library.upper(text) end
+          if n == 0 then return shout('done') end
+          return again(again, n - 1)
+        end
+        return loop(loop, 50000)
+    """
+    assert rig.connect()("EVAL", script, 0) == b"DONE"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["n = n + 1", "seen[n] = true", "if n > 1 then return n end", "local f = function() n = 0 end"],
+)
+def test_an_error_in_a_returned_call_names_its_line_whatever_comes_before(rig, statement):
+    script = f"""local function helper(n, seen)
+          local call = redis.call
+          {statement}
+          return call('GET')
+        end
+        helper(1, {{}})
+    """
+    assert str(rig.connect()("EVAL", script, 0)).endswith("on @user_script:4.")
+
+
 def test_shebangs(same_as_redis):
     same_as_redis(r"""
         EVAL "#!lua\nreturn missing" 0
