@@ -73,8 +73,7 @@ class _Contents:
         self.unsurveyed_rows: i64 = 0
         self.table = db.data
         self._entries: FrozenTable | None = None
-        # By key, the writers that may still be reading a value that is in the table.
-        self.readers_in_place: dict[bytes, ValueWriter] = {}
+        self._readers_in_place: dict[bytes, ValueWriter] | None = None
         self.selected = False
         self.inherited = False
         if db.data.rows > _MOST_ROWS_FROZEN_LATE:
@@ -87,6 +86,17 @@ class _Contents:
             self._entries = entries
             self.unsurveyed_rows = self.table.rows if self.store_name is None else 0
         return entries
+
+    def readers_in_place(self) -> dict[bytes, ValueWriter]:
+        """By key, the writers that may still be reading a value that is in the table.
+
+        A dict for every store at the start would set off the cycle collector again and again.
+        """
+        readers = self._readers_in_place
+        if readers is None:
+            readers = {}
+            self._readers_in_place = readers
+        return readers
 
     def close(self) -> None:
         if self._entries is not None:
@@ -176,7 +186,8 @@ class SnapshotWriter(Observer):
         contents = self._by_table.get(db.data)
         if contents is None:
             return None
-        writer = contents.readers_in_place.pop(key, None) if contents.readers_in_place else None
+        readers = contents.readers_in_place()
+        writer = readers.pop(key, None) if readers else None
         entry = contents.entries().keep(key)
         if entry is not None:
             self.keys_kept += 1
@@ -193,7 +204,8 @@ class SnapshotWriter(Observer):
         contents = self._by_table.get(db.data)
         if contents is None:
             return True
-        writer = contents.readers_in_place.get(key) if contents.readers_in_place else None
+        readers = contents.readers_in_place()
+        writer = readers.get(key) if readers else None
         if writer is None:
             row = contents.entries().needed_row(key)
             if row == NO_ROW or db.data.is_joined(row):
@@ -202,7 +214,7 @@ class SnapshotWriter(Observer):
             if isinstance(value, bytes) or is_small(value):
                 return True
             writer = self._open_writer(contents, value)
-            contents.readers_in_place[key] = writer
+            readers[key] = writer
         return writer.take_parts(_PARTS_AT_ONCE)
 
     def _open_writer(self, contents: _Contents, value: object) -> ValueWriter:
@@ -327,7 +339,7 @@ class SnapshotWriter(Observer):
                     break
                 self._unfinished_value = None
                 self._open_writers.discard(unfinished)
-                contents.readers_in_place.pop(self._unfinished_key, None)
+                contents.readers_in_place().pop(self._unfinished_key, None)
             elif entries.unread:
                 self._start_entry(contents, entries.read())
             else:
@@ -379,8 +391,9 @@ class SnapshotWriter(Observer):
         elif isinstance(value, bytes):
             writer = ValueWriter(value)
         else:
-            writer = contents.readers_in_place.get(entry.key) or self._open_writer(contents, value)
-            contents.readers_in_place[entry.key] = writer
+            readers = contents.readers_in_place()
+            writer = readers.get(entry.key) or self._open_writer(contents, value)
+            readers[entry.key] = writer
         records.append(writer.type_code)
         write_string(records, entry.key, False)
         self._unfinished_value = writer
