@@ -73,6 +73,9 @@ class Service:
     def turn_ended(self) -> None:
         """For a drain: all that several clients sent in one turn of the event loop has run."""
 
+    def snapshot_worked(self, seconds: float) -> None:
+        """A snapshot that is written in the background has had a turn of this length."""
+
     def reset_session(self, session: "Session") -> None:
         """RESET, and the first step of a disconnection."""
 

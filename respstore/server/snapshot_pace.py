@@ -50,6 +50,8 @@ class Pace:
         return self._clock.stopwatch() > self._ends_at
 
     def end_turn(self) -> None:
+        for service in self._engine.instance.services_with("snapshot_worked"):
+            service.snapshot_worked(self._clock.stopwatch() - self._began_at)
         self._spent.seconds += self._clock.stopwatch() - self._began_at
         self._other_seconds_before = self._other_seconds()
 

@@ -39,6 +39,7 @@ class Collector(Service):
         self._ticks = 0
         self._activity_seen = 0
         self._checked = 0.0
+        self._snapshot_seconds = 0.0
         self._has_frozen = False
         self._next_thaw = 0.0
         gc.freeze()
@@ -67,6 +68,13 @@ class Collector(Service):
                 gc.collect()
             self._checked, self._activity_seen, self._ticks = now, activity, 0
         return False
+
+    def snapshot_worked(self, seconds: float) -> None:
+        """Between two ticks, a snapshot has time to list millions of elements."""
+        self._snapshot_seconds += seconds
+        if self._snapshot_seconds > _SECONDS_BETWEEN_COLLECTIONS_IN_SNAPSHOT:
+            self._snapshot_seconds = 0.0
+            gc.collect()
 
     def _has_little_data(self) -> bool:
         keyspace = self.instance.keyspace
