@@ -21,6 +21,7 @@ from respstore.modules.search.indexing.schema import (
     Field,
 )
 from respstore.modules.search.indexing.shapes import ShapeIndex
+from respstore.modules.search.indexing.stagger import IDS_BETWEEN_STAGGERS, stagger
 from respstore.modules.search.indexing.terms import Hit, TermIndex
 from respstore.modules.search.indexing.text_writer import POSTING_BYTES, TextWriter
 from respstore.modules.search.indexing.vectors import VectorIndex
@@ -204,6 +205,20 @@ class Index:
         self.record_count += len(document.postings)
         self._content_bytes += document.memory_bytes
         self.used_ms = self.db.keyspace.now_ms
+        if document.id % IDS_BETWEEN_STAGGERS == 0:
+            self._stagger_tables(document, id_object)
+
+    def _stagger_tables(self, newest: Document, id_object: object) -> None:
+        for postings in newest.postings:
+            stagger(postings.hits, postings.term, id_object)
+        for field in self.definition.fields:
+            value: Any = newest.values[field.position]
+            if value is None:
+                if field.indexes_missing:
+                    stagger(self.missing[field.name], field.name, id_object)
+            elif field.indexed and field.kind == TAG:
+                for tag in value:
+                    stagger(self.tags[field.name].hits(tag), field.name + tag, id_object)
 
     def _enter_field(
         self, document: Document, id_object: Any, field: Field, values: list[Any]
