@@ -4,6 +4,7 @@ Any call can need memory, so the points are the calls that the server makes, cou
 compiled build only its interpreted modules, such as the log's writer, have such points.
 """
 
+import gc
 import inspect
 import sys
 from pathlib import Path
@@ -19,14 +20,20 @@ class FailingAllocation:
     def __init__(self, point):
         self.calls_left = point
         self.has_failed = False
+        self._was_collecting = False
 
     def __enter__(self):
         if self.calls_left:
+            # A collection would add calls of its own, in which Python ignores an exception.
+            self._was_collecting = gc.isenabled()
+            gc.disable()
             sys.setprofile(self._count)
         return self
 
     def __exit__(self, kind, *_):
         sys.setprofile(None)
+        if self._was_collecting:
+            gc.enable()
         # An event loop logs an exception and carries on.
         return kind is MemoryError
 
