@@ -31,6 +31,7 @@ def text(size):
 SHAPES = {
     "short strings": ["SET k# v"],
     "strings with a TTL": [f"SET k# {text(40)} EX 9999"],
+    "longer strings with a TTL": [f"SET k# {text(56)} EX 9999"],
     "1 KB strings": [f"SET k# {text(1000)}"],
     "100 KB strings": [f"SET k# {text(100_000)}"],
     "appended strings": [f"SET k# {text(300)}", f"APPEND k# {text(10)}"],
@@ -67,6 +68,7 @@ CHURNS = [
     ("short strings", "100 KB strings"),
     ("100 KB strings", "small hashes"),
     ("small hashes", "strings with a TTL"),
+    ("strings with a TTL", "longer strings with a TTL"),
     ("small streams", "1 KB strings"),
 ]
 

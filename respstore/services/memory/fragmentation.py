@@ -27,8 +27,10 @@ _LOOKS_PER_LIMIT: Final = 64
 _LEAST_STEP_BYTES: Final = 256 << 10
 _HELD_BACK_PER_ADDED_BYTE: Final = 8
 _MOST_HELD_BACK_PERCENT: Final = 66
-# How much the shape must have changed while the data was last replaced.
-_RESHAPED_PERCENT: Final = 20
+# How much the shape must have changed while the data was last replaced. A block holds objects of
+# one size, in steps of 16 bytes, so entries that are only slightly larger cannot use the old room.
+_RESIZED_PERCENT: Final = 4
+_FEWER_OBJECTS_PERCENT: Final = 20
 
 
 @final
@@ -120,9 +122,10 @@ class Fragmentation:
 
     def _is_reshaping(self) -> bool:
         averages, densities = self._recent_averages, self._recent_densities
-        factor = 1 + _RESHAPED_PERCENT / 100
+        if max(averages) > min(averages) * (1 + _RESIZED_PERCENT / 100):
+            return True
         # Growth from other causes adds objects, so only a fall in their number counts.
-        return max(averages) > min(averages) * factor or max(densities) > densities[-1] * factor
+        return max(densities) > densities[-1] * (1 + _FEWER_OBJECTS_PERCENT / 100)
 
     def _hand_back_if_steady(self) -> None:
         least_bytes = max(self.held_back_bytes - self._step_bytes, self._needed_bytes)

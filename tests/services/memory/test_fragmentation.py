@@ -37,9 +37,15 @@ def test_a_process_that_does_not_grow_keeps_the_whole_limit(size):
 
 
 def test_growth_that_is_not_from_a_change_in_the_data_holds_nothing_back():
-    server = Process(entry_sizes=(100, 110), objects=range(0, 1_000_000, 1000))
+    server = Process(entry_sizes=(100, 103), objects=range(0, 1_000_000, 1000))
     server.size = LIMIT
     assert server.write(200, growth=1) == 0
+
+
+def test_entries_that_are_a_little_larger_have_changed_shape():
+    server = Process(entry_sizes=range(100, 110))
+    server.size = LIMIT
+    assert server.write(30, growth=1) > 0
 
 
 def test_entries_of_one_size_that_are_made_of_ever_fewer_objects_have_changed_shape():
