@@ -8,12 +8,11 @@ from io import FileIO
 
 from librt.strings import BytesWriter
 
-from respstore.base import numbers
-from respstore.base.numbers import write_int
+from respstore.base.numbers import IS_INTERPRETED, write_int
 
 
 def build() -> str:
-    return "pure" if str(numbers.__file__).endswith(".py") else "compiled"
+    return "pure" if IS_INTERPRETED else "compiled"
 
 
 def is_supervised(supervised: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from respstore.base.process import build
+from respstore.base.numbers import IS_INTERPRETED
 from respstore.core.binding import Bindings
 from respstore.core.session import Session
 from respstore.core.spec.flags import GROWS
@@ -17,7 +17,7 @@ from respstore.resp.ordinary import RUN_REQUESTS
 
 # Prefetching pays only for a table too large for the processor's cache, and only in the compiled
 # build: the interpreter is too slow for memory reads to overlap.
-_FEWEST_KEYS: Final[int] = 5000 if build() == "compiled" else 1 << 60
+_FEWEST_KEYS: Final[int] = 1 << 60 if IS_INTERPRETED else 5000
 _MOST_KEYS: Final = 1024
 
 

@@ -224,8 +224,10 @@ class KeyTable:
         if value is None or not value.is_packed():
             return None
         key = self.head_at(row)
+        if len(key) > _KEY_LENGTH_MASK:
+            return None
         folded, shape = fold(key, value)
-        if shape == NOT_FOLDED or len(key) > _KEY_LENGTH_MASK:
+        if shape == NOT_FOLDED:
             return None
         mark: object = shape << _KEY_LENGTH_BITS | len(key)
         self._cells[2 * row + 1] = _MARKS.setdefault(mark, mark)

@@ -74,7 +74,7 @@ class Sizes(Column):
         self._draws.trim(rows)
 
     def prefetch(self, rows: vec[i64], numbers_per_row: i64 = 1) -> i64:
-        return super().prefetch(rows) + self._draws.prefetch(rows)
+        return super().prefetch(rows, numbers_per_row) + self._draws.prefetch(rows, numbers_per_row)
 
     def containers(self) -> list[object]:
         return super().containers() + self._draws.containers()

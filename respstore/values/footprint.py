@@ -6,11 +6,9 @@ keeps after removals.
 
 from typing import Any, Final
 
-from respstore.base.process import build
+from respstore.base.numbers import IS_INTERPRETED
 from respstore.base.sharded_dict import ShardedDict
 from respstore.base.wheel import Schedule, Wheel
-
-_IS_COMPILED: Final[bool] = build() == "compiled"
 
 # A header, and what the allocator's rounding to 16 bytes adds on average.
 STRING: Final = 41
@@ -22,9 +20,9 @@ EMPTY_DICT: Final = 64
 # With its share of the room to grow, for a dict that is not asked.
 DICT_ENTRY: Final = 50
 # An object of ours with up to five attributes. An interpreted one keeps them in a second block.
-OBJECT: Final[int] = 64 if _IS_COMPILED else 112
+OBJECT: Final[int] = 112 if IS_INTERPRETED else 64
 # An integer attribute, which only compiled code holds in place.
-NUMBER: Final[int] = 0 if _IS_COMPILED else 32
+NUMBER: Final[int] = 32 if IS_INTERPRETED else 0
 TIMER: Final[int] = OBJECT + SLOT + 4 * NUMBER
 
 _SCHEDULE: Final[int] = 2 * OBJECT + 2 * EMPTY_LIST + 4 * EMPTY_DICT
